@@ -1,0 +1,12 @@
+# softwarp_layer(NAME [EXCLUDE regex] [LINK libraries...])
+# Makes the static library softwarp_NAME from the sources under the current folder.
+function(softwarp_layer name)
+  cmake_parse_arguments(ARG "" "EXCLUDE" "LINK" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+  if(ARG_EXCLUDE)
+    list(FILTER sources EXCLUDE REGEX ${ARG_EXCLUDE})
+  endif()
+  add_library(softwarp_${name} STATIC ${sources})
+  target_include_directories(softwarp_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(softwarp_${name} PUBLIC ${ARG_LINK})
+endfunction()

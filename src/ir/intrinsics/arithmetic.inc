@@ -1,0 +1,1 @@
+// Per-thread arithmetic that is too rare or too long to spell out in the IR.

@@ -1,0 +1,1 @@
+// Functions that the device supplies to kernels: printf, assert, the heap, child launches.

@@ -1,0 +1,1 @@
+softwarp_layer(ptx LINK softwarp_ir softwarp_support)

@@ -1,0 +1,21 @@
+// The .version and .target that open a module.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace softwarp::ptx {
+
+inline constexpr uint32_t kNewestVersion = 90;
+
+struct Header {
+  uint32_t version = 0;  // 78 for PTX ISA 7.8
+  uint32_t sm = 0;       // 90 for sm_90 and sm_90a
+  char suffix = 0;       // 'a', 'f' or nothing
+  bool debug = false;
+};
+
+// Reads no further than the header. Throws Error.
+Header read_header(std::string_view text);
+
+}  // namespace softwarp::ptx

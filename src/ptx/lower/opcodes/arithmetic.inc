@@ -1,0 +1,1 @@
+// Integer, floating-point, logic, comparison, conversion and video instructions.

@@ -1,0 +1,1 @@
+// Data movement, memory, synchronisation and control flow.

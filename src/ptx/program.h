@@ -1,0 +1,107 @@
+// Linked PTX: all that the device layer needs of this one.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ir/ir.h"
+#include "ptx/error.h"
+#include "ptx/header.h"
+
+namespace softwarp::ptx {
+
+struct Source {
+  std::string text;
+  std::string options;  // ptxas's, such as "--fmad false -maxrregcount=32"
+  std::string name = "ptxas application ptx input";  // for the log
+};
+
+struct Parameter {
+  uint32_t offset = 0;
+  uint32_t size = 0;
+};
+
+// A kernel's performance directives. Zeros stand for those that it lacks.
+struct LaunchBounds {
+  std::array<uint32_t, 3> max_threads{};       // .maxntid
+  std::array<uint32_t, 3> required_threads{};  // .reqntid
+  std::array<uint32_t, 3> required_cluster{};  // .reqnctapercluster
+  uint32_t min_blocks_per_sm = 0;              // .minnctapersm
+  uint32_t max_registers = 0;                  // .maxnreg, or ptxas's -maxrregcount
+  uint32_t max_cluster_rank = 0;
+  bool explicit_cluster = false;
+  bool blocks_are_clusters = false;
+};
+
+struct KernelInfo {
+  std::string name;
+  std::vector<Parameter> parameters;
+  uint32_t parameter_size = 0;
+  uint32_t static_shared_size = 0;  // as cudaFuncGetAttributes reports it
+  uint32_t local_size = 0;          // the .local variables of its deepest chain of calls
+  LaunchBounds bounds;
+  Header header;
+  uint32_t source = 0;   // its index among the sources
+  uint64_t address = 0;  // what device code gets as the kernel's address
+};
+
+// `size` bytes at `offset` hold (the address of variables()[variable] + addend) >> shift.
+struct Relocation {
+  uint64_t offset = 0;
+  uint32_t variable = 0;
+  int64_t addend = 0;
+  uint8_t size = 8;
+  uint8_t shift = 0;
+};
+
+// Static variables of different sources may share a name.
+struct Variable {
+  std::string name;
+  ir::Space space = ir::Space::Global;  // or Const
+  bool managed = false;
+  uint64_t size = 0;
+  uint32_t alignment = 1;
+  uint32_t constant_offset = 0;    // in the constant bank
+  uint32_t source = 0;             // its index among the sources
+  std::vector<std::byte> initial;  // may be shorter than `size`: the rest is zero
+  std::vector<Relocation> relocations;
+
+  // `initial` with the relocations applied. `addresses` has an entry for each variable; only those
+  // of Global ones are read.
+  std::vector<std::byte> initial_bytes(std::span<const uint64_t> addresses) const;
+};
+
+struct Linked;
+
+// Immutable, so any number of threads may use it. Copies share their state.
+class Program {
+ public:
+  // Parses, checks and links. Throws Error. Whether the targets suit a GPU is the caller's
+  // question.
+  explicit Program(std::vector<Source> sources);
+
+  const std::vector<Header>& headers() const;  // of each source
+  const std::vector<KernelInfo>& kernels() const;
+  const std::vector<Variable>& variables() const;
+  uint32_t constant_bank_size() const;
+
+  // The index of the kernel with this KernelInfo::address.
+  std::optional<size_t> kernel_at(uint64_t address) const;
+
+  // A kernel that reaches something we lack comes back with `unsupported` set. Never throws Error.
+  ir::Kernel lower(size_t kernel) const;
+
+ private:
+  std::shared_ptr<const Linked> linked_;
+};
+
+// Roughly the registers for each thread that ptxas would use, within the kernel's bounds.
+uint32_t estimate_registers(const ir::Kernel& kernel, const LaunchBounds& bounds);
+
+}  // namespace softwarp::ptx

@@ -1,0 +1,27 @@
+// Kernel launches: the limits that the GPU sets, and the way to the engine.
+#pragma once
+
+#include <span>
+
+#include "device/module.h"
+#include "device/work.h"
+
+namespace softwarp::device {
+
+// Checks the shape against the GPU and the kernel, and copies the arguments: one pointer for each
+// parameter, or else a buffer that is laid out already.
+KernelLaunch make_launch(std::shared_ptr<Function> function, LaunchShape shape, void** arguments);
+KernelLaunch make_launch(std::shared_ptr<Function> function, LaunchShape shape,
+                         std::span<const std::byte> buffer);
+
+// Runs the grid on this thread and the engine's. A fault becomes the context's sticky error.
+void run_kernel(const KernelLaunch& launch, Context& context, Position position);
+
+uint32_t max_threads_per_block(Kernel& kernel);
+uint32_t max_dynamic_shared_size(Kernel& kernel, const Device& device);
+// How many such blocks one multiprocessor holds at once.
+uint32_t resident_blocks_per_sm(Kernel& kernel, const Device& device, uint32_t threads,
+                                uint64_t dynamic_shared_size);
+uint32_t max_cluster_size(Kernel& kernel, const Device& device);
+
+}  // namespace softwarp::device

@@ -1,0 +1,40 @@
+// What intrinsics need of the device. One object serves one launch, from many threads at once.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "engine/launch.h"
+
+namespace softwarp::engine {
+
+struct Texture;  // a texture or surface object, as the texture intrinsics define it
+
+class Services {
+ public:
+  virtual ~Services() = default;
+
+  // The text of one printf call, or of a failed assertion. The host prints it when it next waits.
+  virtual void print(std::string_view text) = 0;
+  virtual void print_assertion(std::string_view text) = 0;
+
+  // The device heap. `allocate` gives 0 when it is full, `release` false for a bad address.
+  virtual uint64_t allocate(uint64_t size, uint64_t alignment) = 0;
+  virtual bool release(uint64_t address) = 0;
+
+  // Nothing if the handle is not a living object's.
+  virtual const Texture* texture(uint64_t /*handle*/) { return nullptr; }
+
+  // Launches from a kernel. The first gives the global address at which the caller stores the
+  // arguments, or 0; the second queues the child and gives a cudaError_t.
+  virtual uint64_t child_parameters(uint64_t /*kernel*/, Dim3 /*grid*/, Dim3 /*block*/,
+                                    uint32_t /*dynamic_shared_size*/) {
+    return 0;
+  }
+  virtual uint32_t launch_child(uint64_t /*parameters*/, uint64_t /*stream*/) {
+    constexpr uint32_t kNotSupported = 801;
+    return kNotSupported;
+  }
+};
+
+}  // namespace softwarp::engine

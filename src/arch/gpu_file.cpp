@@ -1,0 +1,26 @@
+#include "arch/gpu_file.h"
+
+#include <nlohmann/json.hpp>
+#include <stdexcept>
+
+#include "support/file.h"
+
+namespace softwarp::arch {
+
+Row read_gpu_file(const std::string& path) {
+  nlohmann::json description;
+  try {
+    description = nlohmann::json::parse(read_file(path));
+  } catch (const nlohmann::json::exception& error) {
+    throw std::runtime_error(std::string("it is not valid JSON: ") + error.what());
+  }
+  if (!description.is_object()) throw std::runtime_error("it must hold one JSON object");
+  Row row;
+  for (const auto& [key, value] : description.items()) {
+    if (value.is_structured()) continue;  // room for notes and measurements
+    row.cells[key] = value.is_string() ? value.get<std::string>() : value.dump();
+  }
+  return row;
+}
+
+}  // namespace softwarp::arch

@@ -1,0 +1,13 @@
+// Reads a user's description of a GPU.
+#pragma once
+
+#include <string>
+
+#include "arch/table.h"
+
+namespace softwarp::arch {
+
+// The keys of the file's JSON object, as cells. Throws std::runtime_error.
+Row read_gpu_file(const std::string& path);
+
+}  // namespace softwarp::arch

@@ -1,0 +1,45 @@
+#include "arch/table.h"
+
+#include <algorithm>
+#include <charconv>
+
+namespace softwarp::arch {
+
+const std::string& Row::text(std::string_view column) const {
+  return cells.at(std::string(column));
+}
+
+bool Row::has(std::string_view column) const { return text(column) != "?" && text(column) != "-"; }
+
+double Row::number(std::string_view column) const {
+  const std::string& cell = text(column);
+  double value = 0;
+  std::from_chars(cell.data(), cell.data() + cell.size(), value);
+  return value;
+}
+
+int Row::integer(std::string_view column) const { return static_cast<int>(number(column)); }
+
+std::vector<Row> read_table(std::string_view text) {
+  const auto lines = split(text, '\n');
+  const auto columns = split(lines.front(), '\t');
+  std::vector<Row> rows(lines.size() - 1);
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    const auto cells = split(lines[row + 1], '\t');
+    for (std::size_t i = 0; i < columns.size(); ++i)
+      rows[row].cells.emplace(columns[i], cells.at(i));
+  }
+  return rows;
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (std::size_t start = 0; start < text.size();) {
+    const std::size_t end = std::min(text.find(separator, start), text.size());
+    parts.push_back(text.substr(start, end - start));
+    start = end + 1;
+  }
+  return parts;
+}
+
+}  // namespace softwarp::arch

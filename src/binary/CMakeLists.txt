@@ -1,0 +1,1 @@
+softwarp_layer(binary LINK softwarp_arch elf zstd lz4)

@@ -208,8 +208,7 @@ std::vector<Gpu> mig_instances(const Gpu& gpu) {
 }
 
 Gpu find_gpu(std::string_view name) {
-  const bool is_path = name.ends_with(".json") || name.find('/') != std::string_view::npos;
-  return is_path ? described_gpu(std::string(name)) : find_listed(name);
+  return names_gpu_file(name) ? described_gpu(std::string(name)) : find_listed(name);
 }
 
 Gpu gpu_from_environment() {

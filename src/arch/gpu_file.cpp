@@ -7,6 +7,10 @@
 
 namespace softwarp::arch {
 
+bool names_gpu_file(std::string_view name) {
+  return name.ends_with(".json") || name.find('/') != std::string_view::npos;
+}
+
 Row read_gpu_file(const std::string& path) {
   nlohmann::json description;
   try {

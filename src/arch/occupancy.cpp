@@ -10,7 +10,7 @@ namespace {
 // launches on one Pascal chip launches on all.
 constexpr int kAssumedPartitions = 4;
 constexpr Capability kFirstWithCarveouts = 70;
-constexpr Capability kFirstWithBarrierLimit = 80;
+constexpr Capability kFirstWithBarrierLimit = 90;
 
 template <typename T>
 T round_up(T value, T unit) {

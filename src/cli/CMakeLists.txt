@@ -1,0 +1,15 @@
+softwarp_layer(cli EXCLUDE "^main\\.cpp$" LINK softwarp_binary)
+foreach(layer ptx check profile)
+  if(TARGET softwarp_${layer})
+    target_link_libraries(softwarp_cli PUBLIC softwarp_${layer})
+  endif()
+endforeach()
+set_source_files_properties(toolkit_search.cpp PROPERTIES COMPILE_DEFINITIONS
+                            SOFTWARP_CUDA_ROOT="${SOFTWARP_CUDA_ROOT}")
+# CLI11 takes a long time to optimise, and runs once.
+set_source_files_properties(parse.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+add_executable(softwarp main.cpp)
+target_link_libraries(softwarp PRIVATE softwarp_cli)
+target_link_options(softwarp PRIVATE -static-libstdc++ -static-libgcc -Wl,--as-needed)
+add_dependencies(softwarp softwarp_shim)

@@ -1,0 +1,17 @@
+// The variables that put a program, and its children, on the virtual GPU.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+
+namespace softwarp::cli {
+
+// "NAME=value" for each variable to set. Throws if a launch option has a bad value.
+std::vector<std::string> program_environment(const Arguments& arguments);
+
+// Empty if it is not set.
+std::string variable(const char* name);
+
+}  // namespace softwarp::cli

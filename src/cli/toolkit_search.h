@@ -1,0 +1,19 @@
+// Finds the CUDA toolkits on this machine.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "arch/target.h"
+
+namespace softwarp::cli {
+
+// Each nvcc once, best first: those on PATH, under CUDA_HOME and CUDA_PATH, in /usr/local and
+// /opt, and the one that Softwarp was built with.
+std::vector<std::string> find_nvccs();
+
+// Runs the program. Empty if it does not answer as nvcc does.
+std::optional<arch::Version> nvcc_version(const std::string& nvcc);
+
+}  // namespace softwarp::cli

@@ -8,7 +8,8 @@ project(Softwarp VERSION 0.1.0 LANGUAGES C CXX)
 include(cmake/Settings.cmake)
 include(cmake/Layers.cmake)
 
-# Bottom layer first.
+# Bottom layer first. The glob makes a new layer reconfigure the build.
+file(GLOB layers CONFIGURE_DEPENDS src/*/CMakeLists.txt)
 foreach(layer support arch binary ir ptx engine device check profile api shim compiler cli)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
     add_subdirectory(src/${layer})

@@ -1,5 +1,5 @@
 softwarp_layer(cli EXCLUDE "^main\\.cpp$" LINK softwarp_binary)
-foreach(layer ptx check profile)
+foreach(layer check profile)
   if(TARGET softwarp_${layer})
     target_link_libraries(softwarp_cli PUBLIC softwarp_${layer})
   endif()

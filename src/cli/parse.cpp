@@ -49,7 +49,7 @@ std::string help_of(const Option& option) {
 void describe(CLI::App& app, const Command& command, Arguments& arguments) {
   for (const Option& option : command.options) {
     if (option.value.empty()) {
-      app.add_flag(option.name, help_of(option));
+      app.add_flag(option.name)->description(help_of(option));
       continue;
     }
     app.add_option(option.name, CLI::callback_t(), help_of(option))

@@ -1,0 +1,39 @@
+# The everyday commands. CMake and Ninja do the work, in build/.
+JOBS ?= $(shell nproc)
+PREFIX ?= /usr/local
+
+# Puts the toolkit's nvcc on the path, which matters when it was fetched into build/.
+WITH_TOOLKIT = PATH="$$(cmake/find-toolkit build)/bin:$$PATH"
+
+.PHONY: all configure demo test lint bench install package clean
+
+all: configure
+	cmake --build build -j $(JOBS)
+
+configure:
+	@cmake/install-packages
+	@test -f build/build.ninja || { toolkit=$$(cmake/find-toolkit build) && \
+	  cmake -S . -B build -G Ninja -DSOFTWARP_CUDA_ROOT="$$toolkit" $(CMAKE_FLAGS); }
+
+demo: all
+	build/bin/softwarp run examples/vector_add.cu
+
+test: configure
+	cmake --build build -j $(JOBS) --target all tests
+	$(WITH_TOOLKIT) SOFTWARP_CACHE_DIR="$(CURDIR)/build/cache" \
+	  ctest --test-dir build -j $(JOBS) --output-on-failure
+
+lint: all
+	.ci/lint
+
+bench: all
+	$(WITH_TOOLKIT) bench/run
+
+install: all
+	cmake --install build --prefix "$(PREFIX)"
+
+package: all
+	cd build && cpack
+
+clean:
+	rm -rf build

@@ -1,0 +1,165 @@
+#include "ptx/lower/arithmetic/convert_narrow.h"
+
+#include "ptx/lower/arithmetic/formats.h"
+#include "ptx/lower/arithmetic/operands.h"
+
+namespace softwarp::ptx::lower {
+namespace {
+
+using ir::kSingle;
+using ir::Rounding;
+using enum DataType;
+
+constexpr uint32_t kTf32Dropped = kSingle.fraction_bits - ir::kTensorFloat.fraction_bits;
+
+bool is_minifloat_pair(DataType type) {
+  return is_one_of(type, {E4M3x2, E5M2x2, E2M3x2, E3M2x2, E2M1x2});
+}
+
+void check_target(const Statement& s, DataType small) {
+  if (small == E4M3x2 || small == E5M2x2) {
+    s.require(89, s.header().sm == 89 ? 81 : 78);
+  } else {
+    s.require(100, 86);
+    s.require_specific({100, 101, 110, 120}, true);
+  }
+}
+
+// The first of two f32 sources makes the upper element.
+Real read_element(Statement& s, DataType to, DataType from, uint32_t index) {
+  if (from != F32) return unpack(from, read_word(s, 1, from), index);
+  return Real(read_word(s, element_count(to) - index, F32));
+}
+
+// Adds random bits to those that the format drops, and cuts.
+Word round_stochastically(DataType to, Real value, Word random) {
+  const uint32_t dropped = kSingle.fraction_bits - format_of(to).fraction_bits;
+  const Word noise = random & low_bits(dropped);
+  const Word is_finite = (value.bits() & kSingle.infinity()) < kSingle.infinity();
+  const Real noisy = value.unless(is_finite, value.bits() + noise);
+  if (is_bfloat(to)) return pack(to, noisy, Rounding::Zero);
+  // An f16 denormal drops more bits: its noise is a part of 2^-24.
+  const Real step(noise.with(noise.builder().convert(ir::Type::F32, ir::Type::U32, noise)));
+  const Real small(value.bits().with(noise.builder().op(
+      ir::Op::Add, ir::Type::F32, {value, (step * 0x1p-37).with_sign_of(value)}, Rounding::Zero)));
+  const Real sum = noisy.unless(value.abs() < 0x1p-14, small);
+  return (sum.abs() < 0x1p16).select(pack(to, sum, Rounding::Zero), pack(to, sum));
+}
+
+void to_short_floats(Statement& s, DataType to) {
+  s.require(80, 70);
+  const bool stochastic = element_count(to) == 2 && take_since(s, "rs", 100, 87);
+  if (stochastic) s.require_specific({100, 103});
+  const auto rounding = static_cast<Rounding>(stochastic ? 0 : s.expect_one_of({"rn", "rz"}));
+  const bool relu = s.take("relu");
+  const bool finite = take_since(s, "satfinite", 80, 81);
+  s.expect_operands(1 + element_count(to) + (stochastic ? 1 : 0));
+  s.write(s[0], to,
+          join_elements(to,
+                        [&](uint32_t index) {
+                          const Real value = read_element(s, to, F32, index);
+                          Word code = stochastic
+                                          ? round_stochastically(
+                                                to, value, read_word(s, 3, B32) >> (16 * index))
+                                          : pack(to, value, rounding);
+                          if (finite) code = without_infinity(to, code);
+                          return relu ? without_negatives(to, code) : code;
+                        }),
+          Fit::Wider);
+}
+
+void to_tf32(Statement& s) {
+  s.expect_operands(2);
+  const Real a(read_word(s, 1, F32));
+  Word code = a.bits();
+  if (take_since(s, "rna", 80, 70)) {
+    // Only finite numbers are rounded. The others are cut, so a NaN can become an infinity.
+    const Word is_finite = (code & kSingle.infinity()) < kSingle.infinity();
+    code = is_finite.select(code + (1U << (kTf32Dropped - 1)), code) >> kTf32Dropped;
+    if (take_since(s, "satfinite", 80, 81)) {
+      const uint64_t top = ir::kTensorFloat.infinity();
+      code = (code & top).equals(top).select(code - 1, code);
+    }
+  } else {
+    s.require(90, 78);
+    code = pack(TF32, a, static_cast<Rounding>(s.expect_one_of({"rn", "rz"})));
+    if (take_since(s, "satfinite", 100, 86)) code = without_infinity(TF32, code);
+    if (s.take("relu")) code = without_negatives(TF32, code);
+  }
+  s.write(s[0], B32, code << kTf32Dropped);
+}
+
+void with_minifloats(Statement& s, DataType to, DataType from) {
+  const bool narrows = is_minifloat_pair(to);
+  check_target(s, narrows ? to : from);
+  s.expect("rn");
+  if (narrows) s.expect("satfinite");
+  const bool relu = s.take("relu");
+  s.expect_operands(from == F32 ? 3 : 2);
+  s.write(s[0], to,
+          join_elements(to,
+                        [&](uint32_t index) {
+                          const Word code = pack(to, read_element(s, to, from, index));
+                          return relu ? without_negatives(to, code) : code;
+                        }),
+          Fit::Wider);
+}
+
+// A ue8m0 is an exponent field alone: it has no sign and no zero, and 0xff is NaN.
+void to_scales(Statement& s, DataType from) {
+  check_target(s, UE8M0x2);
+  const bool up = s.expect_one_of({"rz", "rp"}) == 1;
+  const bool finite = s.take("satfinite");
+  s.expect_operands(from == F32 ? 3 : 2);
+  s.write(
+      s[0], UE8M0x2,
+      join_elements(UE8M0x2,
+                    [&](uint32_t index) {
+                      const Real value = read_element(s, UE8M0x2, from, index);
+                      const Word magnitude = value.bits() & (kSingle.sign() - 1);
+                      const Word field = (magnitude + (up ? kSingle.min_normal() - 1 : 0)) >> 23;
+                      const Word code =
+                          (magnitude < kSingle.min_normal() / 2 + 1).select(imm32(0), field);
+                      return value.is_nan().select(imm32(0xff), code.at_most(finite ? 0xfe : 0xff));
+                    }),
+      Fit::Wider);
+}
+
+void from_scales(Statement& s) {
+  check_target(s, UE8M0x2);
+  s.expect("rn");
+  s.expect_operands(2);
+  const Word pair = read_word(s, 1, UE8M0x2);
+  s.write(s[0], BF16x2, join_elements(BF16x2, [&](uint32_t index) {
+            const Word field = pair.field(8 * index, 8);
+            const Word code =
+                field.equals(0).select(imm32(ir::kBfloat.min_normal() / 2), field << 7);
+            return field.equals(0xff).select(imm32(ir::kBfloat.nan()), code);
+          }));
+}
+
+}  // namespace
+
+void lower_narrow_conversion(Statement& s, DataType to, DataType from) {
+  const bool is_fp8 = to == E4M3x2 || to == E5M2x2;
+  if (from == F32 && is_short_float(to)) {
+    to_short_floats(s, to);
+  } else if (from == F32 && to == TF32) {
+    to_tf32(s);
+  } else if ((from == F32 && is_minifloat_pair(to)) || (from == F16x2 && is_fp8) ||
+             (is_minifloat_pair(from) && to == F16x2)) {
+    with_minifloats(s, to, from);
+  } else if (to == UE8M0x2 && (from == F32 || from == BF16x2)) {
+    to_scales(s, from);
+  } else if (to == BF16x2 && from == UE8M0x2) {
+    from_scales(s);
+  } else if (from == F32 && is_one_of(to, {E4M3x4, E5M2x4, E2M3x4, E3M2x4, E2M1x4})) {
+    s.require_specific({100, 103});
+    s.unsupported("stochastic rounding to 8 bits or fewer");
+  } else {
+    s.invalid("no such conversion from ." + std::string(name_of(from)) + " to ." +
+              std::string(name_of(to)));
+  }
+}
+
+}  // namespace softwarp::ptx::lower

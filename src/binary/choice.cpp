@@ -99,7 +99,7 @@ Runnable ptx_to_run(std::span<const Image> images, const Image& chosen, arch::Ca
                     std::span<const std::vector<Image>> inputs) {
   if (chosen.kind == ImageKind::ptx) return from_image(chosen);
   Cubin cubin = unpack_cubin(chosen);
-  Runnable runnable = for_link(inputs, chosen.target);
+  Runnable runnable = cubin.keeps_all_ptx ? from_inside(cubin) : for_link(inputs, chosen.target);
   if (runnable.modules.empty()) runnable = for_cubin(images, cubin, gpu);
   runnable.cubin = std::move(cubin);
   return runnable;

@@ -136,11 +136,11 @@ std::vector<KernelResources> read_kernels(const ElfFile& elf, arch::Capability c
   return result;
 }
 
-std::vector<std::string> read_ptx(const ElfFile& elf) {
+std::vector<std::string> read_ptx(const ElfFile& elf, std::string_view section_name) {
   std::vector<std::string> texts;
   std::size_t total = 0;
   for (const Section& section : elf.sections) {
-    if (!section.name.starts_with(".nv_debug_ptx_txt")) continue;
+    if (!section.name.starts_with(section_name)) continue;
     std::string& text = texts.emplace_back(elf.contents(section));
     std::ranges::replace(text, '\0', '\n');
     if ((total += text.size()) > elf.bytes.size()) throw FormatError("a cubin's sections overlap");
@@ -173,7 +173,8 @@ Cubin read_cubin(std::string_view bytes) {
   Cubin cubin;
   read_target(elf, cubin);
   cubin.kernels = read_kernels(elf, cubin.target.capability);
-  cubin.ptx = read_ptx(elf);
+  cubin.keeps_all_ptx = elf.find(kKeptPtxSection) != nullptr;
+  cubin.ptx = read_ptx(elf, cubin.keeps_all_ptx ? kKeptPtxSection : ".nv_debug_ptx_txt");
   cubin.options = read_options(elf);
   return cubin;
 }

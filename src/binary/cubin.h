@@ -11,6 +11,9 @@
 
 namespace softwarp::binary {
 
+// Where softwarp-nvcc keeps the PTX of a cubin: one such section for each module.
+inline constexpr std::string_view kKeptPtxSection = ".softwarp.ptx";
+
 struct KernelResources {
   std::string name;  // mangled
   int registers = 0;
@@ -25,7 +28,8 @@ struct Cubin {
   std::vector<KernelResources> kernels;
   // With -lineinfo or -G, the PTX that it was made from: one text for each module that was linked.
   std::vector<std::string> ptx;
-  std::string options;  // those given to ptxas, where it recorded them
+  bool keeps_all_ptx = false;  // softwarp-nvcc put it there, for every module
+  std::string options;         // those given to ptxas, where it recorded them
 };
 
 // Whether the bytes start as an ELF file for an NVIDIA GPU.

@@ -1,0 +1,1 @@
+// The source file from which the prelude is precompiled.

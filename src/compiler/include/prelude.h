@@ -1,0 +1,15 @@
+// Included before every .cu file: clang's CUDA support, and what nvcc has that it lacks.
+#pragma once
+#pragma clang system_header
+
+#include "builtin_variables.h"
+#include "legacy_properties.h"
+#include "substitutions.h"
+
+#include <__clang_cuda_runtime_wrapper.h>
+
+#include "atomics.h"
+#include "attributes.h"
+#include "host_math.h"
+#include "intrinsics.h"
+#include "legacy.h"

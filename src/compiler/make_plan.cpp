@@ -1,0 +1,186 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <memory>
+#include <set>
+
+#include "compiler/commands.h"
+#include "compiler/device_link.h"
+#include "compiler/error.h"
+#include "compiler/plan.h"
+#include "compiler/prelude_cache.h"
+#include "compiler/unit_planner.h"
+#include "support/process.h"
+
+namespace softwarp::compiler {
+namespace {
+
+namespace fs = std::filesystem;
+
+class Planner {
+ public:
+  explicit Planner(const Build& build) : build_(build), options_(build.options) {}
+
+  Plan make() && {
+    check_inputs();
+    Words objects;
+    for (const std::string& input : options_.inputs) {
+      const Language language = language_of(input, options_);
+      if (language == Language::linker_input) {
+        objects.push_back(input);
+      } else if (options_.phase >= Phase::preprocess) {
+        add_preprocessing(input, language);
+      } else if (options_.phase > Phase::compile) {
+        add_device_file(input, language);
+      } else {
+        objects.push_back(add_object(input, language));
+      }
+    }
+    if (options_.phase == Phase::device_link) add_device_link(objects, output_or("a_dlink.o"));
+    if (options_.phase == Phase::library) add_library(objects);
+    if (options_.phase <= Phase::run) add_link(objects);
+    return std::move(plan_);
+  }
+
+ private:
+  void check_inputs() const {
+    if (options_.inputs.empty()) throw Error("No input files; --help lists the options");
+    for (const std::string& input : options_.inputs) {
+      if (!options_.dry_run && !fs::exists(input))
+        throw Error(fmt::format("'{}' does not exist", input));
+      std::error_code ignored;
+      if (fs::equivalent(input, options_.output, ignored)) {
+        throw Error(fmt::format("the output would overwrite the input '{}'", input));
+      }
+    }
+    if (options_.phase >= Phase::compile && options_.inputs.size() > 1 &&
+        !options_.output.empty()) {
+      throw Error("-o names one file, but each input gets its own here; use --output-directory");
+    }
+  }
+
+  [[nodiscard]] std::string output_or(const std::string& usual) const {
+    return fs::path(options_.output_directory) /
+           (options_.output.empty() ? usual : options_.output);
+  }
+
+  [[nodiscard]] std::string output_for(const std::string& input, const char* ending) const {
+    return output_or(fs::path(input).stem().string() + ending);
+  }
+
+  // Sources in different folders may have the same name.
+  std::string scratch_stem(const std::string& input) {
+    std::string stem = fs::path(build_.scratch) / fs::path(input).stem();
+    while (!stems_.insert(stem).second) stem += '_';
+    return stem;
+  }
+
+  [[nodiscard]] Words dependency_flags(const std::string& input, const std::string& object) const {
+    if (options_.dependency_kind.empty()) return {};
+    const bool is_only_output = options_.phase == Phase::dependencies;
+    Words flags{options_.dependency_kind, "-MT",
+                options_.dependency_target.empty() ? object : options_.dependency_target};
+    if (options_.phony_dependencies) flags.emplace_back("-MP");
+    if (!options_.dependency_file.empty()) {
+      append(flags, {"-MF", options_.dependency_file});
+    } else if (!is_only_output) {
+      append(flags, {"-MF", fs::path(output_for(input, ".o")).replace_extension(".d")});
+    }
+    return flags;
+  }
+
+  void add_preprocessing(const std::string& input, Language language) {
+    Words command = host_compiler_command(build_, language);
+    if (language == Language::cuda) {
+      const ClangPass pass = clang_pass(build_, build_.targets.sources().back());
+      command = pass.header_flags;
+      append(command, plain_prelude_flags(build_));
+      append(command, pass.source_flags);
+    }
+    const fs::path object = fs::path(options_.output_directory) / fs::path(input).stem();
+    append(command, dependency_flags(input, object.string() + ".o"));
+    append(command, {"-E", input});
+    if (!options_.output.empty()) append(command, {"-o", options_.output});
+    plan_.add_command(command);
+  }
+
+  void add_device_file(const std::string& input, Language language) {
+    if (language != Language::cuda && (language != Language::ptx || options_.phase == Phase::ptx)) {
+      throw Error(fmt::format("'{}' is not CUDA source. If it is, add -x cu", input));
+    }
+    const std::string output = output_for(input, options_.phase == Phase::ptx     ? ".ptx"
+                                                 : options_.phase == Phase::cubin ? ".cubin"
+                                                                                  : ".fatbin");
+    UnitPlanner unit(build_, plan_, input, scratch_stem(input), dependency_flags(input, output));
+    if (options_.phase == Phase::ptx) unit.plan_ptx(output);
+    if (options_.phase == Phase::cubin) unit.plan_cubin(output);
+    if (options_.phase == Phase::fatbin) unit.plan_fatbin(output);
+  }
+
+  std::string add_object(const std::string& input, Language language) {
+    if (language == Language::ptx) {
+      throw Error(fmt::format("'{}' is PTX, which has no host code; use -cubin or -fatbin", input));
+    }
+    const std::string stem = scratch_stem(input);
+    std::string object = options_.phase == Phase::compile ? output_for(input, ".o") : stem + ".o";
+    const Words dependencies = dependency_flags(input, output_for(input, ".o"));
+    if (language == Language::cuda) {
+      UnitPlanner(build_, plan_, input, stem, dependencies).plan_object(object);
+    } else {
+      Words command = host_compiler_command(build_, language);
+      append(command, dependencies);
+      append(command, {"-c", input, "-o", object});
+      plan_.add_command(command);
+    }
+    return object;
+  }
+
+  void add_device_link(const Words& objects, const std::string& output) {
+    plan_.add(
+        "-- link the device code into " + quote_command({output}),
+        [&build = build_, objects, output] { link_device_code(build, objects, output, false); });
+  }
+
+  void add_library(const Words& objects) {
+    const std::string output = output_or("a.a");
+    Words command{options_.archiver.empty() ? "ar" : options_.archiver, "qcs"};
+    append(command, options_.archiver_flags);
+    command.push_back(output);
+    append(command, objects);
+    plan_.add(quote_command(command), [command, output] {
+      fs::remove(output);
+      run_tool(command);
+    });
+  }
+
+  void add_link(const Words& objects) {
+    const std::string program = output_or("a.out");
+    const auto inputs = std::make_shared<Words>(objects);
+    if (!options_.no_device_link) {
+      plan_.add("-- link any relocatable device code", [&build = build_, inputs] {
+        const std::string stub = build.scratch + "/a_dlink.o";
+        if (link_device_code(build, *inputs, stub, true)) inputs->insert(inputs->begin(), stub);
+      });
+    }
+    plan_.add(
+        quote_command(link_command(build_, objects, program)),
+        [&build = build_, inputs, program] { run_tool(link_command(build, *inputs, program)); });
+    if (options_.phase == Phase::run) {
+      Words command{fs::absolute(program)};
+      append(command, options_.run_arguments);
+      plan_.add_command(command);
+    }
+  }
+
+  const Build& build_;
+  const Options& options_;
+  Plan plan_;
+  std::set<std::string> stems_;
+};
+
+}  // namespace
+
+Plan make_plan(const Build& build) { return Planner(build).make(); }
+
+}  // namespace softwarp::compiler

@@ -22,6 +22,10 @@ constexpr Version kFirstWithSpecificTargets{12, 0};
 constexpr Version kFirstWithFamilyTargets{12, 9};
 constexpr Version kFirstWithMinorCompatibility{11, 0};
 
+// The last branch for the capabilities below each of these.
+constexpr std::pair<Capability, const char*> kLastDrivers[] = {
+    {30, "390"}, {50, "470"}, {75, "580"}};
+
 Toolkit from_row(const Row& row) {
   const auto text_or_empty = [&](const char* name) { return row.has(name) ? row.text(name) : ""; };
   return {.cuda = parse_version(row.text("cuda")).value(),
@@ -100,6 +104,12 @@ Driver default_driver() {
   Driver driver = driver_of(*find_toolkit(kImplementedCuda));
   driver.ptx = toolkits().back().ptx;
   return driver;
+}
+
+Driver newest_driver_for(Capability gpu) {
+  for (const auto& [below, branch] : kLastDrivers)
+    if (gpu < below) return find_driver(branch);
+  return driver_of(toolkits().back());
 }
 
 Driver driver_from_environment() {

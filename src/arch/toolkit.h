@@ -49,6 +49,9 @@ Driver find_driver(std::string_view name);
 // interface Softwarp implements, and takes the PTX of every toolkit in the table.
 Driver default_driver();
 
+// The last driver that supports a GPU, or the newest in the table.
+Driver newest_driver_for(Capability gpu);
+
 // The driver that SOFTWARP_DRIVER names, or the default. Throws as find_driver does.
 Driver driver_from_environment();
 

@@ -65,9 +65,15 @@ void read_target(const ElfFile& elf, Cubin& cubin) {
   if (specific) cubin.target.suffix = arch::Suffix::specific;
 
   if (!has_notes) cubin.virtual_capability = static_cast<int>(elf.flags >> 16 & 0xff);
+  // Written as 124 for 12.4.
+  int toolkit =
+      has_notes ? 0 : read_at<std::uint8_t>(elf.bytes, offsetof(Elf64_Ehdr, e_version), "");
   for (const char* name : {".note.nv.cuver", ".note.nv.cuinfo"})
-    if (const auto note = note_descriptor(elf, name); !note.empty())
+    if (const auto note = note_descriptor(elf, name); !note.empty()) {
       cubin.virtual_capability = read_at<std::uint16_t>(note, 2, "a cubin's note");
+      toolkit = read_at<std::uint16_t>(note, 4, "a cubin's note");
+    }
+  cubin.toolkit = {toolkit / 10, toolkit % 10};
 }
 
 std::string read_options(const ElfFile& elf) {

@@ -25,6 +25,7 @@ struct KernelResources {
 struct Cubin {
   arch::Target target;
   arch::Capability virtual_capability = 0;  // of the PTX that it was made from; 0 if not recorded
+  arch::Version toolkit;                    // that made it; 0.0 if not recorded
   std::vector<KernelResources> kernels;
   // With -lineinfo or -G, the PTX that it was made from: one text for each module that was linked.
   std::vector<std::string> ptx;

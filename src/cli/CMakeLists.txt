@@ -6,8 +6,8 @@ foreach(layer check profile)
 endforeach()
 set_source_files_properties(toolkit_search.cpp PROPERTIES COMPILE_DEFINITIONS
                             SOFTWARP_CUDA_ROOT="${SOFTWARP_CUDA_ROOT}")
-# CLI11 takes a long time to optimise, and runs once.
-set_source_files_properties(parse.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# These libraries take long to optimise, and run once.
+set_source_files_properties(parse.cpp advice/json.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(softwarp main.cpp)
 target_link_libraries(softwarp PRIVATE softwarp_cli)

@@ -5,12 +5,20 @@
 namespace softwarp::cli {
 
 Command run_command();
+Command inspect_command();
+Command gencode_command();
 Command gpus_command();
+Command doctor_command();
+Command completion_command();
 
 const std::vector<Command>& commands() {
   static const std::vector<Command> all = {
-      run_command(),   //
-      gpus_command(),  //
+      run_command(),         //
+      inspect_command(),     //
+      gencode_command(),     //
+      gpus_command(),        //
+      doctor_command(),      //
+      completion_command(),  //
   };
   return all;
 }

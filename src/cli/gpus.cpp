@@ -2,6 +2,7 @@
 
 #include "arch/gpu.h"
 #include "cli/command.h"
+#include "cli/terminal.h"
 
 namespace softwarp::cli {
 namespace {
@@ -13,10 +14,6 @@ void print_list() {
     fmt::print(kLine, gpu.id, arch::Target{gpu.capability()}.real_name(), gpu.architecture->family,
                gpu.sms, fmt::format("{} MiB", gpu.memory_bytes >> 20),
                gpu.product + (gpu.id == arch::kDefaultGpu ? " (the default)" : ""));
-}
-
-void append(std::string& list, std::string_view item) {
-  list.append(list.empty() ? "" : ", ").append(item);
 }
 
 std::string features(const arch::Architecture& a) {
@@ -35,10 +32,10 @@ std::string features(const arch::Architecture& a) {
       {a.wgmma, "wgmma"},
       {a.tcgen05, "tcgen05"},
   };
-  std::string list;
+  std::vector<std::string> list;
   for (const auto& [present, name] : all)
-    if (present) append(list, name);
-  return list;
+    if (present) list.emplace_back(name);
+  return join(list, ", ");
 }
 
 template <typename... Values>
@@ -81,12 +78,11 @@ void print_one(const arch::Gpu& gpu) {
   if (gpu.nvlink_gbs > 0) row("NVLink", "{} GB/s", gpu.nvlink_gbs);
   row("Features", "{}", features(a));
 
-  std::string profiles;
-  for (const arch::Gpu& instance : arch::mig_instances(gpu)) append(profiles, instance.mig_profile);
-  row("MIG profiles (--gpu ID:PROFILE)", "{}", profiles);
-  std::string estimated;
-  for (const std::string& column : gpu.estimated) append(estimated, column);
-  row("Not published, and estimated here", "{}", estimated);
+  std::vector<std::string> profiles;
+  for (const arch::Gpu& instance : arch::mig_instances(gpu))
+    profiles.push_back(instance.mig_profile);
+  row("MIG profiles (--gpu ID:PROFILE)", "{}", join(profiles, ", "));
+  row("Not published, and estimated here", "{}", join(gpu.estimated, ", "));
 }
 
 int show_gpus(const Arguments& arguments) {

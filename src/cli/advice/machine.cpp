@@ -1,0 +1,104 @@
+#include "cli/advice/machine.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cstdlib>
+#include <filesystem>
+
+#include "arch/table.h"
+#include "cli/environment.h"
+#include "cli/toolkit_search.h"
+#include "support/file.h"
+#include "support/paths.h"
+#include "support/process.h"
+
+namespace softwarp::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string contents_or_empty(const std::string& path) {
+  return access(path.c_str(), R_OK) == 0 ? read_file(path) : "";
+}
+
+std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }
+
+std::string resolved(const fs::path& path) {
+  std::error_code ignored;
+  return fs::canonical(path, ignored);
+}
+
+int count_cards() {
+  constexpr std::string_view kNvidia = "0x10de";
+  constexpr std::string_view kDisplayClass = "0x03";
+  int count = 0;
+  std::error_code ignored;
+  for (const auto& device : fs::directory_iterator("/sys/bus/pci/devices", ignored))
+    count += contents_or_empty(device.path() / "vendor").starts_with(kNvidia) &&
+             contents_or_empty(device.path() / "class").starts_with(kDisplayClass);
+  return count;
+}
+
+// Under WSL and in some containers only nvidia-smi knows the driver.
+void ask_driver(Machine& machine) {
+  const auto smi = find_program("nvidia-smi");
+  if (!smi || resolved(*smi).starts_with(install_root() + "/libexec/")) return;
+  const ProcessResult result =
+      run_process({*smi, "--query-gpu=name,compute_cap,driver_version", "--format=csv,noheader"},
+                  {Output::capture});
+  if (result.status != 0) {
+    machine.driver_complaint = first_line(result.output);
+    return;
+  }
+  for (const std::string_view line : arch::split(result.output, '\n')) {
+    const auto cells = arch::split(line, ',');
+    if (cells.size() != 3 || cells[1].empty() || cells[2].empty()) continue;
+    const auto target = arch::parse_target(cells[1].substr(1));
+    machine.gpus.push_back({std::string(cells[0]), target ? target->capability : 0});
+    machine.driver = cells[2].substr(1);
+  }
+}
+
+int newest_gcc(const fs::path& nvcc) {
+  constexpr std::string_view kTest = "#if __GNUC__ > ";
+  const std::string header =
+      contents_or_empty(nvcc.parent_path().parent_path() / "include/crt/host_config.h");
+  const std::size_t at = header.find(kTest);
+  return at == std::string::npos ? 0 : std::atoi(header.c_str() + at + kTest.size());
+}
+
+}  // namespace
+
+Machine survey_machine() {
+  Machine machine;
+  machine.driver = first_line(contents_or_empty("/sys/module/nvidia/version"));
+  machine.nouveau = access("/sys/module/nouveau", F_OK) == 0;
+  machine.cards_on_bus = count_cards();
+  ask_driver(machine);
+
+  const auto on_path = find_program("nvcc");
+  for (const std::string& nvcc : find_nvccs())
+    if (const auto version = nvcc_version(nvcc))
+      machine.toolkits.push_back(
+          {resolved(nvcc), *version, nvcc == on_path, newest_gcc(resolved(nvcc))});
+  machine.gcc = arch::parse_version(
+      first_line(run_process({"g++", "-dumpfullversion"}, {Output::capture}).output));
+
+  machine.cuda_home = variable("CUDA_HOME");
+  if (!machine.cuda_home.empty())
+    machine.cuda_home_nvcc = resolved(machine.cuda_home + "/bin/nvcc");
+  const std::string library_path = variable("LD_LIBRARY_PATH");
+  for (const std::string_view folder : arch::split(library_path, ':'))
+    machine.library_path.emplace_back(folder);
+
+  machine.install_root = install_root();
+  for (const std::string part : {"bin/softwarp-nvcc", "lib/softwarp/libsoftwarp_shim.so",
+                                 "lib/softwarp/libcuda.so.1", "lib/softwarp/libcudart.so.13"})
+    if (!fs::exists(install_root() + "/" + part)) machine.missing_parts.push_back(part);
+  machine.cache = fs::path(cache_directory("programs")).parent_path();
+  return machine;
+}
+
+}  // namespace softwarp::cli

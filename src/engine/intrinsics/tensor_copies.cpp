@@ -1,0 +1,228 @@
+// Copies through a tensor map. A box is walked as rows along the tensor's first dimension.
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "engine/intrinsics/asynchronous.h"
+
+namespace softwarp::engine::intrinsics {
+namespace {
+
+using ir::ElementType;
+using ir::TensorMap;
+
+using Point = std::array<int64_t, TensorMap::kMaxRank>;
+
+constexpr uint32_t kMaxBoxSide = 256, kMaxPixels = 1024, kMaxStep = 8;
+constexpr uint32_t kMaxRowSize = kMaxBoxSide * 32;
+constexpr uint32_t kBoxAlignment = 128;
+
+// The value of out-of-bounds elements repeats these two bytes, whatever the type.
+constexpr uint16_t kNanFill = 0x7ff7;
+
+void round_to_tf32(std::byte* bytes, uint32_t size, bool flushes) {
+  for (uint32_t offset = 0; offset < size; offset += sizeof(uint32_t)) {
+    uint32_t bits;
+    std::memcpy(&bits, bytes + offset, sizeof bits);
+    if (flushes && (bits & 0x7f800000) == 0) bits &= 0x80000000;
+    const bool is_nan = (bits & 0x7fffffff) > 0x7f800000;
+    bits = (is_nan ? 0x7fffffff : bits + 0xfff + (bits >> 13 & 1)) & ~0x1fffU;
+    std::memcpy(bytes + offset, &bits, sizeof bits);
+  }
+}
+
+// One lane's copy.
+class Transfer {
+ public:
+  Transfer(const WarpCall& call, uint32_t lane, uint64_t map_address, size_t first_coordinate)
+      : call_(call), lane_(lane), rank_(call.instruction.size) {
+    std::memcpy(&map_,
+                call.resolve(lane, ir::Space::Generic, map_address, sizeof map_,
+                             ir::kTensorMapAlignment, AccessKind::Read),
+                sizeof map_);
+    check_map();
+    for (size_t index = first_coordinate; index < call.instruction.operands.size(); ++index) {
+      const size_t position = index - first_coordinate;
+      (position < rank_ ? start_[position] : offsets_[position - rank_ + 1]) =
+          call.in<int32_t>(index)[lane];
+    }
+    cell_size_ = map_.interleave != 0 ? 8U << map_.interleave : size_of(map_.type);
+    row_size_ = map_.box[0] * cell_size_;
+    pitch_ = map_.swizzle != 0 && map_.interleave == 0 ? 16U << map_.swizzle : row_size_;
+    if (row_size_ % kBulkUnit != 0 || row_size_ > pitch_)
+      refuse("its box's rows do not suit its swizzle");
+    if (start_[0] * cell_size_ % kBulkUnit != 0)
+      refuse("the first coordinate is not at a multiple of 16 bytes");
+  }
+
+  // Returns how many bytes came.
+  uint32_t load(uint32_t shared) const {
+    uint32_t total = 0;
+    for_each_row(shared, [&](uint32_t address, const Run& run) {
+      alignas(uint64_t) std::byte row[kMaxRowSize];
+      if (run.size != row_size_) {
+        std::fill_n(reinterpret_cast<uint16_t*>(row), row_size_ / 2,
+                    map_.fills_with_nan != 0 ? kNanFill : 0);
+      }
+      if (run.size != 0)
+        std::memcpy(row + run.skipped, global_bytes(run, AccessKind::Read), run.size);
+      if (map_.type >= ElementType::TF32)
+        round_to_tf32(row + run.skipped, run.size, map_.type == ElementType::TF32Ftz);
+      for_each_piece(address, AccessKind::Write,
+                     [&](std::byte* piece, uint32_t offset, uint32_t size) {
+                       std::memcpy(piece, row + offset, size);
+                     });
+      total += row_size_;
+    });
+    return total;
+  }
+
+  void store(uint32_t shared, ir::Combine combine) const {
+    if (map_.is_im2col == 0 && std::ranges::min(start_) < 0)
+      refuse("a store starts at a negative coordinate");
+    const ir::Reduction reduction{combine, map_.type};
+    for_each_row(shared, [&](uint32_t address, const Run& run) {
+      if (run.size == 0) return;
+      std::byte row[kMaxRowSize];
+      for_each_piece(address, AccessKind::Read,
+                     [&](const std::byte* piece, uint32_t offset, uint32_t size) {
+                       std::memcpy(row + offset, piece, size);
+                     });
+      reduce_into(global_bytes(run, access_of(reduction)), row + run.skipped, run.size, reduction);
+    });
+  }
+
+ private:
+  // The part of a row that lies inside the tensor, in bytes.
+  struct Run {
+    uint64_t address = 0;
+    uint32_t skipped = 0, size = 0;
+  };
+
+  [[noreturn]] void refuse(const std::string& why) const {
+    call_.fault(FaultKind::IllegalInstruction, lane_, "a tensor copy is invalid: " + why);
+  }
+
+  void check_map() const {
+    if (map_.magic != TensorMap::kMagic)
+      refuse("its map was not made by cuTensorMapEncodeTiled or cuTensorMapEncodeIm2col");
+    if (map_.last_dimension + 1U != rank_) refuse("its map has another number of dimensions");
+    if (map_.is_im2col != call_.instruction.offset)
+      refuse("its map is for the other of tiled and im2col mode");
+    bool is_valid = map_.type <= ElementType::TF32Ftz && map_.interleave <= 2 &&
+                    map_.swizzle <= 3 && map_.atomicity <= 3;
+    for (uint32_t d = 0; d < rank_; ++d) {
+      const bool is_pixels = map_.is_im2col != 0 && d == 1;
+      is_valid = is_valid && map_.box[d] <= (is_pixels ? kMaxPixels : kMaxBoxSide) &&
+                 (d == 0 || map_.steps[d] - 1U < kMaxStep);
+    }
+    if (!is_valid) refuse("a field of its map is out of range");
+  }
+
+  int64_t size_along(uint32_t dimension) const { return int64_t{map_.sizes[dimension] - 1U} + 1; }
+
+  Run run_at(const Point& point) const {
+    uint64_t address = map_.address;
+    for (uint32_t d = 1; d < rank_; ++d) {
+      const int64_t coordinate = point[d] + offsets_[d];
+      if (coordinate < 0 || coordinate >= size_along(d)) return {};
+      address += coordinate * map_.strides[d - 1];
+    }
+    const int64_t begin = std::max<int64_t>(point[0], 0),
+                  end = std::min(point[0] + map_.box[0], size_along(0));
+    if (begin >= end) return {};
+    return {address + begin * cell_size_, static_cast<uint32_t>(begin - point[0]) * cell_size_,
+            static_cast<uint32_t>(end - begin) * cell_size_};
+  }
+
+  std::byte* global_bytes(const Run& run, AccessKind kind) const {
+    return call_.resolve(lane_, ir::Space::Global, run.address, run.size, kBulkUnit, kind);
+  }
+
+  uint64_t row_count() const {
+    if (map_.is_im2col != 0) return map_.box[1];
+    uint64_t rows = 1;
+    for (uint32_t d = 1; d < rank_; ++d) rows *= (map_.box[d] + map_.steps[d] - 1) / map_.steps[d];
+    return rows;
+  }
+
+  // Tiles count through their box. im2col counts pixels through the corners' box, image by image.
+  void advance(Point& point) const {
+    for (uint32_t d = 1; d < rank_; ++d) {
+      point[d] += map_.steps[d];
+      if (d == rank_ - 1) return;
+      const bool is_tile = map_.is_im2col == 0;
+      if (point[d] < (is_tile ? start_[d] + map_.box[d] : size_along(d) + map_.upper_corner[d - 1]))
+        return;
+      point[d] = is_tile ? start_[d] : map_.lower_corner[d - 1];
+    }
+  }
+
+  template <class Visit>
+  void for_each_row(uint32_t shared, Visit visit) const {
+    if (shared % kBoxAlignment != 0) {
+      call_.fault(FaultKind::MisalignedAddress, lane_,
+                  "the shared memory of a tensor copy must be aligned to 128 bytes");
+    }
+    const uint64_t rows = row_count();
+    if (rows * pitch_ >= 1U << ir::kClusterRankShift)
+      refuse("its box is larger than shared memory");
+    Point point = start_;
+    for (uint32_t row = 0; row < rows; ++row, advance(point))
+      visit(shared + row * pitch_, run_at(point));
+  }
+
+  // A swizzle mixes the number of the 128-byte line into the place within the line.
+  uint32_t swizzled(uint32_t address) const {
+    const uint32_t line = address >> 7;
+    switch (map_.atomicity) {
+      case 0:
+        return address ^ (line & ((1U << map_.swizzle) - 1)) << 4;
+      case 1:
+        return address ^ (line & 3) << 5;
+      case 2:
+        return address ^ (line & 3) << 5 ^ (line & 1) << 3;
+      default:
+        return address ^ (line & 1) << 6;
+    }
+  }
+
+  // Visits the pieces of a row that are contiguous in shared memory.
+  template <class Visit>
+  void for_each_piece(uint32_t address, AccessKind kind, Visit visit) const {
+    if (map_.swizzle == 0)
+      return visit(shared_bytes(call_, lane_, address, row_size_, kBulkUnit, kind), 0, row_size_);
+    const uint32_t size = map_.atomicity == 2 ? 8 : kBulkUnit;
+    for (uint32_t offset = 0; offset < row_size_; offset += size) {
+      visit(shared_bytes(call_, lane_, swizzled(address + offset), size, size, kind), offset, size);
+    }
+  }
+
+  const WarpCall& call_;
+  uint32_t lane_, rank_;
+  TensorMap map_{};
+  Point start_{}, offsets_{};
+  uint32_t cell_size_ = 0;  // what one step along the first dimension covers
+  uint32_t row_size_ = 0, pitch_ = 0;
+};
+
+}  // namespace
+
+void tensor_load(const WarpCall& call) {
+  for (const uint32_t lane : Lanes(call.mask)) {
+    const Transfer transfer(call, lane, call.in<uint64_t>(2)[lane], 4);
+    for_each_receiver(call.in<uint32_t>(3)[lane], call.in<uint32_t>(0)[lane],
+                      call.in<uint32_t>(1)[lane], [&](uint32_t barrier, uint32_t to) {
+                        complete_transaction(call, lane, barrier, transfer.load(to));
+                      });
+  }
+}
+
+void tensor_store(const WarpCall& call) {
+  for (const uint32_t lane : Lanes(call.mask)) {
+    Transfer(call, lane, call.in<uint64_t>(0)[lane], 2)
+        .store(call.in<uint32_t>(1)[lane], ir::Reduction::of(call.instruction).combine);
+  }
+}
+
+}  // namespace softwarp::engine::intrinsics

@@ -1,0 +1,82 @@
+// What the lowering of asynchronous instructions and their intrinsics agree on.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+
+#include "ir/ir.h"
+
+namespace softwarp::ir {
+
+// The word of an mbarrier, which is also the state that an arrival returns.
+struct MbarrierWord {
+  uint64_t pending : 20;
+  uint64_t expected : 20;
+  uint64_t bytes_due : 23;  // wraps below zero when bytes come before they are expected
+  uint64_t parity : 1;      // of the current phase
+};
+inline constexpr uint32_t kMbarrierCountBits = 20;
+inline constexpr uint32_t kMbarrierParityBit = 63;
+
+// In the order of tensormap.replace's numbers.
+enum class ElementType : uint8_t {
+  U8,
+  U16,
+  U32,
+  S32,
+  U64,
+  S64,
+  F16,
+  F32,
+  F32Ftz,
+  F64,
+  BF16,
+  TF32,
+  TF32Ftz
+};
+
+constexpr uint32_t size_of(ElementType type) {
+  using enum ElementType;
+  if (type == U8) return 1;
+  if (type == U16 || type == F16 || type == BF16) return 2;
+  return type == U64 || type == S64 || type == F64 ? 8 : 4;
+}
+
+// How a copy joins its destination. Tensor copies take the type from their map.
+struct Reduction {
+  Combine combine = Combine::Exchange;  // a plain copy
+  ElementType type = ElementType::U8;
+
+  uint32_t index() const { return std::bit_cast<uint16_t>(*this); }
+  static Reduction of(const Instruction& call) {
+    return std::bit_cast<Reduction>(static_cast<uint16_t>(call.index));
+  }
+};
+
+// Our contents of the opaque CUtensorMap. Each field holds what tensormap.replace gives it.
+struct TensorMap {
+  static constexpr uint32_t kMaxRank = 5;
+  static constexpr uint64_t kMagic = 0x70616d726f736e74;
+
+  uint64_t address;
+  uint64_t unused;  // CUTLASS clears a bit of this word
+  uint64_t magic;
+  uint64_t strides[kMaxRank - 1];  // in bytes, from the second dimension on
+  uint32_t sizes[kMaxRank];        // 0 stands for 2^32
+  uint16_t box[kMaxRank];          // im2col: the channels, then the pixels
+  int16_t lower_corner[kMaxRank - 2];
+  int16_t upper_corner[kMaxRank - 2];
+  uint8_t steps[kMaxRank];
+  uint8_t last_dimension;  // the rank less one
+  ElementType type;
+  uint8_t interleave;  // 1 and 2: 16 and 32 bytes
+  uint8_t swizzle;     // 1, 2 and 3: over 32, 64 and 128 bytes
+  uint8_t atomicity;   // what a swizzle moves: 16 bytes, 32, 32 with their halves flipped, or 64
+  uint8_t fills_with_nan;
+  uint8_t is_im2col;
+};
+inline constexpr uint32_t kTensorMapSize = 128;
+inline constexpr uint32_t kTensorMapAlignment = 64;
+static_assert(sizeof(TensorMap) <= kTensorMapSize);
+
+}  // namespace softwarp::ir

@@ -1,0 +1,110 @@
+#include "ptx/lower/asynchronous/operands.h"
+
+namespace softwarp::ptx::lower {
+namespace {
+
+using ir::Intrinsic;
+using ir::Special;
+
+Value own_rank(Statement& s) {
+  Value rank = imm32(0);
+  for (const auto& [index, size] : {std::pair{Special::BlockZ, Special::ClusterSizeZ},
+                                    std::pair{Special::BlockY, Special::ClusterSizeY},
+                                    std::pair{Special::BlockX, Special::ClusterSizeX}}) {
+    const Value extent = s.special(size);
+    rank = s.add(s.mul(rank, extent), s.rem(s.special(index), extent));
+  }
+  return rank;
+}
+
+}  // namespace
+
+void lower_barrier_cluster(Statement& s) {
+  s.expect_operands(0);
+  s.take("aligned");
+  if (s.expect_one_of({"arrive", "wait"}) == 0) {
+    const bool is_relaxed = s.take_one_of({"release", "relaxed"}) == 1;
+    s.call(Intrinsic::cluster_arrive, {}, {});
+    s.last().order = is_relaxed ? ir::Order::Relaxed : ir::Order::Release;
+    s.last().scope = ir::Scope::Cluster;
+    return;
+  }
+  s.take("acquire");
+  s.repeat_until([&] {
+    const Value passed = s.call(Intrinsic::cluster_wait, {ir::Width::Pred}, {})[0];
+    s.last().order = ir::Order::Acquire;
+    s.last().scope = ir::Scope::Cluster;
+    return passed;
+  });
+}
+
+// Generic and Cluster addresses hold the rank in the same bits.
+void lower_mapa(Statement& s) {
+  s.take("shared::cluster");
+  const DataType type = s.type({DataType::U32, DataType::U64});
+  s.expect_operands(3);
+  const Value address = s.read(s[1], type);
+  const Value tag =
+      s.shl(s.add(s.read(s[2], DataType::U32), imm32(1)), imm32(ir::kClusterRankShift));
+  const Value untagged =
+      s.bit_and(address, imm_like(address, ~(uint64_t{0xff} << ir::kClusterRankShift)));
+  s.write(s[0], type, s.add(untagged, type == DataType::U64 ? s.widen(tag) : tag));
+}
+
+void lower_getctarank(Statement& s) {
+  s.take("shared::cluster");
+  const DataType type = s.type({DataType::U32, DataType::U64});
+  s.expect_operands(2);
+  const Value tag = s.shr(s.low_half(s.read(s[1], type)), imm32(ir::kClusterRankShift));
+  s.write(s[0], DataType::U32, s.select(s.eq(tag, imm32(0)), own_rank(s), s.sub(tag, imm32(1))));
+}
+
+// A request to take over another cluster's work may always fail, and here it does: the response
+// is all zeros, and every cluster is launched.
+void lower_try_cancel(Statement& s) {
+  s.expect("async");
+  s.expect(kCompletesOnBarrier);
+  s.type({DataType::B128});
+  s.expect_operands(2);
+  const ir::Space space = s.take_space();
+  const Value response = shared_address(s, s[0], space), barrier = shared_address(s, s[1], space);
+  const auto respond = [&](Value tag) {
+    const auto in_block = [&](Value address) {
+      return s.add(s.zero_extend(address, ir::kClusterRankShift), tag);
+    };
+    s.call(Intrinsic::store_async, {},
+           {in_block(barrier), in_block(response), imm32(0), imm32(0), imm32(0), imm32(0)},
+           ir::Reduction{}.index());
+  };
+  if (!s.take("multicast::cluster::all")) return respond(imm32(0));
+  const Value blocks =
+      s.copy(s.mul(s.special(Special::ClusterSizeX),
+                   s.mul(s.special(Special::ClusterSizeY), s.special(Special::ClusterSizeZ))));
+  s.repeat_until([&] {
+    respond(s.shl(blocks, imm32(ir::kClusterRankShift)));
+    s.assign(blocks, s.sub(blocks, imm32(1)));
+    return s.eq(blocks, imm32(0));
+  });
+}
+
+// A response is four words: the first block of the cancelled cluster, and whether there is one.
+void lower_query_cancel(Statement& s) {
+  s.expect_operands(2);
+  const auto [low, high] = s.read_128(s[1]);
+  const Value words[] = {s.low_half(low), s.high_half(low), s.low_half(high), s.high_half(high)};
+  s.expect("b128");
+  if (s.take("is_canceled")) {
+    s.expect("pred");
+    return s.write_predicate(s[0], s.ne(words[3], imm32(0)));
+  }
+  s.expect("b32");
+  if (s.take("get_first_ctaid")) {
+    s.expect("v4");
+    return s.write_vector(s[0], DataType::B32, words);
+  }
+  s.write(
+      s[0], DataType::B32,
+      words[s.expect_one_of({"get_first_ctaid::x", "get_first_ctaid::y", "get_first_ctaid::z"})]);
+}
+
+}  // namespace softwarp::ptx::lower

@@ -1,0 +1,32 @@
+#include "ptx/lower/asynchronous/operands.h"
+
+namespace softwarp::ptx::lower {
+
+Value shared_address(Statement& s, const Operand& operand, ir::Space space) {
+  if (space != ir::Space::Generic && !is_shared(space))
+    s.invalid("the address must be in shared memory");
+  // The window of shared memory starts at a multiple of 2^32.
+  return s.low_half(s.flatten(s.address(operand, space)));
+}
+
+Value global_address(Statement& s, const Operand& operand) {
+  return s.flatten(s.address(operand, ir::Space::Global));
+}
+
+ir::Combine take_combine(Statement& s) {
+  using enum ir::Combine;
+  constexpr ir::Combine kCombines[] = {Add, Min, Max, And, Or, Xor, Increment, Decrement};
+  return kCombines[s.expect_one_of({"add", "min", "max", "and", "or", "xor", "inc", "dec"})];
+}
+
+Value take_multicast(Statement& s, size_t& next) {
+  return s.take("multicast::cluster") ? s.read(s[next++], DataType::B16) : imm32(0);
+}
+
+void expect_operands_and_policy(Statement& s, size_t count) {
+  const bool has_policy = s.take_cache_hints();
+  s.expect_operands(count + (has_policy ? 1 : 0));
+  if (has_policy) s.read(s[count], DataType::B64);
+}
+
+}  // namespace softwarp::ptx::lower

@@ -1,0 +1,154 @@
+// The statements of a function.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "ptx/limits.h"
+#include "ptx/parse/parser.h"
+
+namespace softwarp::ptx {
+namespace {
+
+void make_set(std::vector<uint32_t>& values) {
+  std::ranges::sort(values);
+  values.erase(std::unique(values.begin(), values.end()), values.end());
+}
+
+}  // namespace
+
+void Parser::parse_body() {
+  const size_t outer = names_.depth();
+  do {
+    Instruction instruction{.line = lexer_.peek().line, .location = location_};
+    if (lexer_.at(TokenKind::Word)) {
+      const std::string_view word = lexer_.next().text;
+      if (lexer_.accept(':')) {
+        parse_labelled(word);
+      } else {
+        parse_instruction(instruction, word);
+      }
+    } else if (lexer_.accept('@')) {
+      instruction.guard_inverted = lexer_.accept('!');
+      const std::optional<Meaning> guard = names_.find(expect_name(), *function_);
+      if (!guard || guard->operand.type != DataType::Pred) lexer_.fail("A guard must be a .pred register");
+      instruction.guard = guard->operand.index;
+      parse_instruction(instruction, lexer_.expect(TokenKind::Word, "an instruction").text);
+    } else if (lexer_.accept('{')) {
+      names_.open_scope();
+    } else if (lexer_.accept('}')) {
+      names_.close_scope(*function_);
+    } else if (!lexer_.accept(';') && !parse_annotation()) {
+      parse_body_directive();
+    }
+  } while (names_.depth() > outer);
+  make_set(function_->callees);
+  make_set(function_->named);
+}
+
+void Parser::parse_body_directive() {
+  if (lexer_.accept(".reg")) return parse_registers();
+  if (lexer_.accept(".param")) return parse_locals(ir::Space::Param);
+  if (lexer_.accept(".local")) return parse_locals(ir::Space::Local);
+  const Linkage linkage = lexer_.accept(".extern") ? Linkage::Extern : Linkage::Static;
+  if (lexer_.accept(".shared")) return parse_variables(linkage, ir::Space::Shared);
+  if (lexer_.accept(".global")) return parse_variables(linkage, ir::Space::Global);
+  if (lexer_.accept(".const")) return parse_variables(linkage, ir::Space::Const);
+  lexer_.fail_expecting("an instruction, a declaration or '}'");
+}
+
+std::vector<uint32_t> Parser::parse_branch_targets() {
+  std::vector<uint32_t> targets;
+  do {
+    const std::string_view name = expect_name();
+    if (!lexer_.accept('<')) {
+      targets.push_back(names_.label(name, *function_));
+      continue;
+    }
+    const uint32_t count = lexer_.expect_count("a count");
+    // Each must be defined, which takes more text than this.
+    if (function_->labels.size() + targets.size() + count > module_.source.text.size() / 2) {
+      lexer_.fail("This range names more labels than the module has");
+    }
+    for (uint32_t number = 0; number < count; ++number) {
+      module_.made_names.push_back(fmt::format("{}{}", name, number));
+      targets.push_back(names_.label(module_.made_names.back(), *function_));
+    }
+    lexer_.expect('>');
+  } while (lexer_.accept(','));
+  return targets;
+}
+
+void Parser::parse_labelled(std::string_view name) {
+  Label label{.kind = LabelKind::Code, .position = static_cast<uint32_t>(function_->code.size())};
+  if (lexer_.accept(".branchtargets")) {
+    label.kind = LabelKind::BranchTargets;
+    label.targets = parse_branch_targets();
+  } else if (lexer_.accept(".calltargets")) {
+    label.kind = LabelKind::CallTargets;
+    do {
+      label.targets.push_back(expect_symbol());
+      function_->named.push_back(label.targets.back());
+    } while (lexer_.accept(','));
+  } else if (lexer_.accept(".callprototype")) {
+    label.kind = LabelKind::Prototype;
+    Function prototype;
+    label.prototype.results = parse_formals(prototype, false);
+    expect_name();
+    label.prototype.parameters = parse_formals(prototype, false);
+    parse_function_directives(prototype);
+  }
+  if (label.kind != LabelKind::Code) lexer_.expect(';');
+
+  const uint32_t index = names_.label(name, *function_);
+  if (function_->labels[index].kind != LabelKind::Undefined) {
+    lexer_.fail(fmt::format("Duplicate definition of label '{}'", name));
+  }
+  function_->labels[index] = std::move(label);
+}
+
+void Parser::parse_instruction(Instruction instruction, std::string_view opcode) {
+  if (lexer_.at(TokenKind::Directive)) {
+    std::string& joined = module_.made_names.emplace_back(opcode);
+    while (lexer_.at(TokenKind::Directive)) joined += lexer_.next().text;
+    opcode = joined;
+  }
+  if (opcode.size() > kMaxOpcodeLength) {
+    lexer_.fail(fmt::format("An opcode may have at most {} characters", kMaxOpcodeLength));
+  }
+  in_call_ = is_form_of(opcode, "call");
+  instruction.opcode = opcode;
+  instruction.operands = parse_operands(';');
+
+  const Operand* callee = in_call_ ? split_call(instruction.operands).callee : nullptr;
+  if (callee != nullptr && !callee->is(OperandKind::Global)) {
+    function_->indirect_calls.push_back(static_cast<uint32_t>(function_->code.size()));
+  }
+  note_symbols(instruction.operands, callee);
+  function_->code.push_back(instruction);
+}
+
+void Parser::note_symbols(std::span<const Operand> operands, const Operand* callee) {
+  for (const Operand& operand : operands) {
+    if (operand.is(OperandKind::Global)) {
+      (&operand == callee ? function_->callees : function_->named).push_back(operand.index);
+    }
+    if (operand.count != 0) note_symbols(operand.elements(), nullptr);
+  }
+}
+
+void Parser::resolve_labels() {
+  const std::vector<uint32_t> definitions = names_.resolve_labels(*function_, module_);
+  for (Operand* operand : label_operands_) operand->index = definitions[operand->index];
+  label_operands_.clear();
+  for (Label& label : function_->labels) {
+    if (label.kind != LabelKind::BranchTargets) continue;
+    for (uint32_t& target : label.targets) {
+      target = definitions[target];
+      if (function_->labels[target].kind != LabelKind::Code) {
+        lexer_.fail(".branchtargets must list labels of instructions");
+      }
+    }
+  }
+}
+
+}  // namespace softwarp::ptx

@@ -1,1 +1,1 @@
-softwarp_layer(ptx LINK softwarp_ir softwarp_support)
+softwarp_layer(ptx LINK softwarp_arch softwarp_ir softwarp_support)

@@ -45,6 +45,8 @@ struct LocalVariable {
   uint32_t alignment = 1;
   uint32_t element_size = 1;
   uint32_t kernel_offset = kNone;  // if it is a kernel's parameter
+  bool in_memory = false;          // a .param stays in registers unless its address is taken
+  uint32_t frame_offset = 0;       // if it is in memory
 };
 
 // A parameter or result: a Register or a Local.
@@ -71,6 +73,8 @@ struct Function {
   bool is_kernel = false;
   Signature signature;
   uint32_t parameter_size = 0;  // of a kernel
+  uint32_t frame_size = 0;
+  uint32_t frame_alignment = 1;
   LaunchBounds bounds;
   std::vector<DataType> registers;
   std::vector<LocalVariable> locals;
@@ -154,6 +158,11 @@ CallOperands split_call(std::span<const Operand> operands);
 // Whether the opcode is `name`, with or without modifiers.
 constexpr bool is_form_of(std::string_view opcode, std::string_view name) {
   return opcode.starts_with(name) && (opcode.size() == name.size() || opcode[name.size()] == '.');
+}
+
+constexpr bool is_parameter_access(std::string_view opcode) {
+  return (is_form_of(opcode, "ld") || is_form_of(opcode, "st")) &&
+         opcode.find(".param") != std::string_view::npos;
 }
 
 // Checks the syntax and the names. Throws Error.

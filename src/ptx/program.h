@@ -101,6 +101,9 @@ class Program {
   std::shared_ptr<const Linked> linked_;
 };
 
+// Throws Error as Program's constructor would, except that symbols may be left unresolved.
+void check_partial_link(std::vector<Source> sources);
+
 // Roughly the registers for each thread that ptxas would use, within the kernel's bounds.
 uint32_t estimate_registers(const ir::Kernel& kernel, const LaunchBounds& bounds);
 

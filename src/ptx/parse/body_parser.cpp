@@ -14,6 +14,19 @@ void make_set(std::vector<uint32_t>& values) {
   values.erase(std::unique(values.begin(), values.end()), values.end());
 }
 
+void lay_out_frame(Function& function) {
+  constexpr uint32_t kParameterGrain = 8;  // parameters are copied in whole registers
+  for (LocalVariable& variable : function.locals) {
+    variable.in_memory = variable.in_memory || variable.space == ir::Space::Local;
+    if (!variable.in_memory) continue;
+    const uint32_t grain = variable.space == ir::Space::Param ? kParameterGrain : 1;
+    const uint32_t alignment = std::max(variable.alignment, grain);
+    variable.frame_offset = align_up(function.frame_size, alignment);
+    function.frame_size = variable.frame_offset + align_up(variable.size, grain);
+    function.frame_alignment = std::max(function.frame_alignment, alignment);
+  }
+}
+
 }  // namespace
 
 void Parser::parse_body() {
@@ -43,6 +56,7 @@ void Parser::parse_body() {
   } while (names_.depth() > outer);
   make_set(function_->callees);
   make_set(function_->named);
+  lay_out_frame(*function_);
 }
 
 void Parser::parse_body_directive() {
@@ -124,6 +138,7 @@ void Parser::parse_instruction(Instruction instruction, std::string_view opcode)
     function_->indirect_calls.push_back(static_cast<uint32_t>(function_->code.size()));
   }
   note_symbols(instruction.operands, callee);
+  if (!in_call_) note_parameter_addresses(instruction);
   function_->code.push_back(instruction);
 }
 
@@ -133,6 +148,18 @@ void Parser::note_symbols(std::span<const Operand> operands, const Operand* call
       (&operand == callee ? function_->callees : function_->named).push_back(operand.index);
     }
     if (operand.count != 0) note_symbols(operand.elements(), nullptr);
+  }
+}
+
+void Parser::note_parameter_addresses(const Instruction& instruction) {
+  for (const Operand& operand : instruction.operands) {
+    const bool is_address = operand.is(OperandKind::Address);
+    const Operand& base = is_address ? operand.elements()[0] : operand;
+    if (!base.is(OperandKind::Local)) continue;
+    LocalVariable& variable = function_->locals[base.index];
+    if (variable.kernel_offset == kNone && !(is_address && is_parameter_access(instruction.opcode))) {
+      variable.in_memory = true;
+    }
   }
 }
 

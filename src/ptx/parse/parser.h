@@ -72,6 +72,7 @@ class Parser {
   std::vector<uint32_t> parse_branch_targets();
   void parse_instruction(Instruction instruction, std::string_view opcode);
   void note_symbols(std::span<const Operand> operands, const Operand* callee);
+  void note_parameter_addresses(const Instruction& instruction);
   void resolve_labels();
 
   // Operands

@@ -1,0 +1,71 @@
+// Modules whose symbols are bound to each other.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "ptx/module.h"
+#include "ptx/program.h"
+
+namespace softwarp::ptx {
+
+// What a symbol stands for, and its index among those of its kind.
+struct Entity {
+  enum class Kind : uint8_t { Unresolved, Routine, Variable, Shared };
+  Kind kind = Kind::Unresolved;
+  uint32_t index = 0;
+};
+
+// A kernel or function. One without a body may be supplied by the device.
+struct Routine {
+  std::string_view name;
+  uint32_t module = 0;
+  const Function* function = nullptr;
+  bool has_body = false;
+  std::vector<uint32_t> callees;  // routines, those that an indirect call may reach included
+};
+
+struct SharedVariable {
+  std::string_view name;
+  uint32_t size = 0;
+  uint32_t alignment = 1;
+  bool is_dynamic = false;
+};
+
+// The sizes of the results, a zero, and the sizes of the parameters, in words.
+using CallShape = std::vector<uint32_t>;
+
+struct Linked {
+  std::vector<std::unique_ptr<Module>> modules;
+  std::vector<std::vector<Entity>> entities;  // by module and symbol
+  std::vector<Routine> routines;
+  std::vector<SharedVariable> shared;
+  std::vector<const Symbol*> variable_symbols;
+  std::map<CallShape, std::vector<uint32_t>> pointed_to;  // the routines whose address is taken
+
+  std::vector<Header> headers;
+  std::vector<KernelInfo> kernels;
+  std::vector<uint32_t> kernel_routines;  // ascending
+  std::vector<Variable> variables;
+  uint32_t constant_bank_size = 0;
+
+  // The routines, ascending, that an indirect call in `caller` may reach.
+  std::span<const uint32_t> targets_of(const Function& caller, const CallOperands& call) const;
+};
+
+// Even, since the low bit of a pointer to a member function means "virtual".
+constexpr uint64_t address_of_routine(uint32_t routine) { return (uint64_t{routine} + 1) * 16; }
+
+// The bytes that an argument or result has; 0 for a literal.
+uint32_t size_of_argument(const Function& function, const Operand& argument);
+
+// Gives every symbol its entity. Throws Error.
+Linked bind_symbols(std::vector<std::unique_ptr<Module>> modules);
+// Fills in the rest: initial values, callees and kernels. Throws Error.
+void complete_link(Linked& linked);
+
+}  // namespace softwarp::ptx

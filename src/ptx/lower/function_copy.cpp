@@ -1,0 +1,144 @@
+#include "ptx/lower/function_copy.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace softwarp::ptx::lower {
+namespace {
+
+const Routine& routine_of(const KernelLowering& kernel, const KernelLowering::Plan& plan) {
+  return kernel.linked().routines[plan.node.routine];
+}
+
+}  // namespace
+
+FunctionCopy::FunctionCopy(KernelLowering& kernel, const KernelLowering::Plan& plan,
+                           std::optional<uint32_t> inlined_at)
+    : Frame(*kernel.linked().modules[routine_of(kernel, plan).module], *routine_of(kernel, plan).function, kernel.builder()),
+      kernel_(kernel),
+      plan_(plan),
+      routine_(routine_of(kernel, plan)),
+      inlined_at_(inlined_at),
+      entry_(builder().add_block()),
+      exit_(builder().add_block()),
+      first_register_(static_cast<uint32_t>(builder().kernel().registers.size())) {
+  for (const DataType type : function().registers) builder().fresh(width_of(type));
+  for (const std::vector<Extent>& extents : plan.parameter_extents) parameters_.emplace_back(builder(), extents);
+  carry_ = builder().fresh(ir::Width::Pred);
+  return_site_ = builder().fresh(ir::Width::B32);
+  frame_base_ = builder().fresh(ir::Width::B32);
+  callers_stack_pointer_ = builder().fresh(ir::Width::B32);
+  end_register_ = static_cast<uint32_t>(builder().kernel().registers.size());
+}
+
+Value FunctionCopy::reg(uint32_t index) {
+  return {first_register_ + index, width_of(function().registers[index]), false};
+}
+
+bool FunctionCopy::block_is_open() {
+  return builder().kernel().blocks[builder().block()].code.empty() ||
+         (traits_of(builder().last()) & ir::kTerminator) == 0;
+}
+
+uint32_t FunctionCopy::block_of(uint32_t label) { return blocks_.at(function().labels[label].position); }
+
+void FunctionCopy::lower_prologue() {
+  const auto is_alloca = [](const Instruction& instruction) { return is_form_of(instruction.opcode, "alloca"); };
+  const bool has_frame = is_recursive() && function().frame_size != 0;
+  moves_stack_ = has_frame || (!function().is_kernel && std::ranges::any_of(function().code, is_alloca));
+  if (moves_stack_) builder().assign(callers_stack_pointer_, stack_pointer());
+  if (has_frame) {
+    const Value base = kernel_.push(builder(), imm32(function().frame_size), function().frame_alignment);
+    builder().assign(frame_base_, base);
+  }
+  for (const Formal& formal : function().signature.parameters) {
+    if (!function().is_kernel) store_if_in_memory(builder(), formal.operand);
+  }
+}
+
+void FunctionCopy::lower_body() {
+  const std::vector<Instruction>& code = function().code;
+  // Debug builds label nearly every line; only the targets of branches start blocks.
+  const auto start_block_at = [&](uint32_t index) {
+    const Label& label = function().labels[index];
+    if (label.kind == LabelKind::Code && !blocks_.contains(label.position)) blocks_[label.position] = builder().add_block();
+  };
+  for (const Label& label : function().labels) {
+    if (label.kind == LabelKind::BranchTargets) std::ranges::for_each(label.targets, start_block_at);
+  }
+  for (const Instruction& instruction : code) {
+    if (!instruction.operands.empty() && instruction.operands[0].is(OperandKind::Label)) {
+      start_block_at(instruction.operands[0].index);
+    }
+  }
+
+  const Instruction implied_return{.opcode = "ret", .line = module().symbols[function().symbol].line};
+  builder().enter(entry_);
+  for (uint32_t position = 0; position <= code.size(); ++position) {
+    const auto label = blocks_.find(position);
+    if (position == code.size() && label == blocks_.end() && !block_is_open()) break;
+    const Instruction& instruction = position < code.size() ? code[position] : implied_return;
+    // The jump into a block belongs to the instruction before it.
+    if (position != 0 && label != blocks_.end() && block_is_open()) builder().jump(label->second);
+    origin_ = kernel_.add_origin(module(), instruction, inlined_at_);
+    builder().set_origin(origin_);
+    if (position == 0) lower_prologue();
+    if (label != blocks_.end()) {
+      if (block_is_open()) builder().jump(label->second);
+      builder().enter(label->second);
+    } else if (!block_is_open()) {
+      builder().enter(builder().add_block());
+    }
+    try {
+      lower(instruction);
+    } catch (Refusal& refusal) {
+      refusal.cause += fmt::format(", at {}", describe_origin(builder().kernel(), origin_));
+      throw;
+    }
+    kernel_.check_size();
+  }
+}
+
+void FunctionCopy::leave(Statement& s) {
+  if (function().is_kernel) {
+    s.emit(ir::Op::Exit, ir::Type::U32, {}, {});
+    return;
+  }
+  for (const Formal& formal : function().signature.results) load_if_in_memory(s, formal.operand);
+  if (moves_stack_) s.assign(stack_pointer(), callers_stack_pointer_);
+  s.jump(exit_);
+}
+
+void FunctionCopy::lower_return() {
+  builder().enter(exit_);
+  builder().set_origin(origin_);
+  emit_switch(builder(), return_site_, return_sites_, std::nullopt);
+}
+
+Value FunctionCopy::local_address(ir::Builder& at, uint32_t local) {
+  if (!is_recursive()) return kernel_.address_of(at, plan_.node, local);
+  return at.add(frame_base_, imm32(function().locals[local].frame_offset));
+}
+
+Value FunctionCopy::address_of(Statement& s, const Operand& variable) {
+  if (variable.is(OperandKind::Local)) return local_address(s, variable.index);
+  if (module().symbols[variable.index].is_opaque) {
+    s.unsupported("a texture or surface reference; use a texture or surface object");
+  }
+  return kernel_.address_of(s, kernel_.linked().entities[routine_.module][variable.index]);
+}
+
+Value FunctionCopy::read_parameter(Statement& s, uint32_t local, uint32_t offset, uint32_t size) {
+  return parameters_[local].read(s, {offset, size});
+}
+
+void FunctionCopy::write_parameter(Statement& s, uint32_t local, uint32_t offset, uint32_t size, Value value) {
+  parameters_[local].write(s, {offset, size}, value);
+}
+
+Value FunctionCopy::push(Statement& s, Value size, uint32_t alignment) {
+  return kernel_.push(s, size, alignment);
+}
+
+}  // namespace softwarp::ptx::lower

@@ -1,0 +1,74 @@
+// Makes one control-flow graph of a kernel and all that it can call.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <tuple>
+#include <vector>
+
+#include "ir/builder.h"
+#include "ptx/link/call_graph.h"
+#include "ptx/lower/cells.h"
+
+namespace softwarp::ptx::lower {
+
+ir::Kernel lower_kernel(const Linked& linked, size_t kernel);
+
+class FunctionCopy;
+
+// What the copies of functions in one kernel share.
+class KernelLowering {
+ public:
+  // How one routine is placed in the kernel.
+  struct Plan {
+    CallGraph::Node node;
+    bool is_inlined = true;  // else all its calls go to one copy
+    std::vector<std::vector<Extent>> parameter_extents;
+    FunctionCopy* only_copy = nullptr;
+  };
+
+  KernelLowering(const Linked& linked, size_t kernel, ir::Kernel& output);
+  KernelLowering(const KernelLowering&) = delete;
+  KernelLowering& operator=(const KernelLowering&) = delete;
+  ~KernelLowering();
+
+  // Throws Refusal.
+  void run();
+
+  const Linked& linked() const { return linked_; }
+  ir::Builder& builder() { return builder_; }
+
+  // The copy that a call at `origin` goes to. Its body is lowered later.
+  FunctionCopy& copy_to_call(uint32_t routine, std::optional<uint32_t> origin);
+  uint32_t add_origin(const Module& module, const Instruction& instruction, std::optional<uint32_t> call);
+  void check_size() const;
+
+  ir::Value address_of(ir::Builder& at, Entity entity);
+  // Of a variable of a routine that is not recursive.
+  ir::Value address_of(ir::Builder& at, const CallGraph::Node& node, uint32_t local);
+
+  ir::Value stack_pointer();
+  ir::Value push(ir::Builder& at, ir::Value size, uint32_t alignment);
+
+ private:
+  void plan_calls();
+  ir::SourceLine source_line(const Module& module, const Location& location);
+  ir::Value name(ir::Builder& at, std::tuple<int, uint32_t, uint32_t> key, const ir::Symbol& symbol);
+  void start_stack();
+
+  const Linked& linked_;
+  ir::Kernel& kernel_;
+  ir::Builder builder_;
+  CallGraph graph_;
+  SharedLayout shared_;
+  std::vector<Plan> plans_;  // by node
+  std::deque<std::unique_ptr<FunctionCopy>> copies_;
+  std::map<std::tuple<int, uint32_t, uint32_t>, uint32_t> symbols_;
+  std::map<std::pair<const Module*, uint32_t>, uint32_t> files_;
+  ir::Value stack_pointer_, stack_limit_;
+};
+
+}  // namespace softwarp::ptx::lower

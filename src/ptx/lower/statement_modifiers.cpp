@@ -1,0 +1,136 @@
+// A statement's modifiers, and what it asks of the target.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "ptx/lower/frame.h"
+#include "ptx/lower/statement.h"
+
+namespace softwarp::ptx::lower {
+
+bool Statement::has(std::string_view modifier) const {
+  return std::ranges::find(modifiers_, modifier) != modifiers_.end();
+}
+
+bool Statement::take(std::string_view modifier) { return take_one_of({modifier}).has_value(); }
+
+void Statement::expect(std::string_view modifier) { expect_one_of({modifier}); }
+
+std::optional<size_t> Statement::take_one_of(std::initializer_list<std::string_view> choices) {
+  for (auto modifier = modifiers_.begin(); modifier != modifiers_.end(); ++modifier) {
+    const auto* choice = std::ranges::find(choices, *modifier);
+    if (choice == choices.end()) continue;
+    modifiers_.erase(modifier);
+    return choice - choices.begin();
+  }
+  return std::nullopt;
+}
+
+size_t Statement::expect_one_of(std::initializer_list<std::string_view> choices) {
+  if (const std::optional<size_t> choice = take_one_of(choices)) return *choice;
+  std::string list;
+  for (const std::string_view choice : choices) list += fmt::format(" .{}", choice);
+  invalid(fmt::format("needs{}{}", choices.size() > 1 ? " one of" : "", list));
+}
+
+std::string_view Statement::take_prefixed(std::string_view prefix) {
+  for (const std::string_view modifier : modifiers_) {
+    if (modifier.starts_with(prefix) && take(modifier)) return modifier;
+  }
+  return {};
+}
+
+std::optional<DataType> Statement::take_type() {
+  for (const std::string_view modifier : modifiers_) {
+    if (const auto type = find_data_type(modifier); type && take(modifier)) return type;
+  }
+  return std::nullopt;
+}
+
+DataType Statement::type() {
+  const std::optional<DataType> type = take_type();
+  if (!type) invalid("needs a type");
+  return *type;
+}
+
+DataType Statement::type(std::initializer_list<DataType> allowed) {
+  const DataType found = type();
+  if (std::ranges::find(allowed, found) == allowed.end()) {
+    invalid(fmt::format("does not take the type .{}", name_of(found)));
+  }
+  return found;
+}
+
+ir::Space Statement::take_space() {
+  using enum ir::Space;
+  constexpr ir::Space kSpaces[] = {Global, Shared, Shared, Cluster, Local, Const, Param, Param, Param};
+  const auto choice = take_one_of({"global", "shared", "shared::cta", "shared::cluster", "local",
+                                   "const", "param", "param::entry", "param::func"});
+  const ir::Space space = choice ? kSpaces[*choice] : Generic;
+  if (space == Cluster) require(90, 78);
+  return space;
+}
+
+ir::Order Statement::take_order(ir::Order otherwise) {
+  const auto choice = take_one_of({"weak", "volatile", "relaxed", "acquire", "release", "acq_rel", "sc"});
+  const ir::Order order = choice ? static_cast<ir::Order>(*choice) : otherwise;
+  if (choice && order > ir::Order::Volatile) require(70, 60);
+  return order;
+}
+
+ir::Scope Statement::take_scope(ir::Scope otherwise) {
+  const auto choice = take_one_of({"cta", "cluster", "gpu", "sys"});
+  const ir::Scope scope = choice ? static_cast<ir::Scope>(*choice) : otherwise;
+  if (choice && scope == ir::Scope::Cluster) require(90, 78);
+  return scope;
+}
+
+uint32_t Statement::take_vector_size() {
+  const auto choice = take_one_of({"v2", "v4", "v8"});
+  return choice ? 2U << *choice : 1;
+}
+
+bool Statement::take_cache_hints() {
+  if (take_one_of({"L1::evict_normal", "L1::evict_unchanged", "L1::evict_first", "L1::evict_last",
+                   "L1::no_allocate"})) {
+    require(70, 74);
+  }
+  if (take_one_of({"L2::evict_normal", "L2::evict_first", "L2::evict_last"})) require(100, 88);
+  if (take_one_of({"L2::64B", "L2::128B"})) require(75, 74);
+  if (take("L2::256B")) require(80, 74);
+  if (!take("L2::cache_hint")) return false;
+  require(80, 74);
+  return true;
+}
+
+const Header& Statement::header() const { return frame_.module().header; }
+
+bool Statement::may_contract() const { return frame_.module().may_contract; }
+
+void Statement::require(uint32_t sm, uint32_t version) const {
+  if (header().sm < sm) invalid(fmt::format("requires .target sm_{} or later", sm));
+  if (header().version < version) {
+    invalid(fmt::format("requires PTX ISA .version {}.{} or later", version / 10, version % 10));
+  }
+}
+
+void Statement::require_specific(std::initializer_list<uint32_t> sms, bool family) const {
+  const Header& target = header();
+  std::string list;
+  for (const uint32_t sm : sms) {
+    if (target.sm == sm && target.suffix == 'a') return;
+    if (family && target.suffix != 0 && target.sm >= sm && target.sm / 10 == sm / 10) return;
+    list += fmt::format("{} sm_{}a", list.empty() ? "" : " or", sm);
+  }
+  invalid(fmt::format("requires .target{}", list));
+}
+
+void Statement::invalid(const std::string& cause) const {
+  throw Refusal{false, fmt::format("Instruction '{}': {}", opcode_, cause)};
+}
+
+void Statement::unsupported(const std::string& what) const {
+  throw Refusal{true, fmt::format("'{}': {}", opcode_, what)};
+}
+
+}  // namespace softwarp::ptx::lower

@@ -1,0 +1,94 @@
+#include "ptx/lower/validation.h"
+
+#include <unordered_set>
+
+#include "ptx/lower/frame.h"
+
+namespace softwarp::ptx::lower {
+namespace {
+
+class StandIn final : public Frame {
+ public:
+  using Frame::Frame;
+
+  Value reg(uint32_t index) override { return builder().fresh(width_of(function().registers[index])); }
+  Value carry() override { return builder().fresh(ir::Width::Pred); }
+  Value address_of(Statement& s, const Operand& variable) override {
+    return s.fresh(ir::address_width(space_of(variable)));
+  }
+  Value read_parameter(Statement& s, uint32_t, uint32_t, uint32_t size) override {
+    return s.fresh(size > 4 ? ir::Width::B64 : ir::Width::B32);
+  }
+  void write_parameter(Statement&, uint32_t, uint32_t, uint32_t, Value) override {}
+  uint32_t block_of(uint32_t) override { return 0; }
+  void call(Statement&, const CallOperands&) override {}
+  void leave(Statement&) override {}
+  Value stack_pointer() override { return builder().fresh(ir::Width::B32); }
+  Value push(Statement& s, Value, uint32_t) override { return s.fresh(ir::Width::B32); }
+};
+
+template <class T>
+void append(std::string& form, T value) {
+  form.append(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
+// All that the validity of an instruction can depend on.
+void append_form(std::string& form, const Frame& frame, std::span<const Operand> operands) {
+  for (const Operand& operand : operands) {
+    append(form, operand.kind);
+    switch (operand.kind) {
+      case OperandKind::Register:
+        append(form, operand.type);
+        append(form, static_cast<char>(operand.inverted | operand.minus << 1 | (operand.value != 0) << 2));
+        form += operand.selector();
+        break;
+      case OperandKind::Special:
+        append(form, operand.index);
+        break;
+      case OperandKind::Integer:
+        append(form, operand.value);
+        break;
+      case OperandKind::Local:
+      case OperandKind::Global:
+        append(form, frame.space_of(operand));
+        append(form, frame.is_in_registers(operand));
+        break;
+      case OperandKind::Label:
+        append(form, frame.function().labels[operand.index].kind);
+        break;
+      default:
+        append_form(form, frame, operand.elements());
+        form += ')';
+    }
+  }
+}
+
+}  // namespace
+
+void validate(const Module& module) {
+  std::unordered_set<std::string> checked;
+  std::string form;
+  ir::Kernel scratch;
+  ir::Builder builder(scratch);
+  for (const Function& function : module.functions) {
+    StandIn frame(module, function, builder);
+    for (const Instruction& instruction : function.code) {
+      form = instruction.opcode;
+      form += ' ';
+      append_form(form, frame, instruction.operands);
+      // A call must also match its callee.
+      if (!checked.insert(form).second && !is_form_of(instruction.opcode, "call")) continue;
+      try {
+        frame.lower(instruction);
+      } catch (const Refusal& refusal) {
+        if (!refusal.is_valid_ptx) module.refuse(instruction.line, refusal.cause);
+      }
+      scratch.blocks.resize(1);
+      scratch.blocks[0].code.clear();
+      scratch.registers.clear();
+      builder.enter(0);
+    }
+  }
+}
+
+}  // namespace softwarp::ptx::lower

@@ -7,7 +7,8 @@ namespace {
 
 std::vector<uint32_t> successors(const ir::Kernel& kernel, const Region& region, uint32_t block) {
   if (block == region.exit) return {};
-  if (const auto detour = region.detours.find(block); detour != region.detours.end()) return {detour->second};
+  if (const auto detour = region.detours.find(block); detour != region.detours.end())
+    return {detour->second};
   const ir::Instruction& last = kernel.blocks[block].code.back();
   if (last.op == ir::Op::Branch) return {last.targets[0], last.targets[1]};
   if (last.op == ir::Op::Jump) return {last.targets[0]};

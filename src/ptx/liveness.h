@@ -15,8 +15,9 @@ struct Region {
   uint32_t entry = 0;
   uint32_t first_register = 0;
   uint32_t end_register = 0;
-  std::unordered_map<uint32_t, uint32_t> detours;  // a block's only successor, whatever its code says
-  std::optional<uint32_t> exit;                    // a block that counts as empty and as the last
+  std::unordered_map<uint32_t, uint32_t>
+      detours;                   // a block's only successor, whatever its code says
+  std::optional<uint32_t> exit;  // a block that counts as empty and as the last
   std::vector<ir::Value> live_at_exit;
 };
 

@@ -80,8 +80,8 @@ struct Function {
   std::vector<LocalVariable> locals;
   std::vector<Label> labels;
   std::vector<Instruction> code;
-  std::vector<uint32_t> callees;  // the symbols that it calls by name
-  std::vector<uint32_t> named;    // the symbols that it names in any other way
+  std::vector<uint32_t> callees;         // the symbols that it calls by name
+  std::vector<uint32_t> named;           // the symbols that it names in any other way
   std::vector<uint32_t> indirect_calls;  // instructions
 };
 

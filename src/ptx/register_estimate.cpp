@@ -19,7 +19,8 @@ std::vector<uint8_t> weigh_registers(const ir::Kernel& kernel) {
   std::vector<uint8_t> writes(kernel.registers.size());
   for (const ir::Block& block : kernel.blocks) {
     for (const ir::Instruction& instruction : block.code) {
-      for (const ir::Value result : instruction.results) writes[result.reg()] += writes[result.reg()] < 2 ? 1 : 0;
+      for (const ir::Value result : instruction.results)
+        writes[result.reg()] += writes[result.reg()] < 2 ? 1 : 0;
     }
   }
   std::vector<uint8_t> weights;
@@ -30,8 +31,9 @@ std::vector<uint8_t> weigh_registers(const ir::Kernel& kernel) {
   };
   for (const ir::Block& block : kernel.blocks) {
     for (const ir::Instruction& instruction : block.code) {
-      const bool is_cheap = traits_of(instruction) == ir::kPure ||
-                            (instruction.op == ir::Op::Load && instruction.space == ir::Space::Param);
+      const bool is_cheap =
+          traits_of(instruction) == ir::kPure ||
+          (instruction.op == ir::Op::Load && instruction.space == ir::Space::Param);
       if (!is_cheap || !std::ranges::all_of(instruction.operands, is_free)) continue;
       for (const ir::Value result : instruction.results) {
         if (writes[result.reg()] == 1) weights[result.reg()] = 0;
@@ -44,7 +46,8 @@ std::vector<uint8_t> weigh_registers(const ir::Kernel& kernel) {
 uint32_t peak_pressure(const ir::Kernel& kernel) {
   const std::vector<uint8_t> weights = weigh_registers(kernel);
   const bool is_affordable = kernel.blocks.size() * kernel.registers.size() <= kMostWork;
-  const Liveness liveness(kernel, {.end_register = is_affordable ? static_cast<uint32_t>(weights.size()) : 0});
+  const Liveness liveness(
+      kernel, {.end_register = is_affordable ? static_cast<uint32_t>(weights.size()) : 0});
   std::vector<uint32_t> live_in_block(weights.size(), ~0U);
   uint32_t peak = 0;
   for (uint32_t block = 0; block < kernel.blocks.size(); ++block) {
@@ -68,8 +71,10 @@ uint32_t peak_pressure(const ir::Kernel& kernel) {
 }  // namespace
 
 uint32_t estimate_registers(const ir::Kernel& kernel, const LaunchBounds& bounds) {
-  uint32_t limit = bounds.max_registers == 0 ? kMostRegisters : std::min(bounds.max_registers, kMostRegisters);
-  const auto& shape = bounds.required_threads[0] != 0 ? bounds.required_threads : bounds.max_threads;
+  uint32_t limit =
+      bounds.max_registers == 0 ? kMostRegisters : std::min(bounds.max_registers, kMostRegisters);
+  const auto& shape =
+      bounds.required_threads[0] != 0 ? bounds.required_threads : bounds.max_threads;
   if (shape[0] != 0) {
     uint32_t share = kRegistersPerSm / std::max(bounds.min_blocks_per_sm, 1U);
     for (const uint32_t length : shape) share /= length;

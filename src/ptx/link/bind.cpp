@@ -23,9 +23,11 @@ class Binder {
 
   void run() {
     each_symbol([&](Place place) { claim(place); });
-    for (const auto& module : linked_.modules) linked_.entities.emplace_back(module->symbols.size());
+    for (const auto& module : linked_.modules)
+      linked_.entities.emplace_back(module->symbols.size());
     each_symbol([&](Place place) {
-      if (definition_of(place) == place && symbol(place).alias_of == kNone) entity(place) = create(place);
+      if (definition_of(place) == place && symbol(place).alias_of == kNone)
+        entity(place) = create(place);
     });
     each_symbol([&](Place place) { entity(place) = entity(original_of(place)); });
   }
@@ -42,7 +44,8 @@ class Binder {
   Symbol& symbol(Place place) { return linked_.modules[place.module]->symbols[place.symbol]; }
   Entity& entity(Place place) { return linked_.entities[place.module][place.symbol]; }
 
-  [[noreturn]] void refuse(Place place, const std::string& cause, ErrorKind kind = ErrorKind::Invalid) {
+  [[noreturn]] void refuse(Place place, const std::string& cause,
+                           ErrorKind kind = ErrorKind::Invalid) {
     linked_.modules[place.module]->refuse(symbol(place).line, cause, kind);
   }
 
@@ -63,7 +66,8 @@ class Binder {
       refuse(place, fmt::format("'{}' is declared as different kinds of thing", mine.name));
     }
     if (strength(mine) == Linkage::Visible && strength(theirs) == Linkage::Visible) {
-      refuse(place, fmt::format("Multiple definition of '{}'", mine.name), ErrorKind::DuplicateSymbol);
+      refuse(place, fmt::format("Multiple definition of '{}'", mine.name),
+             ErrorKind::DuplicateSymbol);
     }
     if (!theirs.is_defined) theirs.alignment = std::max(theirs.alignment, mine.alignment);
     const bool is_larger_common = strength(mine) == Linkage::Common &&
@@ -78,7 +82,8 @@ class Binder {
   Place original_of(Place start) {
     Place place = definition_of(start);
     for (uint32_t steps = 0; symbol(place).alias_of != kNone; ++steps) {
-      if (steps == kMaxNesting) refuse(start, fmt::format("'{}' is an alias of itself", symbol(start).name));
+      if (steps == kMaxNesting)
+        refuse(start, fmt::format("'{}' is an alias of itself", symbol(start).name));
       place = definition_of({place.module, symbol(place).alias_of});
     }
     return place;

@@ -39,7 +39,8 @@ std::vector<CallGraph::Node> find_cycles(const Linked& linked, uint32_t root) {
       path.back().lowest = std::min(path.back().lowest, done.lowest);
       continue;
     }
-    const bool is_cycle = open.size() > done.position + 1 || std::ranges::binary_search(callees, done.routine);
+    const bool is_cycle =
+        open.size() > done.position + 1 || std::ranges::binary_search(callees, done.routine);
     for (; open.size() > done.position; open.pop_back()) {
       nodes.push_back({open.back(), is_cycle ? done.routine : kNone});
       positions[open.back()] = kNone;
@@ -54,7 +55,8 @@ void place_frames(const Linked& linked, CallGraph& graph) {
   for (size_t first = 0, last = 0; first < nodes.size(); first = last) {
     uint64_t end = nodes[first].frame_base;
     for (last = first + 1; last < nodes.size() && nodes[first].cycle != kNone &&
-                           nodes[last].cycle == nodes[first].cycle; ++last) {
+                           nodes[last].cycle == nodes[first].cycle;
+         ++last) {
       end = std::max(end, nodes[last].frame_base);
     }
     if (nodes[first].cycle == kNone) {

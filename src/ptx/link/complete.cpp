@@ -31,18 +31,21 @@ void require_resolved(const Linked& linked, uint32_t module, uint32_t index) {
   const Entity entity = linked.entities[module][index];
   const Symbol& symbol = linked.modules[module]->symbols[index];
   const bool is_routine = entity.kind == Entity::Kind::Routine;
-  const bool resolved = is_routine ? linked.routines[entity.index].has_body || belongs_to_device(symbol.name)
-                                   : entity.kind != Entity::Kind::Unresolved;
+  const bool resolved =
+      is_routine ? linked.routines[entity.index].has_body || belongs_to_device(symbol.name)
+                 : entity.kind != Entity::Kind::Unresolved;
   if (resolved) return;
   linked.modules[module]->refuse(
-      symbol.line, fmt::format("Unresolved extern {} '{}'", is_routine ? "function" : "variable", symbol.name),
+      symbol.line,
+      fmt::format("Unresolved extern {} '{}'", is_routine ? "function" : "variable", symbol.name),
       ErrorKind::UnresolvedSymbol);
 }
 
 void note_address_taken(Linked& linked, Entity entity) {
   if (entity.kind != Entity::Kind::Routine) return;
   const Routine& routine = linked.routines[entity.index];
-  if (routine.function->is_kernel || (!routine.has_body && find_supplied(routine.name) == nullptr)) return;
+  if (routine.function->is_kernel || (!routine.has_body && find_supplied(routine.name) == nullptr))
+    return;
   linked.pointed_to[shape_of(routine.function->signature)].push_back(entity.index);
 }
 
@@ -55,7 +58,8 @@ void place_address(Linked& linked, Variable& variable, const AddressInitialiser&
     require_resolved(linked, variable.source, place.symbol);
     const Variable& other = linked.variables[target.index];
     if (other.space == ir::Space::Global) {
-      variable.relocations.push_back({place.offset, target.index, place.addend, place.size, place.shift});
+      variable.relocations.push_back(
+          {place.offset, target.index, place.addend, place.size, place.shift});
       return;
     }
     address = other.constant_offset + (place.generic ? ir::window_of(ir::Space::Const) : 0);
@@ -87,14 +91,17 @@ KernelInfo describe_kernel(const Linked& linked, uint32_t index) {
   const CallGraph graph = make_call_graph(linked, index);
   for (const CallGraph::Node& node : graph.nodes) {
     const Routine& reached = linked.routines[node.routine];
-    for (const uint32_t symbol : reached.function->callees) require_resolved(linked, reached.module, symbol);
-    for (const uint32_t symbol : reached.function->named) require_resolved(linked, reached.module, symbol);
+    for (const uint32_t symbol : reached.function->callees)
+      require_resolved(linked, reached.module, symbol);
+    for (const uint32_t symbol : reached.function->named)
+      require_resolved(linked, reached.module, symbol);
   }
   const uint64_t shared_size = lay_out_shared(linked, graph).static_size;
   if (shared_size > kMaxSharedBytes || graph.local_size > kMaxFrameBytes) {
-    module.refuse(module.symbols[function.symbol].line,
-                  fmt::format("'{}' is over the limit of {} MiB of shared or {} MiB of local memory",
-                              routine.name, kMaxSharedBytes >> 20, kMaxFrameBytes >> 20));
+    module.refuse(
+        module.symbols[function.symbol].line,
+        fmt::format("'{}' is over the limit of {} MiB of shared or {} MiB of local memory",
+                    routine.name, kMaxSharedBytes >> 20, kMaxFrameBytes >> 20));
   }
 
   KernelInfo kernel{.name = std::string(routine.name),
@@ -122,16 +129,18 @@ uint32_t size_of_argument(const Function& function, const Operand& argument) {
   return argument.is(OperandKind::Register) ? bytes_of(argument.type) : 0;
 }
 
-std::span<const uint32_t> Linked::targets_of(const Function& caller, const CallOperands& call) const {
+std::span<const uint32_t> Linked::targets_of(const Function& caller,
+                                             const CallOperands& call) const {
   Signature actual;
-  for (const Operand& result : call.results) actual.results.push_back({result, size_of_argument(caller, result)});
+  for (const Operand& result : call.results)
+    actual.results.push_back({result, size_of_argument(caller, result)});
   for (const Operand& argument : call.arguments) {
     actual.parameters.push_back({argument, size_of_argument(caller, argument)});
   }
   const bool has_prototype = call.prototype != nullptr && call.prototype->is(OperandKind::Label) &&
                              caller.labels[call.prototype->index].kind == LabelKind::Prototype;
-  const auto found =
-      pointed_to.find(shape_of(has_prototype ? caller.labels[call.prototype->index].prototype : actual));
+  const auto found = pointed_to.find(
+      shape_of(has_prototype ? caller.labels[call.prototype->index].prototype : actual));
   return found == pointed_to.end() ? std::span<const uint32_t>{} : found->second;
 }
 

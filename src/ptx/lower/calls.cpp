@@ -31,7 +31,8 @@ Cells FunctionCopy::cells_of(const Operand& operand, uint32_t literal_size) {
     cells.append({0, std::min(bytes_of(operand.type), 8U)}, reg(operand.index));
     if (operand.type == DataType::B128) cells.append({8, 8}, reg(operand.index + 1));
   } else if (!operand.is(OperandKind::Sink)) {
-    cells.append({0, 8}, imm64(constant_bits(operand, literal_size > 4 ? DataType::B64 : DataType::B32)));
+    cells.append({0, 8},
+                 imm64(constant_bits(operand, literal_size > 4 ? DataType::B64 : DataType::B32)));
   }
   return cells;
 }
@@ -59,7 +60,8 @@ void FunctionCopy::call(Statement& s, const CallOperands& call) {
 void FunctionCopy::call_indirectly(Statement& s, const CallOperands& call) {
   const std::span<const uint32_t> routines = kernel_.linked().targets_of(function(), call);
   std::vector<Case> cases;
-  for (const uint32_t routine : routines) cases.push_back({address_of_routine(routine), s.add_block()});
+  for (const uint32_t routine : routines)
+    cases.push_back({address_of_routine(routine), s.add_block()});
   const uint32_t unknown = s.add_block();
   const uint32_t after = s.add_block();
   emit_switch(s, s.widen(reg(call.callee->index)), cases, unknown);
@@ -79,7 +81,8 @@ void FunctionCopy::call_supplied(Statement& s, const CallOperands& call, std::st
   std::vector<Value> operands;
   std::string shape;
   for (const Operand& argument : call.arguments) {
-    const bool wants_wide = shape.size() < supplied->operands.size() && supplied->operands[shape.size()] == 'd';
+    const bool wants_wide =
+        shape.size() < supplied->operands.size() && supplied->operands[shape.size()] == 'd';
     const Cells cells = cells_of(argument);
     for (const Extent word : words_of(function(), argument, wants_wide)) {
       operands.push_back(cells.read(s, word));
@@ -90,7 +93,8 @@ void FunctionCopy::call_supplied(Statement& s, const CallOperands& call, std::st
     s.unsupported(fmt::format("{} with these parameters", name));
   }
   std::vector<ir::Width> widths;
-  for (const char letter : supplied->results) widths.push_back(letter == 'd' ? ir::Width::B64 : ir::Width::B32);
+  for (const char letter : supplied->results)
+    widths.push_back(letter == 'd' ? ir::Width::B64 : ir::Width::B32);
   const std::vector<Value> results = s.call(supplied->intrinsic, widths, operands, supplied->index);
   if (call.results.empty()) return;
   Cells result;
@@ -98,9 +102,11 @@ void FunctionCopy::call_supplied(Statement& s, const CallOperands& call, std::st
   cells_of(call.results[0]).copy_from(s, result);
 }
 
-void FunctionCopy::transfer_to(Statement& s, FunctionCopy& callee, const std::vector<Cells>& arguments) {
+void FunctionCopy::transfer_to(Statement& s, FunctionCopy& callee,
+                               const std::vector<Cells>& arguments) {
   const std::vector<Formal>& formals = callee.function().signature.parameters;
-  for (size_t i = 0; i < formals.size(); ++i) callee.cells_of(formals[i].operand).copy_from(s, arguments[i]);
+  for (size_t i = 0; i < formals.size(); ++i)
+    callee.cells_of(formals[i].operand).copy_from(s, arguments[i]);
   const Case site{callee.return_sites_.size(), s.add_block()};
   callee.return_sites_.push_back(site);
   if (!callee.plan_.is_inlined) s.assign(callee.return_site_, imm32(site.key));
@@ -169,7 +175,7 @@ void FunctionCopy::save_around_recursive_calls() {
 
   for (const RecursiveCall& call : recursive_calls_) {
     std::vector<Value> live = liveness.live_into(call.after_restore);
-    std::ranges::stable_sort(live, std::greater{}, bytes_in);
+    std::ranges::partition(live, [](Value value) { return bytes_in(value) == 8; });
     uint32_t size = 0;
     for (const Value value : live) size += bytes_in(value);
     // Even a call that saves nothing takes room, so that endless recursion ends.
@@ -188,7 +194,8 @@ void FunctionCopy::save_around_recursive_calls() {
     at.enter(call.restore);
     slot = {ir::Space::Local, at.sub(stack_pointer(), imm32(size)), 0};
     for (const Value value : live) {
-      const Value saved = at.load(bytes_in(value) == 8 ? ir::Type::U64 : ir::Type::U32, bytes_in(value), slot);
+      const Value saved =
+          at.load(bytes_in(value) == 8 ? ir::Type::U64 : ir::Type::U32, bytes_in(value), slot);
       at.assign(value, value.width == ir::Width::Pred ? at.ne(saved, imm32(0)) : saved);
       slot.offset += bytes_in(value);
     }

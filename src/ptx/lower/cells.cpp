@@ -50,7 +50,8 @@ void note_access(const Instruction& instruction, std::vector<Cuts>& cuts) {
     rest = rest.substr(0, dot == std::string_view::npos ? 0 : dot);
   }
   const uint32_t count = std::max(data.count, 1U) * (size > 8 ? 2 : 1);
-  add_cuts(cuts[address.elements()[0].index], static_cast<uint32_t>(address.value), std::min(size, 8U), count);
+  add_cuts(cuts[address.elements()[0].index], static_cast<uint32_t>(address.value),
+           std::min(size, 8U), count);
 }
 
 // Variables that are both given a value and passed on by calls, perhaps with no load or store.
@@ -105,8 +106,9 @@ Cells::Cells(ir::Builder& builder, std::span<const Extent> extents) {
 }
 
 std::span<const Cells::Cell> Cells::overlapping(Extent extent) const {
-  const auto first = std::ranges::partition_point(
-      cells_, [&](const Cell& cell) { return cell.extent.offset + cell.extent.size <= extent.offset; });
+  const auto first = std::ranges::partition_point(cells_, [&](const Cell& cell) {
+    return cell.extent.offset + cell.extent.size <= extent.offset;
+  });
   auto last = first;
   while (last != cells_.end() && last->extent.offset < extent.offset + extent.size) ++last;
   return {first, last};
@@ -128,7 +130,8 @@ Value Cells::read(ir::Builder& builder, Extent extent) const {
 
 void Cells::write(ir::Builder& builder, Extent extent, Value value) const {
   for (const auto& [own, cell] : overlapping(extent)) {
-    builder.assign(cell, resize(builder, drop_bytes(builder, value, own.offset - extent.offset), cell.width));
+    builder.assign(
+        cell, resize(builder, drop_bytes(builder, value, own.offset - extent.offset), cell.width));
   }
 }
 

@@ -8,10 +8,12 @@ namespace softwarp::ptx::lower {
 
 void Frame::lower(const Instruction& instruction) {
   const OpcodeRow* row = find_opcode(instruction.opcode);
-  if (row == nullptr) throw Refusal{false, fmt::format("Unknown instruction '{}'", instruction.opcode)};
+  if (row == nullptr)
+    throw Refusal{false, fmt::format("Unknown instruction '{}'", instruction.opcode)};
   std::optional<Value> guard;
   if (instruction.guard != kNone) {
-    guard = instruction.guard_inverted ? builder_.bit_not(reg(instruction.guard)) : reg(instruction.guard);
+    guard = instruction.guard_inverted ? builder_.bit_not(reg(instruction.guard))
+                                       : reg(instruction.guard);
   }
   Statement statement(*this, instruction.opcode, row->name, instruction.operands);
   statement.require(row->sm, row->version);
@@ -40,7 +42,8 @@ void emit_switch(ir::Builder& builder, Value value, std::span<const Case> cases,
   if (cases.empty()) return builder.trap(ir::TrapKind::BadCallTarget);
   if (cases.size() == 1) {
     if (!otherwise) return builder.jump(cases[0].target);
-    return builder.branch(builder.eq(value, imm_like(value, cases[0].key)), cases[0].target, *otherwise);
+    return builder.branch(builder.eq(value, imm_like(value, cases[0].key)), cases[0].target,
+                          *otherwise);
   }
   const size_t middle = cases.size() / 2;
   const uint32_t low = builder.add_block();

@@ -44,7 +44,8 @@ class Frame {
   virtual Value address_of(Statement& s, const Operand& variable) = 0;
   // Of up to 8 bytes. The bits above `size` mean nothing.
   virtual Value read_parameter(Statement& s, uint32_t local, uint32_t offset, uint32_t size) = 0;
-  virtual void write_parameter(Statement& s, uint32_t local, uint32_t offset, uint32_t size, Value value) = 0;
+  virtual void write_parameter(Statement& s, uint32_t local, uint32_t offset, uint32_t size,
+                               Value value) = 0;
 
   virtual uint32_t block_of(uint32_t label) = 0;
   virtual void call(Statement& s, const CallOperands& call) = 0;
@@ -63,6 +64,8 @@ class Frame {
 
 // The value of a Special operand, in its own width.
 Value read_special_register(Statement& s, const Operand& operand);
+// %cluster_ctarank.
+Value cluster_rank(ir::Builder& builder);
 
 // Goes to the target whose key equals `value`. Keys ascend.
 struct Case {

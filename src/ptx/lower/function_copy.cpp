@@ -15,7 +15,8 @@ const Routine& routine_of(const KernelLowering& kernel, const KernelLowering::Pl
 
 FunctionCopy::FunctionCopy(KernelLowering& kernel, const KernelLowering::Plan& plan,
                            std::optional<uint32_t> inlined_at)
-    : Frame(*kernel.linked().modules[routine_of(kernel, plan).module], *routine_of(kernel, plan).function, kernel.builder()),
+    : Frame(*kernel.linked().modules[routine_of(kernel, plan).module],
+            *routine_of(kernel, plan).function, kernel.builder()),
       kernel_(kernel),
       plan_(plan),
       routine_(routine_of(kernel, plan)),
@@ -24,7 +25,8 @@ FunctionCopy::FunctionCopy(KernelLowering& kernel, const KernelLowering::Plan& p
       exit_(builder().add_block()),
       first_register_(static_cast<uint32_t>(builder().kernel().registers.size())) {
   for (const DataType type : function().registers) builder().fresh(width_of(type));
-  for (const std::vector<Extent>& extents : plan.parameter_extents) parameters_.emplace_back(builder(), extents);
+  for (const std::vector<Extent>& extents : plan.parameter_extents)
+    parameters_.emplace_back(builder(), extents);
   carry_ = builder().fresh(ir::Width::Pred);
   return_site_ = builder().fresh(ir::Width::B32);
   frame_base_ = builder().fresh(ir::Width::B32);
@@ -41,15 +43,21 @@ bool FunctionCopy::block_is_open() {
          (traits_of(builder().last()) & ir::kTerminator) == 0;
 }
 
-uint32_t FunctionCopy::block_of(uint32_t label) { return blocks_.at(function().labels[label].position); }
+uint32_t FunctionCopy::block_of(uint32_t label) {
+  return blocks_.at(function().labels[label].position);
+}
 
 void FunctionCopy::lower_prologue() {
-  const auto is_alloca = [](const Instruction& instruction) { return is_form_of(instruction.opcode, "alloca"); };
+  const auto is_alloca = [](const Instruction& instruction) {
+    return is_form_of(instruction.opcode, "alloca");
+  };
   const bool has_frame = is_recursive() && function().frame_size != 0;
-  moves_stack_ = has_frame || (!function().is_kernel && std::ranges::any_of(function().code, is_alloca));
+  moves_stack_ =
+      has_frame || (!function().is_kernel && std::ranges::any_of(function().code, is_alloca));
   if (moves_stack_) builder().assign(callers_stack_pointer_, stack_pointer());
   if (has_frame) {
-    const Value base = kernel_.push(builder(), imm32(function().frame_size), function().frame_alignment);
+    const Value base =
+        kernel_.push(builder(), imm32(function().frame_size), function().frame_alignment);
     builder().assign(frame_base_, base);
   }
   for (const Formal& formal : function().signature.parameters) {
@@ -62,10 +70,12 @@ void FunctionCopy::lower_body() {
   // Debug builds label nearly every line; only the targets of branches start blocks.
   const auto start_block_at = [&](uint32_t index) {
     const Label& label = function().labels[index];
-    if (label.kind == LabelKind::Code && !blocks_.contains(label.position)) blocks_[label.position] = builder().add_block();
+    if (label.kind == LabelKind::Code && !blocks_.contains(label.position))
+      blocks_[label.position] = builder().add_block();
   };
   for (const Label& label : function().labels) {
-    if (label.kind == LabelKind::BranchTargets) std::ranges::for_each(label.targets, start_block_at);
+    if (label.kind == LabelKind::BranchTargets)
+      std::ranges::for_each(label.targets, start_block_at);
   }
   for (const Instruction& instruction : code) {
     if (!instruction.operands.empty() && instruction.operands[0].is(OperandKind::Label)) {
@@ -73,7 +83,8 @@ void FunctionCopy::lower_body() {
     }
   }
 
-  const Instruction implied_return{.opcode = "ret", .line = module().symbols[function().symbol].line};
+  const Instruction implied_return{.opcode = "ret",
+                                   .line = module().symbols[function().symbol].line};
   builder().enter(entry_);
   for (uint32_t position = 0; position <= code.size(); ++position) {
     const auto label = blocks_.find(position);
@@ -133,7 +144,8 @@ Value FunctionCopy::read_parameter(Statement& s, uint32_t local, uint32_t offset
   return parameters_[local].read(s, {offset, size});
 }
 
-void FunctionCopy::write_parameter(Statement& s, uint32_t local, uint32_t offset, uint32_t size, Value value) {
+void FunctionCopy::write_parameter(Statement& s, uint32_t local, uint32_t offset, uint32_t size,
+                                   Value value) {
   parameters_[local].write(s, {offset, size}, value);
 }
 

@@ -30,7 +30,8 @@ class FunctionCopy final : public Frame {
   Value carry() override { return carry_; }
   Value address_of(Statement& s, const Operand& variable) override;
   Value read_parameter(Statement& s, uint32_t local, uint32_t offset, uint32_t size) override;
-  void write_parameter(Statement& s, uint32_t local, uint32_t offset, uint32_t size, Value value) override;
+  void write_parameter(Statement& s, uint32_t local, uint32_t offset, uint32_t size,
+                       Value value) override;
   uint32_t block_of(uint32_t label) override;
   void call(Statement& s, const CallOperands& call) override;
   void leave(Statement& s) override;

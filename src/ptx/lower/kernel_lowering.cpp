@@ -69,11 +69,14 @@ void KernelLowering::plan_calls() {
     const uint64_t growth = (wanted - 1) * (function.code.size() + 1);
     const bool is_small = function.code.size() <= kSmallFunction;
     uint64_t& left = is_small ? small_budget : budget;
-    const bool is_inlined = node.cycle == kNone && growth <= left && (is_small || growth <= kGrowthPerFunction);
+    const bool is_inlined =
+        node.cycle == kNone && growth <= left && (is_small || growth <= kGrowthPerFunction);
     if (is_inlined) left -= growth;
     plans_.push_back({node, is_inlined, cut_parameters(function)});
 
-    const auto count = [&](uint32_t callee) { calls[graph_.node_of.at(callee)] += is_inlined ? wanted : 1; };
+    const auto count = [&](uint32_t callee) {
+      calls[graph_.node_of.at(callee)] += is_inlined ? wanted : 1;
+    };
     for (const Instruction& instruction : function.code) {
       if (!is_form_of(instruction.opcode, "call")) continue;
       const CallOperands call = split_call(instruction.operands);
@@ -103,7 +106,8 @@ void KernelLowering::run() {
 FunctionCopy& KernelLowering::copy_to_call(uint32_t routine, std::optional<uint32_t> origin) {
   Plan& plan = plans_[graph_.node_of.at(routine)];
   if (plan.only_copy != nullptr) return *plan.only_copy;
-  copies_.push_back(std::make_unique<FunctionCopy>(*this, plan, plan.is_inlined ? origin : std::nullopt));
+  copies_.push_back(
+      std::make_unique<FunctionCopy>(*this, plan, plan.is_inlined ? origin : std::nullopt));
   if (!plan.is_inlined) plan.only_copy = copies_.back().get();
   check_size();
   return *copies_.back();
@@ -129,7 +133,8 @@ uint32_t KernelLowering::add_origin(const Module& module, const Instruction& ins
                                     std::optional<uint32_t> call) {
   ir::Origin origin{.opcode = std::string(instruction.opcode), .ptx_line = instruction.line};
   const auto add_caller = [&](ir::SourceLine line) {
-    if (line.line != 0 && origin.inlined_at.size() < kMaxInlinedAt) origin.inlined_at.push_back(line);
+    if (line.line != 0 && origin.inlined_at.size() < kMaxInlinedAt)
+      origin.inlined_at.push_back(line);
   };
   if (instruction.location != kNone) {
     const Location* location = &module.locations[instruction.location];
@@ -167,16 +172,20 @@ Value KernelLowering::address_of(ir::Builder& at, Entity entity) {
   if (entity.kind == Entity::Kind::Shared) {
     const SharedVariable& variable = linked_.shared[entity.index];
     const auto offset = static_cast<uint32_t>(ir::kSharedStart + shared_.offsets.at(entity.index));
-    return name(at, key, {std::string(variable.name), ir::Space::Shared, offset, variable.is_dynamic ? 0 : variable.size});
+    return name(at, key,
+                {std::string(variable.name), ir::Space::Shared, offset,
+                 variable.is_dynamic ? 0 : variable.size});
   }
   const Variable& variable = linked_.variables[entity.index];
-  const uint32_t location = variable.space == ir::Space::Const ? variable.constant_offset : entity.index;
+  const uint32_t location =
+      variable.space == ir::Space::Const ? variable.constant_offset : entity.index;
   return name(at, key, {variable.name, variable.space, location, variable.size});
 }
 
 Value KernelLowering::address_of(ir::Builder& at, const CallGraph::Node& node, uint32_t local) {
   const LocalVariable& variable = linked_.routines[node.routine].function->locals[local];
-  ir::Symbol symbol{std::string(variable.name), ir::Space::Param, variable.kernel_offset, variable.size};
+  ir::Symbol symbol{std::string(variable.name), ir::Space::Param, variable.kernel_offset,
+                    variable.size};
   if (variable.in_memory) {
     symbol.space = ir::Space::Local;
     symbol.location = static_cast<uint32_t>(node.frame_base + variable.frame_offset);
@@ -198,7 +207,8 @@ void KernelLowering::start_stack() {
   const uint32_t start = align_up(kernel_.local_size, kStackAlignment);
   kernel_.local_size = start + kStackSlack;
   builder_.assign(stack_pointer_, imm32(start));
-  builder_.assign(stack_limit_, builder_.add(builder_.special(ir::Special::StackSize), imm32(kernel_.local_size)));
+  builder_.assign(stack_limit_, builder_.add(builder_.special(ir::Special::StackSize),
+                                             imm32(kernel_.local_size)));
 }
 
 // The stack pointer stays a multiple of 8.
@@ -207,7 +217,8 @@ Value KernelLowering::push(ir::Builder& at, Value size, uint32_t alignment) {
     if (value.is_constant) return imm32(align_up(value.bits, multiple));
     return at.bit_and(at.add(value, imm32(multiple - 1)), imm32(~(multiple - 1)));
   };
-  const Value start = alignment > 8 ? round_up(stack_pointer(), alignment) : at.copy(stack_pointer());
+  const Value start =
+      alignment > 8 ? round_up(stack_pointer(), alignment) : at.copy(stack_pointer());
   const Value end = at.add(start, round_up(size, 8));
   Value overflows = at.below(stack_limit_, end);
   if (!size.is_constant) overflows = at.bit_or(overflows, at.below(stack_limit_, size));

@@ -43,7 +43,8 @@ class KernelLowering {
 
   // The copy that a call at `origin` goes to. Its body is lowered later.
   FunctionCopy& copy_to_call(uint32_t routine, std::optional<uint32_t> origin);
-  uint32_t add_origin(const Module& module, const Instruction& instruction, std::optional<uint32_t> call);
+  uint32_t add_origin(const Module& module, const Instruction& instruction,
+                      std::optional<uint32_t> call);
   void check_size() const;
 
   ir::Value address_of(ir::Builder& at, Entity entity);
@@ -56,7 +57,8 @@ class KernelLowering {
  private:
   void plan_calls();
   ir::SourceLine source_line(const Module& module, const Location& location);
-  ir::Value name(ir::Builder& at, std::tuple<int, uint32_t, uint32_t> key, const ir::Symbol& symbol);
+  ir::Value name(ir::Builder& at, std::tuple<int, uint32_t, uint32_t> key,
+                 const ir::Symbol& symbol);
   void start_stack();
 
   const Linked& linked_;

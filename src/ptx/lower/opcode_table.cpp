@@ -37,7 +37,8 @@ const OpcodeRow* find_opcode(std::string_view opcode) {
   for (auto row = std::ranges::lower_bound(kRows, stem, {}, &OpcodeRow::name);
        row != kRows.end() && row->name <= opcode; ++row) {
     const size_t length = row->name.size();
-    if (opcode.starts_with(row->name) && (opcode.size() == length || opcode[length] == '.')) best = &*row;
+    if (opcode.starts_with(row->name) && (opcode.size() == length || opcode[length] == '.'))
+      best = &*row;
   }
   return best;
 }

@@ -35,11 +35,14 @@ bool Statement::emitted_only_pure_code() {
            instruction.results[0].reg() >= first_register_;
   };
   return block() == first_block_ &&
-         std::ranges::all_of(std::span(kernel().blocks[block()].code).subspan(first_instruction_), is_harmless);
+         std::ranges::all_of(std::span(kernel().blocks[block()].code).subspan(first_instruction_),
+                             is_harmless);
 }
 
 void Statement::commit_writes() {
-  const auto is_temporary = [&](Value value) { return !value.is_constant && value.reg() >= first_register_; };
+  const auto is_temporary = [&](Value value) {
+    return !value.is_constant && value.reg() >= first_register_;
+  };
   // A register that is both read and written, as in a swap, is read first.
   for (Write& write : writes_) {
     if (writes_.size() > 1 && !is_temporary(write.from) &&
@@ -55,7 +58,8 @@ void Statement::commit_writes() {
     ir::Instruction& maker = kernel().blocks[block()].code[count - 1];
     const auto result = std::ranges::find(maker.results, write.from);
     const bool may_overlap = maker.op != ir::Op::Call && traits_of(maker) == ir::kPure;
-    if (result == maker.results.end() || std::ranges::count(writes_, write.from, &Write::from) > 1 ||
+    if (result == maker.results.end() ||
+        std::ranges::count(writes_, write.from, &Write::from) > 1 ||
         std::ranges::count(writes_, write.to, &Write::to) > 1 ||
         (!may_overlap && std::ranges::count(maker.operands, write.to) != 0)) {
       return false;
@@ -69,7 +73,8 @@ void Statement::commit_writes() {
 }
 
 void Statement::finish(std::optional<Value> guard) {
-  if (!modifiers_.empty()) invalid(fmt::format("does not take the modifier .{} here", modifiers_[0]));
+  if (!modifiers_.empty())
+    invalid(fmt::format("does not take the modifier .{} here", modifiers_[0]));
   if (guard && emitted_only_pure_code()) {
     for (Write& write : writes_) write.from = select(*guard, write.from, write.to);
     guard.reset();
@@ -80,10 +85,12 @@ void Statement::finish(std::optional<Value> guard) {
 
   if (guard) {
     const uint32_t after = add_block();
-    if (kernel().blocks[block()].code.empty() || (traits_of(last()) & ir::kTerminator) == 0) jump(after);
+    if (kernel().blocks[block()].code.empty() || (traits_of(last()) & ir::kTerminator) == 0)
+      jump(after);
     std::vector<ir::Instruction>& start = kernel().blocks[first_block_].code;
     const auto own = start.begin() + static_cast<ptrdiff_t>(first_instruction_);
-    std::vector<ir::Instruction> guarded(std::make_move_iterator(own), std::make_move_iterator(start.end()));
+    std::vector<ir::Instruction> guarded(std::make_move_iterator(own),
+                                         std::make_move_iterator(start.end()));
     start.erase(own, start.end());
     uint32_t target = guarded[0].targets[0];
     if (guarded[0].op != ir::Op::Jump) {

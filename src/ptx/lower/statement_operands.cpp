@@ -28,7 +28,8 @@ Value resize(ir::Builder& builder, Value value, ir::Width width, bool is_signed 
 
 void Statement::expect_operands(size_t least, size_t most) const {
   if (operands_.size() >= least && operands_.size() <= most) return;
-  const std::string wanted = least == most ? std::to_string(least) : fmt::format("{} to {}", least, most);
+  const std::string wanted =
+      least == most ? std::to_string(least) : fmt::format("{} to {}", least, most);
   invalid(fmt::format("takes {} operands, not {}", wanted, operands_.size()));
 }
 
@@ -39,7 +40,8 @@ const Operand& Statement::operator[](size_t index) const {
 
 std::span<const Operand> Statement::elements(const Operand& operand, size_t count) const {
   const auto found = operand.is(OperandKind::Vector) ? operand.elements() : std::span(&operand, 1);
-  if (found.size() != count) invalid(fmt::format("expected {} elements, not {}", count, found.size()));
+  if (found.size() != count)
+    invalid(fmt::format("expected {} elements, not {}", count, found.size()));
   return found;
 }
 
@@ -57,12 +59,15 @@ void Statement::check_register(const Operand& operand, DataType type, Fit fit) c
   if (!operand.is(OperandKind::Register)) invalid("expected a register");
   const DataType declared = operand.type;
   const bool both_data = declared != DataType::Pred && type != DataType::Pred;
-  const bool may_be_wider = fit == Fit::Wider && both_data && !(is_ir_float(type) && is_ir_float(declared));
-  const bool size_fits = bits_of(declared) == bits_of(type) ||
-                         (may_be_wider && bits_of(declared) > bits_of(type));
-  const bool kinds_clash = (is_ir_float(declared) && is_integer(type)) || (is_integer(declared) && is_ir_float(type));
+  const bool may_be_wider =
+      fit == Fit::Wider && both_data && !(is_ir_float(type) && is_ir_float(declared));
+  const bool size_fits =
+      bits_of(declared) == bits_of(type) || (may_be_wider && bits_of(declared) > bits_of(type));
+  const bool kinds_clash =
+      (is_ir_float(declared) && is_integer(type)) || (is_integer(declared) && is_ir_float(type));
   if (!size_fits || kinds_clash || (declared == DataType::Pred) != (type == DataType::Pred)) {
-    invalid(fmt::format("a .{} register does not fit an operand of type .{}", name_of(declared), name_of(type)));
+    invalid(fmt::format("a .{} register does not fit an operand of type .{}", name_of(declared),
+                        name_of(type)));
   }
 }
 
@@ -97,22 +102,26 @@ Value Statement::read(const Operand& wrapped, DataType type, Fit fit) {
     default:
       invalid("expected a register or a constant");
   }
-  if ((value.width == ir::Width::Pred) != (type == DataType::Pred)) invalid("mixes predicates and numbers");
+  if ((value.width == ir::Width::Pred) != (type == DataType::Pred))
+    invalid("mixes predicates and numbers");
   if (type == DataType::Pred) return operand.inverted ? bit_not(value) : value;
   if (operand.inverted) invalid("only a predicate can have '!'");
 
   value = resize(*this, value, width_of(type));
-  const bool is_displaced = operand.value != 0 && (operand.is(OperandKind::Register) ||
-                            operand.is(OperandKind::Local) || operand.is(OperandKind::Global));
+  const bool is_displaced =
+      operand.value != 0 && (operand.is(OperandKind::Register) || operand.is(OperandKind::Local) ||
+                             operand.is(OperandKind::Global));
   if (is_displaced) value = add(value, imm_like(value, operand.value));
   if (is_signed(type)) return sign_extend(value, bits_of(type));
   return bits > bits_of(type) ? zero_extend(value, bits_of(type)) : value;
 }
 
-std::vector<Value> Statement::read_vector(const Operand& operand, size_t count, DataType type, Fit fit) {
+std::vector<Value> Statement::read_vector(const Operand& operand, size_t count, DataType type,
+                                          Fit fit) {
   std::vector<Value> values;
   values.reserve(count);
-  for (const Operand& element : elements(operand, count)) values.push_back(read(element, type, fit));
+  for (const Operand& element : elements(operand, count))
+    values.push_back(read(element, type, fit));
   return values;
 }
 
@@ -131,7 +140,8 @@ bool Statement::is_zero_extended(Value value, uint32_t bits) {
     const ir::Instruction& maker = code[i - 1];
     if (std::ranges::find(maker.results, value) == maker.results.end()) continue;
     if (maker.op == ir::Op::Load) return maker.type == ir::Type::U32 && maker.size * 8U <= bits;
-    if (maker.op == ir::Op::And) return maker.operands[1].is_constant && maker.operands[1].bits >> bits == 0;
+    if (maker.op == ir::Op::And)
+      return maker.operands[1].is_constant && maker.operands[1].bits >> bits == 0;
     return maker.op == ir::Op::ToHalf && bits >= 16;
   }
   return false;
@@ -160,7 +170,8 @@ void Statement::write(const Operand& wrapped, DataType type, Value value, Fit fi
   writes_.push_back({to, value});
 }
 
-void Statement::write_vector(const Operand& operand, DataType type, std::span<const Value> values, Fit fit) {
+void Statement::write_vector(const Operand& operand, DataType type, std::span<const Value> values,
+                             Fit fit) {
   const std::span<const Operand> targets = elements(operand, values.size());
   for (size_t i = 0; i < values.size(); ++i) write(targets[i], type, values[i], fit);
 }
@@ -177,7 +188,8 @@ ir::Address Statement::address(const Operand& operand, ir::Space space) {
   const Operand& base = is_bracketed ? operand.elements()[0] : operand;
   if (base.is(OperandKind::Local) || base.is(OperandKind::Global)) {
     const ir::Space home = frame_.space_of(base);
-    const bool is_parameter = base.is(OperandKind::Local) && frame_.function().locals[base.index].space == ir::Space::Param;
+    const bool is_parameter = base.is(OperandKind::Local) &&
+                              frame_.function().locals[base.index].space == ir::Space::Param;
     const bool matches = space == home || space == ir::Space::Generic ||
                          (space == ir::Space::Cluster && home == ir::Space::Shared) ||
                          (space == ir::Space::Param && is_parameter);
@@ -191,7 +203,8 @@ ir::Address Statement::address(const Operand& operand, ir::Space space) {
   if (!is_bracketed) invalid("expected an address in brackets");
   const ir::Width width = ir::address_width(space);
   if (base.is(OperandKind::Integer)) return {space, ir::constant(width, operand.value), 0};
-  if (!base.is(OperandKind::Register) || base.type == DataType::Pred || base.type == DataType::B128 || is_float(base.type)) {
+  if (!base.is(OperandKind::Register) || base.type == DataType::Pred ||
+      base.type == DataType::B128 || is_float(base.type)) {
     invalid("an address must be an integer register, a variable or a constant");
   }
   return {space, resize(*this, frame_.reg(base.index), width), operand.value};

@@ -11,7 +11,9 @@ class StandIn final : public Frame {
  public:
   using Frame::Frame;
 
-  Value reg(uint32_t index) override { return builder().fresh(width_of(function().registers[index])); }
+  Value reg(uint32_t index) override {
+    return builder().fresh(width_of(function().registers[index]));
+  }
   Value carry() override { return builder().fresh(ir::Width::Pred); }
   Value address_of(Statement& s, const Operand& variable) override {
     return s.fresh(ir::address_width(space_of(variable)));
@@ -39,7 +41,8 @@ void append_form(std::string& form, const Frame& frame, std::span<const Operand>
     switch (operand.kind) {
       case OperandKind::Register:
         append(form, operand.type);
-        append(form, static_cast<char>(operand.inverted | operand.minus << 1 | (operand.value != 0) << 2));
+        append(form, static_cast<char>(operand.inverted | operand.minus << 1 |
+                                       (operand.value != 0) << 2));
         form += operand.selector();
         break;
       case OperandKind::Special:

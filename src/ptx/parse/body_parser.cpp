@@ -43,7 +43,8 @@ void Parser::parse_body() {
     } else if (lexer_.accept('@')) {
       instruction.guard_inverted = lexer_.accept('!');
       const std::optional<Meaning> guard = names_.find(expect_name(), *function_);
-      if (!guard || guard->operand.type != DataType::Pred) lexer_.fail("A guard must be a .pred register");
+      if (!guard || guard->operand.type != DataType::Pred)
+        lexer_.fail("A guard must be a .pred register");
       instruction.guard = guard->operand.index;
       parse_instruction(instruction, lexer_.expect(TokenKind::Word, "an instruction").text);
     } else if (lexer_.accept('{')) {
@@ -157,7 +158,8 @@ void Parser::note_parameter_addresses(const Instruction& instruction) {
     const Operand& base = is_address ? operand.elements()[0] : operand;
     if (!base.is(OperandKind::Local)) continue;
     LocalVariable& variable = function_->locals[base.index];
-    if (variable.kernel_offset == kNone && !(is_address && is_parameter_access(instruction.opcode))) {
+    if (variable.kernel_offset == kNone &&
+        !(is_address && is_parameter_access(instruction.opcode))) {
       variable.in_memory = true;
     }
   }

@@ -15,7 +15,8 @@ struct Number {
   bool is_integer() const { return kind == OperandKind::Integer; }
   int64_t as_signed() const { return static_cast<int64_t>(bits); }
   double real() const {
-    if (is_integer()) return is_unsigned ? static_cast<double>(bits) : static_cast<double>(as_signed());
+    if (is_integer())
+      return is_unsigned ? static_cast<double>(bits) : static_cast<double>(as_signed());
     if (kind == OperandKind::Float64) return std::bit_cast<double>(bits);
     return std::bit_cast<float>(static_cast<uint32_t>(bits));
   }
@@ -27,8 +28,9 @@ Number real(double value) { return {OperandKind::Float64, std::bit_cast<uint64_t
 // 0 for what is not a binary operator.
 int precedence(const Token& token) {
   static constexpr std::pair<std::string_view, int> kOperators[] = {
-      {"*", 10}, {"/", 10}, {"%", 10}, {"+", 9},  {"-", 9}, {"<<", 8}, {">>", 8}, {"<", 7},  {">", 7},
-      {"<=", 7}, {">=", 7}, {"==", 6}, {"!=", 6}, {"&", 5}, {"^", 4},  {"|", 3},  {"&&", 2}, {"||", 1}};
+      {"*", 10}, {"/", 10}, {"%", 10}, {"+", 9},  {"-", 9},  {"<<", 8},
+      {">>", 8}, {"<", 7},  {">", 7},  {"<=", 7}, {">=", 7}, {"==", 6},
+      {"!=", 6}, {"&", 5},  {"^", 4},  {"|", 3},  {"&&", 2}, {"||", 1}};
   if (token.kind != TokenKind::Punctuation || token.text == "," || token.text == ";") return 0;
   for (const auto& [text, level] : kOperators) {
     if (token.text == text) return level;
@@ -89,7 +91,9 @@ class Evaluator {
 
   Number apply(std::string_view op, Number a, Number b) const {
     const bool is_unsigned = a.is_unsigned || b.is_unsigned;
-    const auto result = [&](uint64_t bits) { return Number{OperandKind::Integer, bits, is_unsigned}; };
+    const auto result = [&](uint64_t bits) {
+      return Number{OperandKind::Integer, bits, is_unsigned};
+    };
     const auto holds =
         is_unsigned ? compare(op, a.bits, b.bits) : compare(op, a.as_signed(), b.as_signed());
     if (holds) return truth(*holds);
@@ -97,13 +101,20 @@ class Evaluator {
     if (op == "||") return truth(a.bits != 0 || b.bits != 0);
     if (op == "<<" || op == ">>") return shift(op == "<<", a, b.bits);
     switch (op[0]) {
-      case '+': return result(a.bits + b.bits);
-      case '-': return result(a.bits - b.bits);
-      case '*': return result(a.bits * b.bits);
-      case '&': return result(a.bits & b.bits);
-      case '^': return result(a.bits ^ b.bits);
-      case '|': return result(a.bits | b.bits);
-      default: break;
+      case '+':
+        return result(a.bits + b.bits);
+      case '-':
+        return result(a.bits - b.bits);
+      case '*':
+        return result(a.bits * b.bits);
+      case '&':
+        return result(a.bits & b.bits);
+      case '^':
+        return result(a.bits ^ b.bits);
+      case '|':
+        return result(a.bits | b.bits);
+      default:
+        break;
     }
     if (b.bits == 0) lexer_.fail("Division by zero in a constant expression");
     if (op == "%") return result(a.bits % b.bits);

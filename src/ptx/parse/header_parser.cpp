@@ -19,7 +19,8 @@ uint32_t parse_version(Lexer& lexer) {
   const uint64_t version = uint64_t{major} * 10 + (text.back() - '0');
   if (version > kNewestVersion) {
     lexer.fail(fmt::format("Unsupported .version {}; the newest is {}.{}. Build with an older "
-                           "toolkit", text, kNewestVersion / 10, kNewestVersion % 10),
+                           "toolkit",
+                           text, kNewestVersion / 10, kNewestVersion % 10),
                ErrorKind::UnsupportedVersion);
   }
   lexer.next();
@@ -42,7 +43,8 @@ void read_architecture(const Lexer& lexer, Header& header) {
   uint32_t first = architecture->first_ptx.major * 10 + architecture->first_ptx.minor;
   if (header.suffix != 0) first = std::max(first, header.suffix == 'a' ? 80U : 88U);
   if (header.version < first) {
-    lexer.fail(fmt::format(".target {} needs .version {}.{} or later", name, first / 10, first % 10));
+    lexer.fail(
+        fmt::format(".target {} needs .version {}.{} or later", name, first / 10, first % 10));
   }
 }
 

@@ -121,7 +121,8 @@ void Lexer::advance() {
   } else if (kMarks.find(c) != std::string_view::npos) {
     token_.kind = TokenKind::Punctuation;
     const bool may_be_double = look(1) == c || look(1) == '=';
-    const bool is_double = may_be_double && std::ranges::count(kDoubleMarks, text_.substr(start, 2)) != 0;
+    const bool is_double =
+        may_be_double && std::ranges::count(kDoubleMarks, text_.substr(start, 2)) != 0;
     position_ += is_double ? 2 : 1;
   } else {
     fail(fmt::format("Unexpected byte 0x{:02x}", static_cast<uint8_t>(c)));

@@ -16,8 +16,10 @@ std::string_view option_value(std::string_view options,
   constexpr std::string_view kSeparators = " =\t\n";
   std::string_view value;
   bool follows_name = false;
-  for (size_t start = 0; (start = options.find_first_not_of(kSeparators, start)) < options.size();) {
-    std::string_view word = options.substr(start, options.find_first_of(kSeparators, start) - start);
+  for (size_t start = 0;
+       (start = options.find_first_not_of(kSeparators, start)) < options.size();) {
+    std::string_view word =
+        options.substr(start, options.find_first_of(kSeparators, start) - start);
     start += word.size();
     if (follows_name) value = word;
     while (word.starts_with('-')) word.remove_prefix(1);
@@ -43,7 +45,8 @@ std::string unquote(std::string_view literal) {
     }
     const std::string_view digits = literal.substr(++i, 3);
     uint8_t byte = 0;
-    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), byte, 8);
+    const auto [end, error] =
+        std::from_chars(digits.data(), digits.data() + digits.size(), byte, 8);
     text += error == std::errc{} ? static_cast<char>(byte) : literal[i];
     if (error == std::errc{}) i += end - digits.data() - 1;
   }
@@ -84,7 +87,8 @@ void Parser::parse_top_level() {
   if (parse_annotation() || lexer_.accept(';')) return;
   if (lexer_.accept(".alias")) return parse_alias();
   if (lexer_.accept(".address_size")) {
-    if (!lexer_.at("64")) lexer_.fail("Only .address_size 64 is supported. Build for a 64-bit host");
+    if (!lexer_.at("64"))
+      lexer_.fail("Only .address_size 64 is supported. Build for a 64-bit host");
     lexer_.next();
     return;
   }
@@ -250,7 +254,8 @@ void Parser::lay_out_parameters(Function& kernel) {
     parameter.kernel_offset = static_cast<uint32_t>(size);
     size += parameter.size;
     if (size > kMaxParameterBytes) {
-      lexer_.fail(fmt::format("A kernel may have at most {} bytes of parameters", kMaxParameterBytes));
+      lexer_.fail(
+          fmt::format("A kernel may have at most {} bytes of parameters", kMaxParameterBytes));
     }
   }
   kernel.parameter_size = static_cast<uint32_t>(size);

@@ -125,7 +125,8 @@ std::vector<uint32_t> Names::resolve_labels(const Function& function, const Modu
     uint32_t index = use;
     while (label_uses_[index].in_parent != kNone) index = label_uses_[index].in_parent;
     if (function.labels[index].kind == LabelKind::Undefined) {
-      module.refuse(label_uses_[use].line, fmt::format("Unknown symbol '{}'", label_uses_[use].name));
+      module.refuse(label_uses_[use].line,
+                    fmt::format("Unknown symbol '{}'", label_uses_[use].name));
     }
     definitions.push_back(index);
   }

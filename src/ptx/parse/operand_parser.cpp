@@ -69,7 +69,9 @@ Operand Parser::parse_operand() {
 }
 
 Operand Parser::parse_term() {
-  const auto at_name = [](const Lexer& lexer) { return lexer.at(TokenKind::Word) && !lexer.at("WARP_SZ"); };
+  const auto at_name = [](const Lexer& lexer) {
+    return lexer.at(TokenKind::Word) && !lexer.at("WARP_SZ");
+  };
   if (at_name(lexer_)) return parse_displacement(parse_named(lexer_.peek().text));
   if (lexer_.accept('[')) return parse_address();
   if (lexer_.at('{') || (in_call_ && depth_ == 1 && lexer_.at('('))) {
@@ -83,7 +85,8 @@ Operand Parser::parse_term() {
     const bool inverted = lexer_.next().text == "!";
     if (!at_name(lexer_)) {
       const int64_t value = parse_integer(lexer_);
-      return {.kind = OperandKind::Integer, .value = inverted ? int64_t{value == 0} : wrapping_add(~value, 1)};
+      return {.kind = OperandKind::Integer,
+              .value = inverted ? int64_t{value == 0} : wrapping_add(~value, 1)};
     }
     Operand operand = parse_named(lexer_.peek().text);
     (inverted ? operand.inverted : operand.minus) = true;
@@ -113,8 +116,9 @@ Operand Parser::parse_address() {
 Operand Parser::parse_displacement(Operand variable) {
   const bool is_variable = variable.is(OperandKind::Local) || variable.is(OperandKind::Global);
   if (is_variable && lexer_.accept('[')) {
-    const uint64_t stride = variable.is(OperandKind::Local) ? function_->locals[variable.index].element_size
-                                                            : module_.symbols[variable.index].element_size;
+    const uint64_t stride = variable.is(OperandKind::Local)
+                                ? function_->locals[variable.index].element_size
+                                : module_.symbols[variable.index].element_size;
     variable.value = static_cast<int64_t>(stride * parse_integer(lexer_));
     lexer_.expect(']');
   }
@@ -151,7 +155,8 @@ Operand Parser::select_part(const Meaning& meaning, std::string_view suffix) {
   } else if (suffix.empty()) {
     for (uint32_t i = 0; i < meaning.vector_size; ++i, ++operand.index) pending_.push_back(operand);
     return group(OperandKind::Vector, pending_.size() - meaning.vector_size);
-  } else if (const auto component = component_of(suffix); component && *component < meaning.vector_size) {
+  } else if (const auto component = component_of(suffix);
+             component && *component < meaning.vector_size) {
     operand.index += *component;
     return operand;
   }
@@ -160,9 +165,12 @@ Operand Parser::select_part(const Meaning& meaning, std::string_view suffix) {
 
 // `value` is the component or the number.
 std::optional<Operand> Parser::special_register(std::string_view name, std::string_view suffix) {
-  const std::optional<SpecialName> special = name[0] == '%' ? find_special_register(name) : std::nullopt;
+  const std::optional<SpecialName> special =
+      name[0] == '%' ? find_special_register(name) : std::nullopt;
   if (!special) return std::nullopt;
-  Operand operand{.kind = OperandKind::Special, .index = static_cast<uint32_t>(special->which), .value = special->number};
+  Operand operand{.kind = OperandKind::Special,
+                  .index = static_cast<uint32_t>(special->which),
+                  .value = special->number};
   const bool is_vector = kSpecialRegisters[operand.index].is_vector;
   if (suffix.empty() && !is_vector) return operand;
   if (suffix.empty()) {

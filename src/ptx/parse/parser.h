@@ -59,7 +59,8 @@ class Parser {
   Operand parse_local(Function& function, ir::Space space, const Storage& storage,
                       std::string_view name);
   void parse_variables(Linkage linkage, ir::Space space);
-  void parse_variable(Linkage linkage, ir::Space space, const Storage& storage, std::string_view name);
+  void parse_variable(Linkage linkage, ir::Space space, const Storage& storage,
+                      std::string_view name);
   uint64_t parse_initialiser(Symbol& symbol, DataType type, std::span<const uint64_t> dimensions,
                              uint64_t offset);
   void parse_initial_value(Symbol& symbol, DataType type, uint64_t offset);

@@ -24,7 +24,8 @@ uint32_t parse_alignment(Lexer& lexer) {
 
 // What follows .ptr describes the memory pointed to, not the parameter.
 void skip_pointer_attributes(Lexer& lexer) {
-  for (const std::string_view space : {".global", ".shared", ".const", ".local"}) lexer.accept(space);
+  for (const std::string_view space : {".global", ".shared", ".const", ".local"})
+    lexer.accept(space);
   if (lexer.accept(".align")) parse_alignment(lexer);
 }
 
@@ -49,7 +50,8 @@ Storage Parser::parse_storage() {
       skip_group('(', ')');
       inside.next();
       storage.managed = storage.managed || inside.at(".managed");
-    } else if (lexer_.accept(".texref") || lexer_.accept(".samplerref") || lexer_.accept(".surfref")) {
+    } else if (lexer_.accept(".texref") || lexer_.accept(".samplerref") ||
+               lexer_.accept(".surfref")) {
       storage.type = DataType::U64;
       storage.is_opaque = has_type = true;
     } else {
@@ -181,7 +183,8 @@ void Parser::parse_initial_value(Symbol& symbol, DataType type, uint64_t offset)
   const uint32_t size = bytes_of(type);
   initial_bytes_ += offset + size - symbol.initial.size();
   if (initial_bytes_ > kMaxInitialBytes) {
-    lexer_.fail(fmt::format("A module may have at most {} MiB of initial values", kMaxInitialBytes >> 20));
+    lexer_.fail(
+        fmt::format("A module may have at most {} MiB of initial values", kMaxInitialBytes >> 20));
   }
   symbol.initial.resize(offset + size);
 

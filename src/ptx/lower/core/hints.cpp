@@ -1,0 +1,65 @@
+// Instructions that change only how fast a GPU runs.
+#include "ptx/lower/statement.h"
+
+namespace softwarp::ptx::lower {
+
+void lower_prefetch(Statement& s) {
+  const ir::Space space = s.take_space();
+  const size_t level =
+      s.expect_one_of({"L1", "L2", "L2::evict_last", "L2::evict_normal", "tensormap"});
+  if (level >= 2) s.require(level == 4 ? 90 : 80, level == 4 ? 80 : 74);
+  s.expect_operands(1);
+  s.address(s[0], space);
+}
+
+void lower_line_hint(Statement& s) {
+  const ir::Space space = s.take("global") ? ir::Space::Global : ir::Space::Generic;
+  s.expect(s.name() == "discard" ? "L2" : "L2::evict_normal");
+  s.expect_operands(2);
+  s.address(s[0], space);
+  if (s.integer(s[1]) != 128) s.invalid("the size must be 128");
+}
+
+// A policy is opaque, and nothing here reads one.
+void lower_createpolicy(Statement& s) {
+  s.take_one_of({"range", "fractional", "cvt"});
+  s.take("global");
+  s.expect_one_of(
+      {"L2", "L2::evict_last", "L2::evict_normal", "L2::evict_first", "L2::evict_unchanged"});
+  s.take_one_of({"L2::evict_first", "L2::evict_unchanged"});
+  s.expect_operands(1, 4);
+  s.write(s[0], s.type({DataType::B64}), imm64(0));
+}
+
+void lower_setmaxnreg(Statement& s) {
+  s.require_specific({90, 100, 101, 110, 120}, true);
+  s.expect_one_of({"inc", "dec"});
+  s.expect("sync");
+  s.expect("aligned");
+  s.type({DataType::U32});
+  s.expect_operands(1);
+  const int64_t count = s.integer(s[0]);
+  if (count < 24 || count > 256 || count % 8 != 0)
+    s.invalid("the count must be a multiple of 8 from 24 to 256");
+}
+
+// A grid never starts before the one that it depends on has ended.
+void lower_griddepcontrol(Statement& s) {
+  s.expect_one_of({"launch_dependents", "wait"});
+  s.expect_operands(0);
+}
+
+// A sleep may be as short as zero. It marks a thread that waits for others.
+void lower_nanosleep(Statement& s) {
+  s.expect_operands(1);
+  s.read(s[0], s.type({DataType::U32}));
+  s.emit(ir::Op::Yield, ir::Type::U32, {}, {});
+}
+
+void lower_pmevent(Statement& s) {
+  s.take("mask");
+  s.expect_operands(1);
+  s.integer(s[0]);
+}
+
+}  // namespace softwarp::ptx::lower

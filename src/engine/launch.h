@@ -66,8 +66,19 @@ struct Launch {
 };
 
 enum class FaultKind : uint8_t {
-  IllegalAddress, MisalignedAddress, InvalidAddressSpace, IllegalInstruction, Trap, Assert,
-  StackOverflow, BadCallTarget, Deadlock, Timeout, Cancelled, Unsupported, OutOfHostMemory
+  IllegalAddress,
+  MisalignedAddress,
+  InvalidAddressSpace,
+  IllegalInstruction,
+  Trap,
+  Assert,
+  StackOverflow,
+  BadCallTarget,
+  Deadlock,
+  Timeout,
+  Cancelled,
+  Unsupported,
+  OutOfHostMemory
 };
 
 struct Fault {

@@ -62,7 +62,20 @@ enum class Rounding : uint8_t { Nearest, Zero, Down, Up };
 
 // Bits: 1 less, 2 equal, 4 greater, 8 unordered. Integers use only the first six.
 enum class Comparison : uint8_t {
-  Lt = 1, Eq, Le, Gt, Ne, Ge, Ordered, Unordered, LtU, EqU, LeU, GtU, NeU, GeU
+  Lt = 1,
+  Eq,
+  Le,
+  Gt,
+  Ne,
+  Ge,
+  Ordered,
+  Unordered,
+  LtU,
+  EqU,
+  LeU,
+  GtU,
+  NeU,
+  GeU
 };
 
 // A Shared or Cluster address is an offset into the block's shared memory; in Cluster, the top
@@ -80,7 +93,15 @@ inline constexpr uint32_t kClusterRankShift = 24;
 // Shared variables start here, after the part that the system reserves.
 inline constexpr uint32_t kSharedStart = 1024;
 
-enum class Order : uint8_t { Weak, Volatile, Relaxed, Acquire, Release, AcquireRelease, Sequential };
+enum class Order : uint8_t {
+  Weak,
+  Volatile,
+  Relaxed,
+  Acquire,
+  Release,
+  AcquireRelease,
+  Sequential
+};
 enum class Scope : uint8_t { Block, Cluster, Device, System };
 
 // An f32 Add flushes denormals in global memory only, as on the GPU.
@@ -91,12 +112,29 @@ enum class BarrierKind : uint8_t { Sync, Arrive, Count };
 enum class TrapKind : uint8_t { Trap, StackOverflow, BadCallTarget };
 
 enum class Special : uint8_t {
-  ThreadX, ThreadY, ThreadZ, Lane, Warp,
-  BlockX, BlockY, BlockZ, Sm,                   // the same for a whole block
-  BlockSizeX, BlockSizeY, BlockSizeZ,           // from here on, the same for a whole launch
-  GridSizeX, GridSizeY, GridSizeZ,
-  ClusterSizeX, ClusterSizeY, ClusterSizeZ, IsExplicitCluster,
-  SmCount, WarpsPerSm, DynamicSharedSize, StackSize,
+  ThreadX,
+  ThreadY,
+  ThreadZ,
+  Lane,
+  Warp,
+  BlockX,
+  BlockY,
+  BlockZ,
+  Sm,  // the same for a whole block
+  BlockSizeX,
+  BlockSizeY,
+  BlockSizeZ,  // from here on, the same for a whole launch
+  GridSizeX,
+  GridSizeY,
+  GridSizeZ,
+  ClusterSizeX,
+  ClusterSizeY,
+  ClusterSizeZ,
+  IsExplicitCluster,
+  SmCount,
+  WarpsPerSm,
+  DynamicSharedSize,
+  StackSize,
   GridId,         // 64 bits
   GridWorkspace,  // 64 bits: the address that a cooperative launch passes in %envreg1 and 2
 };

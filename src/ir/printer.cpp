@@ -47,11 +47,11 @@ std::string modifiers(const Instruction& in) {
   if (in.op == Op::Trap) text += suffix(in.trap, {"trap", "stack_overflow", "bad_call_target"});
   if (in.op == Op::ReadSpecial)
     text += suffix(in.special,
-                   {"tid.x",       "tid.y",       "tid.z",     "lane",      "warp",
-                    "ctaid.x",     "ctaid.y",     "ctaid.z",   "sm",        "ntid.x",
-                    "ntid.y",      "ntid.z",      "nctaid.x",  "nctaid.y",  "nctaid.z",
-                    "cluster.x",   "cluster.y",   "cluster.z", "clustered", "sms",
-                    "warps_per_sm", "dynamic_shared", "stack", "grid_id",   "workspace"});
+                   {"tid.x",        "tid.y",          "tid.z",     "lane",      "warp",
+                    "ctaid.x",      "ctaid.y",        "ctaid.z",   "sm",        "ntid.x",
+                    "ntid.y",       "ntid.z",         "nctaid.x",  "nctaid.y",  "nctaid.z",
+                    "cluster.x",    "cluster.y",      "cluster.z", "clustered", "sms",
+                    "warps_per_sm", "dynamic_shared", "stack",     "grid_id",   "workspace"});
   if (in.op == Op::Call) text += fmt::format(".{}.{}", name_of(in.intrinsic), in.index);
   if (in.flags & kActiveOnly) text += ".active";
   if (in.flags & kAnyNan) text += ".any_nan";

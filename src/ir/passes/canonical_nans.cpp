@@ -53,9 +53,20 @@ void spread(std::vector<bool>& marks, const std::vector<std::vector<uint32_t>>& 
 }  // namespace
 
 bool makes_canonical_nan(const Instruction& in) {
-  constexpr Op kArithmetic[] = {Op::Add,  Op::Sub,   Op::Mul,  Op::Fma,      Op::Div,
-                                Op::Min,  Op::Max,   Op::Neg,  Op::Abs,      Op::Sqrt,
-                                Op::Rsqrt, Op::Exp2, Op::RoundToInteger, Op::CanonicalNan};
+  constexpr Op kArithmetic[] = {Op::Add,
+                                Op::Sub,
+                                Op::Mul,
+                                Op::Fma,
+                                Op::Div,
+                                Op::Min,
+                                Op::Max,
+                                Op::Neg,
+                                Op::Abs,
+                                Op::Sqrt,
+                                Op::Rsqrt,
+                                Op::Exp2,
+                                Op::RoundToInteger,
+                                Op::CanonicalNan};
   return in.type == Type::F32 && std::ranges::count(kArithmetic, in.op) > 0;
 }
 

@@ -91,7 +91,9 @@ void propagate(Kernel& kernel) {
   };
   std::vector<std::optional<Copy>> copies(kernel.registers.size());
   std::vector<uint32_t> versions(kernel.registers.size());
-  const auto version_of = [&](Value value) { return value.is_constant ? 0 : versions[value.reg()]; };
+  const auto version_of = [&](Value value) {
+    return value.is_constant ? 0 : versions[value.reg()];
+  };
 
   for (Block& block : kernel.blocks)
     for (Instruction& in : block.code) {
@@ -146,7 +148,8 @@ void drop_dead_code(Kernel& kernel) {
   };
   for (Block& block : kernel.blocks) {
     std::erase_if(block.code, [&](const Instruction& in) {
-      return (is_removable(in) && is_unused(in)) || (in.op == Op::Move && in.results == in.operands);
+      return (is_removable(in) && is_unused(in)) ||
+             (in.op == Op::Move && in.results == in.operands);
     });
     for (Instruction& in : block.code)
       if (in.op == Op::Atomic && is_unused(in)) in.results.clear();

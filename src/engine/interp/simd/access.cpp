@@ -1,0 +1,181 @@
+// Loads and stores whose lanes all stay in one span. The rest go a lane at a time.
+#include "engine/interp/simd/lanes.h"
+#include "engine/schedule/block.h"
+
+namespace softwarp::engine::interp::SOFTWARP_ISA {
+namespace {
+
+constexpr Vector<int32_t> kLane = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15,
+                                   16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31};
+
+// Where the lanes go: lane i to base + offsets[i]. Inactive lanes go to `base`.
+struct Reach {
+  std::byte* base;
+  Vector<int32_t> offsets;
+};
+
+template <class Address>
+[[gnu::always_inline]] inline bool locate(const Code& code, const Frame& frame, uint32_t size,
+                                          bool for_writing, Reach& reach) {
+  const ir::Instruction& in = *code.instruction;
+  const std::byte* lanes = frame.at(code.operands[0]);
+  const auto lead = read<Address>(lanes + __builtin_ctz(frame.mask) * sizeof(Address));
+  const Address address = lead + static_cast<Address>(in.offset);
+  const Span span = frame.block->span_around(in.space, address, for_writing);
+  const uint64_t position = address - span.begin;
+  if (position >= span.size || size > span.size - position || (address & (size - 1))) return false;
+
+  // Each lane must be within 2^30 bytes of the first, and inside the span.
+  constexpr uint64_t kNear = 1 << 30;
+  const uint64_t room = span.size - position - size;
+  const auto below = static_cast<Address>(position < kNear ? position : kNear);
+  const auto above = static_cast<Address>(room < kNear ? room : kNear);
+  const Vector<Address> distance = read<Vector<Address>>(lanes) - lead;
+  reach.offsets = blend(frame.mask, convert<int32_t>(distance), Vector<int32_t>(0));
+  reach.base = span.host + position;
+  return !((bits_of(distance + below > below + above) & frame.mask) |
+           bits_of((reach.offsets & static_cast<int32_t>(size - 1)) != 0));
+}
+
+[[gnu::always_inline]] inline bool is_consecutive(const Reach& reach, int size) {
+  return !bits_of(reach.offsets != kLane * size);
+}
+
+template <class Element>
+[[gnu::always_inline]] inline Vector<Element> gather(const std::byte* base,
+                                                     Vector<int32_t> offsets) {
+#ifdef __AVX512F__
+  if constexpr (sizeof(Element) >= 4)
+    return __builtin_masked_gather(Mask(true), offsets >> __builtin_ctz(sizeof(Element)),
+                                   reinterpret_cast<const Element*>(base));
+#endif
+  alignas(64) int32_t from[32];
+  alignas(64) Element elements[32];
+  __builtin_memcpy(from, &offsets, sizeof from);
+  asm("" : "+m"(from));  // loads from the stack are cheaper than extractions
+  for (int lane = 0; lane < 32; ++lane) elements[lane] = read<Element>(base + from[lane]);
+  return read<Vector<Element>>(reinterpret_cast<std::byte*>(elements));
+}
+
+template <class Address, class Element>
+[[gnu::flatten]] void run_load(const Code& code, const Frame& frame) {
+  using Bits = BitsOf<Element>;
+  Reach reach;
+  if (!locate<Address>(code, frame, sizeof(Element) * code.result_count, false, reach))
+    return access_by_lanes(code, frame);
+  if (!bits_of(reach.offsets != 0)) {
+    for (int i = 0; i < code.result_count; ++i)
+      set_result(code, frame, Vector<Bits>(read<Element>(reach.base + i * sizeof(Element))), i);
+  } else if (is_consecutive(reach, sizeof(Element))) {
+    set_result(code, frame, convert<Bits>(read<Vector<Element>>(reach.base)));
+  } else {
+    for (int i = 0; i < code.result_count; ++i)
+      set_result(code, frame,
+                 convert<Bits>(gather<Element>(reach.base + i * sizeof(Element), reach.offsets)),
+                 i);
+  }
+}
+
+template <class Address, class Element>
+[[gnu::flatten]] void run_store(const Code& code, const Frame& frame) {
+  using Bits = BitsOf<Element>;
+  const int count = code.operand_count - 1;
+  Reach reach;
+  if (!locate<Address>(code, frame, sizeof(Element) * count, true, reach))
+    return access_by_lanes(code, frame);
+  if (frame.mask == ir::kAllLanes && is_consecutive(reach, sizeof(Element))) {
+    const Vector<Element> elements = convert<Element>(operand<Bits>(code, frame, 1));
+    __builtin_memcpy(reach.base, &elements, sizeof elements);
+    return;
+  }
+  alignas(64) int32_t to[32];
+  __builtin_memcpy(to, &reach.offsets, sizeof to);
+  for (int i = 0; i < count; ++i) {
+    const auto* values = reinterpret_cast<const Bits*>(frame.at(code.operands[1 + i]));
+    for (uint32_t rest = frame.mask; rest; rest &= rest - 1) {
+      const int lane = __builtin_ctz(rest);
+      reinterpret_cast<Element*>(reach.base + to[lane])[i] = static_cast<Element>(values[lane]);
+    }
+  }
+}
+
+// One host thread runs a block, so its shared memory needs no locked instructions.
+[[gnu::flatten]] void run_shared_add(const Code& code, const Frame& frame) {
+  Reach reach;
+  if (!locate<uint32_t>(code, frame, 4, true, reach)) return access_by_lanes(code, frame);
+  alignas(64) int32_t to[32];
+  alignas(64) uint32_t old[32] = {};
+  __builtin_memcpy(to, &reach.offsets, sizeof to);
+  const auto* values = reinterpret_cast<const uint32_t*>(frame.at(code.operands[1]));
+  for (uint32_t rest = frame.mask; rest; rest &= rest - 1) {
+    const int lane = __builtin_ctz(rest);
+    auto* counter = reinterpret_cast<uint32_t*>(reach.base + to[lane]);
+    old[lane] = *counter;
+    *counter += values[lane];
+  }
+  if (code.result_count)
+    set_result(code, frame, read<Vector<uint32_t>>(reinterpret_cast<std::byte*>(old)));
+}
+
+// When all lanes name the same words of their own stacks, each word is one vector.
+[[gnu::flatten]] void run_local_words(const Code& code, const Frame& frame) {
+  const bool is_load = code.op == ir::Op::Load;
+  const uint32_t count = is_load ? code.result_count : code.operand_count - 1;
+  const Vector<uint32_t> addresses = operand<uint32_t>(code, frame, 0);
+  const uint32_t lead = addresses[__builtin_ctz(frame.mask)];
+  const auto address = static_cast<uint32_t>(lead + code.instruction->offset);
+  std::byte* line = frame.block->local_line(frame.warp, address, 4 * count);
+  if (!line || (bits_of(addresses != lead) & frame.mask)) return access_by_lanes(code, frame);
+  for (int i = 0; i < static_cast<int>(count); ++i, line += kLocalLine) {
+    const auto words = read<Vector<uint32_t>>(line);
+    if (is_load) {
+      set_result(code, frame, words, i);
+    } else {
+      const auto merged = blend(frame.mask, operand<uint32_t>(code, frame, 1 + i), words);
+      __builtin_memcpy(line, &merged, sizeof merged);
+    }
+  }
+}
+
+// A parameter at a constant offset, which is how nearly all are read.
+template <class Bits>
+[[gnu::flatten]] void run_parameter(const Code& code, const Frame& frame) {
+  const ir::Instruction& in = *code.instruction;
+  const uint64_t offset = in.operands[0].bits + in.offset;
+  const Span span = frame.block->span_around(ir::Space::Param, offset, false);
+  if (offset >= span.size || sizeof(Bits) > span.size - offset || offset % sizeof(Bits) != 0)
+    return access_by_lanes(code, frame);
+  set_result(code, frame, Vector<Bits>(read<Bits>(span.host + offset)));
+}
+
+template <class Address>
+Handler handler_for(const ir::Instruction& in) {
+  const bool is_signed = in.type == ir::Type::S32;
+  if (in.op == ir::Op::Store)
+    return in.size == 1   ? run_store<Address, uint8_t>
+           : in.size == 2 ? run_store<Address, uint16_t>
+           : in.size == 4 ? run_store<Address, uint32_t>
+                          : run_store<Address, uint64_t>;
+  if (in.size == 1) return is_signed ? run_load<Address, int8_t> : run_load<Address, uint8_t>;
+  if (in.size == 2) return is_signed ? run_load<Address, int16_t> : run_load<Address, uint16_t>;
+  return in.size == 4 ? run_load<Address, uint32_t> : run_load<Address, uint64_t>;
+}
+
+}  // namespace
+
+Handler access_handler(const ir::Instruction& in) {
+  const bool is_shared = in.space == ir::Space::Shared || in.space == ir::Space::Cluster;
+  if (in.op == ir::Op::Atomic) {
+    const bool is_count =
+        in.combine == ir::Combine::Add && (in.type == ir::Type::U32 || in.type == ir::Type::S32);
+    return is_count && is_shared ? run_shared_add : access_by_lanes;
+  }
+  if (in.space == ir::Space::Local) return in.size == 4 ? run_local_words : access_by_lanes;
+  if (in.space == ir::Space::Param && in.operands[0].is_constant && in.results.size() == 1 &&
+      in.size >= 4)
+    return in.size == 4 ? run_parameter<uint32_t> : run_parameter<uint64_t>;
+  return in.operands[0].width == ir::Width::B64 ? handler_for<uint64_t>(in)
+                                                : handler_for<uint32_t>(in);
+}
+
+}  // namespace softwarp::engine::interp::SOFTWARP_ISA

@@ -1,0 +1,129 @@
+// What passes between the engine and the compiler process.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/block_state.h"
+#include "engine/launch.h"
+#include "ir/ir.h"
+
+namespace softwarp::engine::jit {
+
+// What a kernel's code is specialised on.
+struct Specialization {
+  Dim3 block;
+  bool enters_loops = false;   // a warp can leave the interpreter at the head of any loop
+  bool interruptible = false;  // every loop looks at BlockState::stop
+
+  bool operator==(const Specialization&) const = default;
+};
+
+struct Request {
+  ir::Kernel kernel;
+  Specialization specialization;
+};
+
+inline constexpr uint32_t kMaxGroups = 4;
+using Pattern = std::array<int64_t, ir::kWarpSize>;
+
+// How compiled code holds a register. With `groups` of 0, as a vector. Otherwise the warp is that
+// many equal runs of lanes, each with one scalar base, and lane i holds its base + pattern[i]. With
+// a `jump`, a lane mask follows the bases: those lanes hold that much more, because a 32-bit value
+// wrapped before it was widened. In memory, each base and the mask take 8 bytes.
+struct Form {
+  uint32_t groups = 0;
+  uint32_t zero_bits = 0;  // so many low bits of every base are zero
+  int64_t jump = 0;
+  Pattern pattern{};
+
+  bool operator==(const Form&) const = default;
+};
+
+// A load, store or atomic whose addresses have a Form.
+struct AffineAccess {
+  uint64_t pc;
+  Form form;
+};
+
+struct SavedRegister {
+  uint32_t reg = 0;
+  uint32_t offset = 0;  // in the warp's frame
+  uint32_t form = 0;    // in Image::forms
+};
+
+enum class PointKind : uint8_t {
+  Entry,         // the start of the kernel, or the head of a loop
+  PlainBarrier,  // after barrier 0 of the whole block
+  OtherBarrier,  // after any other; BlockState::barrier_operands says which
+  Yield,
+  Handover,  // no way back in: the lanes must wait apart, which the interpreter does
+};
+
+// Some lanes at a Handover.
+struct PendingLanes {
+  uint32_t pc = 0;
+  uint32_t offset = 0;  // of their mask in the frame
+  std::vector<SavedRegister> registers;
+};
+
+// A place where compiled code can leave a warp. The first is the kernel's start.
+struct Point {
+  PointKind kind = PointKind::Entry;
+  uint32_t pc = 0;         // of the next instruction
+  bool needs_all = false;  // the code after it counts on no lane having exited
+  std::vector<SavedRegister> registers;
+  std::vector<PendingLanes> pending;
+};
+
+// Runs warp `first` from its point until it stops, and returns its number. If `whole_block`, it
+// goes on to the later warps and through plain barriers, until a warp stops for another reason
+// (then those before it stand at the barrier) or all have exited.
+using Entry = uint32_t (*)(BlockState*, uint32_t first, uint32_t whole_block);
+inline constexpr uint32_t kBlockFinished = ~0U;
+
+// A span slot that follows a pointer among the kernel's parameters; it is set once for a launch.
+struct ParameterSpan {
+  uint32_t slot = 0;
+  uint32_t parameter_offset = 0;
+  bool for_writing = false;
+};
+
+// A compiled kernel. The code is position-independent, and needs nothing linked.
+struct Image {
+  std::string code;
+  uint32_t entry = 0;
+  uint32_t frame_size = 0;
+  std::vector<Form> forms;
+  std::vector<Point> points;
+  std::vector<ParameterSpan> parameter_spans;
+};
+
+// Slots below this belong to parameters; the runtime moves the others to follow their accesses.
+inline constexpr uint32_t kFirstMovingSlot = kSpanSlots / 2;
+// Reads use the even moving slots, writes the odd ones.
+constexpr uint32_t moving_slot(uint32_t pc, bool for_writing) {
+  return kFirstMovingSlot + (pc * 2654435761U >> 28) * 2 + (for_writing ? 1 : 0);
+}
+
+// Compiled code checks only where a warp's access starts, so its spans end this much early, and
+// start on a boundary that suits every access.
+inline constexpr uint64_t kSpanMargin = 1024;
+
+inline Span usable_part(Span span) {
+  const uint64_t skipped = -span.begin % 32;
+  if (span.size < skipped + kSpanMargin) return {};
+  return {span.begin + skipped, span.size - skipped - kSpanMargin, span.host + skipped};
+}
+
+// The bytes end with a checksum; what fails it, or is cut short, decodes to nothing.
+std::string encode(const ir::Kernel& kernel, const Specialization& specialization);
+std::string encode(const Image& image);
+std::optional<Request> decode_request(std::string_view bytes);
+std::optional<Image> decode_image(std::string_view bytes);
+
+}  // namespace softwarp::engine::jit

@@ -1,0 +1,90 @@
+#include "engine/jit/variant.h"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "engine/jit/cache.h"
+#include "engine/jit/helper.h"
+#include "engine/schedule/pool.h"
+#include "ir/flow.h"
+#include "support/message.h"
+
+namespace softwarp::engine::jit {
+namespace {
+
+using namespace std::chrono_literals;
+
+// About a tenth of what compiling takes: the code is kept for later runs as well.
+constexpr auto kFixedThreshold = 3ms;
+constexpr auto kThresholdPerInstruction = 30us;
+
+}  // namespace
+
+Compiled::Compiled(Image image) : image_(std::move(image)), size_(image_.code.size()) {
+  mapping_ = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping_ == MAP_FAILED) return;
+  std::memcpy(mapping_, image_.code.data(), size_);
+  image_.code = std::string();
+  if (mprotect(mapping_, size_, PROT_READ | PROT_EXEC) == 0)
+    entry_ = reinterpret_cast<Entry>(static_cast<char*>(mapping_) + image_.entry);
+}
+
+Compiled::~Compiled() {
+  if (mapping_ != MAP_FAILED) munmap(mapping_, size_);
+}
+
+std::optional<uint32_t> Compiled::point_at(uint32_t pc) const {
+  const auto& points = image_.points;
+  for (auto at = std::ranges::lower_bound(points, pc, {}, &Point::pc);
+       at != points.end() && at->pc == pc; ++at)
+    if (at->kind != PointKind::Handover) return at - points.begin();
+  return {};
+}
+
+Variant::Variant(const ir::Kernel& kernel, const Specialization& specialization)
+    : specialization_(specialization),
+      name_(kernel.name),
+      request_(encode(kernel, specialization)),
+      cache_path_(cache_path(request_)),
+      threshold_(kFixedThreshold + ir::block_starts(kernel).back() * kThresholdPerInstruction) {
+  adopt(read_cache_entry(cache_path_));
+}
+
+bool Variant::adopt(std::string_view bytes) {
+  std::optional<Image> image = decode_image(bytes);
+  if (!image) return false;
+  owned_ = std::make_unique<Compiled>(std::move(*image));
+  if (!owned_->entry()) return false;
+  request_ = std::string();
+  code_.store(owned_.get(), std::memory_order_release);
+  return true;
+}
+
+void Variant::charge(std::chrono::nanoseconds spent, std::chrono::nanoseconds expected) {
+  // A first block is slow for reasons of its own, so the forecast is discounted.
+  if ((spent_ += spent.count()) + expected.count() / 4 > threshold_.count())
+    compile_in_background();
+}
+
+void Variant::compile_in_background() {
+  if (code() || is_started_.exchange(true)) return;
+  start_thread([self = shared_from_this()] { self->compile(); });
+}
+
+void Variant::compile() {
+  if (code()) return;
+  std::call_once(once_, [&] {
+    const std::string answer = ask_helper(request_, cache_path_);
+    if (adopt(answer)) return;
+    const std::string cause = owned_           ? "the system refuses executable memory"
+                              : answer.empty() ? helper_path() + " gave no answer"
+                                               : answer.substr(0, answer.find('\n'));
+    say_once(fmt::format("kernel {} is interpreted, which is slower, as it did not compile: {}",
+                         name_, cause));
+  });
+}
+
+}  // namespace softwarp::engine::jit

@@ -1,0 +1,41 @@
+// A kernel, with what the engines have made of it so far.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "engine/interp/decoded.h"
+#include "engine/jit/variant.h"
+#include "ir/ir.h"
+
+namespace softwarp::engine {
+
+// A kernel in execution order, ready for the interpreter.
+struct Executable {
+  explicit Executable(ir::Kernel ordered);
+
+  ir::Kernel kernel;
+  std::string problem;  // why it cannot run
+  interp::Decoded decoded;
+  bool polls = false;
+};
+
+class Program {
+ public:
+  explicit Program(ir::Kernel kernel) : kernel_(std::move(kernel)) {}
+
+  const ir::Kernel& kernel() const { return kernel_; }
+  // Observers see the code as it was lowered; all other launches run it optimised.
+  const Executable& executable(bool is_observed);
+  jit::Variant& variant(const jit::Specialization& specialization);
+
+ private:
+  ir::Kernel kernel_;
+  std::once_flag prepared_[2];
+  std::unique_ptr<Executable> executables_[2];
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<jit::Variant>> variants_;
+};
+
+}  // namespace softwarp::engine

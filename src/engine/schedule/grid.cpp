@@ -1,0 +1,133 @@
+#include "engine/schedule/grid.h"
+
+#include <fmt/core.h>
+#include <xmmintrin.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <thread>
+
+#include "engine/observer.h"
+#include "engine/schedule/worker.h"
+#include "engine/settings.h"
+
+namespace softwarp::engine {
+namespace {
+
+constexpr unsigned kDefaultFloatControl = 0x1f80;
+
+uint64_t next_serial() {
+  static std::atomic<uint64_t> last = 0;
+  return ++last;
+}
+
+// Compiled loops cannot afford to read the clock, so with a timeout they watch a flag.
+class Alarm {
+ public:
+  Alarm(std::atomic<bool>& flag, Clock::time_point when)
+      : thread_([this, &flag, when] {
+          std::unique_lock lock(mutex_);
+          if (!ended_.wait_until(lock, when, [&] { return is_off_; })) flag = true;
+        }) {}
+  Alarm(const Alarm&) = delete;
+  Alarm& operator=(const Alarm&) = delete;
+  ~Alarm() {
+    {
+      const std::lock_guard lock(mutex_);
+      is_off_ = true;
+    }
+    ended_.notify_one();
+    thread_.join();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable ended_;
+  bool is_off_ = false;
+  std::thread thread_;
+};
+
+}  // namespace
+
+Grid::Grid(const Launch& launch, const Executable& executable)
+    : launch(launch),
+      executable(executable),
+      clusters{launch.grid.x / launch.cluster.x, launch.grid.y / launch.cluster.y,
+               launch.grid.z / launch.cluster.z},
+      serial(next_serial()) {
+  const Settings& chosen = settings();
+  if (launch.observer)
+    for (const interp::Code& code : executable.decoded.code)
+      watched.push_back(launch.observer->watches(*code.instruction));
+  if (chosen.schedule_seed)
+    random = std::make_unique<std::mt19937_64>(*chosen.schedule_seed + (launch.grid_id << 32));
+  if (!random && !(launch.observer && launch.observer->wants_one_thread()))
+    threads_ = std::min<uint64_t>(chosen.threads, clusters.count());
+  if (!random && !launch.observer && chosen.engine != EngineChoice::Interpreter) {
+    variant = &launch.program->variant(
+        {.block = launch.block, .interruptible = chosen.timeout_seconds > 0});
+    if (chosen.engine == EngineChoice::Jit) variant->compile();
+  }
+  if (chosen.timeout_seconds > 0)
+    deadline_ = Clock::now() + std::chrono::duration_cast<Clock::duration>(
+                                   std::chrono::duration<double>(chosen.timeout_seconds));
+}
+
+std::optional<Fault> Grid::run() {
+  std::optional<Alarm> alarm;
+  if (deadline_) alarm.emplace(stop, *deadline_);
+  if (threads_ > 1)
+    share();
+  else
+    work();
+  return std::move(fault_);
+}
+
+void Grid::work() noexcept {
+  // The program may have changed this thread's rounding, or have it flush denormals.
+  const unsigned float_control = _mm_getcsr();
+  const bool is_altered = (float_control & ~_MM_EXCEPT_MASK) != kDefaultFloatControl;
+  if (is_altered) _mm_setcsr(kDefaultFloatControl);
+  try {
+    Worker(*this).run();
+  } catch (Fault& fault) {
+    fail(std::move(fault));
+  } catch (const std::bad_alloc&) {
+    fail({FaultKind::OutOfHostMemory,
+          fmt::format("the host ran out of memory in kernel {}", executable.kernel.name)});
+  } catch (const std::exception& error) {
+    fail({FaultKind::Unsupported,
+          fmt::format("kernel {} failed: {}", executable.kernel.name, error.what())});
+  }
+  if (is_altered) _mm_setcsr(float_control);
+}
+
+void Grid::fail(Fault fault) {
+  const std::lock_guard lock(fault_mutex_);
+  if (!fault_) fault_ = std::move(fault);
+  stop = true;
+}
+
+// Runs of neighbouring blocks suit the caches; they shrink so that the threads end together.
+Grid::Range Grid::claim(uint64_t most) {
+  const uint64_t total = clusters.count();
+  const uint64_t left = total - std::min(total, next_cluster_.load(std::memory_order_relaxed));
+  if (left == 0) return {};
+  const uint64_t count =
+      threads_ == 1 ? most : std::clamp<uint64_t>(left / (2 * threads_), 1, most);
+  const uint64_t begin = next_cluster_.fetch_add(count, std::memory_order_relaxed);
+  return {std::min(begin, total), std::min(begin + count, total)};
+}
+
+std::optional<Fault> run(const Launch& launch) {
+  const Executable& executable = launch.program->executable(launch.observer != nullptr);
+  if (!executable.problem.empty())
+    return Fault{FaultKind::Unsupported, fmt::format("kernel {} cannot run: {}",
+                                                     executable.kernel.name, executable.problem)};
+  if (launch.observer) launch.observer->begin(launch, executable.kernel);
+  std::optional<Fault> fault = Grid(launch, executable).run();
+  if (launch.observer) launch.observer->end(fault);
+  return fault;
+}
+
+}  // namespace softwarp::engine

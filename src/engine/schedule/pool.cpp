@@ -1,0 +1,152 @@
+#include "engine/schedule/pool.h"
+
+#include <immintrin.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <csignal>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "engine/settings.h"
+
+namespace softwarp::engine {
+namespace {
+
+// Long enough to bridge the gap between two launches, which saves both threads a system call.
+constexpr std::chrono::microseconds kSpinTime{100};
+
+template <class Condition>
+bool spin_until(const Condition& condition) {
+  if (condition()) return true;
+  const auto end = std::chrono::steady_clock::now() + kSpinTime;
+  do {
+    for (int i = 0; i < 16; ++i) {
+      if (condition()) return true;
+      _mm_pause();
+    }
+  } while (std::chrono::steady_clock::now() < end);
+  return false;
+}
+
+// Held for a few instructions, so a sleep would cost far more than the wait.
+class SpinLock {
+ public:
+  void lock() {
+    while (!spin_until([&] { return !held_.load() && !held_.exchange(true); }))
+      std::this_thread::yield();
+  }
+  void unlock() { held_.store(false, std::memory_order_release); }
+
+ private:
+  std::atomic<bool> held_ = false;
+};
+
+}  // namespace
+
+class Pool {
+ public:
+  // Never destroyed, as its threads outlive main. A forked child has none of them, and starts anew.
+  static Pool& instance() {
+    static Pool* pool = [] {
+      pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
+      return new Pool;
+    }();
+    return *pool;
+  }
+
+  void share(SharedJob& job) {
+    {
+      const std::lock_guard lock(jobs_lock_);
+      jobs_.push_back(&job);
+      has_jobs_ = true;
+    }
+    job.work();
+    withdraw(job);
+    const auto is_done = [&] { return job.helpers_ == 0; };
+    if (spin_until(is_done)) return;
+    std::unique_lock lock(sleep_mutex_);
+    ++waiting_owners_;
+    job_ended_.wait(lock, is_done);
+    --waiting_owners_;
+  }
+
+  void wake() {
+    if (sleepers_ == 0 && started_ + 1 >= settings().threads) return;
+    const std::lock_guard lock(sleep_mutex_);
+    for (; started_ + 1 < settings().threads; ++started_) start_thread([this] { serve(); });
+    ++wakings_;
+    job_came_.notify_all();
+  }
+
+ private:
+  void withdraw(SharedJob& job) {
+    const std::lock_guard lock(jobs_lock_);
+    std::erase(jobs_, &job);
+    has_jobs_ = !jobs_.empty();
+  }
+
+  SharedJob* join() {
+    const std::lock_guard lock(jobs_lock_);
+    if (jobs_.empty()) return nullptr;
+    ++jobs_.front()->helpers_;
+    return jobs_.front();
+  }
+
+  void sleep() {
+    std::unique_lock lock(sleep_mutex_);
+    ++sleepers_;
+    job_came_.wait(lock, [&, seen = wakings_] { return wakings_ != seen || has_jobs_; });
+    --sleepers_;
+  }
+
+  [[noreturn]] void serve() {
+    for (;;) {
+      if (!spin_until([&] { return has_jobs_.load(); })) sleep();
+      SharedJob* job = join();
+      if (!job) continue;
+      job->work();
+      withdraw(*job);
+      --job->helpers_;  // the job may be gone after this
+      if (waiting_owners_ == 0) continue;
+      const std::lock_guard lock(sleep_mutex_);
+      job_ended_.notify_all();
+    }
+  }
+
+  SpinLock jobs_lock_;
+  std::vector<SharedJob*> jobs_;
+  std::atomic<bool> has_jobs_ = false;
+  alignas(64) std::mutex sleep_mutex_;
+  std::condition_variable job_came_, job_ended_;
+  std::atomic<uint32_t> started_ = 0, sleepers_ = 0, waiting_owners_ = 0;
+  uint64_t wakings_ = 0;
+};
+
+void SharedJob::share() { Pool::instance().share(*this); }
+
+void SharedJob::wake_pool() { Pool::instance().wake(); }
+
+void start_thread(std::function<void()> body) {
+  sigset_t others, before;
+  sigfillset(&others);
+  for (const int own : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&others, own);
+  pthread_sigmask(SIG_SETMASK, &others, &before);
+  auto* task = new std::function<void()>(std::move(body));
+  const auto run = [](void* opaque) -> void* {
+    const std::unique_ptr<std::function<void()>> owned(static_cast<std::function<void()>*>(opaque));
+    pthread_setname_np(pthread_self(), "softwarp");
+    (*owned)();
+    return nullptr;
+  };
+  if (pthread_t thread{}; pthread_create(&thread, nullptr, run, task) == 0)
+    pthread_detach(thread);
+  else
+    delete task;
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+}  // namespace softwarp::engine

@@ -1,0 +1,30 @@
+// The threads that help with every launch.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+
+namespace softwarp::engine {
+
+class SharedJob {
+ public:
+  virtual ~SharedJob() = default;
+
+  // Takes parts of the job until none is left. Called on many threads at once.
+  virtual void work() noexcept = 0;
+
+  // Works on the job with whichever of the pool's threads are awake, and returns when it is done.
+  void share();
+  // Also calls those that sleep, which costs a system call.
+  static void wake_pool();
+
+ private:
+  friend class Pool;
+  std::atomic<uint32_t> helpers_ = 0;
+};
+
+// Starts a thread that takes none of the program's signals. Does nothing if the system has none.
+void start_thread(std::function<void()> body);
+
+}  // namespace softwarp::engine

@@ -1,0 +1,58 @@
+#include "engine/settings.h"
+
+#include <fmt/core.h>
+#include <sched.h>
+
+#include <charconv>
+#include <cstdlib>
+#include <string_view>
+
+#include "support/message.h"
+
+namespace softwarp::engine {
+namespace {
+
+constexpr uint32_t kMaxThreads = 1024;
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? value : "";
+}
+
+template <class T>
+std::optional<T> number(const char* name) {
+  const std::string_view text = variable(name);
+  if (text.empty()) return {};
+  T value{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error == std::errc() && end == text.end() && value >= 0) return value;
+  say(fmt::format("{}={} is ignored: it must be a number that is not negative", name, text));
+  return {};
+}
+
+Settings read_settings() {
+  Settings result;
+  const std::string_view engine = variable("SOFTWARP_ENGINE");
+  if (engine == "jit")
+    result.engine = EngineChoice::Jit;
+  else if (engine == "interp")
+    result.engine = EngineChoice::Interpreter;
+  else if (!engine.empty() && engine != "auto")
+    say(fmt::format("SOFTWARP_ENGINE={} is ignored: choose auto, jit or interp", engine));
+
+  result.threads = std::min(number<uint32_t>("SOFTWARP_THREADS").value_or(0), kMaxThreads);
+  if (cpu_set_t cpus; result.threads == 0)
+    result.threads = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+  result.timeout_seconds = number<double>("SOFTWARP_TIMEOUT").value_or(0);
+  result.schedule_seed = number<uint64_t>("SOFTWARP_SCHEDULE_SEED");
+  return result;
+}
+
+}  // namespace
+
+Settings& settings() {
+  static Settings instance = read_settings();
+  return instance;
+}
+
+}  // namespace softwarp::engine

@@ -1,0 +1,83 @@
+// ldmatrix, stmatrix and movmatrix. Each lane names one row of 16 bytes.
+#include "engine/intrinsics/tensor/core_matrix.h"
+#include "engine/warp_call.h"
+#include "ir/matrix.h"
+
+namespace softwarp::engine::intrinsics {
+namespace {
+
+using ir::RowLayout;
+
+constexpr uint32_t kRows = CoreMatrix::kRows;
+constexpr uint32_t kRowBytes = CoreMatrix::kRowBytes;
+
+std::byte* resolve_row(const WarpCall& call, uint32_t lane, AccessKind kind) {
+  return call.resolve(lane, call.instruction.space, call.in<uint64_t>(0)[lane], kRowBytes,
+                      kRowBytes, kind);
+}
+
+// Spreads 16 packed elements over the bytes of their row.
+void widen_to_bytes(CoreMatrix& matrix, uint32_t bits) {
+  for (auto& row : matrix.rows) {
+    const auto packed = load<unsigned __int128>(&row);
+    for (uint32_t i = 0; i < kRowBytes; ++i) row[i] = packed >> (i * bits) & ((1U << bits) - 1);
+  }
+}
+
+// The two are the upper and lower half of a 16 x 16 matrix.
+void transpose_bytes(CoreMatrix& upper, CoreMatrix& lower) {
+  const auto at = [&](uint32_t row, uint32_t column) -> uint8_t& {
+    return (row < kRows ? upper : lower).rows[row % kRows][column];
+  };
+  for (uint32_t row = 0; row < kRowBytes; ++row) {
+    for (uint32_t column = 0; column < row; ++column) std::swap(at(row, column), at(column, row));
+  }
+}
+
+// A lane's four bytes are a 2 x 2 block of a 16 x 8 accumulator. Memory gets its columns.
+CoreMatrix columns_of_bytes(const CoreMatrix& fragment) {
+  CoreMatrix columns;
+  for (uint32_t column = 0; column < kRows; ++column) {
+    for (uint32_t row = 0; row < kRowBytes; ++row) {
+      columns.rows[column][row] = fragment.rows[row % 8][column / 2 * 4 + row / 8 * 2 + column % 2];
+    }
+  }
+  return columns;
+}
+
+}  // namespace
+
+void load_matrix(const WarpCall& call) {
+  const auto layout = static_cast<RowLayout>(call.instruction.index);
+  for (uint32_t i = 0; i < call.instruction.results.size(); ++i) {
+    CoreMatrix& matrix = *call.out<CoreMatrix>(i);
+    for (uint32_t row = 0; row < kRows; ++row) {
+      std::memcpy(&matrix.rows[row], resolve_row(call, i * kRows + row, AccessKind::Read),
+                  kRowBytes);
+    }
+    if (call.instruction.size != 0) widen_to_bytes(matrix, call.instruction.size);
+    if (layout == RowLayout::TransposedHalves) matrix = transpose_halves(matrix);
+    if (layout == RowLayout::TransposedBytes && i % 2 == 1) {
+      transpose_bytes(*call.out<CoreMatrix>(i - 1), matrix);
+    }
+  }
+}
+
+void store_matrix(const WarpCall& call) {
+  const auto layout = static_cast<RowLayout>(call.instruction.index);
+  for (uint32_t i = 0; i + 1 < call.instruction.operands.size(); ++i) {
+    CoreMatrix matrix = *call.in<CoreMatrix>(i + 1);
+    if (layout == RowLayout::TransposedHalves) matrix = transpose_halves(matrix);
+    if (layout == RowLayout::TransposedBytes) matrix = columns_of_bytes(matrix);
+    for (uint32_t row = 0; row < kRows; ++row) {
+      std::memcpy(resolve_row(call, i * kRows + row, AccessKind::Write), &matrix.rows[row],
+                  kRowBytes);
+    }
+  }
+}
+
+void transpose_matrix(const WarpCall& call) {
+  *call.out<CoreMatrix>(0) = transpose_halves(*call.in<CoreMatrix>(0));
+}
+
+}  // namespace softwarp::engine::intrinsics

@@ -1,5 +1,18 @@
+# NVIDIA's pip packages keep libNVVM where -dlto does not look for it. A tree of links mends that.
+set(toolkit ${SOFTWARP_CUDA_ROOT})
+if(NOT EXISTS ${toolkit}/nvvm/lib64)
+  file(GLOB entries RELATIVE ${toolkit} ${toolkit}/* ${toolkit}/bin/* ${toolkit}/nvvm/*)
+  list(REMOVE_ITEM entries bin nvvm)
+  set(toolkit ${CMAKE_CURRENT_BINARY_DIR}/toolkit)
+  file(MAKE_DIRECTORY ${toolkit}/bin ${toolkit}/nvvm)
+  foreach(entry ${entries})
+    file(CREATE_LINK ${SOFTWARP_CUDA_ROOT}/${entry} ${toolkit}/${entry} SYMBOLIC)
+  endforeach()
+  file(CREATE_LINK ${SOFTWARP_CUDA_ROOT}/lib ${toolkit}/nvvm/lib64 SYMBOLIC)
+endif()
+
 # Programs with what a real H100 printed. Each is built once, with nvcc, and runs on both engines.
-set(runner ${CMAKE_CURRENT_SOURCE_DIR}/run.py --nvcc "\"${SOFTWARP_CUDA_ROOT}/bin/nvcc\""
+set(runner ${CMAKE_CURRENT_SOURCE_DIR}/run.py --nvcc "\"${toolkit}/bin/nvcc\""
            --build-dir ${CMAKE_CURRENT_BINARY_DIR}/cases)
 foreach(suite simt features api fatbin)
   set(folder ${CMAKE_CURRENT_SOURCE_DIR}/${suite})

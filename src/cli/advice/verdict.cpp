@@ -146,8 +146,11 @@ Verdict judge(const Program& program, const arch::Architecture& gpu,
             .softwarp = Emulation::none};
 
   Judge judge(gpu, driver);
-  for (const Module& module : program.plain) judge.add(module);
   const auto loads = [&](const Module& module) { return judge.loads(module); };
+  // Refusals first: after one, no more cubins need opening.
+  for (const bool loading : {false, true})
+    for (const Module& module : program.plain)
+      if (loads(module) == loading) judge.add(module);
   if (!program.linked.empty() && std::ranges::all_of(program.linked, loads))
     for (const Module& module : program.linked) judge.add(module, program.inputs);
   else

@@ -16,5 +16,7 @@ foreach(layer support arch binary ir ptx engine device check profile api shim co
   endif()
 endforeach()
 
+include(cmake/Install.cmake)
+
 enable_testing()
 add_subdirectory(tests)

@@ -1,0 +1,109 @@
+"""`softwarp run`: its options, its way into a program, and FILE.cu."""
+
+import signal
+import unittest
+
+from harness import EXAMPLES, NVCC, PROGRAMS, SOFTWARP, TOOLKIT, Case
+
+
+class Options(Case):
+    def test_the_program_keeps_its_arguments_status_and_signal(self) -> None:
+        done = self.call(SOFTWARP, "run", "echo", "[1,2]", "--gpu", "--", "")
+        self.assertEqual(done.stdout, "[1,2] --gpu -- \n")
+        self.call(SOFTWARP, "run", "--", "sh", "-c", "exit 7", status=7)
+        self.call(SOFTWARP, "run", "sh", "-c", "kill -TERM $$", status=-signal.SIGTERM)
+        self.call(SOFTWARP, "run", "./absent", status=127)
+
+    def test_an_option_beats_its_variable(self) -> None:
+        lines = self.call(
+            SOFTWARP, "run", "--gpu=t4", "env", SOFTWARP_GPU="k40", SOFTWARP_MEMORY_LIMIT="1.5G"
+        ).stdout.splitlines()
+        self.assertIn("SOFTWARP_GPU=t4", lines)
+        self.assertIn("SOFTWARP_MEMORY_LIMIT=1610612736", lines)
+
+    def test_bad_values_are_named(self) -> None:
+        for option in ["gpu", "gpus", "engine", "threads", "driver", "timeout", "memory-limit"]:
+            done = self.call(SOFTWARP, "run", f"--{option}", "-1x", "true", status=2)
+            self.assertIn("'-1x'", done.stderr)
+        self.assertIn("--gpuu", self.call(SOFTWARP, "run", "--gpuu", "true", status=2).stderr)
+
+    def test_completion(self) -> None:
+        script = (
+            'source <("$0" completion); COMP_WORDS=(softwarp run --gpu rtx5); COMP_CWORD=3; '
+            "_softwarp; echo ${COMPREPLY[*]}"
+        )
+        self.assertEqual(self.call("bash", "-c", script, SOFTWARP).stdout, "rtx5090\n")
+
+
+class WaysIn(Case):
+    @classmethod
+    def setUpClass(cls) -> None:
+        super().setUpClass()
+        cls.call(NVCC, "-c", "-Xcompiler=-fPIC", PROGRAMS / "answer.cu", "-o", "answer.o")
+
+    def link(self, *words: str) -> None:
+        self.call("gcc", *words, f"-L{TOOLKIT}/lib64", "-lstdc++")
+
+    def output_of(self, *words: str, **variables: str) -> str:
+        self.link(str(PROGRAMS / "call.c"), *words)
+        done = self.call(SOFTWARP, "run", "./a.out", status=0, **variables)
+        return done.stdout + done.stderr
+
+    def test_static_runtime(self) -> None:
+        for flag in ["-no-pie", "-pg", "-fsanitize=address"]:
+            self.assertEqual(self.output_of("answer.o", "-lcudart_static", flag), "42\n", flag)
+
+    def test_static_runtime_in_a_library(self) -> None:
+        self.link("-shared", "answer.o", "-lcudart_static", "-o", "libanswer.so")
+        self.assertEqual(self.output_of("./libanswer.so"), "42\n")
+        self.link(str(PROGRAMS / "load.c"))
+        self.assertEqual(self.call(SOFTWARP, "run", "./a.out", "./libanswer.so").stdout, "42\n42\n")
+
+    def test_rpath_to_nvidias_runtime(self) -> None:
+        rpath = f"-Wl,--disable-new-dtags,-rpath,{TOOLKIT}/lib64"
+        self.assertEqual(self.output_of("answer.o", "-lcudart", rpath), "42\n")
+
+    def test_the_users_preload_stays(self) -> None:
+        (self.folder / "hello.c").write_text(
+            "#include <stdio.h>\n"
+            '__attribute__((destructor)) static void bye(void) { puts("bye"); }\n'
+        )
+        self.link("-shared", "-fPIC", "hello.c", "-o", "hello.so")
+        output = self.output_of("answer.o", "-lcudart_static", LD_PRELOAD="./hello.so")
+        self.assertEqual(output, "42\nbye\n")
+
+    def test_a_stripped_runtime_is_told_the_flag(self) -> None:
+        self.assertIn("--cudart shared", self.output_of("answer.o", "-lcudart_static", "-s"))
+
+
+class Sources(Case):
+    def test_a_program_is_kept_until_a_header_changes(self) -> None:
+        source = (
+            '\ufeff#include "my value.h" // 注释\r\nint main(int n, char**) { return V + n; }\r\n'
+        )
+        (self.folder / "it's.cu").write_text(source)
+        header = self.folder / "my value.h"
+        header.write_text("#warning compiled\n#define V 10\n")
+        self.assertIn("compiled", self.call(SOFTWARP, "run", "it's.cu", status=11).stderr)
+        self.assertEqual(self.call(SOFTWARP, "run", "it's.cu", "x", status=12).stderr, "")
+        header.write_text("#error broken\n")
+        self.assertIn("broken", self.call(SOFTWARP, "run", "it's.cu", status=2).stderr)
+
+    def test_a_target_that_nvcc_lacks(self) -> None:
+        done = self.call(SOFTWARP, "run", "--gpu", "k40", EXAMPLES / "device_query.cu")
+        self.assertIn("Tesla K40m", done.stdout)
+
+    def test_examples(self) -> None:
+        answers = {
+            "add_one": "1 11 21 31 41 51 61 71",
+            "vector_add": ": 0 wrong",
+            "matmul_tiled": ": 0 wrong",
+            "reduction": "sum is 49500000,",
+            "bandwidth": "device to device",
+        }
+        for name, answer in answers.items():
+            self.assertIn(answer, self.call(SOFTWARP, "run", EXAMPLES / f"{name}.cu").stdout)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -5,18 +5,24 @@
 namespace softwarp::cli {
 
 Command run_command();
+Command profile_command();
 Command inspect_command();
 Command gencode_command();
 Command gpus_command();
+Command occupancy_command();
+Command probe_command();
 Command doctor_command();
 Command completion_command();
 
 const std::vector<Command>& commands() {
   static const std::vector<Command> all = {
       run_command(),         //
+      profile_command(),     //
       inspect_command(),     //
       gencode_command(),     //
       gpus_command(),        //
+      occupancy_command(),   //
+      probe_command(),       //
       doctor_command(),      //
       completion_command(),  //
   };

@@ -1,0 +1,121 @@
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <system_error>
+
+#include "cli/command.h"
+#include "cli/launch.h"
+#include "profile/report/baseline.h"
+#include "profile/report/report.h"
+#include "support/paths.h"
+#include "support/process.h"
+
+namespace softwarp::cli {
+namespace {
+
+constexpr double kDefaultThreshold = 5;
+
+struct Form {
+  const char* option;
+  void (*write)(const profile::Report&, const std::string&);
+};
+
+constexpr Form kForms[] = {{"--json", profile::write_json},
+                           {"--trace", profile::write_trace},
+                           {"--html", profile::write_page}};
+
+class SpoolFolder {
+ public:
+  SpoolFolder()
+      : path_(std::filesystem::absolute(std::filesystem::temp_directory_path()) /
+              "softwarp-profile-XXXXXX") {
+    if (mkdtemp(path_.data()) == nullptr) {
+      throw std::system_error(errno, std::generic_category(), "cannot make " + path_);
+    }
+  }
+  SpoolFolder(const SpoolFolder&) = delete;
+  SpoolFolder& operator=(const SpoolFolder&) = delete;
+  ~SpoolFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+// A mistyped path should not come to light only after a long run.
+void check_writable(const std::string& path) {
+  const bool existed = access(path.c_str(), F_OK) == 0;
+  if (existed && !std::filesystem::is_directory(path) && access(path.c_str(), W_OK) == 0) return;
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+  if (file < 0) throw std::system_error(errno, std::generic_category(), "cannot write " + path);
+  close(file);
+  if (!existed) unlink(path.c_str());
+}
+
+ProgramEnd record(const Arguments& arguments, profile::Report& report) {
+  const SpoolFolder spool;
+  const ProgramEnd end = wait_for_program(
+      arguments,
+      {.environment = {
+           fmt::format("{}={}", profile::kSpoolVariable, spool.path()),
+           "NVTX_INJECTION64_PATH=" + install_root() + "/lib/softwarp/libsoftwarp_nvtx.so",
+       }});
+  report.read_folder(spool.path());
+  return end;
+}
+
+int run_profile(const Arguments& arguments) {
+  profile::Report report(chosen_gpu(arguments), quote_command(arguments.operands));
+  const double threshold = arguments.real("--threshold", 0, 1e6).value_or(kDefaultThreshold);
+  std::optional<profile::Baseline> baseline;
+  if (const auto path = arguments.text("--baseline")) {
+    baseline.emplace(*path, report.gpu);
+  } else if (arguments.has("--threshold")) {
+    throw std::runtime_error("--threshold needs --baseline OLD.json");
+  }
+  for (const Form& form : kForms) {
+    if (const auto path = arguments.text(form.option)) check_writable(*path);
+  }
+
+  const ProgramEnd end = record(arguments, report);
+  const bool succeeded = end.exit_status == 0;
+  if (succeeded || report.launches != 0) fmt::print(stderr, "{}", profile::summary_text(report));
+  for (const Form& form : kForms) {
+    if (const auto path = arguments.text(form.option)) form.write(report, *path);
+  }
+  if (!succeeded || !baseline) return end_like(end);
+  const profile::Comparison comparison = baseline->compare(report, threshold);
+  fmt::print(stderr, "{}", comparison.text);
+  return comparison.passed ? 0 : kFoundProblem;
+}
+
+}  // namespace
+
+Command profile_command() {
+  return {.name = "profile",
+          .summary = "Show why each kernel is slow, line by line",
+          .operands = Operands::program,
+          .operand_name = kProgramOperands,
+          .options = launch_options({
+              {"--json", "FILE", "Write every launch's metrics", "SOFTWARP_PROFILE_JSON"},
+              {"--html", "FILE", "Write a page that needs no network", "SOFTWARP_PROFILE_HTML"},
+              {"--trace", "FILE", "Write a timeline for Perfetto", "SOFTWARP_PROFILE_TRACE"},
+              {"--baseline", "OLD.json", "Fail if a kernel has got worse since this report",
+               "SOFTWARP_PROFILE_BASELINE"},
+              {"--threshold", "PERCENT", "The growth that --baseline allows (5)",
+               "SOFTWARP_PROFILE_THRESHOLD"},
+          }),
+          .examples = {"softwarp profile ./a.out",
+                       "softwarp profile --gpu t4 --html report.html kernel.cu",
+                       "softwarp profile --baseline old.json --threshold 2 -- ./benchmark 1024"},
+          .run = run_profile};
+}
+
+}  // namespace softwarp::cli

@@ -1,0 +1,74 @@
+// Counts what one block does into a tally that it has to itself.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "engine/observer.h"
+#include "profile/count/launch_counter.h"
+
+namespace softwarp::profile {
+
+class BlockCounter final : public engine::BlockObserver {
+ public:
+  BlockCounter(LaunchCounter& launch, Tally& tally, uint64_t block);
+  BlockCounter(const BlockCounter&) = delete;
+  BlockCounter& operator=(const BlockCounter&) = delete;
+  ~BlockCounter() override;
+
+  void enter(uint32_t basic_block, uint32_t warp, uint32_t mask) override;
+  void after(const engine::Step& step) override;
+  void access(const engine::Step& step, const engine::Access& access) override;
+  void branch(const engine::Step& step, uint32_t taken) override;
+  void barrier_meeting(uint32_t number, std::span<const engine::Step> steps) override;
+
+ private:
+  struct Warp {
+    Path path;
+    uint32_t requests = 0;
+    bool has_pending_load = false;
+  };
+
+  // Part of an intrinsic's request.
+  struct Piece {
+    Memory memory;
+    bool writes;
+    uint32_t lane;
+    uint32_t size;
+    uint64_t address;
+  };
+
+  struct WarpAccess {
+    const engine::Step& step;
+    Memory memory;
+    bool writes;
+    uint32_t width;
+    uint32_t mask;
+    const uint64_t* addresses;
+  };
+
+  void add_piece(const Piece& piece);
+  void count_bulk(const engine::Step& step, const Piece& piece);
+  void count(const WarpAccess& access);
+  void count_shared(const WarpAccess& access, SiteTally& site);
+  void count_cached(const WarpAccess& access, SiteTally& site);
+  void count_atomic_steps(const WarpAccess& access, const Footprint& footprint);
+  void trace(const WarpAccess& access, const Footprint& footprint, Operation operation);
+  void keep_if_worst(const WarpAccess& access, SiteTally& site, uint32_t units, uint32_t ideal);
+  SiteTally& site_of(const WarpAccess& access);
+
+  LaunchCounter& launch_;
+  const Plan& plan_;
+  Tally& tally_;
+  uint64_t block_;
+  uint64_t wave_;
+  uint32_t slot_;
+  uint32_t sm_;
+  std::array<Warp, 32> warps_{};
+  std::vector<Piece> pieces_;
+  // Sectors that the block has lately used, which L2 is sure to hold: the line, then their bits.
+  std::array<uint64_t, 128> recent_{};
+};
+
+}  // namespace softwarp::profile

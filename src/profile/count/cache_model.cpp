@@ -1,0 +1,207 @@
+#include "profile/count/cache_model.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <span>
+#include <tuple>
+
+namespace softwarp::profile {
+namespace {
+
+constexpr uint8_t kTopLevel = 80;
+constexpr uint8_t kOneSmLevel = 12;
+
+uint64_t mix(uint64_t value) {
+  value *= 0x9e3779b97f4a7c15;
+  return (value ^ value >> 29) * 0xbf58476d1ce4e5b9;
+}
+
+struct CachedLine {
+  uint64_t line = 0;
+  uint32_t older = 0;
+  uint32_t newer = 0;
+  bool is_resident = false;
+  uint8_t valid = 0;
+  uint8_t dirty = 0;
+  uint8_t fetched = 0;
+};
+
+// Fully associative, and evicts the line that was used longest ago. Entry 0 closes the ring.
+class Cache {
+ public:
+  Cache(size_t capacity, size_t touches)
+      : capacity_(std::max<size_t>(capacity, 1)), table_(std::bit_ceil(2 * touches + 1)) {
+    lines_.reserve(touches + 1);
+    lines_.emplace_back();
+  }
+
+  CachedLine& touch(uint64_t line, const auto& on_eviction) {
+    const uint32_t index = find(line);
+    if (lines_[index].is_resident) {
+      unlink(index);
+    } else if (resident_ < capacity_) {
+      ++resident_;
+    } else {
+      const uint32_t oldest = lines_[0].newer;
+      unlink(oldest);
+      on_eviction(lines_[oldest]);
+      lines_[oldest] = {.line = lines_[oldest].line};
+    }
+    CachedLine& entry = lines_[index];
+    entry.is_resident = true;
+    entry.older = lines_[0].older;
+    entry.newer = 0;
+    lines_[entry.older].newer = lines_[0].older = index;
+    return entry;
+  }
+
+  [[nodiscard]] std::span<const CachedLine> lines() const { return lines_; }
+
+ private:
+  uint32_t find(uint64_t line) {
+    for (size_t at = mix(line) >> 8;; ++at) {
+      uint32_t& index = table_[at & (table_.size() - 1)];
+      if (index == 0) {
+        index = lines_.size();
+        lines_.push_back({.line = line});
+      }
+      if (lines_[index].line == line) return index;
+    }
+  }
+
+  void unlink(uint32_t index) {
+    const CachedLine& entry = lines_[index];
+    lines_[entry.older].newer = entry.newer;
+    lines_[entry.newer].older = entry.older;
+  }
+
+  size_t capacity_;
+  size_t resident_ = 0;
+  std::vector<uint32_t> table_;
+  std::vector<CachedLine> lines_;
+};
+
+auto order_of(const Touch& touch) {
+  return std::tie(touch.time, touch.slot, touch.line, touch.sectors, touch.operation);
+}
+
+struct Share {
+  uint64_t part = 0;
+  uint64_t whole = 0;
+
+  void add(uint64_t more_part, uint64_t more_whole) {
+    part += more_part;
+    whole += more_whole;
+  }
+  [[nodiscard]] uint64_t of(uint64_t total) const {
+    return whole == 0 ? 0 : std::llround(static_cast<double>(total) * part / whole);
+  }
+};
+
+// Stores write through L1 and leave their sectors in it. Atomics pass it by.
+void replay_l1(std::vector<Touch>& touches, const CacheSizes& sizes, const Demand& demand,
+               CacheTraffic& traffic) {
+  std::ranges::sort(touches, [&](const Touch& a, const Touch& b) {
+    const uint32_t sm_a = a.slot % sizes.sms;
+    const uint32_t sm_b = b.slot % sizes.sms;
+    return sm_a != sm_b ? sm_a < sm_b : order_of(a) < order_of(b);
+  });
+  Share loads;
+  Share whole_loads;
+  Share stores;
+  for (auto first = touches.begin(); first != touches.end();) {
+    const auto last = std::find_if(first, touches.end(), [&](const Touch& touch) {
+      return touch.slot % sizes.sms != first->slot % sizes.sms;
+    });
+    Cache cache(sizes.l1_bytes / kLineBytes, last - first);
+    for (const Touch& touch : std::span(first, last)) {
+      const int sectors = std::popcount(touch.sectors);
+      if (touch.operation == Operation::Atomic) {
+        stores.add(0, sectors);
+        continue;
+      }
+      CachedLine& line = cache.touch(touch.line, [](const CachedLine&) {});
+      const int hits = std::popcount<uint8_t>(line.valid & touch.sectors);
+      line.valid |= touch.sectors;
+      (touch.operation == Operation::Load ? loads : stores).add(hits, sectors);
+      if (touch.operation == Operation::Load) whole_loads.add(hits == sectors ? 1 : 0, 1);
+    }
+    first = last;
+  }
+  traffic.l1_load_hits = loads.of(demand.load_sectors);
+  traffic.l1_store_hits = stores.of(demand.write_sectors);
+  traffic.l2_read_sectors = demand.load_sectors - traffic.l1_load_hits;
+  traffic.l2_write_sectors = demand.write_sectors;
+  traffic.l2_requests = demand.load_lines - whole_loads.of(demand.load_lines) + demand.write_lines;
+  if (!touches.empty()) {
+    traffic.l1_sampling = (demand.load_lines + demand.write_lines - 1) / touches.size() + 1;
+  }
+}
+
+// DRAM is read in halves of a line.
+uint8_t halves_of(uint8_t sectors) {
+  return ((sectors & 0b0011) != 0 ? 0b0011 : 0) | ((sectors & 0b1100) != 0 ? 0b1100 : 0);
+}
+
+// L2 writes back only what it evicts.
+void replay_l2(Sample& sample, const CacheSizes& sizes, CacheTraffic& traffic) {
+  std::vector<Touch>& touches = sample.touches();
+  std::ranges::sort(touches, [](auto& a, auto& b) { return order_of(a) < order_of(b); });
+  const uint64_t weight = uint64_t{1} << std::min<int>(sample.level(), 31);
+  const auto count_lone = [&](uint8_t sectors, uint64_t& count) {
+    if (std::popcount(halves_of(sectors)) == 2) count += weight;
+  };
+  Cache cache(sizes.l2_bytes / kLineBytes / weight, touches.size());
+  for (const Touch& touch : touches) {
+    CachedLine& line = cache.touch(touch.line, [&](const CachedLine& evicted) {
+      traffic.dram_write_bytes += weight * kSectorBytes * std::popcount(evicted.dirty);
+      count_lone(evicted.dirty, traffic.lone_writes);
+      count_lone(evicted.fetched, traffic.lone_reads);
+    });
+    if (touch.operation != Operation::Store) {
+      const uint8_t missing = touch.sectors & ~line.valid;
+      traffic.l2_misses += weight * std::popcount(missing);
+      traffic.dram_read_bytes += weight * kSectorBytes * std::popcount(halves_of(missing));
+      line.fetched |= halves_of(missing);
+    }
+    line.valid |= touch.sectors | line.fetched;
+    if (touch.operation != Operation::Load) line.dirty |= touch.sectors;
+  }
+  for (const CachedLine& line : cache.lines()) count_lone(line.fetched, traffic.lone_reads);
+  traffic.l2_misses =
+      std::min(traffic.l2_misses, traffic.l2_read_sectors + traffic.l2_write_sectors);
+  traffic.l2_sampling = weight;
+}
+
+}  // namespace
+
+uint8_t l1_level(uint32_t sm, uint64_t time) {
+  return sm != 0 ? std::countr_zero(sm) : kOneSmLevel + std::countl_zero(time);
+}
+
+// Where the device's memory lies in the address space differs from run to run, and must not count.
+uint8_t l2_level(uint64_t line) { return std::countl_zero(mix(line % (1U << 23) + 1)); }
+
+void Sample::take(std::vector<Touch>& touches) {
+  if (touches.empty()) return;
+  const std::scoped_lock lock(mutex_);
+  for (const Touch& touch : touches) {
+    if (touch.level >= level()) touches_.push_back(touch);
+  }
+  touches.clear();
+  while (touches_.size() > budget_ && level() < kTopLevel) {
+    const uint8_t lowest = std::ranges::min(touches_, {}, &Touch::level).level;
+    level_.store(lowest + 1, std::memory_order_relaxed);
+    std::erase_if(touches_, [&](const Touch& touch) { return touch.level == lowest; });
+  }
+}
+
+CacheTraffic replay(Sample& l1, Sample& l2, const CacheSizes& sizes, const Demand& demand) {
+  CacheTraffic traffic;
+  replay_l1(l1.touches(), sizes, demand, traffic);
+  replay_l2(l2, sizes, traffic);
+  return traffic;
+}
+
+}  // namespace softwarp::profile

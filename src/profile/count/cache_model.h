@@ -1,0 +1,65 @@
+// L1 and L2, modelled by replaying a sample of a launch's accesses in the order that a GPU would
+// make them. Neither the sample nor the result depends on the order in which blocks ran here.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <vector>
+
+#include "profile/measurement.h"
+
+namespace softwarp::profile {
+
+// One request's share of one 128-byte line.
+struct Touch {
+  uint64_t time = 0;  // see touch_time()
+  uint64_t line = 0;
+  uint32_t slot = 0;  // which of the GPU's resident blocks made it
+  uint8_t sectors = 0;
+  Operation operation = Operation::Load;
+  uint8_t level = 0;  // it belongs to the samples up to this level
+};
+
+// Blocks run in waves, and the warps of a wave make their n-th requests together.
+inline uint64_t touch_time(uint64_t wave, uint32_t request) { return wave << 32 | request; }
+
+// L1 is sampled by SM, and once only one is left, by cutting its trace short.
+uint8_t l1_level(uint32_t sm, uint64_t time);
+// L2 is sampled by line: each level keeps half of them.
+uint8_t l2_level(uint64_t line);
+
+// Keeps the touches at the lowest level that fits its budget. Safe from many threads.
+class Sample {
+ public:
+  explicit Sample(size_t budget) : budget_(budget) {}
+
+  [[nodiscard]] uint8_t level() const { return level_.load(std::memory_order_relaxed); }
+  // Empties `touches`.
+  void take(std::vector<Touch>& touches);
+  std::vector<Touch>& touches() { return touches_; }
+
+ private:
+  size_t budget_;
+  std::atomic<uint8_t> level_ = 0;
+  std::mutex mutex_;
+  std::vector<Touch> touches_;
+};
+
+struct CacheSizes {
+  uint32_t sms = 1;
+  uint64_t l1_bytes = 0;
+  uint64_t l2_bytes = 0;
+};
+
+// What the whole launch asked of L1, to which the sample is scaled.
+struct Demand {
+  uint64_t load_sectors = 0;
+  uint64_t load_lines = 0;
+  uint64_t write_sectors = 0;  // with those of atomics
+  uint64_t write_lines = 0;
+};
+
+CacheTraffic replay(Sample& l1, Sample& l2, const CacheSizes& sizes, const Demand& demand);
+
+}  // namespace softwarp::profile

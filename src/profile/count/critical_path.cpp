@@ -1,0 +1,96 @@
+#include "profile/count/critical_path.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "profile/count/opcode.h"
+
+namespace softwarp::profile {
+namespace {
+
+using ir::Op;
+using ir::Space;
+
+Path later(Path a, Path b) { return {std::max(a.cycles, b.cycles), std::max(a.trips, b.trips)}; }
+
+bool is_far(Space space) {
+  return space == Space::Generic || space == Space::Global || space == Space::Local;
+}
+
+bool makes_trip(const ir::Instruction& instruction, Opcode opcode) {
+  if (instruction.op == Op::Call) {
+    return opcode.is("tex tld4 suld") || (opcode.has("load") && !opcode.has("shared"));
+  }
+  return (instruction.op == Op::Load || instruction.op == Op::Atomic) &&
+         is_far(instruction.space) && !opcode.has("param");
+}
+
+class Scheduler {
+ public:
+  Scheduler(const ir::Kernel& kernel, std::span<const uint32_t> latencies)
+      : kernel_(kernel), latencies_(latencies), is_pending_(kernel.registers.size()) {}
+
+  // Finds the path, and marks the registers that the block loads and leaves unused.
+  void schedule(const ir::Block& block, BlockPlan& plan) {
+    std::unordered_map<uint32_t, Path> ready;
+    Path barrier;
+    std::array<Path, 2> stores;  // to shared memory, and to the rest
+    for (size_t i = 0; i < block.code.size(); ++i) {
+      const ir::Instruction& instruction = block.code[i];
+      const Opcode opcode(kernel_.origins[instruction.origin].opcode);
+      Path time;
+      for (const ir::Value operand : instruction.operands) {
+        if (!operand.is_constant) time = later(time, ready[operand.reg()]);
+      }
+      const bool has_effect = ir::traits_of(instruction) != ir::kPure;
+      Path& store = stores[is_far(instruction.space) ? 1 : 0];
+      if (has_effect) time = later(time, barrier);
+      if (instruction.op == Op::Load && !opcode.has("nc param const")) time = later(time, store);
+      if (instruction.op == Op::Store || instruction.op == Op::Atomic) store = later(store, time);
+      const bool waits_for_copy = instruction.op == Op::Call && opcode.has("wait_all");
+      const bool is_barrier = instruction.op == Op::Barrier || instruction.op == Op::Fence;
+      if (is_barrier) time = later(time, later(stores[0], stores[1]));
+      if (waits_for_copy) ++time.trips;
+
+      const bool ends_origin =
+          i + 1 == block.code.size() || block.code[i + 1].origin != instruction.origin;
+      if (ends_origin) time.cycles += latencies_[instruction.origin];
+      if (is_barrier || waits_for_copy) barrier = time;
+      if (instruction.op != Op::Move) plan.path = later(plan.path, time);
+      if (makes_trip(instruction, opcode)) ++time.trips;
+      for (const ir::Value result : instruction.results) ready[result.reg()] = time;
+    }
+    for (const auto& [reg, time] : ready) {
+      if (time.trips > plan.path.trips) is_pending_[reg] = plan.leaves_load_pending = true;
+    }
+    uint64_t issue = 0;
+    for (const LineCost& line : plan.lines) issue += line.per_warp[Counter::IssueSlots];
+    plan.path.cycles = std::max(plan.path.cycles, issue);
+  }
+
+  [[nodiscard]] bool uses_pending_load(const ir::Block& block) const {
+    return std::ranges::any_of(block.code, [&](const ir::Instruction& instruction) {
+      return std::ranges::any_of(instruction.operands, [&](ir::Value operand) {
+        return instruction.op != Op::Move && !operand.is_constant && is_pending_[operand.reg()];
+      });
+    });
+  }
+
+ private:
+  const ir::Kernel& kernel_;
+  std::span<const uint32_t> latencies_;
+  std::vector<bool> is_pending_;
+};
+
+}  // namespace
+
+void find_critical_paths(const ir::Kernel& kernel, std::span<const uint32_t> latencies,
+                         std::span<BlockPlan> blocks) {
+  Scheduler scheduler(kernel, latencies);
+  for (size_t i = 0; i < blocks.size(); ++i) scheduler.schedule(kernel.blocks[i], blocks[i]);
+  for (size_t i = 0; i < blocks.size(); ++i) {
+    blocks[i].awaits_earlier_load = scheduler.uses_pending_load(kernel.blocks[i]);
+  }
+}
+
+}  // namespace softwarp::profile

@@ -1,0 +1,126 @@
+#include "profile/count/launch_counter.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "profile/count/block_counter.h"
+
+namespace softwarp::profile {
+
+LaunchCounter::LaunchCounter(const Machine& machine, const Shape& shape) {
+  measurement_.shape = shape;
+  const arch::Occupancy occupancy = arch::occupancy(*machine.architecture, shape.resources);
+  sizes_ = {static_cast<uint32_t>(machine.sms), machine.l1_bytes(occupancy), machine.l2_bytes};
+  slots_ = uint64_t{sizes_.sms} * std::max(occupancy.blocks, 1);
+}
+
+void LaunchCounter::begin(const engine::Launch& /*launch*/, const ir::Kernel& kernel) {
+  plan_ = plan_for(kernel);
+}
+
+// An intrinsic reports its accesses lane by lane, and its end completes the requests.
+bool LaunchCounter::watches(const ir::Instruction& instruction) const {
+  return instruction.op == ir::Op::Call;
+}
+
+std::unique_ptr<engine::BlockObserver> LaunchCounter::begin_block(
+    engine::Dim3 index, const engine::Registers& /*registers*/) {
+  const auto& grid = measurement_.shape.grid;
+  const uint64_t block = (uint64_t{index.z} * grid[1] + index.y) * grid[0] + index.x;
+  Tally* tally = nullptr;
+  {
+    const std::scoped_lock lock(mutex_);
+    block_began(begun_++);
+    if (idle_.empty()) {
+      tally = tallies_.emplace_back(std::make_unique<Tally>(*plan_)).get();
+    } else {
+      tally = idle_.back();
+      idle_.pop_back();
+    }
+  }
+  return std::make_unique<BlockCounter>(*this, *tally, block);
+}
+
+void LaunchCounter::give_back(Tally& tally) {
+  const std::scoped_lock lock(mutex_);
+  idle_.push_back(&tally);
+}
+
+void LaunchCounter::end(const std::optional<engine::Fault>& fault) {
+  measurement_.failed = fault.has_value();
+  add_up_lines();
+  add_up_sites();
+  Demand demand;
+  std::vector<uint64_t> atomic_steps;
+  for (const auto& tally : tallies_) {
+    demand.load_sectors += tally->demand.load_sectors;
+    demand.load_lines += tally->demand.load_lines;
+    demand.write_sectors += tally->demand.write_sectors;
+    demand.write_lines += tally->demand.write_lines;
+    measurement_.all_blocks.cycles += tally->all_blocks.cycles;
+    measurement_.all_blocks.trips += tally->all_blocks.trips;
+    measurement_.longest_block = std::max(measurement_.longest_block, tally->longest_block);
+    l1_sample_.take(tally->l1_touches);
+    l2_sample_.take(tally->l2_touches);
+    atomic_steps.resize(std::max(atomic_steps.size(), tally->atomic_steps.size()));
+    for (size_t i = 0; i < tally->atomic_steps.size(); ++i)
+      atomic_steps[i] += tally->atomic_steps[i];
+  }
+  for (const uint64_t steps : atomic_steps) {
+    measurement_.atomic_steps += steps;
+    measurement_.hottest_atomic_steps = std::max(measurement_.hottest_atomic_steps, steps);
+  }
+  measurement_.caches = replay(l1_sample_, l2_sample_, sizes_, demand);
+}
+
+void LaunchCounter::add_up_lines() {
+  std::vector<LineCounts>& lines = measurement_.lines;
+  lines.resize(plan_->kernel.places.size());
+  for (size_t block = 0; block < plan_->blocks.size(); ++block) {
+    Visits visits;
+    for (const auto& tally : tallies_) {
+      visits.warps += tally->visits[block].warps;
+      visits.lanes += tally->visits[block].lanes;
+    }
+    if (visits.warps == 0) continue;
+    for (const LineCost& cost : plan_->blocks[block].lines) {
+      lines[cost.place].counts.add(cost.per_warp, visits.warps);
+      lines[cost.place].counts.add(cost.per_lane, visits.lanes);
+    }
+  }
+  for (uint32_t place = 0; place < lines.size(); ++place) {
+    lines[place].place = place;
+    for (const auto& tally : tallies_) {
+      lines[place].counts[Counter::DivergentBranches] += tally->lines[place].divergent_branches;
+      lines[place].counts[Counter::ExchangeCycles] += tally->lines[place].constant_replays;
+    }
+  }
+  std::erase_if(lines,
+                [](const LineCounts& line) { return line.counts.values == Counts().values; });
+}
+
+// The copies that unrolling and inlining made of an access become one site again.
+void LaunchCounter::add_up_sites() {
+  std::vector<const SiteTally*> all;
+  for (const auto& tally : tallies_) {
+    for (const SiteTally& site : tally->sites) all.push_back(&site);
+  }
+  std::ranges::sort(all, {}, &SiteTally::pc);
+  std::map<std::tuple<uint32_t, Memory, Operation, uint32_t>, SiteTally> merged;
+  for (const SiteTally* part : all) {
+    const Site& site = part->site;
+    const auto [entry, is_new] =
+        merged.try_emplace({site.place, site.memory, site.operation, site.width}, *part);
+    if (is_new) continue;
+    SiteTally& whole = entry->second;
+    whole.site.traffic.add(site.traffic);
+    if (whole.is_outdone_by(site.worst.units, site.worst.ideal_units, part->worst_block)) {
+      whole.site.worst = site.worst;
+      whole.worst_block = part->worst_block;
+    }
+  }
+  for (const auto& [key, whole] : merged) measurement_.sites.push_back(whole.site);
+}
+
+}  // namespace softwarp::profile

@@ -1,0 +1,47 @@
+// How the hardware serves one warp-wide access. `addresses` has an entry for each of 32 lanes.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "profile/measurement.h"
+
+namespace softwarp::profile {
+
+// The 128-byte lines that a request touches, with a bit for each of their four sectors.
+struct Footprint {
+  // Enough for 32 lanes of local memory that each read eight words.
+  static constexpr uint32_t kMostLines = 256;
+
+  uint32_t count = 0;
+  uint32_t sectors = 0;
+  uint32_t ideal_sectors = 0;
+  std::array<uint64_t, kMostLines> lines;
+  std::array<uint8_t, kMostLines> masks;
+};
+
+// `width` is at most a sector, and addresses are aligned to it.
+void find_global_footprint(const uint64_t* addresses, uint32_t mask, uint32_t width,
+                           Footprint& footprint);
+
+// Local memory is interleaved: line w holds word w of each of the 32 lanes.
+void find_local_footprint(const uint64_t* addresses, uint32_t mask, uint32_t width,
+                          Footprint& footprint);
+
+struct Wavefronts {
+  uint32_t actual = 0;
+  uint32_t ideal = 0;
+};
+
+Wavefronts shared_wavefronts(const uint64_t* addresses, uint32_t mask, uint32_t width,
+                             Operation operation);
+
+// The most active lanes that have one address, and how many addresses there are.
+struct Repetition {
+  uint32_t most = 0;
+  uint32_t distinct = 0;
+};
+
+Repetition repetition_of(const uint64_t* addresses, uint32_t mask);
+
+}  // namespace softwarp::profile

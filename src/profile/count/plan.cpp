@@ -1,0 +1,286 @@
+#include "profile/count/plan.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <tuple>
+
+#include "profile/count/critical_path.h"
+#include "profile/count/opcode.h"
+#include "profile/spool.h"
+
+namespace softwarp::profile {
+namespace {
+
+using ir::Op;
+
+// Users want to see their own call of atomicAdd, not the line of the header that defines it.
+bool is_system_header(std::string_view path) {
+  constexpr std::string_view kMarks[] = {
+      "/usr/include/",          "/lib/clang/",      "/include/c++/",
+      "/include/crt/",          "/include/cccl/",   "-linux/include/",
+      "/cuda/include/",         "/bin/../include/", "/cu13/include/",
+      "/cuda_runtime/include/", "/share/softwarp/"};
+  return std::ranges::any_of(kMarks, [&](auto mark) { return path.find(mark) != path.npos; });
+}
+
+Place place_of(const ir::Kernel& kernel, const ir::Origin& origin) {
+  const auto is_known = [&](ir::SourceLine at) {
+    return at.line != 0 && at.file < kernel.files.size();
+  };
+  const auto is_users = [&](ir::SourceLine at) {
+    return is_known(at) && !is_system_header(kernel.files[at.file]);
+  };
+  ir::SourceLine at = origin.source;
+  if (!is_users(at)) {
+    const auto call = std::ranges::find_if(origin.inlined_at, is_users);
+    if (call != origin.inlined_at.end()) at = *call;
+  }
+  return is_known(at) ? Place{kernel.files[at.file], at.line} : Place{"", origin.ptx_line};
+}
+
+std::optional<Counter> float_counter(const ir::Instruction& instruction) {
+  if (!ir::is_float(instruction.type)) return std::nullopt;
+  const bool single = instruction.type == ir::Type::F32;
+  switch (instruction.op) {
+    case Op::Add:
+    case Op::Sub:
+      return single ? Counter::Fadd : Counter::Dadd;
+    case Op::Mul:
+      return single ? Counter::Fmul : Counter::Dmul;
+    case Op::Fma:
+      return single ? Counter::Ffma : Counter::Dfma;
+    default:
+      return std::nullopt;
+  }
+}
+
+std::optional<Operation> memory_operation(Opcode opcode) {
+  if (opcode.has("param")) return std::nullopt;
+  if (opcode.is("ld ldu ldmatrix") || (opcode.is("wmma") && opcode.has("load"))) {
+    return Operation::Load;
+  }
+  if (opcode.is("st stmatrix") || (opcode.is("wmma") && opcode.has("store"))) {
+    return Operation::Store;
+  }
+  if (opcode.is("atom")) return Operation::Atomic;
+  if (opcode.is("red")) return Operation::Reduction;
+  if (opcode.is("cp") && !opcode.has("mbarrier")) return Operation::Copy;
+  return std::nullopt;
+}
+
+// The registers on which some effect depends. ptxas drops the instructions that make the others.
+std::vector<bool> needed_registers(const ir::Kernel& kernel) {
+  std::vector<std::vector<const ir::Instruction*>> makers(kernel.registers.size());
+  std::vector<const ir::Instruction*> work;
+  for (const ir::Block& block : kernel.blocks) {
+    for (const ir::Instruction& instruction : block.code) {
+      if (ir::traits_of(instruction) != ir::kPure) work.push_back(&instruction);
+      for (const ir::Value result : instruction.results)
+        makers[result.reg()].push_back(&instruction);
+    }
+  }
+  std::vector<bool> needed(kernel.registers.size());
+  while (!work.empty()) {
+    const ir::Instruction& instruction = *work.back();
+    work.pop_back();
+    for (const ir::Value operand : instruction.operands) {
+      if (operand.is_constant || needed[operand.reg()]) continue;
+      needed[operand.reg()] = true;
+      work.insert(work.end(), makers[operand.reg()].begin(), makers[operand.reg()].end());
+    }
+  }
+  return needed;
+}
+
+// Gives equal numbers to the equal values of one basic block.
+class ValueNumbers {
+ public:
+  uint64_t of(ir::Value value) {
+    if (value.is_constant) return value.bits * 2 + 1;
+    const auto found = numbers_.find(value.reg());
+    return found != numbers_.end() ? found->second : uint64_t{value.reg()} * 2;
+  }
+
+  // Whether the instruction only repeats an earlier one.
+  bool define(const ir::Instruction& instruction) {
+    next_ += 2;
+    uint64_t number = next_;
+    if (instruction.op == Op::Move) {
+      number = of(instruction.operands[0]);
+    } else if (instruction.op == Op::Convert || instruction.op == Op::Add) {
+      const Key key{instruction.op, instruction.type, instruction.rounding,
+                    of(instruction.operands.front()), of(instruction.operands.back())};
+      number = known_.try_emplace(key, number).first->second;
+    }
+    for (const ir::Value result : instruction.results) {
+      numbers_[result.reg()] = instruction.results.size() == 1 ? number : next_ += 2;
+    }
+    return instruction.op == Op::Add && number != next_;
+  }
+
+ private:
+  using Key = std::tuple<Op, ir::Type, ir::Rounding, uint64_t, uint64_t>;
+  std::map<uint32_t, uint64_t> numbers_;
+  std::map<Key, uint64_t> known_;
+  uint64_t next_ = uint64_t{1} << 40;
+};
+
+// Finds the shared loads from one base that fill an aligned 8 or 16 bytes.
+class LoadMerger {
+ public:
+  void add(uint64_t base, const ir::Instruction& load, StepPlan& step) {
+    loads_.try_emplace({base, load.size, load.offset}, &step);
+  }
+
+  void flush() {
+    for (const int bytes : {16, 8}) {
+      for (const auto& [key, step] : loads_) {
+        const auto [base, size, offset] = key;
+        if (size >= 4 && size < bytes && offset % bytes == 0)
+          merge(base, size, offset, bytes / size);
+      }
+    }
+    loads_.clear();
+  }
+
+ private:
+  void merge(uint64_t base, int size, int64_t offset, int count) {
+    const auto key = [&](int64_t i) { return std::tuple(base, size, offset + i * size); };
+    for (int i = 0; i < count; ++i) {
+      const auto found = loads_.find(key(i));
+      if (found == loads_.end() || found->second->merged != 1) return;
+    }
+    for (int i = 0; i < count; ++i) {
+      loads_.at(key(i))->merged = count;
+      loads_.at(key(i))->merged_position = i;
+    }
+  }
+
+  std::map<std::tuple<uint64_t, int, int64_t>, StepPlan*> loads_;
+};
+
+class Planner {
+ public:
+  explicit Planner(const ir::Kernel& kernel)
+      : kernel_(kernel), needed_(needed_registers(kernel)), origins_(kernel.origins.size()) {}
+
+  Plan run() {
+    plan_.kernel.name = kernel_.name;
+    describe_origins();
+    size_t steps = 0;
+    for (const ir::Block& block : kernel_.blocks) steps += block.code.size();
+    plan_.steps.reserve(steps);  // origins and the merger point into it
+    for (const ir::Block& block : kernel_.blocks) plan_block(block);
+
+    std::vector<uint32_t> latencies;
+    for (const OriginPlan& origin : origins_) latencies.push_back(origin.cost->latency);
+    find_critical_paths(kernel_, latencies, plan_.blocks);
+    plan_.encoded_kernel = encode(plan_.kernel);
+    return std::move(plan_);
+  }
+
+ private:
+  struct OriginPlan {
+    uint32_t place = 0;
+    const Cost* cost = nullptr;
+    bool is_charged = false;
+    StepPlan* access = nullptr;
+  };
+
+  void describe_origins() {
+    std::map<std::pair<std::string, uint32_t>, uint32_t> numbers;
+    for (size_t i = 0; i < origins_.size(); ++i) {
+      const ir::Origin& origin = kernel_.origins[i];
+      Place place = place_of(kernel_, origin);
+      const auto [entry, is_new] = numbers.try_emplace({place.file, place.line}, numbers.size());
+      if (is_new) plan_.kernel.places.push_back(std::move(place));
+      origins_[i].place = entry->second;
+      const auto [cost, is_unknown] = costs_.try_emplace(origin.opcode);
+      if (is_unknown && !origin.opcode.empty()) cost->second = cost_of(Opcode(origin.opcode));
+      origins_[i].cost = &cost->second;
+    }
+  }
+
+  [[nodiscard]] bool is_used(const ir::Instruction& instruction) const {
+    return std::ranges::any_of(instruction.results, [&](auto r) { return needed_[r.reg()]; });
+  }
+
+  void plan_block(const ir::Block& block) {
+    std::map<uint32_t, LineCost> lines;
+    ValueNumbers values;
+    LoadMerger merger;
+    for (const ir::Instruction& instruction : block.code) {
+      OriginPlan& origin = origins_[instruction.origin];
+      const Opcode opcode(kernel_.origins[instruction.origin].opcode);
+      StepPlan& step = plan_step(instruction, opcode, origin);
+      if (instruction.op == Op::Load && instruction.space == ir::Space::Shared &&
+          instruction.results.size() == 1 && instruction.order == ir::Order::Weak) {
+        merger.add(values.of(instruction.operands[0]), instruction, step);
+      } else if (instruction.op != Op::Load && ir::traits_of(instruction) != ir::kPure) {
+        merger.flush();
+      }
+      const bool is_repeat = values.define(instruction);
+      if (ir::traits_of(instruction) == ir::kPure && !is_used(instruction)) continue;
+      charge(instruction, opcode, origin, is_repeat, lines[origin.place]);
+    }
+    BlockPlan& planned = plan_.blocks.emplace_back();
+    for (auto& [place, line] : lines) {
+      line.place = place;
+      planned.lines.push_back(line);
+    }
+  }
+
+  static void charge(const ir::Instruction& instruction, Opcode opcode, OriginPlan& origin,
+                     bool is_repeat, LineCost& line) {
+    const std::optional<Counter> counter = float_counter(instruction);
+    if (counter && opcode.is("add sub mul fma mad") && !opcode.has("f16 f16x2 bf16 bf16x2")) {
+      ++line.per_lane[*counter];
+    }
+    if (origin.is_charged) return;
+    origin.is_charged = true;
+    line.per_lane.add(origin.cost->per_lane);
+    if (is_repeat && opcode.is("add")) {
+      ++line.per_warp[Counter::Instructions];
+    } else {
+      line.per_warp.add(origin.cost->per_warp);
+    }
+    if (instruction.op == Op::ReadSpecial) ++line.per_warp[Counter::IssueSlots];
+  }
+
+  StepPlan& plan_step(const ir::Instruction& instruction, Opcode opcode, OriginPlan& origin) {
+    StepPlan& step = plan_.steps.emplace_back();
+    step.place = origin.place;
+    if (instruction.op == Op::Branch) step.is_counted = opcode.is("bra brx");
+    const Op op = instruction.op;
+    if (op != Op::Load && op != Op::Store && op != Op::Atomic && op != Op::Call) return step;
+    const std::optional<Operation> operation = memory_operation(opcode);
+    if (!operation) return step;
+    if (op != Op::Call && origin.access != nullptr) {
+      if (!opcode.numbered('v').empty() || opcode.has("b128")) ++origin.access->parts;
+      return step;
+    }
+    if (op != Op::Call) origin.access = &step;
+    step.is_counted = true;
+    step.number = plan_.counted_steps++;
+    step.is_float = opcode.has("f16 f16x2 bf16 bf16x2 f32 f64");
+    step.operation = *operation;
+    if (step.operation == Operation::Atomic && !is_used(instruction) && !opcode.has("cas exch")) {
+      step.operation = Operation::Reduction;
+    }
+    step.is_aggregated = !step.is_float && opcode.has("add min max and or xor");
+    return step;
+  }
+
+  const ir::Kernel& kernel_;
+  std::vector<bool> needed_;
+  std::vector<OriginPlan> origins_;
+  std::map<std::string_view, Cost> costs_;
+  Plan plan_;
+};
+
+}  // namespace
+
+Plan make_plan(const ir::Kernel& kernel) { return Planner(kernel).run(); }
+
+}  // namespace softwarp::profile

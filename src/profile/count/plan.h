@@ -1,0 +1,52 @@
+// What can be worked out about a kernel before it runs, so that counting it takes little more than
+// one increment for each basic block.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "ir/ir.h"
+#include "profile/measurement.h"
+
+namespace softwarp::profile {
+
+// A basic block's instructions from one source line.
+struct LineCost {
+  uint32_t place = 0;
+  Counts per_warp;
+  Counts per_lane;
+};
+
+struct BlockPlan {
+  std::vector<LineCost> lines;
+  Path path;
+  bool awaits_earlier_load = false;  // uses what another basic block loaded
+  bool leaves_load_pending = false;  // loads something that it does not use itself
+};
+
+struct StepPlan {
+  uint32_t place = 0;
+  uint32_t number = 0;  // among the counted accesses
+  Operation operation = Operation::Load;
+  bool is_counted = false;  // a branch or an access that the PTX has, not one that lowering made
+  bool is_float = false;
+  uint8_t parts = 1;  // lowering split the access into this many; the first stands for all
+  // An atomic of which ptxas makes one update for lanes that have the same address.
+  bool is_aggregated = false;
+  // One of `merged` adjacent shared loads, which ptxas joins if they are aligned.
+  uint8_t merged = 1;
+  uint8_t merged_position = 0;
+};
+
+struct Plan {
+  KernelInfo kernel;
+  std::string encoded_kernel;
+  std::vector<BlockPlan> blocks;
+  std::vector<StepPlan> steps;  // by engine::Step::pc
+  uint32_t counted_steps = 0;
+};
+
+Plan make_plan(const ir::Kernel& kernel);
+
+}  // namespace softwarp::profile

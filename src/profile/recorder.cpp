@@ -1,0 +1,164 @@
+#include "profile/recorder.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <map>
+#include <mutex>
+
+#include "device/context.h"
+#include "device/module.h"
+#include "profile/count/launch_counter.h"
+#include "profile/names.h"
+#include "profile/progress.h"
+#include "profile/spool_writer.h"
+
+namespace softwarp::profile {
+namespace {
+
+// Calls and work nest: a graph's launch holds its nodes, and a kernel its children.
+class Starts {
+ public:
+  void push() { times_[depth_++ % times_.size()] = now_ns(); }
+  Event pop(EventKind kind, uint64_t track) {
+    const uint64_t start = times_[--depth_ % times_.size()];
+    return {.kind = kind, .track = track, .start = start, .duration = now_ns() - start};
+  }
+
+ private:
+  std::array<uint64_t, 32> times_{};
+  size_t depth_ = 0;
+};
+
+thread_local Starts starts;
+
+struct KnownKernel {
+  std::weak_ptr<engine::Program> program;
+  std::shared_ptr<const Plan> plan;
+  std::string name;
+};
+
+class Recorder final : public device::Observer {
+ public:
+  explicit Recorder(const char* folder) : spool_(folder) {}
+
+  void call_began(const device::ApiCall& /*call*/) override { starts.push(); }
+  void call_ended(const device::ApiCall& call, int /*result*/) override {
+    const Event event = starts.pop(EventKind::Call, thread_number());
+    // The compiler's own calls, which register kernels and pass their shapes, say nothing.
+    if (call.name != nullptr && call.name[0] != '_') {
+      spool_.write(event, call.name);
+    } else if (call.name != nullptr && std::string_view(call.name).starts_with("__cudaLaunch")) {
+      spool_.write(event, "cudaLaunchKernel");
+    }
+  }
+
+  void work_began(device::Position /*position*/, const device::Work& /*work*/) override {
+    starts.push();
+  }
+  void work_ended(device::Position position, const device::Work& work) override;
+  std::shared_ptr<engine::Observer> watch(device::Position position,
+                                          const device::KernelLaunch& kernel_launch,
+                                          const engine::Launch& launch) override;
+
+ private:
+  class Watcher;
+
+  std::shared_ptr<const KnownKernel> known(const std::shared_ptr<engine::Program>& program,
+                                           const ir::Kernel& kernel);
+
+  SpoolWriter spool_;
+  Progress progress_{STDERR_FILENO};
+  std::mutex mutex_;
+  std::map<const engine::Program*, std::shared_ptr<const KnownKernel>> kernels_;
+};
+
+class Recorder::Watcher final : public LaunchCounter {
+ public:
+  Watcher(Recorder& recorder, const Machine& machine, const Shape& shape,
+          std::shared_ptr<engine::Program> program, Event event)
+      : LaunchCounter(machine, shape),
+        recorder_(recorder),
+        program_(std::move(program)),
+        event_(event) {}
+
+  void end(const std::optional<engine::Fault>& fault) override {
+    if (!kernel_) return;
+    LaunchCounter::end(fault);
+    recorder_.progress_.end(progress_);
+    event_.duration = now_ns() - event_.start;
+    recorder_.spool_.write(event_, plan().encoded_kernel, measurement());
+  }
+
+ private:
+  std::shared_ptr<const Plan> plan_for(const ir::Kernel& kernel) override {
+    kernel_ = recorder_.known(program_, kernel);
+    progress_ = recorder_.progress_.begin(kernel_->name, measurement().shape.blocks());
+    return kernel_->plan;
+  }
+  void block_began(uint64_t begun) override { recorder_.progress_.update(progress_, begun); }
+
+  Recorder& recorder_;
+  std::shared_ptr<engine::Program> program_;
+  std::shared_ptr<const KnownKernel> kernel_;
+  Event event_;
+  Progress::Launch progress_;
+};
+
+std::shared_ptr<const KnownKernel> Recorder::known(const std::shared_ptr<engine::Program>& program,
+                                                   const ir::Kernel& kernel) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = kernels_.find(program.get());
+  if (found != kernels_.end() && !found->second->program.expired()) return found->second;
+  std::erase_if(kernels_, [](const auto& entry) { return entry.second->program.expired(); });
+  return kernels_[program.get()] = std::make_shared<KnownKernel>(KnownKernel{
+             program, std::make_shared<Plan>(make_plan(kernel)), short_name(kernel.name)});
+}
+
+void Recorder::work_ended(device::Position position, const device::Work& work) {
+  Event event = starts.pop(EventKind::Copy, position.stream);
+  if (const auto* copy = std::get_if<device::Copy>(&work)) {
+    event.bytes = copy->width * copy->height * copy->depth;
+    const auto side = [](uint64_t address) {
+      return device::memory::is_in_window(address) ? std::string("device") : std::string("host");
+    };
+    spool_.write(event, "copy " + side(copy->from.address) + " to " + side(copy->to.address));
+  } else if (const auto* fill = std::get_if<device::Fill>(&work)) {
+    event.kind = EventKind::Fill;
+    event.bytes = fill->width * fill->element_size * fill->height * fill->depth;
+    spool_.write(event, "fill");
+  }
+}
+
+std::shared_ptr<engine::Observer> Recorder::watch(device::Position position,
+                                                  const device::KernelLaunch& kernel_launch,
+                                                  const engine::Launch& launch) {
+  device::Kernel& kernel = kernel_launch.function->kernel();
+  const device::Device& device = kernel_launch.function->module().context().device();
+  const device::RegisterCount registers = kernel.registers();
+  Shape shape;
+  shape.grid = {launch.grid.x, launch.grid.y, launch.grid.z};
+  shape.block = {launch.block.x, launch.block.y, launch.block.z};
+  shape.resources = {.threads = static_cast<int>(launch.block.count()),
+                     .registers = static_cast<int>(registers.count),
+                     .static_shared = kernel.info().static_shared_size,
+                     .dynamic_shared = launch.dynamic_shared_size,
+                     .shared_opt_in = true,
+                     .carveout_percent = kernel.settings(device).shared_carveout};
+  shape.registers_estimated = registers.is_estimate;
+  const Event event{.kind = EventKind::Kernel,
+                    .device = static_cast<uint32_t>(device.ordinal()),
+                    .track = position.stream,
+                    .start = now_ns()};
+  return std::make_shared<Watcher>(*this, Machine(device.gpu()), shape, kernel.info().program,
+                                   event);
+}
+
+}  // namespace
+
+device::Observer* observer_from_environment() {
+  const char* folder = std::getenv(kSpoolVariable);
+  return folder != nullptr && *folder != '\0' ? new Recorder(folder) : nullptr;
+}
+
+}  // namespace softwarp::profile

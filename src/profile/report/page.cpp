@@ -1,0 +1,149 @@
+// The report as one HTML file. The scripts in profile/page draw it from the data in it.
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <set>
+
+#include "profile/report/json.h"
+#include "support/file.h"
+
+namespace softwarp::profile {
+namespace {
+
+constexpr std::string_view kPage =
+#include "page.html.inc"
+    ;
+constexpr std::string_view kDataMark = "PROFILE_DATA";
+
+// What keeps the page quick to open.
+constexpr size_t kMostKernels = 200;
+constexpr size_t kMostLaunchesOfKernel = 12;
+constexpr size_t kMostLaunches = 400;
+constexpr size_t kMostSlices = 10000;
+constexpr size_t kMostTracks = 40;
+constexpr uintmax_t kLargestSource = 2 << 20;
+
+// Points of [value, resident warps] as one of a block's resources changes.
+Json occupancy_curves(const arch::Architecture& architecture, const arch::BlockResources& actual) {
+  const auto curve = [&](int first, int last, int step, auto change) {
+    Json points = Json::array();
+    for (int value = first; value <= last; value += step) {
+      arch::BlockResources block = actual;
+      change(block, value);
+      points.push_back({value, arch::occupancy(architecture, block).warps});
+    }
+    return points;
+  };
+  return {{"threads", curve(32, 1024, 32, [](auto& block, int n) { block.threads = n; })},
+          {"registers", curve(8, architecture.regs_per_thread, 8,
+                              [](auto& block, int n) { block.registers = n; })},
+          {"shared", curve(0, architecture.shared_per_block_optin, 2048, [](auto& block, int n) {
+             block.static_shared = 0;
+             block.dynamic_shared = n;
+           })}};
+}
+
+// A run of events too close to tell apart becomes one slice.
+Json timeline(const Report& report) {
+  uint64_t end = 1;
+  for (const TimedEvent& timed : report.events) {
+    end = std::max(end, timed.event.start + timed.event.duration);
+  }
+  struct Slice {
+    const TimedEvent* first;
+    uint64_t end;
+    uint64_t count;
+  };
+  std::map<std::pair<uint32_t, std::string>, std::vector<Slice>> tracks;
+  for (const TimedEvent& timed : report.events) {
+    const std::pair key(timed.process, track_name(timed.event));
+    if (tracks.size() >= kMostTracks && !tracks.contains(key)) continue;
+    tracks[key].push_back({&timed, timed.event.start + timed.event.duration, 1});
+  }
+  const uint64_t grain =
+      report.events.size() > kMostSlices ? end / (kMostSlices / tracks.size()) : 0;
+  Json rows = Json::array();
+  for (const auto& [key, all] : tracks) {
+    std::vector<Slice> slices;
+    for (const Slice& slice : all) {
+      if (!slices.empty() && slice.end - slices.back().first->event.start < grain) {
+        slices.back().end = std::max(slices.back().end, slice.end);
+        ++slices.back().count;
+      } else {
+        slices.push_back(slice);
+      }
+    }
+    Json list = Json::array();
+    for (const Slice& slice : slices) {
+      const Event& event = slice.first->event;
+      list.push_back({event.start, slice.end - event.start, name_of(event.kind),
+                      slice.first->name.substr(0, 80), slice.count});
+    }
+    rows.push_back({{"name", key.second}, {"slices", std::move(list)}});
+  }
+  return {{"ns", end}, {"tracks", std::move(rows)}};
+}
+
+Json sources(const std::set<std::string>& paths) {
+  Json texts = Json::object();
+  for (const std::string& path : paths) {
+    std::error_code error;
+    if (std::filesystem::file_size(path, error) > kLargestSource || error) continue;
+    try {
+      texts[path] = read_file(path);
+    } catch (const std::system_error&) {
+      continue;  // the page shows the counts without the text
+    }
+  }
+  return texts;
+}
+
+Json page_data(const Report& report) {
+  Json kernels = Json::array();
+  std::set<std::string> paths;
+  const size_t shown = std::min(report.kernels.size(), kMostKernels);
+  for (size_t i = 0; i < shown; ++i) {
+    const KernelTotal& total = report.kernels[i];
+    Json kernel = describe_total(total);
+    kernel["distinct"] = total.outcomes.size();
+    const size_t count =
+        std::min({total.outcomes.size(), kMostLaunchesOfKernel, kMostLaunches / shown});
+    for (size_t k = 0; k < count; ++k) {
+      const Outcome& outcome = *total.outcomes[k];
+      const Measurement measurement = decode_measurement(outcome.encoded);
+      Json launch = describe_launch(report, outcome);
+      launch["id"] = outcome.first_launch;
+      launch["repeats"] = outcome.launches;
+      launch["curves"] = occupancy_curves(*report.gpu.architecture, measurement.shape.resources);
+      kernel["shown"].push_back(std::move(launch));
+      for (const LineCounts& line : measurement.lines) {
+        paths.insert(outcome.kernel->info.places[line.place].file);
+      }
+    }
+    kernels.push_back(std::move(kernel));
+  }
+  return {{"command", report.command},
+          {"gpu", describe_gpu(report)},
+          {"launches", report.launches},
+          {"kernel_count", report.kernels.size()},
+          {"ns", report.ns},
+          {"kernels", std::move(kernels)},
+          {"sources", sources(paths)},
+          {"timeline", timeline(report)}};
+}
+
+}  // namespace
+
+void write_page(const Report& report, const std::string& path) {
+  // With no "<" in it, nothing in the data can end its script element.
+  std::string data;
+  for (const char c : dump(page_data(report))) {
+    data += c == '<' ? std::string_view("\\u003c") : std::string_view(&c, 1);
+  }
+  const size_t mark = kPage.find(kDataMark);
+  OutputFile file(path);
+  file << kPage.substr(0, mark) << data << kPage.substr(mark + kDataMark.size());
+  file.finish();
+}
+
+}  // namespace softwarp::profile

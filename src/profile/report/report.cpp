@@ -1,0 +1,91 @@
+#include "profile/report/report.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <filesystem>
+
+#include "profile/model/metrics.h"
+#include "profile/names.h"
+#include "support/file.h"
+
+namespace softwarp::profile {
+
+void Report::read_folder(const std::string& folder) {
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    add_file(std::strtoul(entry.path().filename().c_str(), nullptr, 10), read_file(entry.path()));
+  }
+  finish();
+}
+
+void Report::add_file(uint32_t process, std::string contents) {
+  std::string_view rest = files_.emplace_back(std::move(contents));
+  std::vector<std::string_view> names;
+  std::vector<const KernelEntry*> entries;
+  std::vector<Outcome*> outcomes;
+  for (Record record; take_record(rest, record);) {
+    if (record.kind == RecordKind::Name) {
+      names.push_back(record.bytes);
+    } else if (record.kind == RecordKind::Kernel) {
+      KernelEntry& entry = entries_.emplace_back(KernelEntry{decode_kernel(record.bytes)});
+      entry.name = short_name(entry.info.name);
+      entries.push_back(&entry);
+    } else if (record.kind == RecordKind::Measurement) {
+      outcomes.push_back(&outcomes_.emplace_back(Outcome{entries.at(record.kernel), record.bytes}));
+    } else {
+      TimedEvent& timed = events.emplace_back(TimedEvent{decode_event(record.bytes), process});
+      if (timed.event.kind == EventKind::Kernel) timed.outcome = outcomes.at(timed.event.name);
+      timed.name =
+          timed.outcome != nullptr ? timed.outcome->kernel->name : names.at(timed.event.name);
+    }
+  }
+}
+
+void Report::finish() {
+  std::ranges::sort(events, {}, [](const TimedEvent& timed) { return timed.event.start; });
+  const uint64_t origin = events.empty() ? 0 : events.front().event.start;
+  std::vector<Outcome*> in_order;
+  for (TimedEvent& timed : events) {
+    timed.event.start -= origin;
+    if (timed.outcome == nullptr) continue;
+    if (timed.outcome->launches++ == 0) {
+      timed.outcome->first_launch = launches;
+      in_order.push_back(timed.outcome);
+    }
+    ++launches;
+  }
+
+  std::map<std::string_view, size_t> numbers;
+  for (Outcome* outcome : in_order) {
+    const auto [entry, is_new] = numbers.try_emplace(outcome->kernel->info.name, kernels.size());
+    if (is_new) kernels.push_back({outcome->kernel});
+    KernelTotal& total = kernels[entry->second];
+    const Analysis analysis = analyse(*outcome);
+    outcome->ns = std::round(analysis.estimate.ns);
+    total.launches += outcome->launches;
+    total.ns += outcome->ns * outcome->launches;
+    total.outcomes.push_back(outcome);
+    for (const Metric& metric : launch_metrics(analysis.measurement, machine, analysis.estimate)) {
+      if ((metric.flags & kGated) != 0)
+        total.gated[metric.name] += metric.value * outcome->launches;
+    }
+  }
+  for (KernelTotal& total : kernels) {
+    ns += total.ns;
+    std::ranges::sort(total.outcomes, {}, [](const Outcome* outcome) {
+      return std::pair(-outcome->ns * outcome->launches, outcome->first_launch);
+    });
+  }
+  std::ranges::sort(kernels, {}, [](const KernelTotal& total) {
+    return std::pair(-total.ns, total.outcomes.front()->first_launch);
+  });
+}
+
+Analysis Report::analyse(const Outcome& outcome) const {
+  Analysis analysis{decode_measurement(outcome.encoded)};
+  analysis.occupancy = arch::occupancy(*gpu.architecture, analysis.measurement.shape.resources);
+  analysis.estimate = estimate(Workload(analysis.measurement, machine), machine);
+  return analysis;
+}
+
+}  // namespace softwarp::profile

@@ -1,0 +1,87 @@
+// All that the processes of one run spooled, in order and summed by kernel.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "arch/gpu.h"
+#include "profile/model/machine.h"
+#include "profile/model/time_model.h"
+#include "profile/spool.h"
+
+namespace softwarp::profile {
+
+struct KernelEntry {
+  KernelInfo info;
+  std::string name;  // for people
+};
+
+// What one or more launches measured. It stays encoded, since a run may have very many.
+struct Outcome {
+  const KernelEntry* kernel = nullptr;
+  std::string_view encoded;
+  uint64_t launches = 0;
+  uint64_t first_launch = 0;  // among all launches, in order of start
+  double ns = 0;              // estimated, for one launch
+};
+
+struct TimedEvent {
+  Event event;  // its start counts from the first event's
+  uint32_t process = 0;
+  std::string_view name;
+  Outcome* outcome = nullptr;  // of a kernel
+};
+
+struct KernelTotal {
+  const KernelEntry* kernel = nullptr;
+  uint64_t launches = 0;
+  double ns = 0;
+  std::map<std::string_view, double> gated;  // sums of the metrics that --baseline compares
+  std::vector<const Outcome*> outcomes;      // those that take the most time first
+};
+
+struct Analysis {
+  Measurement measurement;
+  arch::Occupancy occupancy;
+  Estimate estimate;
+};
+
+class Report {
+ public:
+  Report(arch::Gpu gpu, std::string command)
+      : gpu(std::move(gpu)), machine(measured_machine(this->gpu)), command(std::move(command)) {}
+  Report(const Report&) = delete;
+  Report& operator=(const Report&) = delete;
+  ~Report() = default;
+
+  // Takes every file of a spool folder, and finishes.
+  void read_folder(const std::string& folder);
+  void add_file(uint32_t process, std::string contents);
+  void finish();
+
+  [[nodiscard]] Analysis analyse(const Outcome& outcome) const;
+
+  const arch::Gpu gpu;
+  const Machine machine;
+  const std::string command;
+  std::vector<TimedEvent> events;
+  std::vector<KernelTotal> kernels;  // those that take the most time first
+  uint64_t launches = 0;
+  double ns = 0;
+
+ private:
+  std::deque<std::string> files_;
+  std::deque<KernelEntry> entries_;
+  std::deque<Outcome> outcomes_;
+};
+
+// The forms of a report.
+std::string summary_text(const Report& report);
+void write_json(const Report& report, const std::string& path);
+void write_trace(const Report& report, const std::string& path);
+void write_page(const Report& report, const std::string& path);
+
+}  // namespace softwarp::profile

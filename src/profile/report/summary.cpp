@@ -1,0 +1,134 @@
+// The report for a terminal.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <span>
+
+#include "profile/model/advice.h"
+#include "profile/names.h"
+#include "profile/report/report.h"
+
+namespace softwarp::profile {
+namespace {
+
+constexpr size_t kKernelsListed = 50;
+constexpr size_t kKernelsInDetail = 5;
+constexpr size_t kAdviceInDetail = 3;
+
+std::string dimensions(const std::array<uint32_t, 3>& size) {
+  if (size[2] > 1) return fmt::format("{}x{}x{}", size[0], size[1], size[2]);
+  return size[1] > 1 ? fmt::format("{}x{}", size[0], size[1]) : std::to_string(size[0]);
+}
+
+std::string counted(uint64_t count, std::string_view one, std::string_view many) {
+  return fmt::format("{} {}", count, count == 1 ? one : many);
+}
+
+std::string waste(const Traffic& traffic) {
+  if (traffic.requests == 0) return "-";
+  return fmt::format("{:.1f}x", 1.0 * traffic.units / traffic.ideal_units);
+}
+
+double active_lanes(const Counts& totals) {
+  return totals[Counter::ThreadInstructions] / std::max(1.0 * totals[Counter::Instructions], 1.0);
+}
+
+std::string table(const Report& report) {
+  const std::span listed(report.kernels.data(), std::min(report.kernels.size(), kKernelsListed));
+  size_t width = 6;
+  for (const KernelTotal& total : listed) width = std::max(width, total.kernel->name.size());
+  width = std::min<size_t>(width, 40);
+  constexpr std::string_view kRow = "  {:<{}.{}}  {:>8}  {:>9}  {:>9}  {:>7}  {:>10}  {:>5}  {}\n";
+  std::string text = fmt::format(kRow, "kernel", width, width, "launches", "~time", "occupancy",
+                                 "sectors", "wavefronts", "lanes", "~bound by");
+  for (const KernelTotal& total : listed) {
+    const Analysis analysis = report.analyse(*total.outcomes.front());
+    const Measurement& measurement = analysis.measurement;
+    text += fmt::format(
+        kRow, printable(total.kernel->name), width, width, total.launches, format_time(total.ns),
+        fmt::format("{}{:.0f}%", measurement.shape.registers_estimated ? "~" : "",
+                    100.0 * analysis.occupancy.warps / report.gpu.architecture->warps_per_sm),
+        waste(measurement.traffic(Memory::Global)), waste(measurement.traffic(Memory::Shared)),
+        fmt::format("{:.1f}", active_lanes(measurement.totals())), analysis.estimate.bound_name());
+  }
+  if (listed.size() < report.kernels.size()) {
+    text += fmt::format("  and {} more; --json lists all\n", report.kernels.size() - listed.size());
+  }
+  return text + "  ~ marks an estimate. Sectors and wavefronts are multiples of the ideal.\n";
+}
+
+std::string memory_lines(const Measurement& measurement) {
+  std::string text;
+  for (const Memory memory : {Memory::Global, Memory::Shared, Memory::Local}) {
+    const Traffic traffic = measurement.traffic(memory);
+    if (traffic.requests == 0) continue;
+    text += fmt::format("  {:<10} {}, {} {} (ideal {})\n", name_of(memory),
+                        counted(traffic.requests, "request", "requests"), traffic.units,
+                        memory == Memory::Shared ? "wavefronts" : "sectors", traffic.ideal_units);
+  }
+  const CacheTraffic& caches = measurement.caches;
+  const double l2_sectors = caches.l2_read_sectors + caches.l2_write_sectors;
+  if (l2_sectors == 0) return text;
+  return text +
+         fmt::format("  caches     ~{:.0f}% hits in L1, ~{:.0f}% in L2, ~{:.3g} MB of DRAM{}\n",
+                     100.0 * (caches.l1_load_hits + caches.l1_store_hits) /
+                         (l2_sectors + caches.l1_load_hits),
+                     100 * (1 - caches.l2_misses / l2_sectors),
+                     (caches.dram_read_bytes + caches.dram_write_bytes) / 1e6,
+                     std::max(caches.l1_sampling, caches.l2_sampling) > 1
+                         ? " (from a sample of the accesses)"
+                         : "");
+}
+
+std::string details(const Report& report, const KernelTotal& total) {
+  const Outcome& outcome = *total.outcomes.front();
+  const Analysis analysis = report.analyse(outcome);
+  const Shape& shape = analysis.measurement.shape;
+  std::string text =
+      fmt::format("\n{} <<<{}, {}>>>  ~{}", printable(total.kernel->name), dimensions(shape.grid),
+                  dimensions(shape.block), format_time(outcome.ns));
+  if (total.launches > 1)
+    text += fmt::format(", {} of {} launches", outcome.launches, total.launches);
+  text += analysis.measurement.failed ? ", cut short by a fault\n" : "\n";
+  text +=
+      fmt::format("  occupancy  {} warps an SM, limited by {}; {}{} registers; {:.2f} waves\n",
+                  analysis.occupancy.warps, occupancy_limiter(analysis.occupancy),
+                  shape.registers_estimated ? "~" : "", shape.resources.registers,
+                  1.0 * shape.blocks() / std::max(analysis.occupancy.blocks, 1) / report.gpu.sms);
+  text += memory_lines(analysis.measurement);
+
+  const KernelInfo& kernel = outcome.kernel->info;
+  const std::vector<Advice> all = advise(kernel, analysis.measurement, report.machine);
+  for (size_t i = 0; i < std::min(all.size(), kAdviceInDetail); ++i) {
+    const Advice& advice = all[i];
+    std::string file = advice.place ? kernel.places[*advice.place].file : "";
+    if (!file.empty()) file = printable(file.substr(file.rfind('/') + 1)) + ": ";
+    text += fmt::format("  {}. {}{}", i + 1, file, advice.message);
+    if (advice.gain >= 0.005) text += fmt::format(" (~{:.0f}% of the time)", 100 * advice.gain);
+    text += fmt::format("\n     {}\n", advice.remedy);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string summary_text(const Report& report) {
+  if (report.launches == 0) return "softwarp profile: the program launched no kernel\n";
+  std::string text = fmt::format("softwarp profile: {} of {}, an estimated {} on the {}\n\n",
+                                 counted(report.launches, "launch", "launches"),
+                                 counted(report.kernels.size(), "kernel", "kernels"),
+                                 format_time(report.ns), printable(report.gpu.product));
+  text += table(report);
+  for (size_t i = 0; i < std::min(report.kernels.size(), kKernelsInDetail); ++i) {
+    text += details(report, report.kernels[i]);
+  }
+  const auto lacks_lines = [](const KernelTotal& total) {
+    return std::ranges::all_of(total.kernel->info.places, &std::string::empty, &Place::file);
+  };
+  if (std::ranges::any_of(report.kernels, lacks_lines)) {
+    text += "\nBuild with -lineinfo to see source lines instead of PTX lines.\n";
+  }
+  return text;
+}
+
+}  // namespace softwarp::profile

@@ -1,7 +1,5 @@
 #include "ptx/link/supplied.h"
 
-#include <initializer_list>
-
 #include "ir/intrinsic.h"
 
 namespace softwarp::ptx {
@@ -9,8 +7,13 @@ namespace {
 
 using enum ir::Intrinsic;
 
-// Such as {"vprintf", "w", "dd", INTRINSIC}.
-constexpr std::initializer_list<SuppliedFunction> kSupplied = {};
+constexpr SuppliedFunction kSupplied[] = {
+    {"vprintf", "w", "dd", print_formatted},
+    {"__assertfail", "", "ddwdd", fail_assertion},
+    {"malloc", "d", "d", heap_allocate},
+    {"__nv_aligned_device_malloc", "d", "dd", heap_allocate},
+    {"free", "", "d", heap_release},
+};
 
 }  // namespace
 
@@ -22,8 +25,7 @@ const SuppliedFunction* find_supplied(std::string_view name) {
 }
 
 bool belongs_to_device(std::string_view name) {
-  for (const std::string_view prefix :
-       {"__cuda", "cuda", "cnp", "__nv_aligned_device_malloc", "__assertfail"}) {
+  for (const std::string_view prefix : {"__cuda", "cuda", "cnp"}) {
     if (name.starts_with(prefix)) return true;
   }
   return find_supplied(name) != nullptr;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "compiler/adapt_ir.h"
 #include "compiler/ir_text.h"
@@ -89,6 +90,28 @@ void merge_renamed_statics(Words& lines, const Globals& globals) {
   }
 }
 
+// Clang lists what only host code names, which makes nvlink take such kernels for functions.
+void drop_host_references(Words& lines, const Globals& globals) {
+  const auto list = globals.find("@__clang_gpu_used_external");
+  if (list != globals.end()) lines[list->second] = list->first + " = internal global i8 0";
+}
+
+// Clang declares a kernel of another file as a plain function. A launch shows what it is.
+void mark_launched_kernels(Words& lines) {
+  constexpr std::string_view kLaunch = "@_ZL16cudaLaunchDevice";
+  std::set<std::string, std::less<>> kernels;
+  for (const std::string_view line : lines) {
+    const size_t at = line.find(kLaunch);
+    if (at != std::string_view::npos) kernels.emplace(first_symbol(line.substr(at + 1)));
+  }
+  for (std::string& line : lines) {
+    if (line.starts_with("declare ") && !contains(line, " ptx_kernel ") &&
+        kernels.contains(first_symbol(line))) {
+      replace_first(line, " void ", " ptx_kernel void ");
+    }
+  }
+}
+
 // Clang makes atomicAdd and its kin sequentially consistent across the system. In CUDA they order
 // nothing, and their scope is the device.
 void relax_atomic(std::string& line) {
@@ -110,6 +133,8 @@ std::string adapt_device_ir(std::string_view ir, bool relocatable) {
   Words lines = split_lines(ir);
   const Globals globals = find_globals(lines);
   const auto attributes = take_annotations(lines, globals);
+  drop_host_references(lines, globals);
+  mark_launched_kernels(lines);
   merge_renamed_statics(lines, globals);
   mark_managed_variables(lines, globals);
 

@@ -53,7 +53,9 @@ void rename_stubs(std::string& line) {
 // The runtime stores the variable's address in its host symbol when the module is loaded.
 std::string pointer_and_accessor(const std::string& symbol, const std::string& definition) {
   const std::string accessor = with_suffix(symbol, ".address");
-  if (contains(definition, " = external ")) return fmt::format("declare ptr {}()", accessor);
+  if (contains(definition, " = external ")) {
+    return fmt::format("{} = external global ptr\ndeclare ptr {}()", symbol, accessor);
+  }
   const std::string_view linkage = contains(definition, " = internal ") ? "internal" : "weak";
   return fmt::format(R"({0} = {2} global ptr null, align 8
 define {2} ptr {1}() nounwind {{
@@ -160,7 +162,8 @@ void redirect_managed_variables(Words& lines) {
     std::string& line = lines[index];
     if (line.starts_with("define ")) function_start = index;
     if (line.starts_with("declare void @__cudaRegisterManagedVar(")) line.clear();
-    if (line.starts_with("@llvm.") || !uses.occur_in(line)) continue;
+    const bool only_keeps_alive = line.starts_with("@llvm.") || line.starts_with("@__clang_");
+    if (only_keeps_alive || !uses.occur_in(line)) continue;
     if (line.starts_with('@')) {
       throw Error(
           "the address of a __managed__ variable is not a constant, so it cannot be in a "

@@ -182,6 +182,8 @@ ClangPass clang_pass(const Build& build, std::optional<Target> source) {
            "--no-offload-new-driver",
            "-Qunused-arguments",
            "-std=" + (options.standard.empty() ? "gnu++17" : options.standard),
+           "-isystem",
+           tools.prelude_directory + "/shadow",
            "-idirafter",
            tools.prelude_directory + "/fallback"};
   if (!tools.gcc_directory.empty()) flags.push_back("--gcc-install-dir=" + tools.gcc_directory);
@@ -234,9 +236,12 @@ Words host_compiler_command(const Build& build, Language language) {
 Words optimizer_command(const Build& build, Target source) {
   // nvcc unrolls far more than LLVM does, and arrays stay in registers only if their loops are
   // gone.
-  Words command{build.tools.llvm("opt"), build.optimizes_device() ? "-O3" : "-O0",
-                "-unroll-threshold=1000", "-pragma-unroll-threshold=1000000",
-                "-enable-memcpyopt-without-libcalls"};
+  Words command{build.tools.llvm("opt"),
+                build.optimizes_device() ? "-O3" : "-passes=default<O0>,globaldce",
+                "-unroll-threshold=1000",
+                "-pragma-unroll-threshold=1000000",
+                "-enable-memcpyopt-without-libcalls",
+                "-opt-disable=transform-warning"};
   append(command, device_backend_flags(build, source));
   return command;
 }

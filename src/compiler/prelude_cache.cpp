@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 constexpr size_t kMaxCachedHeaders = 48;
 
 std::string key_of(const Build& build, const ClangPass& pass) {
-  std::vector<fs::path> files{fs::directory_iterator(build.tools.prelude_directory), {}};
+  std::vector<fs::path> files{fs::recursive_directory_iterator(build.tools.prelude_directory), {}};
   std::ranges::sort(files);
   files.emplace_back(build.tools.llvm("clang"));
   files.emplace_back(build.tools.cuda_root + "/include/cuda_runtime_api.h");

@@ -148,8 +148,8 @@ bool wrap_shared_declaration(std::string& source, size_t offset) {
       "{0}_storage",
       names[0], members);
   for (const std::string& name : names) {
-    text += fmt::format("; [[maybe_unused]] constexpr auto& {} = {}_storage.__members.{}", name,
-                        names[0], name);
+    text += fmt::format("; [[maybe_unused]] static constexpr auto& {} = {}_storage.__members.{}",
+                        name, names[0], name);
   }
   source.replace(begin, end - begin, text);
   return true;

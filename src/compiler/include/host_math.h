@@ -12,7 +12,7 @@ using __softwarp_number = typename std::enable_if<
 // A NaN loses to a number, as in fmin and fmax.
 #define __SOFTWARP_CHOICE(name, Result, beats)                      \
   template <class _A, class _B>                                     \
-  __host__ inline Result name(_A __first, _B __second) {            \
+  __attribute__((host)) inline Result name(_A __first, _B __second) {            \
     const Result __a = __first, __b = __second;                     \
     return __b beats __a || __a != __a ? __b : __a;                 \
   }

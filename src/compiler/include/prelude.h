@@ -7,9 +7,9 @@
 #include "substitutions.h"
 
 #include <__clang_cuda_runtime_wrapper.h>
+#undef QUALIFIERS  // left by cuRAND, whose users define it themselves
 
 #include "atomics.h"
 #include "attributes.h"
-#include "host_math.h"
 #include "intrinsics.h"
 #include "legacy.h"

@@ -84,6 +84,7 @@ enum class FaultKind : uint8_t {
 struct Fault {
   FaultKind kind;
   std::string message;  // the cause, with kernel, block, thread and source line
+  uint32_t origin = 0;  // of the instruction, if one was the cause
 };
 
 // Runs the grid to its end, or to its first fault. The calling thread works on it beside the shared

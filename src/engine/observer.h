@@ -55,6 +55,9 @@ class BlockObserver {
   virtual void barrier_meeting(uint32_t /*number*/, std::span<const Step>) {}
   // Nothing in the block can move; these lanes wait.
   virtual void deadlock(std::span<const Step>) {}
+
+  // While the observer has this set, before() comes for the other instructions too.
+  bool sees_everything = false;
 };
 
 // Watches one launch. Blocks begin on many threads, unless wants_one_thread().

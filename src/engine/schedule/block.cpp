@@ -134,7 +134,8 @@ void Block::fault(FaultKind kind, Site site, const std::string& cause) const {
                                 readable(kernel().name), text_of(index_),
                                 text_of({index(0), index(1), index(2)}),
                                 ir::describe_origin(kernel(), origin),
-                                has_lines ? "" : " (build with -lineinfo for source lines)")};
+                                has_lines ? "" : " (build with -lineinfo for source lines)"),
+              origin};
 }
 
 std::string Block::describe_waits() const {

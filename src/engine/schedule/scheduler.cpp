@@ -171,7 +171,7 @@ Block::Pause Block::interpret(uint32_t warp, Path& path, uint32_t limit) {
     const Step step{*code->instruction, code->pc, warp, frame.mask};
     const bool is_watched = observer && grid_->watched[code->pc];
     if (observer && code->starts_block) observer->enter(code->basic_block, warp, frame.mask);
-    if (is_watched) observer->before(step);
+    if (is_watched || (observer && observer->sees_everything)) observer->before(step);
     if (kCareful && code->run) {
       const bool is_access = ir::is_access(code->op);
       if (observer && is_access) report_access(*code, frame);

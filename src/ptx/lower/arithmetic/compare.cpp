@@ -90,7 +90,9 @@ void lower_set(Statement& s) {
   check_type(s, type, is_register_type(type) || is_short_float(type));
   check_type(s, result, is_set_result(result, type));
   if (is_half(result)) s.require(53, 42);
+  if (is_half(type) && !is_float(result)) s.require(53, 65);
   if (is_bfloat(result)) s.require(90, 78);
+  if (is_bfloat(result) && s.has("ftz")) s.invalid("a bf16 result does not take .ftz");
   const Test test(s, type);
   const uint64_t truth =
       is_float(result) ? format_of(result).one() : low_bits(32 / element_count(type));

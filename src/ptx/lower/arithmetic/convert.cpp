@@ -96,7 +96,7 @@ void check_bfloat(const Statement& s, DataType to, DataType from) {
   const DataType other = to == BF16 ? from : to;
   check_type(s, other, bits_of(other) > 8);
   if (other != F32 || (from == BF16 && s.has("ftz"))) s.require(90, 78);
-  if (to == BF16 && (s.has("rm") || s.has("rp") || s.has("ftz"))) s.require(90, 78);
+
   s.require(80, to == BF16 ? 70 : 71);
 }
 
@@ -110,10 +110,11 @@ void lower_cvt(Statement& s) {
   }
   check_bfloat(s, to, from);
   s.expect_operands(2);
-  const Word a(s, s.read(s[1], from, Fit::Wider));
+  const Fit fit = to == BF16 || from == BF16 ? Fit::Exact : Fit::Wider;
+  const Word a(s, s.read(s[1], from, fit));
   const auto convert = is_float(to) ? (is_float(from) ? between_floats : integer_to_float)
                                     : (is_float(from) ? float_to_integer : between_integers);
-  s.write(s[0], to, convert(s, to, from, a), Fit::Wider);
+  s.write(s[0], to, convert(s, to, from, a), fit);
 }
 
 void lower_cvt_pack(Statement& s) {

@@ -47,12 +47,12 @@ Word round_stochastically(DataType to, Real value, Word random) {
 }
 
 void to_short_floats(Statement& s, DataType to) {
-  s.require(80, 70);
+  if (to != F16 || s.has("relu")) s.require(80, 70);
   const bool stochastic = element_count(to) == 2 && take_since(s, "rs", 100, 87);
   if (stochastic) s.require_specific({100, 103});
   const auto rounding = static_cast<Rounding>(stochastic ? 0 : s.expect_one_of({"rn", "rz"}));
   const bool relu = s.take("relu");
-  const bool finite = take_since(s, "satfinite", 80, 81);
+  const bool finite = take_since(s, "satfinite", 0, 81);
   s.expect_operands(1 + element_count(to) + (stochastic ? 1 : 0));
   s.write(s[0], to,
           join_elements(to,
@@ -65,7 +65,7 @@ void to_short_floats(Statement& s, DataType to) {
                           if (finite) code = without_infinity(to, code);
                           return relu ? without_negatives(to, code) : code;
                         }),
-          Fit::Wider);
+          is_half(to) ? Fit::Wider : Fit::Exact);
 }
 
 void to_tf32(Statement& s) {
@@ -96,13 +96,10 @@ void with_minifloats(Statement& s, DataType to, DataType from) {
   if (narrows) s.expect("satfinite");
   const bool relu = s.take("relu");
   s.expect_operands(from == F32 ? 3 : 2);
-  s.write(s[0], to,
-          join_elements(to,
-                        [&](uint32_t index) {
-                          const Word code = pack(to, read_element(s, to, from, index));
-                          return relu ? without_negatives(to, code) : code;
-                        }),
-          Fit::Wider);
+  s.write(s[0], to, join_elements(to, [&](uint32_t index) {
+            const Word code = pack(to, read_element(s, to, from, index));
+            return relu ? without_negatives(to, code) : code;
+          }));
 }
 
 // A ue8m0 is an exponent field alone: it has no sign and no zero, and 0xff is NaN.
@@ -111,18 +108,13 @@ void to_scales(Statement& s, DataType from) {
   const bool up = s.expect_one_of({"rz", "rp"}) == 1;
   const bool finite = s.take("satfinite");
   s.expect_operands(from == F32 ? 3 : 2);
-  s.write(
-      s[0], UE8M0x2,
-      join_elements(UE8M0x2,
-                    [&](uint32_t index) {
-                      const Real value = read_element(s, UE8M0x2, from, index);
-                      const Word magnitude = value.bits() & (kSingle.sign() - 1);
-                      const Word field = (magnitude + (up ? kSingle.min_normal() - 1 : 0)) >> 23;
-                      const Word code =
-                          (magnitude < kSingle.min_normal() / 2 + 1).select(imm32(0), field);
-                      return value.is_nan().select(imm32(0xff), code.at_most(finite ? 0xfe : 0xff));
-                    }),
-      Fit::Wider);
+  s.write(s[0], UE8M0x2, join_elements(UE8M0x2, [&](uint32_t index) {
+            const Real value = read_element(s, UE8M0x2, from, index);
+            const Word magnitude = value.bits() & (kSingle.sign() - 1);
+            const Word field = (magnitude + (up ? kSingle.min_normal() - 1 : 0)) >> 23;
+            const Word code = (magnitude < kSingle.min_normal() / 2 + 1).select(imm32(0), field);
+            return value.is_nan().select(imm32(0xff), code.at_most(finite ? 0xfe : 0xff));
+          }));
 }
 
 void from_scales(Statement& s) {

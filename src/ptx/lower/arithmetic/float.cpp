@@ -74,9 +74,14 @@ Real divide(Statement& s, Real a, Real b, Rounding rounding, bool flush) {
 void lower_float_arithmetic(Statement& s, Op op, DataType type) {
   check_arithmetic_type(s, op, type);
   s.expect_operands(op == Op::Fma ? 4 : 3);
-  const std::optional<Rounding> rounding = op == Op::Fma ? expect_rounding(s) : take_rounding(s);
+  // Before PTX ISA 3.2, mad.f32 needed no rounding modifier.
+  const bool is_old_mad = s.name() == "mad" && type == F32 && s.header().version < 32;
+  const std::optional<Rounding> rounding =
+      op == Op::Fma && !is_old_mad ? expect_rounding(s) : take_rounding(s);
   FloatMode mode{type, rounding.value_or(Rounding::Nearest)};
   if (is_short_float(type) && mode.rounding != Rounding::Nearest) {
+    if (op == Op::Fma && is_bfloat(type))
+      s.unsupported("a rounding that the ISA does not describe");
     s.invalid("16-bit arithmetic rounds only to nearest");
   }
   mode.clamp = take_clamp(s, op, type);
@@ -87,8 +92,9 @@ void lower_float_arithmetic(Statement& s, Op op, DataType type) {
   const bool zeroes = op == Op::Fma && is_short_float(type) && take_since(s, "oob", 90, 81);
   mode.flush = !zeroes && take_flush(s, type);
   const std::vector<Value> sources = read_sources(s, type);
-  Value result = !rounding && s.may_contract() ? emit_contractible(s, op, mode, sources)
-                                               : emit_rounded(s, op, mode, sources);
+  Value result = !rounding && !is_old_mad && s.may_contract()
+                     ? emit_contractible(s, op, mode, sources)
+                     : emit_rounded(s, op, mode, sources);
   if (zeroes)
     result = zero_where_out_of_bounds(type, {s, result}, {s, sources[0]}, {s, sources[1]});
   s.write(s[0], type, result);

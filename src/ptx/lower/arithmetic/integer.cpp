@@ -30,7 +30,7 @@ Word saturating(Op op, Word a, Word b) {
 
 // a + b + carry, where a subtraction adds the complement and a set flag means no borrow.
 Word with_carry(Statement& s, Op op, Word a, Word b, bool reads_carry) {
-  const bool writes_carry = s.take("cc");
+  const bool writes_carry = take_since(s, "cc", 0, a.size() == 64 ? 43 : 0);
   if (!reads_carry) {
     const Word result = a.apply(op, b);
     if (writes_carry) s.write_carry(op == Op::Add ? result < a : a.compare(ir::Comparison::Ge, b));

@@ -40,8 +40,7 @@ Shape take_shape(Statement& s) {
 
 void converge(Statement& s) {
   s.expect("sync");
-  constexpr uint32_t kNeedsAligned = 63;
-  if (!s.take("aligned") && s.header().version >= kNeedsAligned) s.expect("aligned");
+  if (s.header().version >= 63) s.expect("aligned");  // the first wmma had no such modifier
   s.emit(ir::Op::SyncWarp, ir::Type::U32, {}, {imm32(ir::kAllLanes)});
 }
 

@@ -47,7 +47,7 @@ void check_shape(const Statement& s, Shape shape, const MatrixProduct& product, 
     s.invalid("the shape does not fit the types");
 
   const bool is_turing_half = product.a == Element::F16 && shape.k == 8;
-  s.require(75, 65);
+  s.require(75, product.a == Element::B1 ? 70 : 65);
   if (!is_small && !is_turing_half) s.require(80, 70);
   if (is_double && !is_small) s.require(90, 78);
 }

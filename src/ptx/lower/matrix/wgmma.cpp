@@ -51,6 +51,7 @@ void lower_wgmma(Statement& s) {
   check_product_types(s, a_type, b_type, d_type);
   ir::MatrixProduct product{element_for(s, a_type), element_for(s, b_type), element_for(s, d_type)};
   if (is_fp8(a_type)) product.summation = ir::Summation::Narrow;
+  if (d_type == S32 && a_type != b_type) s.require(90, 84);
   product.is_sparse = a_type != B1 && take_since(s, "sp", 90, 82);
   product.saturates = d_type == S32 && a_type != B1 && s.take("satfinite");
   if (a_type == B1 && take_bit_operation(s)) s.invalid("wgmma has no .xor");

@@ -1,0 +1,4 @@
+# The JIT calls the interpreter's own tensor-core functions, so a sample shows that it calls right.
+set(check python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/check.py ${CMAKE_CURRENT_SOURCE_DIR}/h100.txt)
+add_test(NAME conformance.sequences.interp COMMAND softwarp run --engine interp -- ${check})
+add_test(NAME conformance.sequences.jit COMMAND softwarp run --engine jit -- ${check} --every 13)

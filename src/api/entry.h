@@ -45,6 +45,9 @@ class Call {
   int result_ = 0;
 };
 
+// What Api::Runtime does before the body.
+void start_runtime();
+
 // Makes the call answer "not ready", which is no error and too frequent for an exception.
 void answer_not_ready();
 

@@ -52,8 +52,8 @@ class Context {
   void destroy_stream(Stream& stream);
   const std::shared_ptr<Stream>& legacy_stream() const { return legacy_stream_; }
   std::shared_ptr<Stream> per_thread_stream();
-  std::vector<std::shared_ptr<Stream>> streams();  // with the legacy one
-  std::vector<std::shared_ptr<Stream>> blocking_streams();
+  std::vector<std::shared_ptr<Stream>> streams();           // with the legacy one
+  std::vector<std::shared_ptr<Stream>> blocking_streams();  // destroyed ones with work left too
 
   // As cudaDeviceSynchronize.
   void synchronize();
@@ -80,7 +80,8 @@ class Context {
   void on_destroy(const void* key, std::function<void()> action);
   void forget(const void* key);
 
-  std::atomic<unsigned> flags{0};  // CU_CTX_*
+  std::atomic<unsigned> flags{0};   // CU_CTX_*
+  std::atomic<int> attachments{0};  // by cuCtxAttach
   std::atomic<int> cache_preference{0};
   std::atomic<int> shared_bank_preference{0};
 

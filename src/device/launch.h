@@ -8,6 +8,9 @@
 
 namespace softwarp::device {
 
+// Whether the dimensions are within the GPU's limits, whatever the kernel.
+bool fits_device(engine::Dim3 grid, engine::Dim3 block);
+
 // Checks the shape against the GPU and the kernel, and copies the arguments: one pointer for each
 // parameter, or else a buffer that is laid out already.
 KernelLaunch make_launch(std::shared_ptr<Function> function, LaunchShape shape, void** arguments);
@@ -17,6 +20,8 @@ KernelLaunch make_launch(std::shared_ptr<Function> function, LaunchShape shape,
 // Runs the grid on this thread and the engine's. A fault becomes the context's sticky error.
 void run_kernel(const KernelLaunch& launch, Context& context, Position position);
 
+// The count to give to a program. If it is an estimate, that is said once.
+uint32_t reported_registers(Kernel& kernel);
 uint32_t max_threads_per_block(Kernel& kernel);
 uint32_t max_dynamic_shared_size(Kernel& kernel, const Device& device);
 // How many such blocks one multiprocessor holds at once.

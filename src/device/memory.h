@@ -69,6 +69,8 @@ std::vector<Allocation> allocations();
 // Where we reach the byte at `address`. Outside the device window that is the address itself.
 std::byte* host_view(uint64_t address);
 bool is_in_window(uint64_t address);
+// As memset to 0 on part of an allocation, but whole pages go back to the host.
+void clear(uint64_t address, uint64_t size);
 
 // What a pointer given to a copy or a fill points at. Fails if the range leaves its allocation
 // (neighbouring mappings count as one), or if the address is null or a dead device pointer.

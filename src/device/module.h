@@ -69,16 +69,22 @@ class Kernel {
   // For each thread. May run ptxas; at_most_registers() never does.
   RegisterCount registers();
   uint32_t at_most_registers();
+  // 0 until the cubin or ptxas has told.
+  uint32_t known_registers() const { return known_registers_.load(std::memory_order_relaxed); }
   KernelSettings& settings(const Device& device) { return settings_[device.ordinal()]; }
 
  private:
   Library& library_;
   const std::string name_;
+  uint32_t estimate_registers() const;
+
   std::mutex mutex_;
   std::atomic<bool> has_info_{false};
   KernelInfo info_;
   std::atomic<uint32_t> register_bound_{0};
+  std::atomic<uint32_t> known_registers_{0};
   std::optional<RegisterCount> registers_;
+  size_t index_ = 0;  // among the program's kernels
   KernelSettings settings_[kMaxDevices];
 };
 

@@ -26,7 +26,12 @@ struct Milestone {
 
   bool is_reached() const;
   void wait() const;
+  // Tells the observer that this host thread knows it is reached.
+  void report_seen() const;
 };
+
+// True on the threads that run streams' work, and so in the program's host functions.
+bool is_executor_thread();
 
 // Made by Context::create_stream.
 class Stream : public std::enable_shared_from_this<Stream> {
@@ -46,6 +51,8 @@ class Stream : public std::enable_shared_from_this<Stream> {
   void submit_and_wait(Work work);
   void record(const std::shared_ptr<Event>& event, bool is_external = false);
   void wait(const std::shared_ptr<Event>& event, bool is_external = false);
+  // Waits for what the legacy stream's rules order before the next operation; gives tail().
+  Milestone mark();
   // Later work starts after `milestone`.
   void wait(const Milestone& milestone, Ordering reason);
 
@@ -64,6 +71,9 @@ class Stream : public std::enable_shared_from_this<Stream> {
   std::shared_ptr<Capture> capture() const;
   void set_capture(std::shared_ptr<Capture> capture);
 
+  // Fails, and invalidates the capture, if there is one.
+  void refuse_if_capturing() const;
+
   // No more work will come: the thread ends as soon as the queue is empty.
   void retire();
 
@@ -80,9 +90,11 @@ class Stream : public std::enable_shared_from_this<Stream> {
 
   std::vector<Milestone> implicit_predecessors();
   void order_implicitly();
-  void refuse_if_capturing();
+  void refuse_beside_capture();
+  bool divert_to_capture(Work& work);
   uint64_t push(Work work);
   void start_executor();
+  void wake_executor();
   void run_executor();
   bool take_batch(std::vector<Work>& batch, uint64_t& last);
   void finish(uint64_t sequence);

@@ -1,0 +1,134 @@
+#include "api/objects.h"
+
+#include "api/registration.h"
+#include "api/thread_state.h"
+#include "device/event.h"
+#include "device/launch.h"
+#include "device/module.h"
+
+namespace softwarp::api {
+namespace {
+
+bool is_runtime_call() { return device::current_call().is_runtime; }
+
+// A host function that waited for its own stream would never return.
+void check_usable(const device::Context& context) {
+  require(!device::is_executor_thread(), CUDA_ERROR_NOT_PERMITTED);
+  context.check();
+}
+
+std::shared_ptr<device::Kernel> find_kernel(const void* handle) {
+  if (auto found = Handles<device::Kernel>::find(handle)) return found;
+  return is_runtime_call() ? registered_kernel(handle) : nullptr;
+}
+
+[[noreturn]] void refuse_kernel(const void* handle) {
+  if (handle == nullptr && is_runtime_call()) fail(cudaErrorInvalidDeviceFunction);
+  fail(CUDA_ERROR_INVALID_HANDLE);
+}
+
+}  // namespace
+
+device::Context& context() {
+  ThreadState& state = thread_state();
+  device::Context* current = state.current();
+  const bool needs_primary = current == nullptr || (current->is_primary() && !current->is_active());
+  if (needs_primary && is_runtime_call()) {
+    require(!device::is_executor_thread(), CUDA_ERROR_NOT_PERMITTED);
+    current = &current_device().primary_for_runtime();
+    state.set_current(current);
+  }
+  require(current != nullptr, CUDA_ERROR_INVALID_CONTEXT);
+  check_usable(*current);
+  return *current;
+}
+
+device::Context& context(CUcontext handle) {
+  if (handle == nullptr) return context();
+  device::Context* found = device::Context::find(handle);
+  require(found != nullptr, CUDA_ERROR_INVALID_CONTEXT);
+  check_usable(*found);
+  return *found;
+}
+
+device::Device& current_device() {
+  const ThreadState& state = thread_state();
+  if (const device::Context* current = state.current()) return current->device();
+  require(is_runtime_call(), CUDA_ERROR_INVALID_CONTEXT);
+  return device::device_at(state.device);
+}
+
+std::shared_ptr<device::Stream> stream(CUstream handle) {
+  if (handle == nullptr) {
+    handle = device::current_call().is_per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+  }
+  if (handle == CU_STREAM_LEGACY) return context().legacy_stream();
+  if (handle == CU_STREAM_PER_THREAD) return context().per_thread_stream();
+  auto found = Handles<device::Stream>::get(handle);
+  check_usable(found->context());
+  return found;
+}
+
+std::shared_ptr<device::Event> event(CUevent handle) {
+  auto found = Handles<device::Event>::get(handle);
+  check_usable(found->context());
+  return found;
+}
+
+CUevent add_event(std::shared_ptr<device::Event> event) {
+  device::Event* added = Handles<device::Event>::add(std::move(event));
+  added->context().on_destroy(added, [added] { Handles<device::Event>::remove(added); });
+  return handle_of<CUevent>(added);
+}
+
+std::shared_ptr<device::Function> function(const void* handle, device::Context& context) {
+  if (const auto found = find_kernel(handle)) {
+    found->info();
+    return context.module_of(found->library().shared_from_this())->function(*found);
+  }
+  auto found = Handles<device::Function>::find(handle);
+  if (found == nullptr) refuse_kernel(handle);
+  require(&found->module().context() == &context, CUDA_ERROR_INVALID_HANDLE);
+  return found;
+}
+
+std::shared_ptr<device::Kernel> kernel(const void* handle) {
+  if (auto found = find_kernel(handle)) return found;
+  const auto found = Handles<device::Function>::find(handle);
+  if (found == nullptr) refuse_kernel(handle);
+  return {found, &found->kernel()};
+}
+
+device::KernelLaunch make_launch(std::shared_ptr<device::Function> function,
+                                 const device::LaunchShape& shape, void** arguments, void** extra) {
+  const std::byte* buffer = nullptr;
+  const size_t* size = nullptr;
+  for (; extra != nullptr && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
+    if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) {
+      buffer = static_cast<const std::byte*>(extra[1]);
+    } else {
+      require(extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE);
+      size = static_cast<const size_t*>(extra[1]);
+    }
+  }
+  if (buffer == nullptr) return device::make_launch(std::move(function), shape, arguments);
+  require(arguments == nullptr);
+  return device::make_launch(std::move(function), shape, {buffer, in(size)});
+}
+
+device::Direction direction_of(cudaMemcpyKind kind) {
+  switch (kind) {
+    case cudaMemcpyHostToHost:
+    case cudaMemcpyDefault:
+      return device::Direction::Any;
+    case cudaMemcpyHostToDevice:
+      return device::Direction::ToDevice;
+    case cudaMemcpyDeviceToHost:
+      return device::Direction::FromDevice;
+    case cudaMemcpyDeviceToDevice:
+      return device::Direction::WithinDevice;
+  }
+  fail(cudaErrorInvalidMemcpyDirection);
+}
+
+}  // namespace softwarp::api

@@ -1,0 +1,13 @@
+// The kernels and variables that a program's constructors have registered with the runtime.
+#pragma once
+
+#include <memory>
+
+#include "device/module.h"
+
+namespace softwarp::api {
+
+// Null if no kernel has this host function.
+std::shared_ptr<device::Kernel> registered_kernel(const void* host_function);
+
+}  // namespace softwarp::api

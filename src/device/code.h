@@ -1,0 +1,54 @@
+// From an image (PTX, cubin or fatbin) to the linked PTX that runs in its place.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "binary/cubin.h"
+#include "ptx/program.h"
+
+namespace softwarp::device {
+
+// Why an image cannot be loaded: the driver's error, and the text for its log.
+struct LoadError {
+  int code;
+  std::string log;
+};
+
+// What the driver would take from one image.
+struct Selection {
+  std::vector<ptx::Source> sources;
+  std::optional<binary::Cubin> cubin;  // if the GPU would run one
+};
+
+// These throw LoadError. The first finds the image's end itself, and takes a fatbin wrapper too.
+Selection select_code(const void* image);
+Selection select_code(std::string_view image);
+// The same for the objects and archives that the driver's linker takes.
+Selection select_relocatable_code(std::string_view file);
+
+// An image from which select_code gives these sources back.
+std::string pack_sources(const std::vector<ptx::Source>& sources);
+
+class Code {
+ public:
+  // Parses and links. Throws LoadError; `is_linker` chooses the errors that cuLink* gives.
+  explicit Code(Selection selection, bool is_linker = false);
+
+  const ptx::Program& program() const { return program_; }
+  const std::optional<binary::Cubin>& cubin() const { return selection_.cubin; }
+  const ptx::Source& source(size_t index) const { return selection_.sources.at(index); }
+  std::optional<size_t> kernel_index(std::string_view name) const;
+
+ private:
+  Selection selection_;
+  ptx::Program program_;
+};
+
+// Checks all that can be checked before the other inputs of a link are known. Throws LoadError.
+void check_link_inputs(const std::vector<ptx::Source>& sources);
+
+}  // namespace softwarp::device

@@ -1,0 +1,296 @@
+#include "device/context.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "arch/gpu.h"
+#include "device/device.h"
+#include "device/handles.h"
+#include "device/heap.h"
+#include "device/kernel_output.h"
+#include "device/memory.h"
+#include "device/module.h"
+#include "device/per_thread.h"
+#include "support/message.h"
+
+namespace softwarp::device {
+namespace {
+
+struct Registry {
+  std::mutex mutex;
+  std::vector<Context*> contexts;
+  std::atomic<uint64_t> last_id{0};
+};
+
+Registry& registry() {
+  static auto* const instance = new Registry;
+  return *instance;
+}
+
+// The per-thread default streams of one host thread, by the id of their context.
+struct ThreadStreams {
+  std::map<uint64_t, std::shared_ptr<Stream>> streams;
+
+  ~ThreadStreams() {
+    if (is_forked_child()) return;
+    for (const auto& [id, stream] : streams) stream->context().destroy_stream(*stream);
+  }
+};
+
+// A real context takes about this share of an H100.
+uint64_t context_overhead(const Device& device) {
+  return round_up(device.total_memory() / 160, kPageSize);
+}
+
+}  // namespace
+
+Context::Context(Device& device, bool is_primary)
+    : device_(device),
+      is_primary_(is_primary),
+      legacy_stream_(std::make_shared<Stream>(*this, Stream::Kind::Legacy, 0)),
+      output_(std::make_shared<KernelOutput>()) {}
+
+Context& Context::create(Device& device, bool is_primary) {
+  Context* context =
+      Handles<Context>::add(std::shared_ptr<Context>(new Context(device, is_primary)));
+  const std::lock_guard lock(registry().mutex);
+  registry().contexts.push_back(context);
+  return *context;
+}
+
+Context* Context::find(const void* handle) { return Handles<Context>::find(handle).get(); }
+
+std::vector<Context*> Context::all() {
+  const std::lock_guard lock(registry().mutex);
+  return registry().contexts;
+}
+
+void Context::activate() {
+  memory::charge(device_.ordinal(), context_overhead(device_));
+  reset_limits();
+  id_ = ++registry().last_id;
+  cancelled_ = false;
+  status_ = CUDA_SUCCESS;
+  is_active_ = true;
+}
+
+void Context::destroy() {
+  if (!is_active_.exchange(false)) return;
+  drain();
+  output_->flush();
+  output_->reset();
+  status_ = CUDA_ERROR_CONTEXT_IS_DESTROYED;
+  for (const auto& stream : streams()) {
+    if (stream != legacy_stream_) destroy_stream(*stream);
+  }
+
+  std::unique_lock lock(mutex_);
+  const auto cleanups = std::exchange(cleanups_, {});
+  const auto peers = std::exchange(peers_, {});
+  auto heap = std::exchange(heap_, nullptr);
+  lock.unlock();
+  for (const auto& [key, action] : cleanups) action();
+  for (const Context* peer : peers) {
+    memory::set_peer_access(device_.ordinal(), peer->device().ordinal(), false);
+  }
+  for (Context* other : all()) {
+    const std::lock_guard other_lock(other->mutex_);
+    if (other->peers_.erase(this) != 0) {
+      memory::set_peer_access(other->device().ordinal(), device_.ordinal(), false);
+    }
+  }
+  heap = nullptr;
+
+  std::unique_lock modules_lock(modules_mutex_);
+  const auto modules = std::exchange(modules_, {});
+  modules_lock.unlock();
+  for (const auto& [library, module] : modules) {
+    module->drop_handles();
+    if (module->is_program_owned) module->library().unload();
+  }
+
+  memory::release_all(*this);
+  memory::refund(device_.ordinal(), context_overhead(device_));
+  flags = 0;
+  cache_preference = 0;
+}
+
+void Context::set_fault(int code, std::string_view message) {
+  const std::lock_guard lock(mutex_);
+  if (status_ != CUDA_SUCCESS) return;
+  if (!message.empty()) say(message);
+  cancelled_ = true;
+  status_ = code;
+}
+
+std::shared_ptr<Stream> Context::create_stream(Stream::Kind kind, int priority) {
+  auto stream = std::make_shared<Stream>(*this, kind, priority);
+  Handles<Stream>::add(stream);
+  const std::lock_guard lock(mutex_);
+  streams_.push_back(stream);
+  if (kind == Stream::Kind::Blocking) has_blocking_streams_ = true;
+  return stream;
+}
+
+void Context::destroy_stream(Stream& stream) {
+  auto owner = Handles<Stream>::remove(&stream);
+  if (owner == nullptr) return;
+  if (const auto capture = stream.capture()) {
+    capture->invalidate();
+    stream.set_capture(nullptr);
+  }
+  stream.retire();
+  const std::lock_guard lock(mutex_);
+  std::erase(streams_, owner);
+  retired_streams_.push_back(std::move(owner));
+  // An observer has to hear that the host waited for them, however soon they were done.
+  if (observer == nullptr) std::erase_if(retired_streams_, std::mem_fn(&Stream::is_idle));
+}
+
+std::shared_ptr<Stream> Context::per_thread_stream() {
+  std::shared_ptr<Stream>& stream = per_thread<ThreadStreams>().streams[id_];
+  if (stream == nullptr) stream = create_stream(Stream::Kind::Blocking);
+  return stream;
+}
+
+std::vector<std::shared_ptr<Stream>> Context::streams() {
+  const std::lock_guard lock(mutex_);
+  auto all = streams_;
+  all.insert(all.end(), retired_streams_.begin(), retired_streams_.end());
+  all.push_back(legacy_stream_);
+  return all;
+}
+
+std::vector<std::shared_ptr<Stream>> Context::blocking_streams() {
+  if (!has_blocking_streams_.load(std::memory_order_acquire)) return {};
+  auto all = streams();
+  std::erase_if(all, [](const auto& stream) { return stream->kind() != Stream::Kind::Blocking; });
+  return all;
+}
+
+void Context::drain() {
+  std::vector<Milestone> tails;
+  for (const auto& stream : streams()) tails.push_back(stream->tail());
+  for (const Milestone& tail : tails) {
+    tail.wait();
+    tail.report_seen();
+  }
+  const std::lock_guard lock(mutex_);
+  std::erase_if(retired_streams_, std::mem_fn(&Stream::is_idle));
+}
+
+void Context::synchronize() {
+  for (const auto& stream : streams()) stream->refuse_if_capturing();
+  drain();
+  after_waiting();
+}
+
+void Context::after_waiting() {
+  output_->flush();
+  check();
+}
+
+std::shared_ptr<Module> Context::module_of(const std::shared_ptr<Library>& library) {
+  const std::lock_guard lock(modules_mutex_);
+  if (const auto found = modules_.find(library.get()); found != modules_.end()) {
+    return found->second;
+  }
+  auto module = std::make_shared<Module>(*this, library);
+  Handles<Module>::add(module);
+  modules_.emplace(library.get(), module);
+  return module;
+}
+
+void Context::unload(const Library& library) {
+  std::unique_lock lock(modules_mutex_);
+  const auto node = modules_.extract(&library);
+  lock.unlock();
+  if (!node.empty()) node.mapped()->drop_handles();
+}
+
+Heap& Context::heap() {
+  const std::lock_guard lock(mutex_);
+  if (heap_ == nullptr) heap_ = std::make_shared<Heap>(*this, limits_[CU_LIMIT_MALLOC_HEAP_SIZE]);
+  return *heap_;
+}
+
+void Context::reset_limits() {
+  constexpr uint64_t kPrintfBytesPerSm = 64 << 10;
+  limits_[CU_LIMIT_STACK_SIZE] = 1024;
+  limits_[CU_LIMIT_PRINTF_FIFO_SIZE] =
+      std::max<uint64_t>(kPrintfBytesPerSm * device_.gpu().sms, 1 << 20);
+  limits_[CU_LIMIT_MALLOC_HEAP_SIZE] = 8 << 20;
+  limits_[CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH] = 2;
+  limits_[CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT] = 2048;
+  limits_[CU_LIMIT_MAX_L2_FETCH_GRANULARITY] = 64;
+  limits_[CU_LIMIT_PERSISTING_L2_CACHE_SIZE] = 0;
+}
+
+uint64_t Context::limit(CUlimit which) const {
+  require(static_cast<unsigned>(which) < kLimitCount);
+  // From Hopper on, a kernel cannot wait for its children.
+  require(which != CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH || device_.gpu().capability() < 90,
+          CUDA_ERROR_UNSUPPORTED_LIMIT);
+  return limits_[which];
+}
+
+void Context::set_limit(CUlimit which, uint64_t value) {
+  constexpr uint64_t kLargestStack = 512 << 10;
+  limit(which);
+  const std::lock_guard lock(mutex_);
+  switch (which) {
+    case CU_LIMIT_STACK_SIZE: {
+      require(value < kLargestStack);
+      value = round_up(value, 16);
+      const arch::Gpu& gpu = device_.gpu();
+      require(value * gpu.sms * gpu.architecture->threads_per_sm <= gpu.memory_bytes,
+              CUDA_ERROR_OUT_OF_MEMORY);
+      break;
+    }
+    case CU_LIMIT_PRINTF_FIFO_SIZE:
+      require(!output_->has_been_used());
+      break;
+    case CU_LIMIT_MALLOC_HEAP_SIZE:
+      require(heap_ == nullptr);
+      value = std::clamp<uint64_t>(value, kPageSize, device_.total_memory());
+      break;
+    case CU_LIMIT_MAX_L2_FETCH_GRANULARITY:
+      require(value <= 128);
+      break;
+    case CU_LIMIT_PERSISTING_L2_CACHE_SIZE: {
+      const uint64_t most = device_.attribute(CU_DEVICE_ATTRIBUTE_MAX_PERSISTING_L2_CACHE_SIZE);
+      require(most != 0 || value == 0, CUDA_ERROR_UNSUPPORTED_LIMIT);
+      require(value <= most);
+      break;
+    }
+    default:
+      break;
+  }
+  limits_[which] = value;
+}
+
+void Context::enable_peer(Context& peer) {
+  require(device_.can_access(peer.device()), CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
+  const std::lock_guard lock(mutex_);
+  require(peers_.insert(&peer).second, CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
+  memory::set_peer_access(device_.ordinal(), peer.device().ordinal(), true);
+}
+
+void Context::disable_peer(Context& peer) {
+  const std::lock_guard lock(mutex_);
+  require(peers_.erase(&peer) != 0, CUDA_ERROR_PEER_ACCESS_NOT_ENABLED);
+  memory::set_peer_access(device_.ordinal(), peer.device().ordinal(), false);
+}
+
+void Context::on_destroy(const void* key, std::function<void()> action) {
+  const std::lock_guard lock(mutex_);
+  cleanups_.insert_or_assign(key, std::move(action));
+}
+
+void Context::forget(const void* key) {
+  std::unique_lock lock(mutex_);
+  const auto cleanup = cleanups_.extract(key);
+  lock.unlock();  // before what the action holds is destroyed
+}
+
+}  // namespace softwarp::device

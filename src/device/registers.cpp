@@ -1,0 +1,110 @@
+#include "device/registers.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <sstream>
+#include <system_error>
+
+#include "binary/cubin.h"
+#include "device/settings.h"
+#include "support/file.h"
+#include "support/paths.h"
+#include "support/process.h"
+
+namespace softwarp::device {
+namespace {
+
+std::optional<std::string> find_ptxas() {
+  if (auto found = find_program("ptxas")) return found;
+  for (const char* root : {std::getenv("CUDA_HOME"), std::getenv("CUDA_PATH")}) {
+    if (root == nullptr) continue;
+    if (auto found = find_program(std::string(root) + "/bin/ptxas")) return found;
+  }
+  return find_program("/usr/local/cuda/bin/ptxas");
+}
+
+// A private folder that goes with this object.
+struct Scratch {
+  std::string path = (std::filesystem::temp_directory_path() / "softwarp-XXXXXX").string();
+
+  Scratch() {
+    if (mkdtemp(path.data()) == nullptr) throw std::system_error(errno, std::generic_category());
+  }
+  ~Scratch() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path, ignored);
+  }
+};
+
+std::vector<std::string> options_for(const ptx::Source& source, const std::string& kernel,
+                                     bool is_relocatable) {
+  const ptx::Header header = ptx::read_header(source.text);
+  std::string target = fmt::format("-arch=sm_{}", settings().gpu.capability());
+  if (header.suffix != 0) target += header.suffix;
+  std::vector<std::string> options{target, "--entry", kernel};
+  if (is_relocatable) options.emplace_back("--compile-only");
+  // The other options are the binary's to choose, and some of them name files to write.
+  std::istringstream words(source.options);
+  for (std::string word; words >> word;) {
+    if (word.starts_with("-maxrregcount=") || word == "-g") options.push_back(word);
+  }
+  return options;
+}
+
+// 0 if ptxas refuses.
+uint32_t assemble(std::vector<std::string> command, const ptx::Source& source,
+                  const std::string& kernel) {
+  const Scratch scratch;
+  const std::string input = scratch.path + "/kernel.ptx";
+  const std::string output = scratch.path + "/kernel.cubin";
+  write_file(input, source.text);
+  command.insert(command.end(), {input, "-o", output});
+  // The status is lost if the program ignores SIGCHLD, so the output file is the judge.
+  run_process(command, {Output::capture, {"LD_PRELOAD"}});
+  if (!std::filesystem::exists(output)) return 0;
+  for (const auto& resources : binary::read_cubin(read_file(output)).kernels) {
+    if (resources.name == kernel) return resources.registers;
+  }
+  return 0;
+}
+
+uint32_t count_with_cache(const std::vector<std::string>& command, const ptx::Source& source,
+                          const std::string& kernel) {
+  const std::string folder = cache_directory("registers");
+  if (folder.empty()) return assemble(command, source, kernel);
+  const std::string recipe =
+      fmt::format("{} {}", quote_command(command), std::filesystem::file_size(command[0]));
+  const XXH128_hash_t key = XXH3_128bits_withSeed(source.text.data(), source.text.size(),
+                                                  XXH3_64bits(recipe.data(), recipe.size()));
+  // The count is the target of a link, which appears whole or not at all.
+  const std::string entry = fmt::format("{}/{:016x}{:016x}", folder, key.high64, key.low64);
+  std::error_code error;
+  const std::string cached = std::filesystem::read_symlink(entry, error);
+  if (!error) return std::strtoul(cached.c_str(), nullptr, 10);
+  const uint32_t count = assemble(command, source, kernel);
+  if (count != 0) std::filesystem::create_symlink(std::to_string(count), entry, error);
+  return count;
+}
+
+}  // namespace
+
+std::optional<uint32_t> registers_from_ptxas(const ptx::Source& source, const std::string& kernel,
+                                             bool is_relocatable) {
+  const auto ptxas = find_ptxas();
+  if (!ptxas) return std::nullopt;
+  std::vector<std::string> command = options_for(source, kernel, is_relocatable);
+  command.insert(command.begin(), *ptxas);
+  try {
+    if (const uint32_t count = count_with_cache(command, source, kernel)) return count;
+    return std::nullopt;
+  } catch (const std::runtime_error&) {  // no room for the files, or a cubin that we cannot read
+    return std::nullopt;
+  }
+}
+
+}  // namespace softwarp::device

@@ -78,6 +78,10 @@ enum class Memory : uint8_t { Global, Shared, Local };
 // A Reduction is an atomic whose result is unused. A Copy bypasses the registers.
 enum class Operation : uint8_t { Load, Store, Atomic, Reduction, Copy };
 
+constexpr bool is_atomic(Operation operation) {
+  return operation == Operation::Atomic || operation == Operation::Reduction;
+}
+
 // Units are sectors in global and local memory, and wavefronts in shared memory.
 struct Traffic {
   uint64_t requests = 0;
@@ -121,13 +125,15 @@ struct CacheTraffic {
   uint64_t l1_store_hits = 0;
   uint64_t l2_read_sectors = 0;
   uint64_t l2_write_sectors = 0;
-  uint64_t l2_requests = 0;  // each within one line
-  uint64_t l2_misses = 0;    // in sectors
+  uint64_t l2_read_requests = 0;  // each within one line
+  uint64_t l2_write_requests = 0;
+  uint64_t l2_misses = 0;  // in sectors
   uint64_t dram_read_bytes = 0;
   uint64_t dram_write_bytes = 0;
   uint64_t lone_reads = 0;  // lines of which only one half came from DRAM
   uint64_t lone_writes = 0;
-  uint32_t l1_sampling = 1;  // the model saw one access in this many
+  uint64_t partial_writes = 0;  // sectors that had to be read before they were written back
+  uint32_t l1_sampling = 1;     // the model saw one access in this many
   uint32_t l2_sampling = 1;
 };
 
@@ -162,8 +168,7 @@ struct Measurement {
   CacheTraffic caches;
   Path all_blocks;  // the sum of each block's longest path
   Path longest_block;
-  uint64_t atomic_steps = 0;          // updates that L2 makes one after another, in all lines
-  uint64_t hottest_atomic_steps = 0;  // in the busiest line
+  uint64_t atomic_cycles = 0;  // for which atomics keep the busiest slice of L2 to themselves
 
   [[nodiscard]] Counts totals() const {
     Counts sum;

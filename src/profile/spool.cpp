@@ -24,9 +24,9 @@ void fields(auto& io, Is<Site> auto& x) {
   io(x.place, x.memory, x.operation, x.width, x.is_float, x.traffic, x.worst);
 }
 void fields(auto& io, Is<CacheTraffic> auto& x) {
-  io(x.l1_load_hits, x.l1_store_hits, x.l2_read_sectors, x.l2_write_sectors, x.l2_requests,
-     x.l2_misses, x.dram_read_bytes, x.dram_write_bytes, x.lone_reads, x.lone_writes, x.l1_sampling,
-     x.l2_sampling);
+  io(x.l1_load_hits, x.l1_store_hits, x.l2_read_sectors, x.l2_write_sectors, x.l2_read_requests,
+     x.l2_write_requests, x.l2_misses, x.dram_read_bytes, x.dram_write_bytes, x.lone_reads,
+     x.lone_writes, x.partial_writes, x.l1_sampling, x.l2_sampling);
 }
 void fields(auto& io, Is<Shape> auto& x) {
   auto& block = x.resources;
@@ -35,8 +35,7 @@ void fields(auto& io, Is<Shape> auto& x) {
      block.barriers);
 }
 void fields(auto& io, Is<Measurement> auto& x) {
-  io(x.shape, x.failed, x.lines, x.sites, x.caches, x.all_blocks, x.longest_block, x.atomic_steps,
-     x.hottest_atomic_steps);
+  io(x.shape, x.failed, x.lines, x.sites, x.caches, x.all_blocks, x.longest_block, x.atomic_cycles);
 }
 void fields(auto& io, Is<Event> auto& x) {
   io(x.kind, x.name, x.device, x.track, x.start, x.duration, x.bytes);

@@ -11,6 +11,10 @@ using engine::Lanes;
 
 constexpr uint32_t kWidestPiece = 16;
 constexpr size_t kTouchesPerBatch = 2048;
+// One slice of L2 serves a run of this many lines, and takes this long to update a sector.
+constexpr uint64_t kLinesPerSlice = 4;
+constexpr uint64_t kIntegerUpdateHalfCycles = 3;
+constexpr uint64_t kFloatUpdateHalfCycles = 7;
 constexpr uint64_t kLocalLines = uint64_t{1} << 56;  // above every global line
 
 std::optional<Memory> memory_of(ir::Space space) {
@@ -25,10 +29,6 @@ std::optional<Memory> memory_of(ir::Space space) {
     default:
       return std::nullopt;
   }
-}
-
-bool is_atomic(Operation operation) {
-  return operation == Operation::Atomic || operation == Operation::Reduction;
 }
 
 // If ptxas joins this load to its neighbours, the first of them pays for all.
@@ -174,7 +174,10 @@ SiteTally& BlockCounter::site_of(const WarpAccess& access) {
   if (number == 0) {
     SiteTally& fresh = tally_.sites.emplace_back();
     fresh.pc = access.step.pc;
-    fresh.site = {plan.place, access.memory, plan.operation, access.width, plan.is_float};
+    const bool is_store =
+        plan.operation == Operation::Copy && access.writes && access.memory == Memory::Global;
+    fresh.site = {plan.place, access.memory, is_store ? Operation::Store : plan.operation,
+                  access.width, plan.is_float};
     number = tally_.sites.size();
   }
   return tally_.sites[number - 1];
@@ -202,8 +205,9 @@ void BlockCounter::count_shared(const WarpAccess& access, SiteTally& site) {
     last.mask = access.mask;
     last.alignment = alignment;
     const StepPlan& plan = plan_.steps[access.step.pc];
-    const Wavefronts exact =
-        shared_wavefronts(access.addresses, access.mask, access.width, plan.operation);
+    const Wavefronts exact = shared_wavefronts(
+        access.addresses, access.mask, access.width,
+        plan.is_aggregated || plan.is_increment ? Operation::Store : plan.operation);
     const Wavefronts modelled =
         modelled_wavefronts(plan, access.addresses, access.mask, access.width, exact);
     last.traffic = {1, exact.actual, exact.ideal, modelled.actual, modelled.ideal};
@@ -238,15 +242,15 @@ void BlockCounter::count_cached(const WarpAccess& access, SiteTally& site) {
 
 // L2 updates a sector at a time, and lanes with the same address take turns.
 void BlockCounter::count_atomic_steps(const WarpAccess& access, const Footprint& footprint) {
-  tally_.atomic_steps.resize(Tally::kAtomicBuckets);
+  const StepPlan& plan = plan_.steps[access.step.pc];
+  tally_.atomic_half_cycles.resize(Tally::kAtomicBuckets);
   const Repetition repetition = repetition_of(access.addresses, access.mask);
-  const bool is_summed_first =
-      repetition.distinct == 1 && plan_.steps[access.step.pc].is_aggregated;
-  const uint32_t lanes = is_summed_first ? 1 : std::popcount(access.mask);
+  const uint32_t lanes = plan.is_aggregated ? repetition.distinct : std::popcount(access.mask);
   const uint32_t turns = (lanes + repetition.distinct / 2) / repetition.distinct;
   for (uint32_t i = 0; i < footprint.count; ++i) {
-    tally_.atomic_steps[footprint.lines[i] % Tally::kAtomicBuckets] +=
-        uint64_t{turns} * std::popcount(footprint.masks[i]);
+    tally_.atomic_half_cycles[footprint.lines[i] / kLinesPerSlice % Tally::kAtomicBuckets] +=
+        (plan.is_float ? kFloatUpdateHalfCycles : kIntegerUpdateHalfCycles) * turns *
+        std::popcount(footprint.masks[i]);
   }
 }
 
@@ -257,24 +261,31 @@ void BlockCounter::trace(const WarpAccess& access, const Footprint& footprint,
   const bool is_in_l1_sample = sm_level >= launch_.l1_sample_.level();
   const uint8_t least_l2_level = launch_.l2_sample_.level();
   for (uint32_t i = 0; i < footprint.count; ++i) {
-    Touch touch{time, footprint.lines[i], slot_, footprint.masks[i], operation, sm_level};
+    Touch touch{time, footprint.lines[i], slot_, footprint.masks[i], operation, 0, sm_level};
     if (access.memory == Memory::Local) {
       touch.line = kLocalLines + (uint64_t{slot_} * 32 + access.step.warp) * 0x20011 + touch.line;
     }
     if (is_in_l1_sample) tally_.l1_touches.push_back(touch);
 
-    uint64_t& recent = recent_[(touch.line ^ touch.line >> 7 ^ touch.line >> 14) % recent_.size()];
-    // The low four bits are for sectors that were read, and the next four for those written.
-    const uint64_t bits = operation == Operation::Load ? touch.sectors : touch.sectors << 4;
-    const uint64_t tag = touch.line << 8;
-    const uint64_t known = (recent & ~uint64_t{0xff}) == tag ? recent : tag;
-    if ((known & bits) == bits) continue;
-    recent = known | bits;
+    if (operation != Operation::Store && was_lately_read(touch)) continue;
     touch.level = l2_level(touch.line);
-    if (touch.level >= least_l2_level) tally_.l2_touches.push_back(touch);
+    if (touch.level < least_l2_level) continue;
+    if (operation == Operation::Store) {
+      const uint32_t bytes = std::popcount(access.mask) * access.width;
+      touch.bytes = std::min(bytes * std::popcount(touch.sectors) / footprint.sectors, kLineBytes);
+    }
+    tally_.l2_touches.push_back(touch);
   }
   if (tally_.l1_touches.size() >= kTouchesPerBatch) launch_.l1_sample_.take(tally_.l1_touches);
   if (tally_.l2_touches.size() >= kTouchesPerBatch) launch_.l2_sample_.take(tally_.l2_touches);
+}
+
+// Leaving these out keeps a loop over little data from thinning the sample of L2.
+bool BlockCounter::was_lately_read(const Touch& touch) {
+  uint64_t& recent = recent_[(touch.line ^ touch.line >> 7 ^ touch.line >> 14) % recent_.size()];
+  const uint64_t known = recent >> 4 == touch.line ? recent : touch.line << 4;
+  recent = known | touch.sectors;
+  return recent == known;
 }
 
 void BlockCounter::keep_if_worst(const WarpAccess& access, SiteTally& site, uint32_t units,

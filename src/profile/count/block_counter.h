@@ -55,6 +55,7 @@ class BlockCounter final : public engine::BlockObserver {
   void count_cached(const WarpAccess& access, SiteTally& site);
   void count_atomic_steps(const WarpAccess& access, const Footprint& footprint);
   void trace(const WarpAccess& access, const Footprint& footprint, Operation operation);
+  bool was_lately_read(const Touch& touch);
   void keep_if_worst(const WarpAccess& access, SiteTally& site, uint32_t units, uint32_t ideal);
   SiteTally& site_of(const WarpAccess& access);
 
@@ -67,7 +68,7 @@ class BlockCounter final : public engine::BlockObserver {
   uint32_t sm_;
   std::array<Warp, 32> warps_{};
   std::vector<Piece> pieces_;
-  // Sectors that the block has lately used, which L2 is sure to hold: the line, then their bits.
+  // Sectors that the block has lately read: their line, then a bit for each.
   std::array<uint64_t, 128> recent_{};
 };
 

@@ -25,6 +25,7 @@ struct CachedLine {
   uint8_t valid = 0;
   uint8_t dirty = 0;
   uint8_t fetched = 0;
+  uint16_t written_bytes = 0;
 };
 
 // Fully associative, and evicts the line that was used longest ago. Entry 0 closes the ring.
@@ -83,7 +84,7 @@ class Cache {
 };
 
 auto order_of(const Touch& touch) {
-  return std::tie(touch.time, touch.slot, touch.line, touch.sectors, touch.operation);
+  return std::tie(touch.time, touch.slot, touch.line, touch.sectors, touch.operation, touch.bytes);
 }
 
 struct Share {
@@ -133,7 +134,8 @@ void replay_l1(std::vector<Touch>& touches, const CacheSizes& sizes, const Deman
   traffic.l1_store_hits = stores.of(demand.write_sectors);
   traffic.l2_read_sectors = demand.load_sectors - traffic.l1_load_hits;
   traffic.l2_write_sectors = demand.write_sectors;
-  traffic.l2_requests = demand.load_lines - whole_loads.of(demand.load_lines) + demand.write_lines;
+  traffic.l2_read_requests = demand.load_lines - whole_loads.of(demand.load_lines);
+  traffic.l2_write_requests = demand.write_lines;
   if (!touches.empty()) {
     traffic.l1_sampling = (demand.load_lines + demand.write_lines - 1) / touches.size() + 1;
   }
@@ -144,7 +146,7 @@ uint8_t halves_of(uint8_t sectors) {
   return ((sectors & 0b0011) != 0 ? 0b0011 : 0) | ((sectors & 0b1100) != 0 ? 0b1100 : 0);
 }
 
-// L2 writes back only what it evicts.
+// L2 writes back only what it evicts, and first completes a sector that is only partly written.
 void replay_l2(Sample& sample, const CacheSizes& sizes, CacheTraffic& traffic) {
   std::vector<Touch>& touches = sample.touches();
   std::ranges::sort(touches, [](auto& a, auto& b) { return order_of(a) < order_of(b); });
@@ -157,6 +159,11 @@ void replay_l2(Sample& sample, const CacheSizes& sizes, CacheTraffic& traffic) {
     CachedLine& line = cache.touch(touch.line, [&](const CachedLine& evicted) {
       traffic.dram_write_bytes += weight * kSectorBytes * std::popcount(evicted.dirty);
       count_lone(evicted.dirty, traffic.lone_writes);
+      if (evicted.written_bytes < kSectorBytes * std::popcount(evicted.dirty) * 3 / 4) {
+        const uint64_t partial = weight * std::popcount<uint8_t>(evicted.dirty & ~evicted.fetched);
+        traffic.partial_writes += partial;
+        traffic.dram_read_bytes += partial * kSectorBytes;
+      }
       count_lone(evicted.fetched, traffic.lone_reads);
     });
     if (touch.operation != Operation::Store) {
@@ -166,6 +173,7 @@ void replay_l2(Sample& sample, const CacheSizes& sizes, CacheTraffic& traffic) {
       line.fetched |= halves_of(missing);
     }
     line.valid |= touch.sectors | line.fetched;
+    line.written_bytes = std::min<uint32_t>(line.written_bytes + touch.bytes, kLineBytes);
     if (touch.operation != Operation::Load) line.dirty |= touch.sectors;
   }
   for (const CachedLine& line : cache.lines()) count_lone(line.fetched, traffic.lone_reads);

@@ -18,6 +18,7 @@ struct Touch {
   uint32_t slot = 0;  // which of the GPU's resident blocks made it
   uint8_t sectors = 0;
   Operation operation = Operation::Load;
+  uint8_t bytes = 0;  // about how many a store writes
   uint8_t level = 0;  // it belongs to the samples up to this level
 };
 

@@ -52,7 +52,7 @@ void LaunchCounter::end(const std::optional<engine::Fault>& fault) {
   add_up_lines();
   add_up_sites();
   Demand demand;
-  std::vector<uint64_t> atomic_steps;
+  std::vector<uint64_t> atomic_half_cycles;
   for (const auto& tally : tallies_) {
     demand.load_sectors += tally->demand.load_sectors;
     demand.load_lines += tally->demand.load_lines;
@@ -63,14 +63,13 @@ void LaunchCounter::end(const std::optional<engine::Fault>& fault) {
     measurement_.longest_block = std::max(measurement_.longest_block, tally->longest_block);
     l1_sample_.take(tally->l1_touches);
     l2_sample_.take(tally->l2_touches);
-    atomic_steps.resize(std::max(atomic_steps.size(), tally->atomic_steps.size()));
-    for (size_t i = 0; i < tally->atomic_steps.size(); ++i)
-      atomic_steps[i] += tally->atomic_steps[i];
+    atomic_half_cycles.resize(
+        std::max(atomic_half_cycles.size(), tally->atomic_half_cycles.size()));
+    for (size_t i = 0; i < tally->atomic_half_cycles.size(); ++i)
+      atomic_half_cycles[i] += tally->atomic_half_cycles[i];
   }
-  for (const uint64_t steps : atomic_steps) {
-    measurement_.atomic_steps += steps;
-    measurement_.hottest_atomic_steps = std::max(measurement_.hottest_atomic_steps, steps);
-  }
+  if (!atomic_half_cycles.empty())
+    measurement_.atomic_cycles = std::ranges::max(atomic_half_cycles) / 2;
   measurement_.caches = replay(l1_sample_, l2_sample_, sizes_, demand);
 }
 

@@ -110,13 +110,13 @@ Wavefronts shared_wavefronts(const uint64_t* addresses, uint32_t mask, uint32_t 
       (all_match_partner(addresses, mask, 1) || all_match_partner(addresses, mask, 2))) {
     groups /= 2;
   }
-  const bool is_atomic = operation == Operation::Atomic || operation == Operation::Reduction;
+
   const uint32_t lanes = 32 / groups;
   Wavefronts wavefronts;
   for (uint32_t first = 0; first < 32; first += lanes) {
     const uint32_t group = mask & (~0U >> (32 - lanes) << first);
     if (group == 0) continue;
-    wavefronts.actual += deepest_bank(addresses, group, !is_atomic);
+    wavefronts.actual += deepest_bank(addresses, group, !is_atomic(operation));
     ++wavefronts.ideal;
   }
   return wavefronts;

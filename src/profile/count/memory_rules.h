@@ -33,6 +33,7 @@ struct Wavefronts {
   uint32_t ideal = 0;
 };
 
+// In an atomic, lanes with the same word take turns; in the other operations they share it.
 Wavefronts shared_wavefronts(const uint64_t* addresses, uint32_t mask, uint32_t width,
                              Operation operation);
 

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "profile/count/critical_path.h"
+#include "profile/count/dataflow.h"
 #include "profile/count/opcode.h"
 #include "profile/spool.h"
 
@@ -67,30 +68,6 @@ std::optional<Operation> memory_operation(Opcode opcode) {
   if (opcode.is("red")) return Operation::Reduction;
   if (opcode.is("cp") && !opcode.has("mbarrier")) return Operation::Copy;
   return std::nullopt;
-}
-
-// The registers on which some effect depends. ptxas drops the instructions that make the others.
-std::vector<bool> needed_registers(const ir::Kernel& kernel) {
-  std::vector<std::vector<const ir::Instruction*>> makers(kernel.registers.size());
-  std::vector<const ir::Instruction*> work;
-  for (const ir::Block& block : kernel.blocks) {
-    for (const ir::Instruction& instruction : block.code) {
-      if (ir::traits_of(instruction) != ir::kPure) work.push_back(&instruction);
-      for (const ir::Value result : instruction.results)
-        makers[result.reg()].push_back(&instruction);
-    }
-  }
-  std::vector<bool> needed(kernel.registers.size());
-  while (!work.empty()) {
-    const ir::Instruction& instruction = *work.back();
-    work.pop_back();
-    for (const ir::Value operand : instruction.operands) {
-      if (operand.is_constant || needed[operand.reg()]) continue;
-      needed[operand.reg()] = true;
-      work.insert(work.end(), makers[operand.reg()].begin(), makers[operand.reg()].end());
-    }
-  }
-  return needed;
 }
 
 // Gives equal numbers to the equal values of one basic block.
@@ -163,7 +140,10 @@ class LoadMerger {
 class Planner {
  public:
   explicit Planner(const ir::Kernel& kernel)
-      : kernel_(kernel), needed_(needed_registers(kernel)), origins_(kernel.origins.size()) {}
+      : kernel_(kernel),
+        needed_(needed_registers(kernel)),
+        varying_(varying_registers(kernel)),
+        origins_(kernel.origins.size()) {}
 
   Plan run() {
     plan_.kernel.name = kernel_.name;
@@ -265,15 +245,23 @@ class Planner {
     step.number = plan_.counted_steps++;
     step.is_float = opcode.has("f16 f16x2 bf16 bf16x2 f32 f64");
     step.operation = *operation;
-    if (step.operation == Operation::Atomic && !is_used(instruction) && !opcode.has("cas exch")) {
+    if (step.operation == Operation::Atomic && !is_used(instruction) &&
+        !opcode.has("cas exch f16 f16x2 bf16 bf16x2")) {
       step.operation = Operation::Reduction;
     }
-    step.is_aggregated = !step.is_float && opcode.has("add min max and or xor");
+    if (op == Op::Atomic && !step.is_float) {
+      const ir::Value address = instruction.operands[0];
+      step.is_aggregated =
+          opcode.has("add min max and or xor") && (address.is_constant || !varying_[address.reg()]);
+      step.is_increment = opcode.has("add") && step.operation == Operation::Reduction &&
+                          instruction.operands[1] == ir::constant(ir::Width::B32, 1);
+    }
     return step;
   }
 
   const ir::Kernel& kernel_;
   std::vector<bool> needed_;
+  std::vector<bool> varying_;
   std::vector<OriginPlan> origins_;
   std::map<std::string_view, Cost> costs_;
   Plan plan_;

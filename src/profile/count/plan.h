@@ -32,8 +32,10 @@ struct StepPlan {
   bool is_counted = false;  // a branch or an access that the PTX has, not one that lowering made
   bool is_float = false;
   uint8_t parts = 1;  // lowering split the access into this many; the first stands for all
-  // An atomic of which ptxas makes one update for lanes that have the same address.
+  // An integer atomic on an address that ptxas can tell is the same in all lanes. It combines their
+  // values first.
   bool is_aggregated = false;
+  bool is_increment = false;  // adds 1, for which shared memory counts the lanes on each word
   // One of `merged` adjacent shared loads, which ptxas joins if they are aligned.
   uint8_t merged = 1;
   uint8_t merged_position = 0;

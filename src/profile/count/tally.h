@@ -58,7 +58,7 @@ struct Tally {
   std::vector<Line> lines;
   std::vector<uint32_t> site_numbers;  // by counted step and memory: the index plus one
   std::vector<SiteTally> sites;
-  std::vector<uint64_t> atomic_steps;  // by the low bits of a line; empty without atomics
+  std::vector<uint64_t> atomic_half_cycles;  // by the low bits of a run of lines; may be empty
   Demand demand;
   Path all_blocks;
   Path longest_block;

@@ -109,7 +109,8 @@ class Adviser {
     const double all_read = work_.l2_read_sectors + measurement_.caches.l1_load_hits;
     const double missed = reads ? work_.l2_read_sectors / std::max(all_read, 1.0) : 1;
     work.l1_cycles -= lines;
-    work.l2_requests = std::max(0.0, work.l2_requests - lines * missed);
+    double& l2_requests = reads ? work.l2_read_requests : work.l2_write_requests;
+    l2_requests = std::max(0.0, l2_requests - lines * missed);
     double& l2_sectors = reads ? work.l2_read_sectors : work.l2_write_sectors;
     l2_sectors = std::max(0.0, l2_sectors - sectors * missed);
   }
@@ -122,6 +123,7 @@ class Adviser {
         share * std::max(0.0, work.dram_bytes - 1.0 * all.ideal_units * kSectorBytes);
     work.lone_reads *= 1 - share;
     work.lone_writes *= 1 - share;
+    work.partial_writes *= 1 - share;
   }
 
   void coalescing(uint32_t index) {
@@ -163,8 +165,7 @@ class Adviser {
     Workload work = work_;
     work.l1_cycles -= traffic.cycles - traffic.ideal_cycles;
     const std::optional<uint64_t> stride = stride_of(site.worst);
-    const bool is_atomic =
-        site.operation == Operation::Atomic || site.operation == Operation::Reduction;
+
     advice_.push_back(
         {"bank-conflict",
          fmt::format("{} {} shared memory{}, a bank conflict: {} wavefronts a request where {} "
@@ -173,7 +174,7 @@ class Adviser {
                      stride && *stride != 0 ? " " + describe_stride(site, *stride) : "",
                      figure(1.0 * traffic.units / traffic.requests),
                      figure(1.0 * traffic.ideal_units / traffic.requests)),
-         is_atomic
+         is_atomic(site.operation)
              ? "Spread the lanes over more words, or combine their values with shuffles first."
              : "Pad each row by one element, or swizzle the index, so that the lanes fall in "
                "different banks.",
@@ -185,9 +186,8 @@ class Adviser {
     std::optional<uint32_t> busiest;
     for (uint32_t i = 0; i < measurement_.sites.size(); ++i) {
       const Site& site = measurement_.sites[i];
-      const bool is_atomic =
-          site.operation == Operation::Atomic || site.operation == Operation::Reduction;
-      if (site.memory != memory || (atomics_only && !is_atomic)) continue;
+
+      if (site.memory != memory || (atomics_only && !is_atomic(site.operation))) continue;
       if (!busiest || site.traffic.units > measurement_.sites[*busiest].traffic.units) busiest = i;
     }
     return busiest;
@@ -198,11 +198,11 @@ class Adviser {
     if (!index) return;
     const Site& site = measurement_.sites[*index];
     Workload work = work_;
-    work.hottest_atomic_steps = std::min(work.hottest_atomic_steps, work.blocks);
+    work.atomic_cycles /= shape_.resources.threads;
     add_if_worthwhile(
         {"atomic-contention",
-         fmt::format("{} updates few addresses: {} atomic updates of one cache line wait in turn",
-                     line(site.place), measurement_.hottest_atomic_steps),
+         fmt::format("{} updates few addresses: its {} atomic requests wait for each other in L2",
+                     line(site.place), site.traffic.requests),
          "Combine the values within each block first, and let one thread update global memory.",
          site.place, index, gain_of(work)});
   }

@@ -22,8 +22,7 @@ constexpr CachedNames kCachedNames[] = {
      "l1tex__t_sectors_pipe_lsu_mem_global_op_atom.sum"},
     {Memory::Global, Operation::Reduction, "l1tex__t_requests_pipe_lsu_mem_global_op_red.sum",
      "l1tex__t_sectors_pipe_lsu_mem_global_op_red.sum"},
-    {Memory::Global, Operation::Copy, "l1tex__t_requests_pipe_lsu_mem_global_op_ldgsts.sum",
-     "l1tex__t_sectors_pipe_lsu_mem_global_op_ldgsts.sum"},
+
     {Memory::Local, Operation::Load, "l1tex__t_requests_pipe_lsu_mem_local_op_ld.sum",
      "l1tex__t_sectors_pipe_lsu_mem_local_op_ld.sum"},
     {Memory::Local, Operation::Store, "l1tex__t_requests_pipe_lsu_mem_local_op_st.sum",
@@ -66,7 +65,8 @@ class Metrics {
       : measurement_(measurement), counts_(measurement.totals()) {
     list_.reserve(96);
     for (const Site& site : measurement.sites) {
-      traffic(site.memory, site.operation).add(site.traffic);
+      const bool is_load = site.memory == Memory::Global && site.operation == Operation::Copy;
+      traffic(site.memory, is_load ? Operation::Load : site.operation).add(site.traffic);
       memories_[static_cast<size_t>(site.memory)].add(site.traffic);
     }
     add_cached();

@@ -12,12 +12,13 @@ constexpr double kLaunchNs = 1900;
 constexpr double kBlockTurnover = 700;      // cycles to start a block and to drain its stores
 constexpr double kBlockLaunchCycles = 160;  // between the blocks that one SM is given
 constexpr double kLoneReadBytes = 24;       // what half a line costs beyond its own bytes
-constexpr double kLoneWriteBytes = 96;
-constexpr double kL2SectorsPerSm = 0.75;  // a cycle, while all SMs ask
-constexpr double kL2RequestsPerSm = 0.5;
+constexpr double kLoneWriteBytes = 24;
+constexpr double kPartialWriteBytes = 100;
+constexpr double kL2SectorsPerSm = 1.05;  // a cycle, while all SMs ask
+constexpr double kL2ReadsPerSm = 0.5;
+constexpr double kL2WritesPerSm = 0.25;
 constexpr double kSectorsOfOneSm = 2;  // a cycle, while the others are quiet
-constexpr double kAtomicStepCycles = 2.5;
-constexpr double kAtomicStepsPerSm = 0.3;
+
 // The resources work side by side, but not perfectly. The higher, the better they overlap.
 constexpr double kOverlap = 3;
 
@@ -78,12 +79,13 @@ Workload::Workload(const Measurement& measurement, const Machine& machine) {
   const CacheTraffic& caches = measurement.caches;
   l2_read_sectors = caches.l2_read_sectors;
   l2_write_sectors = caches.l2_write_sectors;
-  l2_requests = caches.l2_requests;
+  l2_read_requests = caches.l2_read_requests;
+  l2_write_requests = caches.l2_write_requests;
   dram_bytes = caches.dram_read_bytes + caches.dram_write_bytes;
   lone_reads = caches.lone_reads;
   lone_writes = caches.lone_writes;
-  atomic_steps = measurement.atomic_steps;
-  hottest_atomic_steps = measurement.hottest_atomic_steps;
+  partial_writes = caches.partial_writes;
+  atomic_cycles = measurement.atomic_cycles;
 
   const double trip = trip_latency(measurement, machine);
   const auto cycles = [&](Path path) { return path.cycles + path.trips * trip; };
@@ -115,14 +117,16 @@ Estimate estimate(const Workload& work, const Machine& machine) {
   set_cycles(Resource::Tensor, pipe_share * work.tensor / std::max(machine.tensor_products, 1.0));
   set_cycles(Resource::L1, share * work.l1_cycles);
   const double l2_sectors = work.l2_read_sectors + work.l2_write_sectors;
-  set_cycles(Resource::L2,
-             std::max({l2_sectors / (kL2SectorsPerSm * sms), share * l2_sectors / kSectorsOfOneSm,
-                       work.l2_requests / (kL2RequestsPerSm * sms)}));
-  const double dram_bytes =
-      work.dram_bytes + work.lone_reads * kLoneReadBytes + work.lone_writes * kLoneWriteBytes;
+  set_cycles(
+      Resource::L2,
+      std::max({l2_sectors / (kL2SectorsPerSm * sms), share * l2_sectors / kSectorsOfOneSm,
+                (work.l2_read_requests / kL2ReadsPerSm + work.l2_write_requests / kL2WritesPerSm) /
+                    sms}));
+  const double dram_bytes = work.dram_bytes + work.lone_reads * kLoneReadBytes +
+                            work.lone_writes * kLoneWriteBytes +
+                            work.partial_writes * kPartialWriteBytes;
   set_cycles(Resource::Dram, dram_bytes / machine.dram_sustained_bytes_per_ns * machine.clock_ghz);
-  set_cycles(Resource::Atomics, std::max(work.hottest_atomic_steps * kAtomicStepCycles,
-                                         work.atomic_steps / (kAtomicStepsPerSm * sms)));
+  set_cycles(Resource::Atomics, work.atomic_cycles);
   set_cycles(Resource::BlockLaunch, blocks_of_sm * kBlockLaunchCycles);
   set_cycles(Resource::Latency, std::max(waves * (work.mean_block_latency + kBlockTurnover),
                                          work.longest_block_latency + kBlockTurnover));

@@ -42,9 +42,9 @@ struct Workload {
   // In warp instructions, but for the tensor cores' multiply-adds.
   double issue = 0, fp32 = 0, fp64 = 0, integer = 0, special = 0, tensor = 0;
   double l1_cycles = 0;
-  double l2_read_sectors = 0, l2_write_sectors = 0, l2_requests = 0;
-  double dram_bytes = 0, lone_reads = 0, lone_writes = 0;
-  double atomic_steps = 0, hottest_atomic_steps = 0;
+  double l2_read_sectors = 0, l2_write_sectors = 0, l2_read_requests = 0, l2_write_requests = 0;
+  double dram_bytes = 0, lone_reads = 0, lone_writes = 0, partial_writes = 0;
+  double atomic_cycles = 0;
 
   // In cycles, on an idle GPU.
   double mean_block_latency = 0;

@@ -1,38 +1,11 @@
 // The names and descriptions of errors.
 #include "api/entry.h"
+#include "device/error_names.h"
 
 namespace softwarp::api {
-namespace {
 
-struct Description {
-  int code;
-  const char* runtime_name;  // null if only the driver has this error
-  const char* driver_name;
-  const char* text;
-};
-
-constexpr Description kErrors[] = {
-#include "api/errors.inc"
-};
-constexpr Description kUnknownToRuntime{0, "unrecognized error code", nullptr,
-                                        "unrecognized error code"};
-constexpr Description kUnknownToDriver{};
-
-const Description& runtime_error(int code) {
-  for (const Description& error : kErrors) {
-    if (error.code == code && error.runtime_name != nullptr) return error;
-  }
-  return kUnknownToRuntime;
-}
-
-const Description& driver_error(int code) {
-  for (const Description& error : kErrors) {
-    if (error.code == code && error.driver_name != nullptr) return error;
-  }
-  return kUnknownToDriver;
-}
-
-}  // namespace
+using device::driver_error;
+using device::runtime_error;
 
 SOFTWARP_UNGUARDED(const char*, cudaGetErrorName, int code) {
   return runtime_error(code).runtime_name;

@@ -3,6 +3,7 @@
 #include "device/context.h"
 #include "device/heap.h"
 #include "device/kernel_output.h"
+#include "device/nested/runtime.h"
 
 namespace softwarp::device {
 
@@ -25,6 +26,10 @@ uint64_t KernelServices::allocate(uint64_t size, uint64_t alignment) {
 bool KernelServices::release(uint64_t address) {
   const auto allocation = memory::find(address);
   return allocation && allocation->kind == MemoryKind::Heap && context_.heap().release(address);
+}
+
+uint64_t KernelServices::call_runtime(const engine::WarpCall& call, uint32_t lane) {
+  return runtime_.call(call, lane);
 }
 
 }  // namespace softwarp::device

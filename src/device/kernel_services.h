@@ -6,17 +6,21 @@
 
 namespace softwarp::device {
 
+class DeviceRuntime;
+
 class KernelServices : public engine::Services {
  public:
-  explicit KernelServices(Context& context) : context_(context) {}
+  KernelServices(Context& context, DeviceRuntime& runtime) : context_(context), runtime_(runtime) {}
 
   void print(std::string_view text) override;
   void print_assertion(std::string_view text) override;
   uint64_t allocate(uint64_t size, uint64_t alignment) override;
   bool release(uint64_t address) override;
+  uint64_t call_runtime(const engine::WarpCall& call, uint32_t lane) override;
 
  private:
   Context& context_;
+  DeviceRuntime& runtime_;
 };
 
 }  // namespace softwarp::device

@@ -10,6 +10,7 @@
 #include "device/context.h"
 #include "device/kernel_services.h"
 #include "device/memory.h"
+#include "device/nested/runtime.h"
 #include "engine/observer.h"
 #include "support/message.h"
 
@@ -158,40 +159,14 @@ class Workspace {
 
 std::atomic<uint64_t> last_grid_id{0};
 
-}  // namespace
-
-bool fits_device(engine::Dim3 grid, engine::Dim3 block) {
-  return block.x <= arch::kMaxBlockDim[0] && block.y <= arch::kMaxBlockDim[1] &&
-         block.z <= arch::kMaxBlockDim[2] && block.count() != 0 &&
-         block.count() <= arch::kMaxThreadsPerBlock &&
-         grid.x <= static_cast<uint32_t>(architecture().max_grid_dim_x) &&
-         grid.y <= arch::kMaxGridDimYZ && grid.z <= arch::kMaxGridDimYZ && grid.count() != 0;
-}
-
-KernelLaunch make_launch(std::shared_ptr<Function> function, LaunchShape shape, void** arguments) {
-  KernelLaunch launch = check_launch(std::move(function), shape);
-  for (const Parameter& parameter : launch.function->kernel().info().parameters) {
-    require(arguments != nullptr && *arguments != nullptr);
-    std::memcpy(launch.parameters.data() + parameter.offset, *arguments++, parameter.size);
-  }
-  return launch;
-}
-
-KernelLaunch make_launch(std::shared_ptr<Function> function, LaunchShape shape,
-                         std::span<const std::byte> buffer) {
-  KernelLaunch launch = check_launch(std::move(function), shape);
-  require(buffer.size() <= launch.parameters.size(), CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
-  std::ranges::copy(buffer, launch.parameters.begin());
-  return launch;
-}
-
-void run_kernel(const KernelLaunch& launch, Context& context, Position position) {
+void run_grid(const KernelLaunch& launch, Context& context, Position position,
+              DeviceRuntime& runtime) {
   Kernel& kernel = launch.function->kernel();
   const Module& module = launch.function->module();
   const Device& device = context.device();
   const LaunchShape& shape = launch.shape;
   const Workspace workspace(context, shape.is_cooperative);
-  KernelServices services(context);
+  KernelServices services(context, runtime);
 
   engine::Launch grid;
   grid.program = kernel.info().program.get();
@@ -223,6 +198,52 @@ void run_kernel(const KernelLaunch& launch, Context& context, Position position)
   // A failed assertion has printed its own line.
   const bool is_told = fault->kind == engine::FaultKind::Assert;
   context.set_fault(error_of(fault->kind), is_told ? "" : fault->message);
+}
+
+}  // namespace
+
+bool fits_device(engine::Dim3 grid, engine::Dim3 block) {
+  return block.x <= arch::kMaxBlockDim[0] && block.y <= arch::kMaxBlockDim[1] &&
+         block.z <= arch::kMaxBlockDim[2] && block.count() != 0 &&
+         block.count() <= arch::kMaxThreadsPerBlock &&
+         grid.x <= static_cast<uint32_t>(architecture().max_grid_dim_x) &&
+         grid.y <= arch::kMaxGridDimYZ && grid.z <= arch::kMaxGridDimYZ && grid.count() != 0;
+}
+
+KernelLaunch make_launch(std::shared_ptr<Function> function, LaunchShape shape, void** arguments) {
+  KernelLaunch launch = check_launch(std::move(function), shape);
+  for (const Parameter& parameter : launch.function->kernel().info().parameters) {
+    require(arguments != nullptr && *arguments != nullptr);
+    std::memcpy(launch.parameters.data() + parameter.offset, *arguments++, parameter.size);
+  }
+  return launch;
+}
+
+KernelLaunch make_launch(std::shared_ptr<Function> function, LaunchShape shape,
+                         std::span<const std::byte> buffer) {
+  KernelLaunch launch = check_launch(std::move(function), shape);
+  require(buffer.size() <= launch.parameters.size(), CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
+  std::ranges::copy(buffer, launch.parameters.begin());
+  return launch;
+}
+
+void run_kernel(const KernelLaunch& launch, Context& context, Position position) {
+  std::vector<NestedWork> stack;
+  const auto run = [&](const KernelLaunch& grid, uint32_t depth) {
+    DeviceRuntime runtime(grid.function->module(), depth);
+    run_grid(grid, context, position, runtime);
+    runtime.hand_over(stack);
+  };
+  run(launch, 0);
+  while (!stack.empty() && !context.cancelled()) {
+    const NestedWork next = std::move(stack.back());
+    stack.pop_back();
+    if (const auto* child = std::get_if<KernelLaunch>(&next.work)) {
+      run(*child, next.depth);
+    } else {
+      execute(next.work, context, position);
+    }
+  }
 }
 
 uint32_t reported_registers(Kernel& kernel) {

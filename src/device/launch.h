@@ -17,7 +17,8 @@ KernelLaunch make_launch(std::shared_ptr<Function> function, LaunchShape shape, 
 KernelLaunch make_launch(std::shared_ptr<Function> function, LaunchShape shape,
                          std::span<const std::byte> buffer);
 
-// Runs the grid on this thread and the engine's. A fault becomes the context's sticky error.
+// Runs the grid, and all that it launches, on this thread and the engine's. A fault becomes the
+// context's sticky error.
 void run_kernel(const KernelLaunch& launch, Context& context, Position position);
 
 // The count to give to a program. If it is an estimate, that is said once.

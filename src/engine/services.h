@@ -8,6 +8,7 @@
 
 namespace softwarp::engine {
 
+struct WarpCall;
 struct Texture;  // a texture or surface object, as the texture intrinsics define it
 
 class Services {
@@ -25,16 +26,8 @@ class Services {
   // Nothing if the handle is not a living object's.
   virtual const Texture* texture(uint64_t /*handle*/) { return nullptr; }
 
-  // Launches from a kernel. The first gives the global address at which the caller stores the
-  // arguments, or 0; the second queues the child and gives a cudaError_t.
-  virtual uint64_t child_parameters(uint64_t /*kernel*/, Dim3 /*grid*/, Dim3 /*block*/,
-                                    uint32_t /*dynamic_shared_size*/) {
-    return 0;
-  }
-  virtual uint32_t launch_child(uint64_t /*parameters*/, uint64_t /*stream*/) {
-    constexpr uint32_t kNotSupported = 801;
-    return kNotSupported;
-  }
+  // One lane's call of the device runtime (ir/runtime_calls.inc). Gives the function's result.
+  virtual uint64_t call_runtime(const WarpCall& call, uint32_t lane) = 0;
 };
 
 }  // namespace softwarp::engine

@@ -9,3 +9,7 @@ SOFTWARP_INTRINSIC(fail_assertion, kEffect)
 SOFTWARP_INTRINSIC(heap_allocate, kEffect)
 // free: address (64 bits)
 SOFTWARP_INTRINSIC(heap_release, kEffect)
+// The function of ir/runtime_calls.inc that `index` names
+SOFTWARP_INTRINSIC(call_device_runtime, kEffect)
+// cudaGraphSetConditional: handle, which is the condition's address (64 bits), value (32)
+SOFTWARP_INTRINSIC(set_graph_condition, kEffect)

@@ -1,6 +1,7 @@
 #include "ptx/link/supplied.h"
 
 #include "ir/intrinsic.h"
+#include "ir/runtime_call.h"
 
 namespace softwarp::ptx {
 namespace {
@@ -11,13 +12,23 @@ constexpr SuppliedFunction kSupplied[] = {
     {"vprintf", "w", "dd", print_formatted},
     {"__assertfail", "", "ddwdd", fail_assertion},
     {"malloc", "d", "d", heap_allocate},
-    {"__nv_aligned_device_malloc", "d", "dd", heap_allocate},
+    {"__cuda_syscall_aligned_malloc", "d", "dd", heap_allocate},
     {"free", "", "d", heap_release},
+    {"cudaGraphSetConditional", "", "dw", set_graph_condition},
+#define SOFTWARP_RUNTIME_CALL(name, result, operands)         \
+  {"__cudaCDP2" #name, result, operands, call_device_runtime, \
+   static_cast<uint32_t>(ir::RuntimeCall::name)},
+#include "ir/runtime_calls.inc"
+#undef SOFTWARP_RUNTIME_CALL
 };
 
 }  // namespace
 
 const SuppliedFunction* find_supplied(std::string_view name) {
+  // A kernel's work runs in the order of its calls, so a stream for each thread changes nothing.
+  constexpr std::string_view kPerThread = "_ptsz";
+  if (name.starts_with("__cuda") && name.ends_with(kPerThread))
+    name.remove_suffix(kPerThread.size());
   for (const SuppliedFunction& function : kSupplied) {
     if (function.name == name) return &function;
   }

@@ -1,0 +1,40 @@
+// The device runtime's functions, as cuda_device_runtime_api.h declares them:
+// SOFTWARP_RUNTIME_CALL(name after "__cudaCDP2", result, operands), with w for 32 bits and d for 64.
+// An aggregate is passed as 32-bit words. Each may also have a twin that ends in "_ptsz".
+SOFTWARP_RUNTIME_CALL(GetParameterBuffer, "d", "dd")
+SOFTWARP_RUNTIME_CALL(GetParameterBufferV2, "d", "dwwwwwww")
+SOFTWARP_RUNTIME_CALL(LaunchDevice, "w", "ddwwwwwwwd")
+SOFTWARP_RUNTIME_CALL(LaunchDeviceV2, "w", "dd")
+
+SOFTWARP_RUNTIME_CALL(GetLastError, "w", "")
+SOFTWARP_RUNTIME_CALL(PeekAtLastError, "w", "")
+SOFTWARP_RUNTIME_CALL(GetErrorString, "d", "w")
+SOFTWARP_RUNTIME_CALL(GetErrorName, "d", "w")
+
+SOFTWARP_RUNTIME_CALL(StreamCreateWithFlags, "w", "dw")
+SOFTWARP_RUNTIME_CALL(StreamDestroy, "w", "d")
+SOFTWARP_RUNTIME_CALL(StreamWaitEvent, "w", "ddw")
+SOFTWARP_RUNTIME_CALL(EventCreateWithFlags, "w", "dw")
+SOFTWARP_RUNTIME_CALL(EventRecord, "w", "dd")
+SOFTWARP_RUNTIME_CALL(EventRecordWithFlags, "w", "ddw")
+SOFTWARP_RUNTIME_CALL(EventDestroy, "w", "d")
+
+SOFTWARP_RUNTIME_CALL(Malloc, "w", "dd")
+SOFTWARP_RUNTIME_CALL(Free, "w", "d")
+SOFTWARP_RUNTIME_CALL(MemcpyAsync, "w", "dddwd")
+SOFTWARP_RUNTIME_CALL(Memcpy2DAsync, "w", "ddddddwd")
+SOFTWARP_RUNTIME_CALL(Memcpy3DAsync, "w", "dd")
+SOFTWARP_RUNTIME_CALL(MemsetAsync, "w", "dwdd")
+SOFTWARP_RUNTIME_CALL(Memset2DAsync, "w", "ddwddd")
+SOFTWARP_RUNTIME_CALL(Memset3DAsync, "w", "wwwwwwwwwwwwwwwd")
+
+SOFTWARP_RUNTIME_CALL(GetDevice, "w", "d")
+SOFTWARP_RUNTIME_CALL(GetDeviceCount, "w", "d")
+SOFTWARP_RUNTIME_CALL(DeviceGetAttribute, "w", "dww")
+SOFTWARP_RUNTIME_CALL(DeviceGetLimit, "w", "dw")
+SOFTWARP_RUNTIME_CALL(DeviceGetCacheConfig, "w", "d")
+SOFTWARP_RUNTIME_CALL(DeviceGetSharedMemConfig, "w", "d")
+SOFTWARP_RUNTIME_CALL(RuntimeGetVersion, "w", "d")
+SOFTWARP_RUNTIME_CALL(FuncGetAttributes, "w", "dd")
+SOFTWARP_RUNTIME_CALL(OccupancyMaxActiveBlocksPerMultiprocessor, "w", "ddwd")
+SOFTWARP_RUNTIME_CALL(OccupancyMaxActiveBlocksPerMultiprocessorWithFlags, "w", "ddwdw")

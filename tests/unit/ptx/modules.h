@@ -1,0 +1,35 @@
+// Small modules for the tests.
+#pragma once
+
+#include <string>
+
+#include "ptx/program.h"
+
+namespace softwarp::ptx {
+
+inline std::string module_text(const std::string& declarations, const std::string& target = "sm_90",
+                               const std::string& version = "8.0") {
+  return ".version " + version + "\n.target " + target + "\n.address_size 64\n" + declarations;
+}
+
+// The body starts on line 6.
+inline std::string kernel_text(const std::string& body, const std::string& name = "k") {
+  return ".visible .entry " + name +
+         "() {\n.reg .b16 h; .reg .b32 r; .reg .b64 d; .reg .f32 f; .reg .pred p;\n" + body +
+         "\nret;\n}\n";
+}
+
+inline Program load(const std::string& text) { return Program({{.text = text}}); }
+
+// The log, or nothing if the sources load.
+inline std::string log_of(std::vector<Source> sources, ErrorKind* kind = nullptr) {
+  try {
+    const Program program(std::move(sources));
+  } catch (const Error& error) {
+    if (kind != nullptr) *kind = error.kind();
+    return error.what();
+  }
+  return "";
+}
+
+}  // namespace softwarp::ptx

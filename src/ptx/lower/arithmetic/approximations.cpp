@@ -35,7 +35,7 @@ Real sine_of_turn(Real x) {
 }
 
 Real sine(Real angle) {
-  const Real part = part_of_turn(angle);
+  const Real part = part_of_turn(angle).flushed();
   const Real magnitude = part.abs();
   return sine_of_turn(magnitude.apply(Op::Min, part.like(0.5) - magnitude).with_sign_of(part));
 }
@@ -101,7 +101,7 @@ Real on_upper_word(Real a, Real (*function)(Real)) {
 
 void lower_sin(Statement& s) {
   s.take("ftz");  // the hardware flushes with or without it
-  lower_function(s, s.type({F32}), true, sine);
+  lower_function(s, s.type({F32}), false, sine);
 }
 
 void lower_cos(Statement& s) {

@@ -207,12 +207,17 @@ void lower_wmma_mma(Statement& s) {
 
   const uint32_t tiles = shape.m * shape.n == 64 ? 1 : 2;
   const uint32_t right_size = registers_for(8 * shape.k, product.b);
+  const uint32_t steps = factor == TF32 ? 2 : 1;  // the GPU rounds tf32 after every four terms
   const bool is_square = shape.m == shape.n;
   Fragment d;
   for (uint32_t tile = 0; tile < tiles; ++tile) {
-    const Fragment part = multiply_tile(
-        s, product, rounding, slice(left, is_square ? 0 : tile, tiles * right_size),
-        slice(right, is_square ? tile : 0, right_size), slice(c, tile, c.size() / tiles));
+    const Fragment a = slice(left, is_square ? 0 : tile, tiles * right_size);
+    const Fragment b = slice(right, is_square ? tile : 0, right_size);
+    Fragment part = slice(c, tile, c.size() / tiles);
+    for (uint32_t step = 0; step < steps; ++step) {
+      part = multiply_tile(s, product, rounding, slice(a, step, a.size() / steps),
+                           slice(b, step, b.size() / steps), part);
+    }
     d.insert(d.end(), part.begin(), part.end());
   }
   write_fragment(s, d_type, convert_accumulator(s, d, sum_type, d_type));

@@ -4,6 +4,7 @@
 // the numbers, `fault` and some words say how one thread fails.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <sstream>

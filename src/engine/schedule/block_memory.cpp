@@ -28,6 +28,9 @@ std::pair<ir::Space, uint64_t> classify(ir::Space space, uint64_t address) {
     for (const ir::Space window : {ir::Space::Cluster, Local, Const, Param})
       if (address >> 32 == ir::window_of(window) >> 32) space = window;
   }
+  // On the GPU, constants and parameters lie in global memory, and compilers rely on it.
+  for (const ir::Space window : {Const, Param})
+    if (space == Global && address >> 32 == ir::window_of(window) >> 32) space = window;
   if (space == Global) return {space, address};
   const auto offset = static_cast<uint32_t>(address);
   return {space == ir::Space::Cluster && !(offset & kRankMask) ? Shared : space, offset};
@@ -109,7 +112,7 @@ void Block::report_access(const interp::Code& code, const interp::Frame& frame) 
           static_cast<uint32_t>(reinterpret_cast<const uint32_t*>(operand)[lane] + in.offset);
 
   uint32_t masks[static_cast<size_t>(Param) + 1] = {};
-  if (in.space != Generic && in.space != ir::Space::Cluster)
+  if (in.space != Generic && in.space != Global && in.space != ir::Space::Cluster)
     masks[static_cast<size_t>(in.space)] = frame.mask;
   else
     for (const uint32_t lane : Lanes(frame.mask)) {

@@ -15,7 +15,7 @@ inline std::string module_text(const std::string& declarations, const std::strin
 // The body starts on line 6.
 inline std::string kernel_text(const std::string& body, const std::string& name = "k") {
   return ".visible .entry " + name +
-         "() {\n.reg .b16 h; .reg .b32 r; .reg .b64 d; .reg .f32 f; .reg .pred p;\n" + body +
+         "() {\n.reg .b16 h; .reg .b32 r; .reg .b64 d; .reg .f32 x; .reg .pred p;\n" + body +
          "\nret;\n}\n";
 }
 

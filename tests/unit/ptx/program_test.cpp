@@ -123,7 +123,8 @@ TEST(Lowering, KeepsSourceLinesThroughInlining) {
                                 .lower(0);
   const ir::Origin& origin = kernel.origins.back();
   ASSERT_EQ(origin.opcode, "trap");
-  EXPECT_EQ(describe_origin(kernel, kernel.origins.size() - 1), "/my dir/内.h:30");
+  EXPECT_EQ(kernel.files.at(origin.source.file), "/my dir/内.h");
+  EXPECT_EQ(origin.source.line, 30);
   ASSERT_EQ(origin.inlined_at.size(), 2);
   EXPECT_EQ(origin.inlined_at[0].line, 20);
   EXPECT_EQ(kernel.files.at(origin.inlined_at[1].file), "a.cu");

@@ -37,6 +37,8 @@ size_t multiply(size_t a, size_t b) {
 
 Allocation allocation_starting_at(const void* pointer) {
   const auto allocation = memory::find(address_of(pointer));
+  if (!allocation && device::observer != nullptr)
+    device::observer->refused_to_free(address_of(pointer));
   require(allocation && allocation->address == address_of(pointer));
   return *allocation;
 }

@@ -1,8 +1,18 @@
 // Chooses the observer that the environment asks for.
 #include "api/observers.h"
 
+#include <cstdlib>
+
+#include "check/checker.h"
+#include "check/finding.h"
+
 namespace softwarp::api {
 
-device::Observer* make_observer() { return nullptr; }
+device::Observer* make_observer() {
+  if (const char* folder = std::getenv(check::kJournalVariable)) {
+    return check::make_checker(folder);
+  }
+  return nullptr;
+}
 
 }  // namespace softwarp::api

@@ -1,9 +1,5 @@
-softwarp_layer(cli EXCLUDE "^main\\.cpp$" LINK softwarp_binary)
-foreach(layer check profile)
-  if(TARGET softwarp_${layer})
-    target_link_libraries(softwarp_cli PUBLIC softwarp_${layer})
-  endif()
-endforeach()
+softwarp_layer(cli EXCLUDE "^main\\.cpp$" LINK softwarp_binary softwarp_check_report
+               softwarp_profile)
 set_source_files_properties(toolkit_search.cpp PROPERTIES COMPILE_DEFINITIONS
                             SOFTWARP_CUDA_ROOT="${SOFTWARP_CUDA_ROOT}")
 # These libraries take long to optimise, and run once.

@@ -5,6 +5,7 @@
 namespace softwarp::cli {
 
 Command run_command();
+Command check_command();
 Command profile_command();
 Command inspect_command();
 Command gencode_command();
@@ -17,6 +18,7 @@ Command completion_command();
 const std::vector<Command>& commands() {
   static const std::vector<Command> all = {
       run_command(),         //
+      check_command(),       //
       profile_command(),     //
       inspect_command(),     //
       gencode_command(),     //

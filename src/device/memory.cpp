@@ -159,7 +159,9 @@ void return_piece(Piece piece) {
 
 void shrink_quarantine(uint64_t limit) {
   Space& s = space();
-  for (; s.quarantined_bytes > limit; s.quarantine.pop_front()) {
+  constexpr size_t kMostPieces = 1 << 14;
+  for (; s.quarantined_bytes > limit || s.quarantine.size() > kMostPieces;
+       s.quarantine.pop_front()) {
     s.quarantined_bytes -= s.quarantine.front().range.size;
     return_piece(s.quarantine.front());
   }
@@ -207,6 +209,9 @@ void end_allocation(uint64_t address, bool by_program) {
     lock.lock();
   }
   if (record.piece.range.size != 0) {
+    // A quarantine holds addresses, and should not hold the host's memory as well.
+    if (observer != nullptr && observer->quarantine_size() != 0)
+      s.window.discard(record.piece.range);
     s.quarantine.push_back(record.piece);
     s.quarantined_bytes += record.piece.range.size;
     shrink_quarantine(observer != nullptr ? observer->quarantine_size() : 0);
@@ -295,6 +300,10 @@ std::byte* host_view(uint64_t address) { return space().window.host_view(address
 
 bool is_in_window(uint64_t address) { return space().window.contains(address); }
 
+bool is_in_host_part(uint64_t address) {
+  return is_in_window(address) && space().window.part_of(address) == Window::Part::Host;
+}
+
 void clear(uint64_t address, uint64_t size) {
   Space& s = space();
   const uint64_t begin = round_up(address, kPageSize);
@@ -369,7 +378,11 @@ void refund(int device, uint64_t size) {
 
 uint64_t bytes_in_use(int device) {
   const std::lock_guard lock(space().mutex);
-  return space().cards[device].bytes_in_use;
+  uint64_t bytes = space().cards[device].bytes_in_use;
+  for (const Piece& piece : space().quarantine) {
+    if (piece.device == device && is_on_card(piece.arena)) bytes -= piece.range.size;
+  }
+  return bytes;
 }
 
 uint64_t reserve(uint64_t size, uint64_t alignment, uint64_t wanted) {

@@ -69,6 +69,8 @@ std::vector<Allocation> allocations();
 // Where we reach the byte at `address`. Outside the device window that is the address itself.
 std::byte* host_view(uint64_t address);
 bool is_in_window(uint64_t address);
+// The part of the window that holds pinned and managed memory.
+bool is_in_host_part(uint64_t address);
 // As memset to 0 on part of an allocation, but whole pages go back to the host.
 void clear(uint64_t address, uint64_t size);
 

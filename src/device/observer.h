@@ -32,6 +32,8 @@ class Observer {
   // Bytes to leave unused after each allocation, and freed bytes to keep from being used again.
   virtual uint64_t red_zone_size() const { return 0; }
   virtual uint64_t quarantine_size() const { return 0; }
+  // It closes pages of pinned and managed memory, so the device needs its own mapping of them.
+  virtual bool protects_host_memory() const { return false; }
 
   // On the program's threads, where current_call() tells who asked.
   virtual void call_began(const ApiCall&) {}
@@ -46,6 +48,7 @@ class Observer {
   }
   // A copy or fill that was refused for its pointers, and so is never queued.
   virtual void refused(const Work&) {}
+  virtual void refused_to_free(uint64_t /*address*/) {}
 
   // The order of work, also on the program's threads. A stream's own operations are in order.
   // Reported before the work can start, with the stream locked: don't call into the stream.

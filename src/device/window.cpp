@@ -7,6 +7,7 @@
 #include <bit>
 
 #include "device/error.h"
+#include "device/observer.h"
 #include "support/message.h"
 
 namespace softwarp::device {
@@ -16,9 +17,9 @@ constexpr uint64_t kGiB = uint64_t{1} << 30;
 constexpr int kAnonymous = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 
 // Takes less where the address space is limited, as under `ulimit -v` or a sanitizer.
-uint64_t reserve_addresses(uint64_t& part_size) {
+uint64_t reserve_addresses(uint64_t parts, uint64_t& part_size) {
   for (part_size = 2048 * kGiB; part_size >= kGiB / 16; part_size /= 2) {
-    const uint64_t size = 3 * part_size + kPageSize;
+    const uint64_t size = parts * part_size + kPageSize;
     void* start = mmap(nullptr, size, PROT_NONE, kAnonymous, -1, 0);
     if (start == MAP_FAILED) continue;
     madvise(start, size, MADV_DONTDUMP);
@@ -26,6 +27,17 @@ uint64_t reserve_addresses(uint64_t& part_size) {
   }
   say_once("cannot reserve addresses for device memory. Raise the limit of `ulimit -v`.");
   fail(CUDA_ERROR_OUT_OF_MEMORY);
+}
+
+void map_twice(void* first, void* second, uint64_t size) {
+  const int file = memfd_create("softwarp", MFD_CLOEXEC);
+  bool is_mapped = file >= 0 && ftruncate(file, static_cast<off_t>(size)) == 0;
+  for (void* at : {first, second}) {
+    is_mapped =
+        is_mapped && mmap(at, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) == at;
+  }
+  close(file);
+  require(is_mapped, CUDA_ERROR_OUT_OF_MEMORY);
 }
 
 }  // namespace
@@ -61,7 +73,10 @@ Range PageSet::run_around(uint64_t page) const {
   return {begin, end - begin};
 }
 
-Window::Window() : base_(reserve_addresses(part_size_)), kept_(2 * part_size_ / kPageSize) {
+Window::Window()
+    : maps_host_part_twice_(observer != nullptr && observer->protects_host_memory()),
+      base_(reserve_addresses(maps_host_part_twice_ ? 4 : 3, part_size_)),
+      kept_(2 * part_size_ / kPageSize) {
   const uint64_t pages = 2 * part_size_ / kPageSize;
   for (int device = 0; device < device_count(); ++device) {
     rights_.push_back({PageSet(pages), PageSet(pages)});
@@ -74,7 +89,8 @@ Window::Window() : base_(reserve_addresses(part_size_)), kept_(2 * part_size_ / 
 }
 
 std::byte* Window::host_view(uint64_t address) const {
-  if (part_of(address) == Part::Device) address += 2 * part_size_;
+  if (maps_host_part_twice_ ? contains(address) : part_of(address) == Part::Device)
+    address += 2 * part_size_;
   return reinterpret_cast<std::byte*>(address);
 }
 
@@ -141,6 +157,9 @@ void Window::map_file(Range range, int file, uint64_t offset) {
 
 void Window::map_anonymous(Range range) {
   std::byte* bytes = host_view(range.address);
+  if (maps_host_part_twice_ && part_of(range.address) == Part::Host) {
+    return map_twice(reinterpret_cast<void*>(range.address), bytes, range.size);
+  }
   const void* mapped =
       mmap(bytes, range.size, PROT_READ | PROT_WRITE, kAnonymous | MAP_FIXED, -1, 0);
   require(mapped != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
@@ -152,7 +171,10 @@ void Window::map_anonymous(Range range) {
 }
 
 void Window::discard(Range range) const {
-  madvise(host_view(range.address), range.size, MADV_DONTNEED);
+  const uint64_t begin = round_up(range.address, getpagesize());
+  const uint64_t end = range.end() / getpagesize() * getpagesize();
+  const bool is_shared = maps_host_part_twice_ && part_of(begin) == Part::Host;
+  if (begin < end) madvise(host_view(begin), end - begin, is_shared ? MADV_REMOVE : MADV_DONTNEED);
 }
 
 }  // namespace softwarp::device

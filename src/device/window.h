@@ -3,7 +3,8 @@
 // The window is three parts long. Device pointers lie in the first, which stays closed to the host.
 // The second holds pinned and managed memory. The third holds the bytes of the first. Pages are
 // anonymous, because only then does Linux give huge pages by default; one that another process
-// needs is moved into a file.
+// needs is moved into a file. For an observer that protects pages of the second part, a fourth maps
+// those again.
 #pragma once
 
 #include <atomic>
@@ -43,6 +44,9 @@ class Window {
   Window();
 
   bool contains(uint64_t address) const { return address - base_ < 2 * part_size_; }
+  Part part_of(uint64_t address) const {
+    return address - base_ < part_size_ ? Part::Device : Part::Host;
+  }
   std::byte* host_view(uint64_t address) const;
   engine::Span find(uint64_t address, int device, bool for_writing) const;
   Access access_of(uint64_t address, int device) const;
@@ -54,7 +58,8 @@ class Window {
   void set_access(Range range, int device, Access access);
   void map_file(Range range, int file, uint64_t offset);
   void map_anonymous(Range range);
-  // Anonymous pages become zeros, and cost nothing until they are touched again.
+  // The whole anonymous host pages in the range become zeros, and cost nothing until they are
+  // touched again.
   void discard(Range range) const;
 
  private:
@@ -62,14 +67,12 @@ class Window {
     PageSet readable, writable;
   };
 
-  Part part_of(uint64_t address) const {
-    return address - base_ < part_size_ ? Part::Device : Part::Host;
-  }
   Range pages_of(Range range) const {
     return {(range.address - base_) / kPageSize, range.size / kPageSize};
   }
   void open_up_to(Part part, uint64_t end);
 
+  const bool maps_host_part_twice_;
   uint64_t part_size_ = 0;
   uint64_t base_;
   FreeRanges free_[2];

@@ -1,0 +1,266 @@
+#include "check/checker.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <condition_variable>
+#include <cstring>
+
+#include "check/history.h"
+#include "check/host/failed_calls.h"
+#include "check/host/watch.h"
+#include "check/kernel/launch_checker.h"
+#include "check/names.h"
+#include "check/transfers.h"
+#include "device/context.h"
+#include "device/device.h"
+#include "device/module.h"
+
+namespace softwarp::check {
+namespace {
+
+using device::MemoryKind;
+using device::Position;
+
+// The operation that this thread is performing. A graph's conditional node performs others.
+struct Performing {
+  OperationRef operation;
+  Performing* outer = nullptr;
+};
+thread_local constinit Performing* performing = nullptr;
+
+// The call that this thread is in has queued a kernel or a graph here.
+thread_local constinit Position just_launched;
+
+bool is_program_allocation(MemoryKind kind) {
+  return kind == MemoryKind::Device || kind == MemoryKind::Pinned || kind == MemoryKind::Managed ||
+         kind == MemoryKind::Pool;
+}
+
+// These hold regions, and are none themselves.
+bool is_container(MemoryKind kind) {
+  return kind == MemoryKind::Variable || kind == MemoryKind::Heap || kind == MemoryKind::Internal;
+}
+
+class Checker final : public device::Observer {
+ public:
+  explicit Checker(std::string folder) : journal_(std::move(folder)) {}
+
+  uint64_t red_zone_size() const override { return 512; }
+  uint64_t quarantine_size() const override { return uint64_t{64} << 30; }
+  bool protects_host_memory() const override { return true; }
+
+  void call_ended(const device::ApiCall& call, int result) override {
+    if (result != 0) failed_calls_.failed(call, result);
+    if (just_launched.sequence != 0) give_head_start(std::exchange(just_launched, {}));
+  }
+  void last_error_read(int error, bool /*cleared*/) override {
+    if (error != 0) failed_calls_.last_error_read();
+  }
+
+  void allocated(const device::Allocation& allocation) override;
+  void freed(const device::Allocation& allocation, bool by_program) override;
+  void refused_to_free(uint64_t address) override {
+    if (const RegionRef region = regions_.find(address); region && region->is_freed) {
+      transfers_.report_freed(*region,
+                              {.call = device::current_call().name, .stack = capture_call_stack()});
+    }
+  }
+  void variable_loaded(std::string_view name, uint64_t address, uint64_t size) override {
+    if (size == 0) return;
+    const auto allocation = device::memory::find(address);
+    const bool is_managed = allocation && allocation->kind == MemoryKind::Managed;
+    regions_.add({address, size, is_managed ? MemoryKind::Managed : MemoryKind::Variable,
+                  readable_variable_name(std::string(name))},
+                 true);
+  }
+  void heap_allocated(uint64_t address, uint64_t size) override {
+    regions_.add({address, size, MemoryKind::Heap}, false);
+  }
+  void heap_freed(uint64_t address) override {
+    if (const RegionRef region = regions_.mark_freed(address, nullptr)) history_.forget(*region);
+  }
+  void refused(const device::Work& work) override { transfers_.explain_refusal(work); }
+
+  void enqueued(Position position, const device::Work& work) override;
+  void ordered(Position earlier, uint64_t stream, device::Ordering /*reason*/) override {
+    order_.order(earlier, stream);
+  }
+  void host_saw(Position position) override {
+    order_.host_saw(position);
+    host_watch_.release(order_.host_clock());
+  }
+
+  void work_began(Position position, const device::Work& work) override;
+  void work_ended(Position position, const device::Work& work) override;
+  std::shared_ptr<engine::Observer> watch(Position position, const device::KernelLaunch& launch,
+                                          const engine::Launch& grid) override;
+  void faulted(Position, const device::KernelLaunch&, const engine::Fault&) override {
+    has_faulted_ = true;
+  }
+  void process_exiting() override;
+
+ private:
+  bool host_touched(uint64_t address, bool writes, const Stack* stack);
+  std::vector<HostWatch::Range> host_memory_named_by(const device::KernelLaunch& launch) const;
+  void give_head_start(Position position);
+  void report_leak(const Region& region);
+
+  Journal journal_;
+  Regions regions_;
+  StreamOrder order_;
+  History history_{journal_};
+  Transfers transfers_{journal_, regions_, history_};
+  FailedCalls failed_calls_{journal_};
+  HostWatch host_watch_{[this](uint64_t address, bool writes, const Stack* stack) {
+    return host_touched(address, writes, stack);
+  }};
+  const pid_t process_ = getpid();
+  std::atomic<bool> has_faulted_{false};
+  std::atomic<bool> has_host_memory_{false};
+
+  std::mutex mutex_;
+  std::condition_variable work_done_;
+  std::unordered_map<uint64_t, uint64_t> done_by_stream_;
+  std::unordered_map<const engine::Program*,
+                     std::pair<std::weak_ptr<device::Function>, std::shared_ptr<KernelStudy>>>
+      studies_;
+  std::map<std::pair<const Stack*, bool>, UseRef> host_uses_;
+};
+
+void Checker::allocated(const device::Allocation& allocation) {
+  if (allocation.host_may_touch()) has_host_memory_ = true;
+  if (is_container(allocation.kind)) return;
+  const bool starts_unwritten =
+      allocation.kind == MemoryKind::Device || allocation.kind == MemoryKind::Pool;
+  RegionFacts facts{allocation.address, allocation.size, allocation.kind};
+  facts.made_by = performing ? performing->operation->call : device::current_call().name;
+  facts.made_at = performing ? performing->operation->stack : capture_call_stack();
+  regions_.add(std::move(facts), !starts_unwritten);
+}
+
+void Checker::freed(const device::Allocation& allocation, bool by_program) {
+  host_watch_.forget(allocation.address, allocation.address + allocation.size);
+  const RegionRef first = regions_.find(allocation.address);
+  const bool stays_usable = allocation.kind == MemoryKind::Registered;
+  if (is_container(allocation.kind) || stays_usable || (first && !first->name.empty())) {
+    for (const RegionRef& region : regions_.forget(allocation.address, allocation.size)) {
+      history_.forget(*region);
+    }
+    return;
+  }
+  if (!first) return;
+  if (performing != nullptr) history_.check_free(*first, {performing->operation, Use::Kind::Free});
+  if (!by_program) report_leak(*first);
+  regions_.mark_freed(allocation.address,
+                      performing ? performing->operation->stack : capture_call_stack());
+  history_.forget(*first);
+}
+
+std::vector<HostWatch::Range> Checker::host_memory_named_by(
+    const device::KernelLaunch& launch) const {
+  std::vector<HostWatch::Range> ranges;
+  for (size_t at = 0; at + sizeof(uint64_t) <= launch.parameters.size(); at += sizeof(uint64_t)) {
+    uint64_t word = 0;
+    std::memcpy(&word, &launch.parameters[at], sizeof word);
+    const RegionRef region = regions_.find(word);
+    if (region && HostWatch::can_watch(*region) && !region->is_freed) {
+      ranges.push_back({region->begin, region->end(), true});
+    }
+  }
+  return ranges;
+}
+
+void Checker::enqueued(Position position, const device::Work& work) {
+  const OperationRef operation = order_.enqueue(position);
+  if (!has_host_memory_) return;
+  host_watch_.guard(operation, transfers_.host_ranges(work));
+  const auto* launch = std::get_if<device::KernelLaunch>(&work);
+  if (launch != nullptr) host_watch_.guard(operation, host_memory_named_by(*launch), true);
+  if (launch != nullptr || operation->is_in_graph()) just_launched = position;
+}
+
+// What a finished kernel touched is known exactly, also through pointers that it found in memory.
+void Checker::give_head_start(Position position) {
+  constexpr std::chrono::milliseconds kHeadStart(50);
+  std::unique_lock lock(mutex_);
+  work_done_.wait_for(lock, kHeadStart,
+                      [&] { return done_by_stream_[position.stream] >= position.sequence; });
+}
+
+void Checker::work_began(Position position, const device::Work& work) {
+  const bool is_nested = performing != nullptr;
+  performing =
+      new Performing{is_nested ? performing->operation : order_.take(position), performing};
+  if (std::holds_alternative<device::HostCall>(work)) HostWatch::admit_signals();
+  if (is_nested) host_watch_.guard(performing->operation, transfers_.host_ranges(work));
+  transfers_.perform(work, performing->operation);
+}
+
+void Checker::work_ended(Position position, const device::Work& /*work*/) {
+  const std::unique_ptr<Performing> ended(std::exchange(performing, performing->outer));
+  journal_.write_counts();
+  if (performing != nullptr || !has_host_memory_) return;
+  host_watch_.drop_guesses(*ended->operation);
+  const std::scoped_lock lock(mutex_);
+  done_by_stream_[position.stream] = position.sequence;
+  work_done_.notify_all();
+}
+
+std::shared_ptr<engine::Observer> Checker::watch(Position position,
+                                                 const device::KernelLaunch& launch,
+                                                 const engine::Launch& grid) {
+  OperationRef operation = performing ? performing->operation : order_.take(position);
+  const std::scoped_lock lock(mutex_);
+  auto& [function, study] = studies_[grid.program];
+  if (function.expired()) {
+    function = launch.function;
+    study = std::make_shared<KernelStudy>();
+  }
+  return std::make_shared<LaunchChecker>(ProcessState{journal_, regions_, history_, host_watch_},
+                                         study, std::move(operation),
+                                         launch.function->module().context().device().ordinal());
+}
+
+bool Checker::host_touched(uint64_t address, bool writes, const Stack* stack) {
+  const RegionRef region = regions_.find(address);
+  if (!region || address == region->end()) return true;
+  Use wanted{performing ? performing->operation : order_.host_now(),
+             writes ? Use::Kind::Write : Use::Kind::Read, Atomicity::System};
+  wanted.host_stack = stack;
+  std::unique_lock lock(mutex_);
+  UseRef& use = host_uses_[{stack, writes}];
+  if (!use || use->operation != wanted.operation) use = std::make_shared<Use>(std::move(wanted));
+  const UseRef kept = use;
+  lock.unlock();
+  return history_.add_range(*region, address, 1, kept);
+}
+
+// After a fault cudaFree fails too, so what is left says nothing.
+void Checker::report_leak(const Region& region) {
+  if (has_faulted_ || !is_program_allocation(region.kind) || !region.name.empty()) return;
+  journal_.note({Kind::Leak, reinterpret_cast<uintptr_t>(region.made_at)}, [&] {
+    Finding finding;
+    finding.message = fmt::format("{} is never freed", region.describe());
+    finding.fix = fmt::format("Free it with {} when its last use is over.",
+                              region.kind == MemoryKind::Pinned ? "cudaFreeHost" : "cudaFree");
+    finding.places.push_back(host_place("allocated", region.made_at));
+    return finding;
+  });
+}
+
+void Checker::process_exiting() {
+  // The child of a fork owns none of the memory.
+  if (getpid() != process_) return;
+  for (const RegionRef& region : regions_.living()) report_leak(*region);
+  journal_.write_counts();
+}
+
+}  // namespace
+
+device::Observer* make_checker(std::string folder) {
+  return new Checker(std::move(folder));
+}
+
+}  // namespace softwarp::check

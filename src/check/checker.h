@@ -1,0 +1,13 @@
+// The observer behind `softwarp check`.
+#pragma once
+
+#include <string>
+
+#include "device/observer.h"
+
+namespace softwarp::check {
+
+// It writes its findings to a journal in `folder`, and lives as long as the process.
+device::Observer* make_checker(std::string folder);
+
+}  // namespace softwarp::check

@@ -1,0 +1,72 @@
+// What the checker found, as it travels from the checked processes to the reports.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace softwarp::check {
+
+// Names the folder in which each checked process keeps its journal, and so turns the checker on.
+inline constexpr const char* kJournalVariable = "SOFTWARP_CHECK_JOURNALS";
+
+enum class Kind : uint8_t {
+  OutOfBounds,
+  UseAfterFree,
+  Misaligned,
+  Race,
+  BarrierDivergence,
+  BadWarpMask,
+  Deadlock,
+  Uninitialized,
+  ApiError,
+  Leak,
+};
+
+struct KindInfo {
+  Kind kind;
+  std::string_view name;
+  std::string_view summary;
+};
+
+std::span<const KindInfo> all_kinds();
+std::string_view name_of(Kind kind);
+std::optional<Kind> kind_named(std::string_view name);
+
+struct Frame {
+  std::string file;
+  uint32_t line = 0;  // 0 if the program has no line information here
+  std::string function;
+  std::string module;    // host code: the executable or library,
+  uint64_t address = 0;  // and the return address in it, as it was linked
+};
+
+// One side of a finding.
+struct Place {
+  std::string role;    // what happened here
+  std::string kernel;  // empty in host code
+  uint32_t ptx_line = 0;
+  std::vector<Frame> frames;  // innermost first
+  bool is_context = false;    // helps the reader, but is no part of the mistake
+};
+
+struct Finding {
+  Kind kind = Kind::Race;
+  std::string message;
+  std::string fix;
+  std::vector<Place> places;
+  uint64_t count = 1;
+  // What a failed call returned. It is no finding if the code at its first place reads that.
+  int error = 0;
+};
+
+// A journal has a JSON object on each line: a numbered finding, or a new count for one.
+std::string journal_entry(uint64_t number, const Finding& finding);
+std::string journal_update(uint64_t number, uint64_t count);
+// Leaves out findings whose count went back to 0, and a line that a crash cut short.
+std::vector<Finding> read_journal(std::string_view text);
+
+}  // namespace softwarp::check

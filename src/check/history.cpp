@@ -1,0 +1,233 @@
+#include "check/history.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <optional>
+
+#include "check/kernel/facts.h"
+
+namespace softwarp::check {
+namespace {
+
+// A page forgets its oldest touches beyond these, which bounds the memory that it takes.
+constexpr size_t kMaxTouches = 32;
+
+template <class Test>
+std::optional<uint32_t> first_common_byte(const Touch& a, const Touch& b, Test test) {
+  for (uint32_t word = 0; word < a.bytes.size(); ++word) {
+    for (uint64_t rest = a.bytes[word] & b.bytes[word]; rest != 0; rest &= rest - 1) {
+      const uint32_t offset = word * 64 + std::countr_zero(rest);
+      if (test(offset)) return offset;
+    }
+  }
+  return std::nullopt;
+}
+
+bool are_atomic_together(const Use& a, const Use& b) {
+  const Atomicity least = std::min(a.atomicity, b.atomicity);
+  if (least == Atomicity::Device) return a.kernel && b.kernel && a.device == b.device;
+  return least == Atomicity::System;
+}
+
+// Whether whatever races with `earlier` also races with `later`, given that they are ordered.
+bool hides(const Use& later, const Use& earlier) {
+  return (later.writes() || !earlier.writes()) && later.atomicity <= earlier.atomicity;
+}
+
+std::string actor_of(const Use& use) {
+  const Operation& operation = *use.operation;
+  if (use.host_stack != nullptr) {
+    return operation.timeline == kHost ? "the host" : "a host function " + operation.where();
+  }
+  if (use.kernel) return fmt::format("kernel {} {}", use.kernel->name, operation.where());
+  const bool is_named = operation.call != nullptr && !operation.is_in_graph();
+  return fmt::format("{} {}", is_named ? operation.call : "a copy or fill", operation.where());
+}
+
+const char* verb_of(const Use& use) {
+  if (use.kind == Use::Kind::Free) return "frees";
+  return use.writes() ? "writes" : "reads";
+}
+
+void add_places(Finding& finding, const Use& use) {
+  const char* noun = use.writes() ? "write" : "read";
+  std::string role =
+      fmt::format("{} by {}", use.kind == Use::Kind::Free ? "freed" : noun, actor_of(use));
+  if (use.kernel) {
+    finding.places.push_back(use.kernel->place(use.origin, std::move(role)));
+    finding.places.push_back(host_place("launched", use.operation->stack, true));
+  } else {
+    const Stack* stack = use.host_stack ? use.host_stack : use.operation->stack;
+    finding.places.push_back(host_place(std::move(role), stack));
+  }
+}
+
+uint64_t identity_of(const Use& use) {
+  if (use.kernel) return use.kernel->identity_of(use.origin);
+  return reinterpret_cast<uintptr_t>(use.host_stack ? use.host_stack : use.operation->stack);
+}
+
+const char* fix_for(const Use& a, const Use& b) {
+  if (a.operation->timeline == kHost || b.operation->timeline == kHost) {
+    return "Wait with cudaStreamSynchronize, cudaEventSynchronize or cudaDeviceSynchronize before "
+           "the host touches this memory.";
+  }
+  if (a.operation->is_in_graph() && a.operation->stack == b.operation->stack) {
+    return "Add an edge between the two nodes of the graph.";
+  }
+  return "Put both in one stream, or order them with cudaEventRecord and cudaStreamWaitEvent.";
+}
+
+}  // namespace
+
+void Touch::add(uint32_t offset, uint32_t size) {
+  while (size > 0) {
+    const uint32_t length = std::min(size, 64 - offset % 64);
+    bytes[offset / 64] |= ~uint64_t{0} >> (64 - length) << offset % 64;
+    offset += length;
+    size -= length;
+  }
+}
+
+bool History::are_ordered(const Use& earlier, const Use& later) const {
+  return earlier.operation->happens_before(*later.operation) ||
+         signalling_.contains(std::minmax(earlier.operation->timeline, later.operation->timeline));
+}
+
+void History::look_for_signals(const TouchedPage& page) {
+  const auto can_signal = [](const Use& use) {
+    return use.atomicity != Atomicity::None && (!use.kernel || use.kernel->orders_across_blocks);
+  };
+  const std::scoped_lock lock(mutex_);
+  for (const Touch& touch : page.touches) {
+    const Use& use = *touch.use;
+    if (!can_signal(use) || page.region->is_freed) continue;
+    for (const Touch& old : pages_[page.region][page.index].touches) {
+      const Use& other = *old.use;
+      if (can_signal(other) && (use.kernel || other.kernel) && (use.writes() || other.writes()) &&
+          are_atomic_together(use, other) && !are_ordered(other, use) &&
+          first_common_byte(old, touch, [](uint32_t) { return true; })) {
+        signalling_.insert(std::minmax(use.operation->timeline, other.operation->timeline));
+      }
+    }
+  }
+}
+
+bool History::add(const TouchedPage& page) {
+  const std::scoped_lock lock(mutex_);
+  if (page.region->is_freed) return true;
+  Page& old = pages_[page.region][page.index];
+  bool is_clean = true;
+  for (const Touch& touch : page.touches) is_clean &= judge(old, page, touch);
+  remember(old, page);
+  return is_clean;
+}
+
+bool History::add_range(const Region& region, uint64_t address, uint64_t size, const UseRef& use) {
+  const uint64_t end = std::min(address + size, region.end()) - region.origin();
+  bool is_clean = true;
+  for (uint64_t offset = address - region.origin(); offset < end;) {
+    const auto length = std::min(end - offset, kPageBytes - offset % kPageBytes);
+    TouchedPage page{&region, offset / kPageBytes, {Touch{use}}};
+    page.touches[0].add(offset % kPageBytes, static_cast<uint32_t>(length));
+    if (use->atomicity != Atomicity::None) look_for_signals(page);
+    is_clean &= add(page);
+    offset += length;
+  }
+  return is_clean;
+}
+
+bool History::judge(const Page& old, const TouchedPage& page, const Touch& touch) {
+  const Use& later = *touch.use;
+  bool is_clean = true;
+  for (const Touch& other : old.touches) {
+    const Use& earlier = *other.use;
+    if (!(earlier.writes() || later.writes()) || are_ordered(earlier, later)) continue;
+    // The host's accesses pass for atomic only because we cannot see that they are not.
+    if (are_atomic_together(earlier, later) && (earlier.kernel || later.kernel)) continue;
+    const bool both_store = earlier.kind == Use::Kind::Store && later.kind == Use::Kind::Store;
+    const auto* values = reinterpret_cast<const std::byte*>(page.values);
+    const auto offset = first_common_byte(
+        other, touch, [&](uint32_t at) { return !both_store || old.values[at] != values[at]; });
+    if (!offset) continue;
+    report(*page.region, page.index * kPageBytes + *offset, earlier, later);
+    is_clean = false;
+  }
+  return is_clean;
+}
+
+void History::remember(Page& old, const TouchedPage& page) {
+  for (const Touch& touch : page.touches) {
+    std::erase_if(old.touches, [&](Touch& other) {
+      if (!hides(*touch.use, *other.use) ||
+          !other.use->operation->happens_before(*touch.use->operation)) {
+        return false;
+      }
+      uint64_t left = 0;
+      for (size_t i = 0; i < touch.bytes.size(); ++i) left |= other.bytes[i] &= ~touch.bytes[i];
+      return left == 0;
+    });
+  }
+  for (const Touch& touch : page.touches) {
+    const auto same = std::ranges::find(old.touches, touch.use, &Touch::use);
+    if (same == old.touches.end()) {
+      if (old.touches.size() == kMaxTouches) old.touches.erase(old.touches.begin());
+      old.touches.push_back(touch);
+    } else {
+      for (size_t i = 0; i < touch.bytes.size(); ++i) same->bytes[i] |= touch.bytes[i];
+    }
+    if (touch.use->kind != Use::Kind::Store) continue;
+    const uint64_t rest = page.region->end() - page.region->origin() - page.index * kPageBytes;
+    old.values.resize(std::min<uint64_t>(rest, kPageBytes));
+    const auto* values = reinterpret_cast<const std::byte*>(page.values);
+    for (size_t i = 0; i < touch.bytes.size(); ++i) {
+      if (touch.bytes[i] == ~uint64_t{0}) {
+        std::memcpy(&old.values[i * 64], values + i * 64, 64);
+        continue;
+      }
+      for (uint64_t bits = touch.bytes[i]; bits != 0; bits &= bits - 1) {
+        const size_t at = i * 64 + std::countr_zero(bits);
+        old.values[at] = values[at];
+      }
+    }
+  }
+}
+
+void History::check_free(const Region& region, const Use& free) {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [index, page] : pages_[&region]) {
+    for (const Touch& touch : page.touches) {
+      if (are_ordered(*touch.use, free)) continue;
+      const auto offset = first_common_byte(touch, touch, [](uint32_t) { return true; });
+      report(region, index * kPageBytes + offset.value_or(0), *touch.use, free);
+    }
+  }
+}
+
+void History::forget(const Region& region) {
+  const std::scoped_lock lock(mutex_);
+  pages_.erase(&region);
+}
+
+void History::report(const Region& region, uint64_t offset, const Use& earlier, const Use& later) {
+  const Kind kind = later.kind == Use::Kind::Free ? Kind::UseAfterFree : Kind::Race;
+  const uint64_t a = identity_of(earlier);
+  const uint64_t b = identity_of(later);
+  journal_.note({kind, std::min(a, b), std::max(a, b)}, [&] {
+    Finding finding;
+    finding.message =
+        fmt::format("{} {} byte {} of {}, {} {} it, and nothing orders the two", actor_of(earlier),
+                    verb_of(earlier), region.origin() + offset - region.begin, region.describe(),
+                    actor_of(later), verb_of(later));
+    finding.fix = fix_for(earlier, later);
+    add_places(finding, earlier);
+    add_places(finding, later);
+    region.add_context(finding);
+    return finding;
+  });
+}
+
+}  // namespace softwarp::check

@@ -1,0 +1,88 @@
+// Races between operations: the bytes that each one touched, until a later one hides them.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <unordered_map>
+#include <vector>
+
+#include "check/journal.h"
+#include "check/operation.h"
+#include "check/region.h"
+
+namespace softwarp::check {
+
+class KernelFacts;
+
+// Among whom an access is atomic.
+enum class Atomicity : uint8_t { None, Device, System };
+
+// The accesses that one source line makes in one operation.
+struct Use {
+  enum class Kind : uint8_t { Read, Store, Write, Free };  // a Store's values are known
+
+  OperationRef operation;
+  Kind kind = Kind::Read;
+  Atomicity atomicity = Atomicity::None;
+  int device = 0;
+  std::shared_ptr<const KernelFacts> kernel;
+  uint32_t origin = 0;                // in the kernel
+  const Stack* host_stack = nullptr;  // for an access by host code
+
+  bool writes() const { return kind != Kind::Read; }
+};
+
+using UseRef = std::shared_ptr<const Use>;
+
+// Some bytes of one page.
+struct Touch {
+  UseRef use;
+  std::array<uint64_t, kPageBytes / 64> bytes{};
+
+  void add(uint32_t offset, uint32_t size);
+};
+
+struct TouchedPage {
+  const Region* region = nullptr;
+  uint64_t index = 0;
+  std::vector<Touch> touches;
+  const uint32_t* values = nullptr;  // what its Stores left
+};
+
+// May be used from many threads.
+class History {
+ public:
+  explicit History(Journal& journal) : journal_(journal) {}
+
+  // Finds the atomic accesses by which this operation and another signal each other. Give it all
+  // the pages of an operation before `add` gets the first.
+  void look_for_signals(const TouchedPage& page);
+  // Reports what conflicts with the page's touches, and remembers them. True if nothing did.
+  bool add(const TouchedPage& page);
+  bool add_range(const Region& region, uint64_t address, uint64_t size, const UseRef& use);
+  // Reports the uses that `free` is not ordered after.
+  void check_free(const Region& region, const Use& free);
+  void forget(const Region& region);
+
+ private:
+  struct Page {
+    std::vector<Touch> touches;
+    std::vector<std::byte> values;
+  };
+
+  bool are_ordered(const Use& earlier, const Use& later) const;
+  bool judge(const Page& old, const TouchedPage& page, const Touch& touch);
+  static void remember(Page& old, const TouchedPage& page);
+  void report(const Region& region, uint64_t offset, const Use& earlier, const Use& later);
+
+  Journal& journal_;
+  std::mutex mutex_;
+  std::unordered_map<const Region*, std::unordered_map<uint64_t, Page>> pages_;
+  // Timelines that have passed signals through memory. We cannot tell what those ordered.
+  std::set<std::pair<Timeline, Timeline>> signalling_;
+};
+
+}  // namespace softwarp::check

@@ -1,0 +1,69 @@
+// Sees the host touch pinned and managed memory that unfinished work may be using.
+//
+// Such pages are closed until the host has waited for the work. An access faults, is reported, and
+// then runs as a single step with its page open. The device has its own mapping of the pages.
+#pragma once
+
+#include <signal.h>
+
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <unordered_map>
+#include <vector>
+
+#include "check/operation.h"
+#include "check/region.h"
+
+namespace softwarp::check {
+
+class HostWatch {
+ public:
+  struct Range {
+    uint64_t begin, end;
+    bool is_written;  // by the work, so the host may not even read it
+  };
+  // Called on the thread that faulted. False if that was a race, and the page can stay open.
+  using Listener = std::function<bool(uint64_t address, bool writes, const Stack* stack)>;
+
+  // There is one for each process, and it is never destroyed.
+  explicit HostWatch(Listener listener);
+
+  static bool can_watch(const Region& region) {
+    return region.kind == device::MemoryKind::Pinned || region.kind == device::MemoryKind::Managed;
+  }
+
+  // A guess stands for what a kernel might touch, until `drop_guesses`.
+  void guard(const OperationRef& operation, std::vector<Range> ranges, bool is_guess = false);
+  void drop_guesses(const Operation& operation);
+  // Opens what the host has waited for.
+  void release(const VectorClock& host_clock);
+  void forget(uint64_t begin, uint64_t end);
+
+  // For threads of ours that run the program's code, and have all signals blocked.
+  static void admit_signals();
+
+ private:
+  struct Guard {
+    OperationRef operation;
+    Range range;
+    bool is_guess;
+  };
+
+  static void on_fault(int signal, siginfo_t* info, void* context);
+  static void on_step(int signal, siginfo_t* info, void* context);
+  bool handle_fault(uint64_t address, ucontext_t& context);
+  void install_handlers();
+  template <class Test>
+  void remove_guards(Test test);
+  void protect(uint64_t begin, uint64_t end) const;
+
+  const Listener listener_;
+  std::mutex mutex_;
+  std::vector<Guard> guards_;
+  std::unordered_map<uint64_t, uint32_t> steps_by_page_;
+  uint64_t steps_left_;
+  struct sigaction program_fault_handler_{}, program_step_handler_{};
+};
+
+}  // namespace softwarp::check

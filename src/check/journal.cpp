@@ -1,0 +1,86 @@
+#include "check/journal.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "support/message.h"
+
+namespace softwarp::check {
+
+Journal::Journal(std::string folder) : folder_(std::move(folder)) {
+  start_afresh_after_fork();
+  append("");
+}
+
+bool Journal::count_again(const Cause& cause) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = tallies_.find(cause);
+  if (found == tallies_.end()) return false;
+  ++found->second.count;
+  mark_unwritten(found->second);
+  return true;
+}
+
+void Journal::add(const Cause& cause, Finding finding) {
+  const std::scoped_lock lock(mutex_);
+  start_afresh_after_fork();
+  const auto [entry, is_new] = tallies_.try_emplace(cause, Tally{tallies_.size()});
+  if (is_new) {
+    finding.kind = cause.kind;
+    append(journal_entry(entry->second.number, finding));
+  } else {
+    ++entry->second.count;
+    mark_unwritten(entry->second);
+  }
+}
+
+void Journal::withdraw(const Cause& cause, uint64_t count) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = tallies_.find(cause);
+  if (found == tallies_.end()) return;
+  found->second.count -= std::min(count, found->second.count);
+  mark_unwritten(found->second);
+}
+
+void Journal::write_counts() {
+  const std::scoped_lock lock(mutex_);
+  if (unwritten_.empty()) return;
+  start_afresh_after_fork();
+  std::string text;
+  for (Tally* tally : unwritten_) {
+    text += journal_update(tally->number, tally->count);
+    tally->is_written = true;
+  }
+  unwritten_.clear();
+  append(text);
+}
+
+void Journal::mark_unwritten(Tally& tally) {
+  if (tally.is_written) unwritten_.push_back(&tally);
+  tally.is_written = false;
+}
+
+void Journal::start_afresh_after_fork() {
+  if (process_ == getpid()) return;
+  process_ = getpid();
+  tallies_.clear();
+  unwritten_.clear();
+  // The time sorts the journals, and keeps apart two programs that had one process id.
+  const auto now = std::chrono::steady_clock::now().time_since_epoch().count();
+  path_ = fmt::format("{}/{:020}-{}.jsonl", folder_, now, process_);
+}
+
+// The file is not kept open: the program may close descriptors that it does not know.
+void Journal::append(const std::string& text) {
+  const int file = open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+  if (file < 0 || write(file, text.data(), text.size()) != static_cast<ssize_t>(text.size())) {
+    say_once(fmt::format("check: findings are lost, because {} cannot be written", path_));
+  }
+  if (file >= 0) close(file);
+}
+
+}  // namespace softwarp::check

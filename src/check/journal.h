@@ -1,0 +1,60 @@
+// The findings of this process. Each is on disk as soon as it is made, so a crash loses none.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "check/finding.h"
+
+namespace softwarp::check {
+
+// What makes two occurrences one finding: their kind, and numbers that stand for their places.
+struct Cause {
+  Kind kind;
+  uint64_t first = 0;
+  uint64_t second = 0;
+
+  auto operator<=>(const Cause&) const = default;
+};
+
+class Journal {
+ public:
+  // Makes the file at once: an empty one tells that the process was checked.
+  explicit Journal(std::string folder);
+
+  // `describe` gives the Finding, and is called for the first occurrence only.
+  template <class Describe>
+  void note(const Cause& cause, Describe describe) {
+    if (!count_again(cause)) add(cause, describe());
+  }
+  // Takes back `count` occurrences.
+  void withdraw(const Cause& cause, uint64_t count);
+  void write_counts();
+
+ private:
+  struct Tally {
+    uint64_t number = 0;
+    uint64_t count = 1;
+    bool is_written = true;
+  };
+
+  bool count_again(const Cause& cause);
+  void add(const Cause& cause, Finding finding);
+  void mark_unwritten(Tally& tally);
+  void start_afresh_after_fork();
+  void append(const std::string& text);
+
+  const std::string folder_;
+  std::mutex mutex_;
+  std::map<Cause, Tally> tallies_;
+  std::vector<Tally*> unwritten_;
+  std::string path_;
+  pid_t process_ = 0;
+};
+
+}  // namespace softwarp::check

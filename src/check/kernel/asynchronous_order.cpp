@@ -1,0 +1,142 @@
+#include "check/kernel/asynchronous_order.h"
+
+#include "check/kernel/facts.h"
+#include "check/kernel/intrinsic_roles.h"
+#include "ir/asynchronous.h"
+
+namespace softwarp::check {
+namespace {
+
+using engine::AccessKind;
+using engine::Lanes;
+using engine::Step;
+
+constexpr uint32_t kOffsetBits = low_bits(ir::kClusterRankShift);
+
+uint32_t with_rank(uint64_t offset, uint32_t rank) {
+  return static_cast<uint32_t>(offset) | (rank + 1) << ir::kClusterRankShift;
+}
+
+}  // namespace
+
+ClusterSignals::Mbarrier& AsynchronousOrder::mbarrier_at(uint32_t address) {
+  return signals_.mbarriers[address > kOffsetBits ? address : with_rank(address, rank_)];
+}
+
+VectorClock AsynchronousOrder::released_by(const Step& step, uint32_t mask) {
+  return releases(step.instruction.order) ? order_.publish(step.warp, mask)
+                                          : order_.fenced(step.warp, mask);
+}
+
+Actor AsynchronousOrder::actor_of(const Visit& visit) {
+  const Role role = role_of(visit.step.instruction);
+  const bool is_shared = visit.space == ir::Space::Shared;
+  if (role == Role::Copy) return Actor::Copy;
+  if (role == Role::CopyInGroup) {
+    return visit.kind == AccessKind::Read ? Actor::BulkSource : Actor::BulkCopy;
+  }
+  if (role != Role::CopyToMbarrier) return Actor::Thread;
+  const uint32_t lane = *Lanes(visit.mask);
+  const uint32_t barrier = lanes<uint32_t>(visit.step, visit.step.instruction.operands[0])[lane];
+  if (!is_shared || visit.addresses[lane] != (barrier & kOffsetBits)) return Actor::BulkCopy;
+  VectorClock& arrived = mbarrier_at(with_rank(visit.addresses[lane], visit.rank)).arrived;
+  arrived.join(order_.copies_so_far(Actor::BulkCopy, visit.step.warp, visit.mask));
+  arrived.join(order_.publish(visit.step.warp, visit.mask));
+  return Actor::Thread;
+}
+
+void AsynchronousOrder::after(const Step& step) {
+  const ir::Instruction& instruction = step.instruction;
+  switch (role_of(instruction)) {
+    case Role::CommitCopies:
+      return order_.commit_copies(false, step.warp, step.mask);
+    case Role::CommitBulkCopies:
+      return order_.commit_copies(true, step.warp, step.mask);
+    case Role::WaitForCopies:
+      return order_.wait_for_copies(Actor::Copy, step.warp, step.mask, instruction.index);
+    case Role::WaitForBulkCopies:
+      order_.wait_for_copies(Actor::BulkSource, step.warp, step.mask, instruction.index);
+      if (instruction.offset != 0) return;  // .read
+      return order_.wait_for_copies(Actor::BulkCopy, step.warp, step.mask, instruction.index);
+    case Role::InitMbarrier:
+    case Role::ArriveAtMbarrier:
+    case Role::ArriveAfterCopies:
+    case Role::TestMbarrier:
+      return use_mbarriers(step);
+    case Role::ArriveInCluster:
+    case Role::WaitInCluster:
+      return use_cluster_barrier(step);
+    default:
+      return;
+  }
+}
+
+// Calls `visit(mbarrier, lanes, key)` for each run of lanes with one mbarrier and one `key(lane)`.
+template <class Key, class Visit>
+void AsynchronousOrder::for_each_mbarrier(const Step& step, Key key, Visit visit) {
+  const auto* addresses = lanes<uint32_t>(step, step.instruction.operands[0]);
+  for (uint32_t rest = step.mask; rest != 0;) {
+    const uint32_t first = *Lanes(rest);
+    uint32_t run = 0;
+    for (const uint32_t lane : Lanes(rest)) {
+      if (addresses[lane] != addresses[first] || key(lane) != key(first)) break;
+      run |= 1U << lane;
+    }
+    visit(mbarrier_at(addresses[first]), run, key(first));
+    rest &= ~run;
+  }
+}
+
+void AsynchronousOrder::use_mbarriers(const Step& step) {
+  using Mbarrier = ClusterSignals::Mbarrier;
+  const ir::Instruction& instruction = step.instruction;
+  const Role role = role_of(instruction);
+  if (role == Role::ArriveAtMbarrier) {
+    const auto* states = lanes<uint64_t>(step, instruction.results[0]);
+    for_each_mbarrier(
+        step, [&](uint32_t lane) -> uint32_t { return states[lane] >> ir::kMbarrierParityBit; },
+        [&](Mbarrier& barrier, uint32_t mask, uint32_t parity) {
+          barrier.reach(parity);
+          barrier.arrived.join(released_by(step, mask));
+        });
+  } else if (role == Role::TestMbarrier) {
+    const auto* parities = lanes<uint32_t>(step, instruction.operands[1]);
+    const uint32_t ended = *lanes<uint32_t>(step, instruction.results[0]);
+    for_each_mbarrier(
+        step, [&](uint32_t lane) { return parities[lane] & 1; },
+        [&](Mbarrier& barrier, uint32_t mask, uint32_t parity) {
+          const bool has_ended = (mask & ended) != 0;
+          barrier.reach(has_ended ? parity ^ 1 : parity);
+          if (has_ended) order_.learn(step.warp, mask, barrier.ended);
+        });
+  } else {
+    for_each_mbarrier(
+        step, [](uint32_t) { return 0U; },
+        [&](Mbarrier& barrier, uint32_t mask, uint32_t) {
+          if (role == Role::InitMbarrier) {
+            barrier = {};
+          } else {
+            barrier.arrived.join(order_.copies_so_far(Actor::Copy, step.warp, mask));
+          }
+        });
+  }
+}
+
+void AsynchronousOrder::use_cluster_barrier(const Step& step) {
+  uint32_t& odd = odd_arrivals_[step.warp];
+  const bool arrives = role_of(step.instruction) == Role::ArriveInCluster;
+  if (arrives) odd ^= step.mask;
+  const uint32_t moving =
+      arrives ? step.mask : step.mask & *lanes<uint32_t>(step, step.instruction.results[0]);
+  for (const uint32_t parity : {0U, 1U}) {
+    const uint32_t mask = moving & (parity != 0 ? odd : ~odd);
+    if (mask == 0) continue;
+    if (arrives) {
+      signals_.arrivals[parity].join(released_by(step, mask));
+    } else {
+      order_.learn(step.warp, mask, signals_.arrivals[parity]);
+    }
+  }
+}
+
+}  // namespace softwarp::check

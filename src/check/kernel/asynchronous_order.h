@@ -1,0 +1,59 @@
+// The order that mbarriers, cluster barriers and waits for asynchronous copies make.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <unordered_map>
+#include <utility>
+
+#include "check/kernel/block_order.h"
+#include "check/kernel/visit.h"
+
+namespace softwarp::check {
+
+struct ClusterSignals {
+  struct Mbarrier {
+    // A phase is seen to have ended when an instruction finds the other parity.
+    void reach(uint32_t current_parity) {
+      if (std::exchange(parity, current_parity) != current_parity) ended = arrived;
+    }
+
+    uint32_t parity = 0;
+    VectorClock arrived;
+    VectorClock ended;  // what had arrived when the last phase ended
+  };
+
+  std::unordered_map<uint32_t, Mbarrier> mbarriers;  // by Cluster address, with its rank
+  std::array<VectorClock, 2> arrivals;               // at the cluster's barrier, by parity
+};
+
+class AsynchronousOrder {
+ public:
+  AsynchronousOrder(BlockOrder& order, const engine::Registers& registers, ClusterSignals& signals,
+                    uint32_t rank)
+      : order_(order), registers_(registers), signals_(signals), rank_(rank) {}
+
+  // Who makes an intrinsic's access. A copy's access to its mbarrier also ends the copy.
+  Actor actor_of(const Visit& visit);
+  void after(const engine::Step& step);
+
+ private:
+  template <class T>
+  const T* lanes(const engine::Step& step, ir::Value value) const {
+    return static_cast<const T*>(registers_.lanes(step.warp, value));
+  }
+  ClusterSignals::Mbarrier& mbarrier_at(uint32_t address);
+  VectorClock released_by(const engine::Step& step, uint32_t mask);
+  template <class Key, class Visit>
+  void for_each_mbarrier(const engine::Step& step, Key key, Visit visit);
+  void use_mbarriers(const engine::Step& step);
+  void use_cluster_barrier(const engine::Step& step);
+
+  BlockOrder& order_;
+  const engine::Registers& registers_;
+  ClusterSignals& signals_;
+  const uint32_t rank_;
+  std::array<uint32_t, ir::kWarpSize> odd_arrivals_{};  // by warp: lanes, at the cluster's barrier
+};
+
+}  // namespace softwarp::check

@@ -1,0 +1,111 @@
+// Happens-before among the threads of a launch, as the PTX memory model defines it.
+//
+// Each block has a time, which ticks whenever its threads synchronise. What a thread knows is kept
+// at the widest level that shares it: a barrier of the whole block or warp only moves a number, and
+// vector clocks hold the rest.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "check/kernel/shadow.h"
+#include "check/vector_clock.h"
+#include "engine/observer.h"
+
+namespace softwarp::check {
+
+// What has been released at each address, for the threads of one scope to acquire.
+using Releases = std::unordered_map<uint64_t, VectorClock>;
+
+class BlockOrder {
+ public:
+  // `wider` holds the cluster's releases and the launch's.
+  BlockOrder(uint32_t block, uint32_t threads, std::array<Releases*, 2> wider);
+
+  uint32_t block() const { return block_; }
+  uint32_t now() const { return now_; }
+  // All that the block's threads did before this time happens before all that they do now.
+  uint32_t floor() const { return floor_; }
+  // False if all lanes of the warp know the same.
+  bool lanes_differ(uint32_t warp) const { return warps_[warp].threads != nullptr; }
+
+  struct Event {
+    uint32_t block;
+    Actor actor;
+    uint32_t thread;
+    uint32_t time;
+    bool is_read;
+  };
+  bool knows(uint32_t thread, const Event& event) const;
+  // A quick way to tell that `thread` knows nothing of another warp, beyond the floor.
+  bool knows_nothing_of(uint32_t thread, uint32_t block, uint32_t other) const {
+    const uint32_t warp = thread / ir::kWarpSize;
+    return (block != block_ || other / ir::kWarpSize != warp) && known_to_all_.is_empty() &&
+           !lanes_differ(warp);
+  }
+
+  void sync_block();
+  void sync_lanes(uint32_t warp, uint32_t mask);
+  // The whole warp has exchanged registers, so its loads are done. Its stores may not be visible.
+  void finish_loads(uint32_t warp) { warps_[warp].read_floor = ++now_; }
+
+  void fence(uint32_t warp, uint32_t mask, ir::Order order, ir::Scope scope);
+  // For the strong accesses of a kernel. `locations` names each lane's, uniquely in the launch.
+  void read_strongly(uint32_t warp, uint32_t mask, const uint64_t* locations, bool is_acquire,
+                     ir::Scope scope);
+  void write_strongly(uint32_t warp, uint32_t mask, const uint64_t* locations, bool is_release,
+                      ir::Scope scope);
+
+  // All that the lanes have done and know, and the way for others to learn it.
+  VectorClock publish(uint32_t warp, uint32_t mask);
+  void learn(uint32_t warp, uint32_t mask, const VectorClock& clock);
+  // What the lanes' last fences released.
+  VectorClock fenced(uint32_t warp, uint32_t mask);
+  // Stands for the asynchronous copies that the lanes have started so far.
+  VectorClock copies_so_far(Actor actor, uint32_t warp, uint32_t mask);
+  // Closes a group of each lane's copies, and waits for all but the newest `pending` groups.
+  void commit_copies(bool is_bulk, uint32_t warp, uint32_t mask);
+  void wait_for_copies(Actor actor, uint32_t warp, uint32_t mask, uint32_t pending);
+
+ private:
+  // Block, cluster, and device or system.
+  static constexpr uint32_t kScopes = 3;
+
+  struct Fence {
+    VectorClock known;
+    uint32_t time = 0;  // 0 before the first
+  };
+  struct Thread {
+    VectorClock known;
+    std::array<VectorClock, kScopes> observed;  // by relaxed reads; a fence makes it known
+    std::array<Fence, kScopes> fences;
+    std::array<std::vector<uint32_t>, 2> group_ends;  // of its latest copies and bulk copies
+  };
+  struct Warp {
+    uint32_t lanes = 0;
+    uint32_t floor = 0;
+    uint32_t read_floor = 0;
+    std::unique_ptr<std::array<Thread, ir::kWarpSize>> threads;
+  };
+
+  std::array<Thread, ir::kWarpSize>& threads_of(uint32_t warp);
+  VectorClock known_to_all_of(uint32_t warp) const;
+  void add_learnt(VectorClock& to, uint32_t warp, uint32_t mask) const;
+  void add_fenced(VectorClock& to, uint32_t warp, uint32_t mask, uint32_t scope);
+  template <class Visit>
+  void for_each_scope(ir::Scope widest, Visit visit);
+
+  const uint32_t block_;
+  uint32_t now_ = 0;
+  uint32_t floor_ = 0;
+  VectorClock known_to_all_;
+  std::vector<Warp> warps_;
+  Releases own_releases_;
+  std::array<Releases*, kScopes> releases_;
+};
+
+}  // namespace softwarp::check

@@ -1,0 +1,157 @@
+#include "check/kernel/bounds.h"
+
+#include <fmt/core.h>
+
+#include "device/memory.h"
+
+namespace softwarp::check {
+namespace {
+
+using engine::Lanes;
+
+// The device's own memory, such as a cooperative launch's workspace, is no region.
+bool belongs_to_device(uint64_t address) {
+  const auto allocation = device::memory::find(address);
+  return allocation && allocation->kind == device::MemoryKind::Internal;
+}
+
+std::string stray_address(const Visit& visit, uint64_t address) {
+  constexpr uint64_t kNearNull = 1 << 20;
+  if (visit.space != ir::Space::Global) {
+    return fmt::format("address {:#x}, beyond the end of its {} memory", address,
+                       ir::name_of(visit.space));
+  }
+  if (address < kNearNull) return fmt::format("address {:#x}, through a null pointer", address);
+  return fmt::format("address {:#x}, which is {}", address,
+                     device::memory::is_in_window(address) ? "in no allocation"
+                                                           : "not memory that a GPU can reach");
+}
+
+const char* fix_for(Kind kind, const Visit& visit, const Object* object) {
+  if (kind == Kind::UseAfterFree) return "Free the memory after the last kernel that uses it.";
+  if (kind == Kind::Misaligned) {
+    return "Cast a pointer to a wider type only if its address is a multiple of that type's size.";
+  }
+  if (object == nullptr && visit.space == ir::Space::Global) {
+    return "Give kernels only pointers from cudaMalloc and its kin, and check that those calls "
+           "succeeded.";
+  }
+  if (object != nullptr && object->symbol != nullptr && object->symbol->size == 0) {
+    return "Check the index, and the number of bytes in the launch's third argument: "
+           "<<<blocks, threads, bytes>>>.";
+  }
+  return "Check the index, and guard the access where there are more threads than elements: "
+         "if (i < n).";
+}
+
+}  // namespace
+
+uint32_t BoundsRules::aligned(const Visit& visit) const {
+  uint64_t all_bits = 0;
+  for (uint32_t lane = 0; lane < ir::kWarpSize; ++lane) all_bits |= visit.addresses[lane];
+  if ((all_bits & (visit.size - 1)) == 0) return visit.mask;
+  uint32_t good = visit.mask;
+  for (const uint32_t lane : Lanes(visit.mask)) {
+    const uint64_t address = visit.addresses[lane];
+    if (address % visit.size == 0) continue;
+    const bool is_global = visit.space == ir::Space::Global;
+    report(Kind::Misaligned, visit, lane,
+           is_global ? launch_.objects.global_at(address)
+                     : launch_.objects.variable_at(visit.space, address));
+    good &= ~(1U << lane);
+  }
+  return good;
+}
+
+// Where objects touch, a pointer to the end of one looks like a pointer to the start of the next.
+bool BoundsRules::continues_backwards(const Object& object, uint64_t address) const {
+  if (!object.region || address >= object.begin) return false;
+  const RegionRef before = launch_.regions.find(address);
+  return before && before->end() == object.begin && !before->is_freed;
+}
+
+uint32_t BoundsRules::within_pointee(const Visit& visit, Provenance provenance) const {
+  uint32_t doubtful = visit.mask;
+  if (const Object* common = provenance.common;
+      common != nullptr && !(common->region && common->region->is_freed)) {
+    doubtful &= ~common->lanes_inside(visit.addresses, visit.size);
+  }
+  uint32_t good = visit.mask;
+  for (const uint32_t lane : Lanes(doubtful)) {
+    const Object* object = provenance[lane];
+    if (object == nullptr || object->space != visit.space) continue;
+    const uint64_t address = visit.addresses[lane];
+    if (object->region && object->region->is_freed) {
+      report(Kind::UseAfterFree, visit, lane, launch_.objects.global_at(object->begin));
+    } else if (object->holds(address, visit.size) || continues_backwards(*object, address)) {
+      continue;
+    } else {
+      report(Kind::OutOfBounds, visit, lane, object);
+    }
+    good &= ~(1U << lane);
+  }
+  return good;
+}
+
+uint32_t BoundsRules::within_space(const Visit& visit) const {
+  uint64_t end = launch_.launch.parameters.size();
+  if (visit.space == ir::Space::Shared) end = launch_.shared_end();
+  if (visit.space == ir::Space::Local) end = launch_.local_end();
+  if (visit.space == ir::Space::Const) end = launch_.launch.constants.size();
+  uint32_t good = visit.mask;
+  for (const uint32_t lane : Lanes(visit.mask)) {
+    if (visit.addresses[lane] + visit.size <= end) continue;
+    report(Kind::OutOfBounds, visit, lane, nullptr);
+    good &= ~(1U << lane);
+  }
+  return good;
+}
+
+void BoundsRules::report_stray(const Visit& visit) const {
+  const uint32_t lane = *Lanes(visit.mask);
+  const uint64_t address = visit.addresses[lane];
+  const Object* object = visit.object;
+  if (object == nullptr || address == object->region->end()) {
+    if (belongs_to_device(address)) return;
+    report(Kind::OutOfBounds, visit, lane,
+           launch_.objects.of_region(launch_.regions.nearest(address)));
+  } else if (object->region->is_freed) {
+    report(Kind::UseAfterFree, visit, lane, object);
+  } else if (object->region->kind != device::MemoryKind::Mapped) {
+    report(Kind::OutOfBounds, visit, lane, object);
+  }
+}
+
+void BoundsRules::report(Kind kind, const Visit& visit, uint32_t lane, const Object* object) const {
+  const uint32_t origin = visit.step.instruction.origin;
+  launch_.note(kind, origin, origin, [&](Finding& finding) {
+    const uint64_t address = visit.addresses[lane];
+    const std::string thread = launch_.thread_name(block_, visit.thread(lane));
+    const bool is_stray = object == nullptr && kind == Kind::OutOfBounds;
+    finding.message = fmt::format(
+        "{} {} {} byte{} at {}", thread, verb_of(visit.kind), visit.size, visit.size > 1 ? "s" : "",
+        is_stray ? stray_address(visit, address) : launch_.byte_name(visit.space, address, object));
+    if (kind == Kind::UseAfterFree) finding.message += ", which has been freed";
+    if (kind == Kind::Misaligned) {
+      finding.message += fmt::format(", and the address is not a multiple of {}", visit.size);
+    }
+    finding.fix = fix_for(kind, visit, object);
+    finding.places.push_back(launch_.facts->place(origin, noun_of(visit.kind)));
+    if (object != nullptr && object->region) object->region->add_context(finding);
+  });
+}
+
+void BoundsRules::report_exited_block(const Visit& visit, uint32_t owner) const {
+  const uint32_t origin = visit.step.instruction.origin;
+  launch_.note(Kind::UseAfterFree, origin, origin, [&](Finding& finding) {
+    const uint32_t lane = *Lanes(visit.mask);
+    finding.message = fmt::format(
+        "{} {} {} in {}, which has exited", launch_.thread_name(block_, visit.thread(lane)),
+        verb_of(visit.kind), launch_.byte_name(visit.space, visit.addresses[lane]),
+        launch_.block_name(owner));
+    finding.fix = "End the kernel with cluster.sync(), so that no block leaves too early.";
+    finding.places.push_back(launch_.facts->place(origin, noun_of(visit.kind)));
+  });
+}
+
+}  // namespace softwarp::check

@@ -1,0 +1,167 @@
+#include "check/kernel/facts.h"
+
+#include <algorithm>
+#include <atomic>
+#include <map>
+#include <set>
+
+#include "check/kernel/intrinsic_roles.h"
+#include "check/names.h"
+#include "ir/asynchronous.h"
+
+namespace softwarp::check {
+namespace {
+
+// Blocks first to last. The kernel's order keeps the blocks of a loop together.
+struct Loop {
+  uint32_t first, last;
+
+  bool holds(uint32_t block) const { return first <= block && block <= last; }
+};
+
+std::span<const uint32_t> targets_of(const ir::Instruction& terminator) {
+  const size_t count = terminator.op == ir::Op::Branch ? 2 : terminator.op == ir::Op::Jump;
+  return {terminator.targets.data(), count};
+}
+
+// Inner loops come after the loops that hold them.
+std::vector<Loop> loops_of(const ir::Kernel& kernel) {
+  std::map<uint32_t, uint32_t> last_by_head;
+  for (uint32_t block = 0; block < kernel.blocks.size(); ++block) {
+    for (const uint32_t target : targets_of(kernel.blocks[block].code.back())) {
+      if (target <= block) last_by_head[target] = block;
+    }
+  }
+  std::vector<Loop> loops;
+  loops.reserve(last_by_head.size());
+  for (const auto& [head, last] : last_by_head) loops.push_back({head, last});
+  return loops;
+}
+
+bool decides_exit(const ir::Kernel& kernel, const ir::Instruction& load, Loop loop) {
+  std::set<uint32_t> derived;
+  for (const ir::Value result : load.results) derived.insert(result.reg());
+  const auto is_derived = [&](ir::Value v) { return !v.is_constant && derived.contains(v.reg()); };
+  for (size_t known = 0; known != derived.size();) {
+    known = derived.size();
+    for (uint32_t block = loop.first; block <= loop.last; ++block) {
+      for (const ir::Instruction& instruction : kernel.blocks[block].code) {
+        if (std::ranges::none_of(instruction.operands, is_derived)) continue;
+        for (const uint32_t target : targets_of(instruction)) {
+          if (!loop.holds(target)) return true;
+        }
+        for (const ir::Value result : instruction.results) derived.insert(result.reg());
+      }
+    }
+  }
+  return false;
+}
+
+uint64_t next_serial() {
+  // Far above any address, which also serve as identities.
+  static std::atomic<uint64_t> serial{uint64_t{1} << 31};
+  return serial++;
+}
+
+}  // namespace
+
+KernelFacts::KernelFacts(const ir::Kernel& kernel)
+    : name(readable_function_name(kernel.name)),
+      serial_(next_serial()),
+      origins_(kernel.origins),
+      files_(kernel.files) {
+  if (origins_.empty()) origins_.emplace_back();
+  number_lines();
+  for (const ir::Block& block : kernel.blocks) {
+    for (const ir::Instruction& instruction : block.code) {
+      site_numbers.push_back(static_cast<uint32_t>(sites.size()));
+      if (is_plain_access(instruction.op) || instruction.op == ir::Op::Call) add_site(instruction);
+      const bool is_fence = instruction.op == ir::Op::Fence;
+      const bool orders =
+          is_fence || (instruction.order >= ir::Order::Acquire &&
+                       (instruction.op != ir::Op::Call || role_of(instruction) == Role::Atomic));
+      has_fence |= is_fence;
+      has_ordering |= orders;
+      orders_across_blocks |= orders && instruction.scope >= ir::Scope::Device;
+    }
+  }
+  find_struct_copies(kernel);
+  find_polls(kernel);
+}
+
+void KernelFacts::number_lines() {
+  std::map<std::vector<uint32_t>, uint32_t> first_origin;
+  for (const ir::Origin& origin : origins_) {
+    std::vector<uint32_t> key{origin.source.file, origin.source.line};
+    if (origin.source.line == 0) key.push_back(origin.ptx_line);
+    for (const ir::SourceLine& call : origin.inlined_at)
+      key.insert(key.end(), {call.file, call.line});
+    lines_.push_back(first_origin.try_emplace(std::move(key), lines_.size()).first->second);
+  }
+}
+
+void KernelFacts::add_site(const ir::Instruction& instruction) {
+  Site site{instruction.origin, lines_[instruction.origin], instruction.op, instruction.scope};
+  site.is_volatile = instruction.order == ir::Order::Volatile;
+  if (site.is_volatile) site.scope = ir::Scope::System;
+  if (instruction.op == ir::Op::Call) {
+    const Role role = role_of(instruction);
+    const bool reduces = role == Role::CopyInGroup &&
+                         ir::Reduction::of(instruction).combine != ir::Combine::Exchange;
+    site.is_strong = role == Role::Atomic || reduces;
+    if (role != Role::Atomic) site.scope = ir::Scope::Device;
+  } else {
+    site.is_strong = instruction.op == ir::Op::Atomic || instruction.order != ir::Order::Weak;
+  }
+  const std::string& opcode = origins_[site.origin].opcode;
+  site.moves_matrix = opcode.starts_with("wmma.load") || opcode.starts_with("wmma.store") ||
+                      opcode.starts_with("ldmatrix") || opcode.starts_with("stmatrix");
+  sites.push_back(site);
+}
+
+// A compiler copies a struct with loads at several offsets from one address, or a byte at a time.
+void KernelFacts::find_struct_copies(const ir::Kernel& kernel) {
+  uint32_t pc = 0;
+  for (const ir::Block& block : kernel.blocks) {
+    std::map<uint32_t, Site*> last_by_line;
+    for (const ir::Instruction& instruction : block.code) {
+      const uint32_t number = site_numbers[pc++];
+      if (instruction.op != ir::Op::Load || instruction.space == ir::Space::Param) continue;
+      Site& site = sites[number];
+      site.has_peers = instruction.size == 1;
+      Site*& peer = last_by_line[origins_[site.origin].source.line];
+      if (peer != nullptr) peer->has_peers = site.has_peers = true;
+      peer = &site;
+    }
+  }
+}
+
+void KernelFacts::find_polls(const ir::Kernel& kernel) {
+  const std::vector<Loop> loops = loops_of(kernel);
+  uint32_t pc = 0;
+  for (uint32_t block = 0; block < kernel.blocks.size(); ++block) {
+    for (const ir::Instruction& instruction : kernel.blocks[block].code) {
+      const uint32_t number = site_numbers[pc++];
+      if (instruction.op != ir::Op::Load || instruction.order != ir::Order::Volatile) continue;
+      const auto innermost =
+          std::find_if(loops.rbegin(), loops.rend(), [&](Loop loop) { return loop.holds(block); });
+      sites[number].polls =
+          innermost != loops.rend() && decides_exit(kernel, instruction, *innermost);
+    }
+  }
+}
+
+Place KernelFacts::place(uint32_t origin, std::string role) const {
+  const ir::Origin& at = origins_[origin];
+  Place place{std::move(role), name, at.ptx_line};
+  const auto add = [&](ir::SourceLine source) {
+    if (source.line != 0 && source.file < files_.size()) {
+      place.frames.push_back({files_[source.file], source.line});
+    }
+  };
+  add(at.source);
+  std::ranges::for_each(at.inlined_at, add);
+  return place;
+}
+
+}  // namespace softwarp::check

@@ -1,0 +1,176 @@
+#include "check/kernel/launch_checker.h"
+
+#include <cstring>
+
+#include "check/host/watch.h"
+
+namespace softwarp::check {
+
+void LaunchChecker::begin(const engine::Launch& launch, const ir::Kernel& kernel) {
+  const std::scoped_lock lock(study_->mutex);
+  if (!study_->facts) study_->facts = std::make_shared<KernelFacts>(kernel);
+  grid_.reset(new GridState{
+      LaunchState(process_.journal, process_.regions, operation_, launch, kernel, study_->facts)});
+
+  ObjectFinder finder(grid_->launch.objects);
+  std::vector<bool> pointers;
+  for (size_t at = 0; at + sizeof(uint64_t) <= launch.parameters.size(); at += sizeof(uint64_t)) {
+    uint64_t word = 0;
+    std::memcpy(&word, &launch.parameters[at], sizeof word);
+    pointers.push_back(grid_->parameters.emplace_back(finder.pointee(word)) != nullptr);
+  }
+  if (!study_->plan || study_->plan->pointers() != pointers) {
+    study_->plan = std::make_shared<ProvenancePlan>(kernel, std::move(pointers));
+  }
+  grid_->plan = study_->plan;
+  if (std::ranges::any_of(study_->facts->sites, &Site::polls)) find_polled_variables();
+}
+
+void LaunchChecker::find_polled_variables() {
+  const LaunchState& launch = grid_->launch;
+  uint32_t pc = 0;
+  for (const ir::Block& block : launch.kernel.blocks) {
+    for (const ir::Instruction& load : block.code) {
+      const uint32_t site = launch.facts->site_numbers[pc++];
+      if (load.op != ir::Op::Load || load.space == ir::Space::Global ||
+          !launch.facts->sites[site].polls) {
+        continue;
+      }
+      const Derivation from = grid_->plan->of(load.operands[0]);
+      if (from.kind != Derivation::Kind::Symbol) {
+        grid_->polled.has_unknown |= from.kind != Derivation::Kind::Parameter;
+      } else if (const Object* object = launch.objects.of_symbol(from.index)) {
+        grid_->polled.known.push_back(object);
+      }
+    }
+  }
+}
+
+// One thread sees atomic operations in their true order, and makes a small launch's report repeat.
+bool LaunchChecker::wants_one_thread() const {
+  constexpr uint64_t kSmallLaunch = 4096;
+  const engine::Launch& launch = grid_->launch.launch;
+  return grid_->launch.facts->orders_across_blocks ||
+         launch.grid.count() * launch.block.count() <= kSmallLaunch;
+}
+
+bool LaunchChecker::watches(const ir::Instruction& instruction) const {
+  return BlockChecker::watches(instruction) || grid_->plan->watches(instruction);
+}
+
+std::shared_ptr<ClusterState> LaunchChecker::cluster_of(uint32_t block) {
+  const uint32_t size = grid_->launch.cluster_size();
+  if (size == 1) return std::make_shared<ClusterState>(1, grid_->launch.shared_end());
+  const std::scoped_lock lock(mutex_);
+  auto& [entry, missing] = starting_[block / size];
+  if (!entry) {
+    entry = std::make_shared<ClusterState>(size, grid_->launch.shared_end());
+    missing = size;
+  }
+  auto cluster = entry;
+  if (--missing == 0) starting_.erase(block / size);
+  return cluster;
+}
+
+std::unique_ptr<engine::BlockObserver> LaunchChecker::begin_block(
+    engine::Dim3 index, const engine::Registers& registers) {
+  const uint32_t block = grid_->launch.number_of(index);
+  return std::make_unique<BlockChecker>(*grid_, cluster_of(block), block, registers);
+}
+
+void LaunchChecker::end(const std::optional<engine::Fault>& fault) {
+  if (fault) report_unexplained(*fault);
+  add_to_history();
+  grid_.reset();
+}
+
+// The engine has found what no rule did, such as memory of a GPU that is no peer.
+void LaunchChecker::report_unexplained(const engine::Fault& fault) {
+  LaunchState& launch = grid_->launch;
+  Kind kind = Kind::OutOfBounds;
+  if (fault.kind == engine::FaultKind::MisalignedAddress) {
+    kind = Kind::Misaligned;
+  } else if (fault.kind == engine::FaultKind::Deadlock) {
+    kind = Kind::Deadlock;
+  } else if (fault.kind != engine::FaultKind::IllegalAddress ||
+             launch.has_reported(Kind::UseAfterFree)) {
+    return;
+  }
+  if (launch.has_reported(kind)) return;
+  launch.note(kind, fault.origin, fault.origin, [&](Finding& finding) {
+    finding.message = fault.message;
+    finding.places.push_back(launch.facts->place(fault.origin, "stopped"));
+  });
+}
+
+const UseRef& LaunchChecker::use_of(uint32_t site_number, bool writes) {
+  const auto& facts = grid_->launch.facts;
+  const Site& site = facts->sites[site_number];
+  Use::Kind kind = Use::Kind::Read;
+  if (writes) kind = site.op == ir::Op::Store ? Use::Kind::Store : Use::Kind::Write;
+  Atomicity atomicity = Atomicity::None;
+  if (site.is_strong && site.scope >= ir::Scope::Device) {
+    atomicity = site.scope == ir::Scope::System ? Atomicity::System : Atomicity::Device;
+  }
+  UseRef& use = uses_[uint64_t{site.line} << 16 | static_cast<uint32_t>(kind) << 8 |
+                      static_cast<uint32_t>(atomicity)];
+  if (!use)
+    use = std::make_shared<Use>(Use{operation_, kind, atomicity, device_, facts, site.line});
+  return use;
+}
+
+TouchedPage LaunchChecker::summarise(const Region& region, const ShadowPage& page) {
+  TouchedPage summary{&region, page.index, {}, page.values_if_any()};
+  const RecordFormat format = grid_->launch.format;
+  for (const Planes* planes : {&page.reads, &page.writes}) {
+    std::unordered_map<uint32_t, size_t> touch_by_site;
+    const auto touch_of = [&](uint32_t site) {
+      const auto [entry, is_new] = touch_by_site.try_emplace(site);
+      if (is_new) {
+        const UseRef& use = use_of(site, planes == &page.writes);
+        auto& touches = summary.touches;
+        entry->second = std::ranges::find(touches, use, &Touch::use) - touches.begin();
+        if (entry->second == touches.size()) touches.push_back({use});
+      }
+      return summary.touches[entry->second].bytes.data();
+    };
+    for (uint32_t plane = 0; plane < planes->size(); ++plane) {
+      const Record* records = planes->planes[plane];
+      Record last_site = ~Record{0};
+      uint64_t* bytes = nullptr;
+      for (uint32_t word = 0; word < page.words; ++word) {
+        const Record record = records[word];
+        if (record == 0) continue;
+        if ((record & format.site_mask()) != last_site) bytes = touch_of(format.site(record));
+        last_site = record & format.site_mask();
+        bytes[word / 16] |= (record & RecordFormat::kBytes) << word % 16 * 4;
+      }
+    }
+  }
+  return summary;
+}
+
+void LaunchChecker::add_to_history() {
+  const auto& objects = grid_->launch.objects.globals();
+  if (grid_->launch.facts->orders_across_blocks) {
+    for (const auto& object : objects) {
+      for (const auto& page : object->shadow->pages()) {
+        process_.history.look_for_signals(summarise(*object->region, *page));
+      }
+    }
+  }
+  for (const auto& object : objects) {
+    const Region& region = *object->region;
+    std::vector<HostWatch::Range> touched;
+    for (auto& page : object->shadow->pages()) {
+      process_.history.add(summarise(region, *page));
+      const uint64_t begin = std::max(region.origin() + page->index * kPageBytes, region.begin);
+      const uint64_t end = std::min(region.origin() + (page->index + 1) * kPageBytes, region.end());
+      if (HostWatch::can_watch(region)) touched.push_back({begin, end, page->writes.size() != 0});
+      page.reset();
+    }
+    process_.host_watch.guard(operation_, std::move(touched));
+  }
+}
+
+}  // namespace softwarp::check

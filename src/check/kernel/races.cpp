@@ -1,0 +1,279 @@
+#include "check/kernel/races.h"
+
+#include <fmt/core.h>
+
+#include <cstring>
+#include <mutex>
+
+namespace softwarp::check {
+namespace {
+
+using engine::AccessKind;
+using engine::Lanes;
+using Format = RecordFormat;
+
+constexpr uint32_t kBlockStrength = 1, kClusterStrength = 2, kDeviceStrength = 3;
+
+// Readers of a page may look at its records without its lock.
+Record load(Record& slot) { return std::atomic_ref(slot).load(std::memory_order_relaxed); }
+void store(Record& slot, Record record) {
+  std::atomic_ref(slot).store(record, std::memory_order_relaxed);
+}
+
+uint32_t bits_of_bytes(uint32_t bytes) { return (bytes * 0x204081 & 0x01010101) * 0xff; }
+
+bool is_strong(Record record) { return (record & Format::kStrength) != 0; }
+
+uint32_t thread_of(Record record) {
+  return Format::thread(record, std::countr_zero(record & Format::kBytes));
+}
+
+struct Side {
+  Actor actor;
+  uint32_t block, thread;
+  const Site& site;
+  AccessKind kind;
+};
+
+const char* fix_for(const Side& a, const Side& b) {
+  if (a.actor != Actor::Thread) {
+    return "Wait for the asynchronous copy (__pipeline_wait_prior, or its mbarrier), and then "
+           "synchronise the threads. __syncthreads() alone does not wait for it.";
+  }
+  if (a.site.is_strong && b.site.is_strong && a.block != b.block) {
+    return "Give both atomic operations a scope that holds both threads.";
+  }
+  if (a.site.line == b.site.line && a.kind != AccessKind::Read && b.kind != AccessKind::Read) {
+    return "Give each thread a place of its own, or use an atomic operation such as atomicAdd.";
+  }
+  if (a.block != b.block) {
+    return "__syncthreads() does not order blocks. Use atomic operations, a second buffer or a "
+           "second launch; to pass data by a flag, put __threadfence() before setting it and "
+           "after reading it.";
+  }
+  if (a.thread / ir::kWarpSize == b.thread / ir::kWarpSize && a.site.is_volatile) {
+    return "The lanes of a warp need not run in step. Put __syncwarp() between the two accesses.";
+  }
+  return "Put __syncthreads() between the two accesses, or use an atomic operation.";
+}
+
+}  // namespace
+
+void RaceRules::visit(const Visit& visit, Shadow& shadow, Actor actor, bool is_strong) {
+  const uint32_t number = launch_.facts->site_numbers[visit.step.pc];
+  const Site& site = launch_.facts->sites[number];
+  const uint32_t strength =
+      is_strong ? std::min(static_cast<uint32_t>(site.scope) + 1, kDeviceStrength) : 0;
+  const Record stamp = format_.make(order_.block(), actor, order_.now(), number, strength);
+  first_ = format_.first(order_.block());
+  span_ = format_.span(order_.floor());
+  current_ = {&visit, visit.kind != AccessKind::Read, site.op == ir::Op::Store,
+              site.is_volatile && visit.space == ir::Space::Shared};
+  if (current_.stores) gather_values(visit);
+  if (current_.writes) {
+    visit_lanes<true>(visit, shadow, stamp);
+  } else {
+    visit_lanes<false>(visit, shadow, stamp);
+  }
+}
+
+void RaceRules::gather_values(const Visit& visit) {
+  const ir::Instruction& instruction = visit.step.instruction;
+  for (size_t element = 0; element + 1 < instruction.operands.size(); ++element) {
+    const ir::Value operand = instruction.operands[element + 1];
+    const void* lanes = registers_.lanes(visit.step.warp, operand);
+    if (instruction.size == 4 && operand.width == ir::Width::B32) {
+      for (uint32_t lane = 0; lane < ir::kWarpSize; ++lane) {
+        values_[lane][element] = static_cast<const uint32_t*>(lanes)[lane];
+      }
+      continue;
+    }
+    const size_t stride = operand.width == ir::Width::B64 ? 8 : 4;
+    for (const uint32_t lane : Lanes(visit.mask)) {
+      std::memcpy(reinterpret_cast<std::byte*>(values_[lane].data()) + element * instruction.size,
+                  static_cast<const std::byte*>(lanes) + lane * stride, instruction.size);
+    }
+  }
+}
+
+template <bool kWrites>
+void RaceRules::visit_lanes(const Visit& visit, Shadow& shadow, Record stamp) {
+  const uint32_t grain = std::min(std::countr_zero(visit.size), 2);
+  const bool is_small = visit.size < 4 && std::has_single_bit(visit.size);
+  const bool is_common = visit.space == ir::Space::Global;
+  const bool skips_repeats = !kWrites && !order_.lanes_differ(visit.step.warp);
+  stamp |= (is_small ? grain : 2) << Format::kGrainShift;
+  ShadowPage* page = nullptr;
+  std::unique_lock<device::SpinLock> lock;
+  std::array<uint64_t, 2> previous{~uint64_t{0}, ~uint64_t{0}};
+
+  for (const uint32_t lane : Lanes(visit.mask)) {
+    const uint64_t begin = visit.addresses[lane] - shadow.origin();
+    // Two readers of an address stand for all the lanes that know the same as they do.
+    if (skips_repeats && begin == previous[0] && begin == previous[1]) continue;
+    previous = {begin, previous[0]};
+    const uint64_t end = begin + visit.size;
+    const uint32_t thread =
+        visit.thread(lane) + Format::kThreadBias - (is_small ? begin % 4 >> grain : 0);
+    current_.lane = lane;
+
+    for (uint64_t at = begin; at < end; at = (at | 3) + 1) {
+      if (page == nullptr || page->index != at / kPageBytes) {
+        if (lock) lock.unlock();
+        page = &shadow.page(at / kPageBytes);
+      }
+      const uint32_t word = at % kPageBytes / 4;
+      const uint32_t bytes = (low_bits(std::min<uint64_t>(end - at, 4)) << at % 4) & Format::kBytes;
+      const Record record = stamp | thread << Format::kThreadShift | bytes;
+      if (!kWrites && is_common && has_nothing_to_add(*page, word, record)) continue;
+      if (is_common && !lock) lock = std::unique_lock(page->lock);
+
+      current_.address = shadow.origin() + at - at % 4;
+      if (kWrites && current_.stores) {
+        current_.value = values_[lane][(at - begin) / 4] << at % 4 * 8;
+      }
+      check_against(*page, page->writes, word, record);
+      if (kWrites) check_against(*page, page->reads, word, record);
+      remember(*page, kWrites ? page->writes : page->reads, word, record);
+      if (kWrites && current_.stores) {
+        uint32_t& value = page->values()[word];
+        value ^= (value ^ current_.value) & bits_of_bytes(bytes);
+      }
+    }
+  }
+}
+
+// Two blocks have read the word and nobody writes nearby: any write races with one of those two.
+inline bool RaceRules::has_nothing_to_add(const ShadowPage& page, uint32_t word,
+                                          Record record) const {
+  if (page.reads.size() < 2 || page.writes.size() != 0) return false;
+  const Record a = load(page.reads.planes[0][word]);
+  const Record b = load(page.reads.planes[1][word]);
+  return (record & ~(a & b) & Format::kBytes) == 0 && format_.block(a ^ b) != 0 &&
+         !is_strong(a | b) && !launch_.facts->orders_across_blocks;
+}
+
+inline void RaceRules::check_against(ShadowPage& page, const Planes& planes, uint32_t word,
+                                     Record record) {
+  for (uint32_t plane = 0, count = planes.size(); plane < count; ++plane) {
+    const Record old = planes.planes[plane][word];
+    if ((old & record & Format::kBytes) == 0 || is_plainly_ordered(old, record)) continue;
+    if (!current_.may_pass_in_warp && are_atomic_together(old, record)) continue;
+    judge(page, word, old, record, &planes == &page.reads);
+  }
+}
+
+inline bool RaceRules::are_atomic_together(Record old, Record record) const {
+  const uint32_t strength = std::min(Format::strength(old), Format::strength(record));
+  if (strength == kBlockStrength) return format_.block(old) == order_.block();
+  if (strength != kClusterStrength) return strength == kDeviceStrength;
+  return format_.block(old) / launch_.cluster_size() == order_.block() / launch_.cluster_size();
+}
+
+inline uint32_t RaceRules::unordered_bytes(Record old, Record record, bool is_read) const {
+  if (is_plainly_ordered(old, record)) return 0;
+  const uint32_t common = old & record & Format::kBytes;
+  const uint32_t block = format_.block(old);
+  const uint32_t me = current_.visit->thread(current_.lane);
+  if (order_.knows_nothing_of(me, block, thread_of(old))) return common;
+  BlockOrder::Event event{block, format_.actor(old), ~0U, format_.time(old), is_read};
+  uint32_t unordered = 0;
+  bool is_known = false;
+  for (const uint32_t byte : Lanes(common)) {
+    if (const uint32_t thread = Format::thread(old, byte); thread != event.thread) {
+      event.thread = thread;
+      is_known = order_.knows(me, event);
+    }
+    unordered |= uint32_t{!is_known} << byte;
+  }
+  return unordered;
+}
+
+// Volatile accesses are atomic, but code that passes data by them counts on lock step.
+bool RaceRules::pass_data_in_warp(Record old, bool is_read) const {
+  const Visit& visit = *current_.visit;
+  if (!current_.may_pass_in_warp || is_read != current_.writes ||
+      !launch_.facts->sites[format_.site(old)].is_volatile ||
+      format_.block(old) != order_.block() || thread_of(old) / ir::kWarpSize != visit.step.warp) {
+    return false;
+  }
+  return !polled_.has_unknown && std::ranges::none_of(polled_.known, [&](const Object* flag) {
+    return flag->holds(visit.addresses[current_.lane], 1);
+  });
+}
+
+void RaceRules::judge(ShadowPage& page, uint32_t word, Record old, Record record, bool is_read) {
+  if (are_atomic_together(old, record) && !pass_data_in_warp(old, is_read)) return;
+  const uint32_t bytes = unordered_bytes(old, record, is_read);
+  if (bytes == 0) return;
+  if (current_.stores && launch_.facts->sites[format_.site(old)].op == ir::Op::Store &&
+      ((page.values()[word] ^ current_.value) & bits_of_bytes(bytes)) == 0) {
+    return;
+  }
+  report(old, record, is_read, std::countr_zero(bytes));
+}
+
+// How wide a synchronisation it takes to order both.
+inline uint32_t RaceRules::distance(Record a, Record b) const {
+  if (format_.block(a ^ b) != 0) return 2;
+  return thread_of(a) / ir::kWarpSize != thread_of(b) / ir::kWarpSize ? 1 : 0;
+}
+
+// A record replaces those that it is ordered after, unless it is strong and they are weak. Of
+// unordered ones, the two that lie farthest apart are kept: barriers that order those order all.
+inline void RaceRules::remember(const ShadowPage& page, Planes& planes, uint32_t word,
+                                Record record) {
+  const uint32_t count = planes.size();
+  Record* vacant = nullptr;
+  std::array<Record*, 2> rivals{};
+  for (uint32_t plane = 0; plane < count; ++plane) {
+    Record& slot = planes.planes[plane][word];
+    Record old = slot;
+    if (old != 0 && (old ^ record) <= Format::kBytes) return store(slot, old | record);
+    if ((old & record & Format::kBytes) != 0 && (is_strong(old) || !is_strong(record))) {
+      const uint32_t unordered = unordered_bytes(old, record, !current_.writes);
+      if (unordered != 0 && is_strong(old) == is_strong(record)) rivals[rivals[0] ? 1 : 0] = &slot;
+      old &= ~(record & Format::kBytes) | unordered;
+      if ((old & Format::kBytes) == 0) old = 0;
+      store(slot, old);
+    }
+    if (old == 0 && vacant == nullptr) vacant = &slot;
+  }
+  if (rivals[1] != nullptr) {
+    if (distance(record, *rivals[0]) >= distance(*rivals[0], *rivals[1])) store(*rivals[1], record);
+    return;
+  }
+  if (vacant == nullptr) {
+    vacant = &(count < Planes::kMost ? page.add_plane(planes) : planes.planes[count - 1])[word];
+  }
+  store(*vacant, record);
+}
+
+void RaceRules::report(Record old, Record record, bool is_read, uint32_t byte) {
+  const Visit& visit = *current_.visit;
+  const Site& site = launch_.facts->sites[format_.site(old)];
+  const AccessKind write = site.op != ir::Op::Store && is_strong(old) ? AccessKind::Atomic  //
+                                                                      : AccessKind::Write;
+  const Side earlier{format_.actor(old), format_.block(old), Format::thread(old, byte), site,
+                     is_read ? AccessKind::Read : write};
+  const Side later{format_.actor(record), order_.block(), visit.thread(current_.lane),
+                   launch_.facts->site_at(visit.step.pc), visit.kind};
+  launch_.note(Kind::Race, site.origin, later.site.origin, [&](Finding& finding) {
+    const auto name_of = [&](const Side& side) {
+      return (side.actor == Actor::Thread ? "" : "an asynchronous copy of ") +
+             launch_.thread_name(side.block, side.thread);
+    };
+    finding.message = fmt::format(
+        "{} {} {}, {} {} it, and nothing orders the two", name_of(earlier), verb_of(earlier.kind),
+        launch_.byte_name(visit.space, current_.address + byte, visit.object), name_of(later),
+        verb_of(later.kind));
+    finding.fix = fix_for(earlier, later);
+    for (const Side* side : {&earlier, &later}) {
+      finding.places.push_back(launch_.facts->place(
+          side->site.origin, fmt::format("{} by {}", noun_of(side->kind), name_of(*side))));
+    }
+    if (visit.object != nullptr) visit.object->region->add_context(finding);
+  });
+}
+
+}  // namespace softwarp::check

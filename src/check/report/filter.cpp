@@ -1,0 +1,94 @@
+#include "check/report/filter.h"
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace softwarp::check {
+namespace {
+
+bool fits(const std::string& pattern, const std::string& text) {
+  return !text.empty() && fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
+}
+
+// A template is also known by its name alone.
+bool fits_function(const std::string& pattern, const std::string& name) {
+  return fits(pattern, name) || fits(pattern, name.substr(0, name.find('<')));
+}
+
+bool fits_path(const std::string& pattern, const std::string& path) {
+  return fits(pattern, path) || fits("*/" + pattern, path);
+}
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kBlanks = " \t\r";
+  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
+}
+
+Suppression parse_suppression(std::string_view line) {
+  const size_t colon = line.find(':');
+  const std::string_view pattern = colon == line.npos ? "" : trimmed(line.substr(colon + 1));
+  if (pattern.empty()) throw std::runtime_error("expected KIND:PATTERN, such as race:my_kernel");
+  const std::string_view kind = trimmed(line.substr(0, colon));
+  return {kind == "*" ? std::nullopt : std::optional(parse_kind(kind)), std::string(pattern)};
+}
+
+}  // namespace
+
+Kind parse_kind(std::string_view name) {
+  if (const auto kind = kind_named(name)) return *kind;
+  std::string names;
+  for (const KindInfo& info : all_kinds()) {
+    names += fmt::format("{}{}", names.empty() ? "" : ", ", info.name);
+  }
+  throw std::runtime_error(
+      fmt::format("'{}' is no kind of finding; the kinds are {}", name, names));
+}
+
+std::vector<Suppression> parse_suppressions(std::string_view text, const std::string& path) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  std::vector<Suppression> suppressions;
+  for (int number = 1; !text.empty(); ++number) {
+    const size_t end = std::min(text.find('\n'), text.size());
+    const std::string_view line = trimmed(text.substr(0, end));
+    text.remove_prefix(std::min(end + 1, text.size()));
+    if (line.empty() || line.starts_with('#')) continue;
+    try {
+      suppressions.push_back(parse_suppression(line));
+    } catch (const std::runtime_error& error) {
+      throw std::runtime_error(fmt::format("{}:{}: {}", path, number, error.what()));
+    }
+  }
+  return suppressions;
+}
+
+bool Suppression::matches(const Finding& finding) const {
+  const auto fits_frame = [&](const Frame& frame) {
+    return fits_function(pattern, frame.function) || fits_path(pattern, frame.file) ||
+           fits_path(pattern, frame.module) ||
+           fits_path(pattern, fmt::format("{}:{}", frame.file, frame.line));
+  };
+  return kind.value_or(finding.kind) == finding.kind &&
+         std::ranges::any_of(finding.places, [&](const Place& place) {
+           return !place.is_context && (fits_function(pattern, place.kernel) ||
+                                        std::ranges::any_of(place.frames, fits_frame));
+         });
+}
+
+bool Filter::admits(const Finding& finding) const {
+  const auto is_in_kernel = [&](const std::string& pattern) {
+    return std::ranges::any_of(
+        finding.places, [&](const Place& place) { return fits_function(pattern, place.kernel); });
+  };
+  const auto suppresses = [&](const Suppression& rule) { return rule.matches(finding); };
+  return (only_kinds.empty() || std::ranges::count(only_kinds, finding.kind) != 0) &&
+         std::ranges::count(ignored_kinds, finding.kind) == 0 &&
+         (only_kernels.empty() || std::ranges::any_of(only_kernels, is_in_kernel)) &&
+         std::ranges::none_of(suppressions, suppresses);
+}
+
+}  // namespace softwarp::check

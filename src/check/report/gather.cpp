@@ -1,0 +1,137 @@
+#include "check/report/gather.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <set>
+
+#include "check/report/host_lines.h"
+#include "support/file.h"
+#include "support/paths.h"
+#include "support/process.h"
+
+namespace softwarp::check {
+namespace {
+
+bool is_library_code(const Frame& frame) {
+  const auto has = [&](std::string_view part) {
+    return frame.file.find(part) != std::string::npos;
+  };
+  return frame.file.starts_with("/usr/include/") || frame.file.starts_with("/usr/lib/") ||
+         has("/tmpxft_") || has("/share/softwarp/") ||
+         (has("/include/") && (has("/targets/") || has("/nvidia/") || has("/cuda/") ||
+                               has("/usr/local/cuda") || has("/c++/")));
+}
+
+// A status that a function returns is its caller's to read.
+bool is_status_read(const Place& call) {
+  for (const Frame& frame : call.frames) {
+    const ProcessResult use = run_process({install_root() + "/libexec/softwarp/softwarp-status-use",
+                                           frame.module, std::to_string(frame.address)},
+                                          {.output = Output::capture});
+    if (use.status != 0) return true;  // code that cannot be read gets the benefit of the doubt
+    if (use.output != "returned\n") return use.output == "read\n";
+  }
+  return true;
+}
+
+// After a kernel's fault every call fails in the same way, and to notice it once is enough.
+bool is_sticky(int error) {
+  constexpr int kIllegalAddress = 700, kTimeout = 702, kAssert = 710, kFirstException = 714,
+                kLaunchFailed = 719;
+  return error == kIllegalAddress || error == kTimeout || error == kAssert ||
+         (error >= kFirstException && error <= kLaunchFailed);
+}
+
+void drop_noticed_errors(std::vector<Finding>& findings) {
+  std::set<int> noticed;
+  std::erase_if(findings, [&](const Finding& finding) {
+    if (finding.error == 0 || noticed.contains(finding.error)) return false;
+    if (!is_status_read(finding.places.at(0))) return false;
+    if (is_sticky(finding.error)) noticed.insert(finding.error);
+    return true;
+  });
+  std::erase_if(findings, [&](const Finding& finding) {
+    return is_sticky(finding.error) && !noticed.insert(finding.error).second;
+  });
+}
+
+std::string key_of(const Place& place) {
+  const std::vector<Frame> frames = own_frames(place);
+  if (frames.empty()) return fmt::format("{}:{}", place.kernel, place.ptx_line);
+  // Host calls often stand in a helper, and differ only in who called that.
+  std::string key;
+  for (const Frame& frame : frames) {
+    key += frame.line != 0 ? fmt::format("{}:{};", frame.file, frame.line)
+                           : fmt::format("{}+{};", frame.module, frame.address);
+    if (!place.kernel.empty()) break;
+  }
+  return key;
+}
+
+}  // namespace
+
+std::vector<Frame> own_frames(const Place& place) {
+  std::vector<Frame> frames;
+  for (const Frame& frame : place.frames) {
+    if (frame.line != 0 && !is_library_code(frame)) frames.push_back(frame);
+  }
+  if (!frames.empty() || place.frames.empty()) return frames;
+  const auto named = std::ranges::find_if(place.frames, [](const Frame& frame) {
+    return !frame.function.starts_with("cuda") && !frame.function.starts_with("__cuda");
+  });
+  return {named != place.frames.end() ? *named : place.frames.front()};
+}
+
+std::vector<Finding> merge(std::vector<Finding> findings) {
+  std::vector<Finding> merged;
+  std::map<std::pair<Kind, std::set<std::string>>, size_t> positions;
+  for (Finding& finding : findings) {
+    std::set<std::string> places{std::to_string(finding.error)};
+    for (const Place& place : finding.places) {
+      if (!place.is_context) places.insert(key_of(place));
+    }
+    const auto [entry, is_new] = positions.try_emplace({finding.kind, places}, merged.size());
+    if (is_new) {
+      merged.push_back(std::move(finding));
+    } else {
+      merged[entry->second].count += finding.count;
+    }
+  }
+  std::vector<Finding> sorted;
+  for (const KindInfo& info : all_kinds()) {
+    std::ranges::copy_if(merged, std::back_inserter(sorted),
+                         [&](const Finding& finding) { return finding.kind == info.kind; });
+  }
+  return sorted;
+}
+
+Gathered gather(const std::string& journal_folder) {
+  std::set<std::string> journals;
+  for (const auto& entry : std::filesystem::directory_iterator(journal_folder)) {
+    journals.insert(entry.path());
+  }
+  HostLines lines;
+  std::vector<Finding> all;
+  for (const std::string& path : journals) {
+    std::vector<Finding> findings = read_journal(read_file(path));
+    drop_noticed_errors(findings);
+    for (Finding& finding : findings) {
+      for (Place& place : finding.places) {
+        lines.resolve(place);
+        for (Frame& frame : place.frames) {
+          frame.file = std::filesystem::path(frame.file).lexically_normal();
+        }
+      }
+      std::erase_if(finding.places, [](const Place& place) {
+        return place.is_context && own_frames(place).empty() && place.kernel.empty();
+      });
+      all.push_back(std::move(finding));
+    }
+  }
+  return {merge(std::move(all)), journals.size()};
+}
+
+}  // namespace softwarp::check

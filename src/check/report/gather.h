@@ -1,0 +1,24 @@
+// From the journals of a program and its children to one list of findings.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "check/finding.h"
+
+namespace softwarp::check {
+
+struct Gathered {
+  std::vector<Finding> findings;  // the gravest kinds first
+  size_t processes = 0;           // that used the virtual GPU
+};
+
+Gathered gather(const std::string& journal_folder);
+
+// Makes one of the findings that have the same kind and source lines.
+std::vector<Finding> merge(std::vector<Finding> findings);
+
+// A place's frames in the user's own code, innermost first. If there are none, its best one.
+std::vector<Frame> own_frames(const Place& place);
+
+}  // namespace softwarp::check

@@ -1,0 +1,137 @@
+#include "check/report/host_lines.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwfl.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "check/names.h"
+
+namespace softwarp::check {
+namespace {
+
+// Not the standard search, which may ask a debuginfod server.
+constexpr Dwfl_Callbacks kCallbacks{
+    .find_debuginfo = [](Dwfl_Module*, void**, const char*, Dwarf_Addr, const char*, const char*,
+                         GElf_Word, char**) { return -1; },
+    .section_address = dwfl_offline_section_address};
+
+Dwfl* open_module(const std::string& path) {
+  Dwfl* session = dwfl_begin(&kCallbacks);
+  dwfl_report_elf(session, path.c_str(), path.c_str(), -1, 0, true);
+  dwfl_report_end(session, nullptr, nullptr);
+  return session;
+}
+
+// Clang writes no table of address ranges, so ask each unit.
+bool find_unit(Dwarf* dwarf, Dwarf_Addr address, Dwarf_Die& unit) {
+  Dwarf_CU* next = nullptr;
+  while (dwarf_get_units(dwarf, next, &next, nullptr, nullptr, &unit, nullptr) == 0) {
+    if (dwarf_haspc(&unit, address) > 0) return true;
+  }
+  return false;
+}
+
+Dwarf_Word number_of(Dwarf_Die& die, unsigned name) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word value = 0;
+  dwarf_formudata(dwarf_attr(&die, name, &attribute), &value);
+  return value;
+}
+
+std::string full_path(Dwarf_Die& unit, const char* file) {
+  Dwarf_Attribute attribute;
+  const char* folder = dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute));
+  if (file == nullptr) return {};
+  return (std::filesystem::path(folder != nullptr ? folder : "") / file).lexically_normal();
+}
+
+// The inlined calls that hold `address`, outermost first.
+bool find_inlined_calls(Dwarf_Die& parent, Dwarf_Addr address, std::vector<Dwarf_Die>& calls) {
+  Dwarf_Die child;
+  for (int status = dwarf_child(&parent, &child); status == 0;
+       status = dwarf_siblingof(&child, &child)) {
+    if (dwarf_tag(&child) == DW_TAG_namespace && find_inlined_calls(child, address, calls)) {
+      return true;
+    }
+    if (dwarf_haspc(&child, address) <= 0) continue;
+    if (dwarf_tag(&child) == DW_TAG_inlined_subroutine) calls.push_back(child);
+    find_inlined_calls(child, address, calls);
+    return true;
+  }
+  return false;
+}
+
+bool is_launch_stub(const Frame& frame) {
+  return frame.function.find("__device_stub_") != std::string::npos;
+}
+
+// A stub's name holds its kernel's mangled one.
+bool is_stub_of(const std::string& stub, std::string function) {
+  function.erase(std::min(function.find('<'), function.size()));
+  function.erase(0, function.rfind(':') + 1);
+  return stub.find(std::to_string(function.size()) + function) != std::string::npos ||
+         stub.ends_with("_" + function);
+}
+
+}  // namespace
+
+HostLines::~HostLines() {
+  for (const auto& [path, session] : modules_) dwfl_end(session);
+}
+
+std::vector<Frame> HostLines::frames_at(const Frame& frame) {
+  Dwfl*& session = modules_[frame.module];
+  if (session == nullptr) session = open_module(frame.module);
+  const Dwarf_Addr address = frame.address - 1;
+  Dwfl_Module* module = dwfl_addrmodule(session, address);
+  if (module == nullptr) return {frame};
+
+  std::vector<Frame> frames{frame};
+  Dwarf_Addr bias = 0;
+  Dwarf* dwarf = dwfl_module_getdwarf(module, &bias);
+  Dwarf_Die unit;
+  Dwarf_Line* row = dwarf != nullptr && find_unit(dwarf, address - bias, unit)
+                        ? dwarf_getsrc_die(&unit, address - bias)
+                        : nullptr;
+  if (int line = 0; row != nullptr && dwarf_lineno(row, &line) == 0) {
+    frames[0].file = full_path(unit, dwarf_linesrc(row, nullptr, nullptr));
+    frames[0].line = line;
+    Dwarf_Files* files = nullptr;
+    dwarf_getsrcfiles(&unit, &files, nullptr);
+    std::vector<Dwarf_Die> calls;
+    find_inlined_calls(unit, address - bias, calls);
+    for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
+      if (const char* name = dwarf_diename(&*call)) frames.back().function = name;
+      Frame& caller = frames.emplace_back(frame);
+      caller.file = full_path(
+          unit, dwarf_filesrc(files, number_of(*call, DW_AT_call_file), nullptr, nullptr));
+      caller.line = number_of(*call, DW_AT_call_line);
+    }
+  }
+  if (const char* symbol = dwfl_module_addrname(module, address)) {
+    frames.back().function = readable_function_name(symbol);
+  }
+  return frames;
+}
+
+void HostLines::resolve(Place& place) {
+  if (!place.kernel.empty()) return;
+  std::vector<Frame> frames;
+  for (const Frame& frame : place.frames) {
+    const std::vector<Frame> inlined = frames_at(frame);
+    frames.insert(frames.end(), inlined.begin(), inlined.end());
+    if (frames.back().function == "main") break;
+  }
+  // nvcc's stub is called by a host function that has the kernel's name, and no lines of its own.
+  const auto stub = std::find_if(frames.rbegin(), frames.rend(), is_launch_stub);
+  if (stub != frames.rend()) {
+    auto caller = stub.base();
+    if (caller != frames.end() && is_stub_of(stub->function, caller->function)) ++caller;
+    frames.erase(frames.begin(), caller);
+  }
+  place.frames = std::move(frames);
+}
+
+}  // namespace softwarp::check

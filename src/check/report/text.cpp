@@ -1,0 +1,140 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+
+#include "check/report/formats.h"
+#include "check/report/gather.h"
+
+namespace softwarp::check {
+namespace {
+
+constexpr size_t kWidth = 100;
+constexpr size_t kMostPrinted = 50;
+constexpr size_t kMostCallers = 3;
+
+std::string shortened(std::string text, size_t most) {
+  if (text.size() <= most) return text;
+  const auto continues_character = [](char byte) { return (byte & 0xc0) == 0x80; };
+  while (most > 0 && continues_character(text[most])) --most;
+  return text.substr(0, most) + "...";
+}
+
+// A program's text must not drive the terminal.
+std::string harmless(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, ' ');
+  return text;
+}
+
+std::string source_text(const Frame& frame) {
+  std::error_code ignored;
+  if (frame.line == 0 || !std::filesystem::is_regular_file(frame.file, ignored)) return {};
+  std::ifstream file(frame.file);
+  std::string text;
+  for (uint32_t line = 0; line < frame.line; ++line) {
+    if (!std::getline(file, text)) return {};
+  }
+  text = harmless(text);
+  text.erase(0, text.find_first_not_of(' '));
+  text.erase(text.find_last_not_of(' ') + 1);
+  return shortened(text, 2 * kWidth);
+}
+
+// Goes on from `column`, and indents the later lines.
+std::string wrapped(const std::string& text, size_t column) {
+  std::string out;
+  for (size_t start = 0; start < text.size();) {
+    const size_t end = std::min(text.find(' ', start), text.size());
+    const bool breaks = start > 0 && column + 1 + end - start > kWidth;
+    if (start > 0) out += breaks ? "\n  " : " ";
+    column = (breaks ? 2 : column + 1) + end - start;
+    out += harmless(text.substr(start, end - start));
+    start = end + 1;
+  }
+  return out + '\n';
+}
+
+std::string name_of(const Frame& frame) {
+  if (frame.line != 0) return fmt::format("{}:{}", short_path(frame.file), frame.line);
+  const std::string module = std::filesystem::path(frame.module).filename();
+  return fmt::format("{}+{:#x}", module, frame.address);
+}
+
+std::string describe(const Place& place) {
+  const std::vector<Frame> frames = own_frames(place);
+  std::string where = "an unknown place";
+  if (!frames.empty()) {
+    where = name_of(frames[0]);
+  } else if (!place.kernel.empty()) {
+    where = fmt::format("PTX line {}", place.ptx_line);
+  }
+  const std::string function =
+      place.kernel.empty() && !frames.empty() ? frames[0].function : place.kernel;
+  if (!function.empty()) where += ", in " + shortened(function, kWidth);
+  std::string text = harmless(fmt::format("  {} at {}", place.role, where)) + '\n';
+  for (size_t i = 0; i < std::min(frames.size(), kMostCallers + 1); ++i) {
+    if (i > 0) text += harmless("    called from " + name_of(frames[i])) + '\n';
+    const std::string source = i == 0 ? source_text(frames[i]) : "";
+    if (!source.empty()) text += fmt::format("  {:>6} | {}\n", frames[i].line, source);
+  }
+  return text;
+}
+
+bool lacks_lines(const Report& report, bool in_kernels) {
+  return std::ranges::any_of(report.findings, [&](const Finding& finding) {
+    return std::ranges::any_of(finding.places, [&](const Place& place) {
+      return place.kernel.empty() != in_kernels &&
+             std::ranges::none_of(place.frames, [](const Frame& f) { return f.line != 0; });
+    });
+  });
+}
+
+std::string summary(const Report& report) {
+  if (report.processes == 0) return "the program made no CUDA call, so nothing was checked";
+  const size_t count = report.findings.size();
+  std::string text = count == 0 ? "no findings" : fmt::format("{} finding", count);
+  if (count > 1) text += 's';
+  std::string kinds;
+  for (const KindInfo& info : all_kinds()) {
+    if (const auto found = std::ranges::count(report.findings, info.kind, &Finding::kind)) {
+      kinds += fmt::format("{}{} {}", kinds.empty() ? "" : ", ", found, info.name);
+    }
+  }
+  if (count > 1) text += fmt::format(" ({})", kinds);
+  if (report.hidden != 0)
+    text += fmt::format("; {} hidden by filters or suppressions", report.hidden);
+  if (count > kMostPrinted) text += fmt::format("; {} are shown, and --json has all", kMostPrinted);
+  return text;
+}
+
+}  // namespace
+
+std::string short_path(const std::string& path) {
+  std::error_code ignored;
+  const std::string folder = std::filesystem::current_path(ignored).string() + '/';
+  return folder.size() > 1 && path.starts_with(folder) ? path.substr(folder.size()) : path;
+}
+
+std::string as_text(const Report& report, bool has_colour) {
+  std::string text;
+  for (size_t i = 0; i < std::min(report.findings.size(), kMostPrinted); ++i) {
+    const Finding& finding = report.findings[i];
+    const std::string_view kind = name_of(finding.kind);
+    text += has_colour ? fmt::format("\n\033[1;31m{}:\033[0m ", kind) : fmt::format("\n{}: ", kind);
+    const std::string times = finding.count > 1 ? fmt::format(" ({} times)", finding.count) : "";
+    text += wrapped(finding.message + times, kind.size() + 2);
+    for (const Place& place : finding.places) text += describe(place);
+    if (!finding.fix.empty()) text += "  " + wrapped("Fix: " + finding.fix, 2);
+  }
+  if (!report.findings.empty()) text += '\n';
+  if (lacks_lines(report, true)) {
+    text += "softwarp check: compile with -lineinfo to see the source lines of kernels\n";
+  }
+  if (lacks_lines(report, false)) {
+    text += "softwarp check: compile with -g to see the source lines of host code\n";
+  }
+  return text + fmt::format("softwarp check: {}\n", summary(report));
+}
+
+}  // namespace softwarp::check

@@ -1,0 +1,100 @@
+#include "check/vector_clock.h"
+
+#include <algorithm>
+#include <bit>
+#include <vector>
+
+namespace softwarp::check {
+
+struct VectorClock::Node {
+  uint32_t level = 0;    // it spans 32^level agents
+  uint32_t time = 0;     // of all of them, at least
+  uint32_t present = 0;  // which branches `children` holds
+  std::vector<std::shared_ptr<const Node>> children;
+};
+
+namespace {
+
+using Node = VectorClock::Node;
+using Link = std::shared_ptr<const Node>;
+
+constexpr uint32_t kBranches = 1U << VectorClock::kBitsPerLevel;
+
+uint64_t index_at(uint64_t agent, uint32_t level) {
+  const uint32_t shift = level * VectorClock::kBitsPerLevel;
+  return shift < 64 ? agent >> shift : 0;
+}
+
+const Link& child_of(const Node& node, uint32_t branch) {
+  static const Link& none = *new Link;  // outlives static objects, whose destructors may call CUDA
+  if ((node.present >> branch & 1) == 0) return none;
+  return node.children[std::popcount(node.present & ((1U << branch) - 1))];
+}
+
+Link parent_of(Link child, uint32_t branch) {
+  auto parent = std::make_shared<Node>();
+  parent->level = child->level + 1;
+  parent->present = 1U << branch;
+  parent->children.push_back(std::move(child));
+  return parent;
+}
+
+// Gives `b` itself where the two are equal, so that clocks which meet come to share their nodes.
+Link join_nodes(const Link& a, const Link& b) {
+  if (!a || a == b) return b;
+  if (!b) return a;
+  if (a->present == 0 && a->time <= b->time) return b;
+  if (b->present == 0 && b->time <= a->time) return a;
+  bool equals_a = a->time >= b->time;
+  bool equals_b = b->time >= a->time;
+  Node joined{a->level, std::max(a->time, b->time), a->present | b->present, {}};
+  joined.children.reserve(std::popcount(joined.present));
+  for (uint32_t rest = joined.present; rest != 0; rest &= rest - 1) {
+    const Link& left = child_of(*a, std::countr_zero(rest));
+    const Link& right = child_of(*b, std::countr_zero(rest));
+    const Link& child = joined.children.emplace_back(join_nodes(left, right));
+    equals_a &= child == left;
+    equals_b &= child == right;
+  }
+  if (equals_b) return b;
+  return equals_a ? a : std::make_shared<Node>(std::move(joined));
+}
+
+}  // namespace
+
+uint32_t VectorClock::time_of(uint64_t agent) const {
+  if (!root_ || index_at(agent, root_->level) != 0) return 0;
+  uint32_t time = 0;
+  for (const Node* node = root_.get(); node != nullptr;) {
+    time = std::max(time, node->time);
+    if (node->level == 0) break;
+    node = child_of(*node, index_at(agent, node->level - 1) % kBranches).get();
+  }
+  return time;
+}
+
+void VectorClock::raise(uint64_t first, uint32_t time, uint32_t level) {
+  if (time != 0) join_at(first, std::make_shared<Node>(Node{level, time, 0, {}}));
+}
+
+void VectorClock::raise_each(uint64_t first, uint32_t mask, uint32_t time) {
+  if (mask == ~0U) return raise(first, time, 1);
+  const Link leaf = std::make_shared<Node>(Node{0, time, 0, {}});
+  join_at(first,
+          std::make_shared<Node>(Node{1, 0, mask, std::vector<Link>(std::popcount(mask), leaf)}));
+}
+
+void VectorClock::join(const VectorClock& other) {
+  if (other.root_ && other.root_ != root_) join_at(0, other.root_);
+}
+
+void VectorClock::join_at(uint64_t first, Link node) {
+  while (index_at(first, node->level) != 0 || (root_ && node->level < root_->level)) {
+    const uint32_t branch = index_at(first, node->level) % kBranches;
+    node = parent_of(std::move(node), branch);
+  }
+  while (root_ && root_->level < node->level) root_ = parent_of(root_, 0);
+  root_ = join_nodes(root_, node);
+}
+
+}  // namespace softwarp::check

@@ -1,0 +1,83 @@
+// What the entry points for graphs share. The runtime's handles are the driver's.
+#pragma once
+
+#include <vector>
+
+#include "api/objects.h"
+#include "device/graph/executable.h"
+#include "device/graph/graph.h"
+
+namespace softwarp::api {
+
+namespace graphs = device::graph;
+
+// Holds the lock of all graphs, and one object that a handle names.
+template <class T>
+class Locked {
+ public:
+  explicit Locked(const void* handle)
+      : object_(Handles<T>::get(handle, CUDA_ERROR_INVALID_VALUE)) {}
+
+  T* operator->() const { return object_.get(); }
+  T& operator*() const { return *object_; }
+  const std::shared_ptr<T>& shared() const { return object_; }
+
+ private:
+  const std::unique_lock<std::recursive_mutex> lock_ = graphs::lock();
+  const std::shared_ptr<T> object_;
+};
+
+using LockedGraph = Locked<graphs::Graph>;
+using LockedNode = Locked<graphs::Node>;
+using LockedExecutable = Locked<graphs::Executable>;
+
+// Fails if the node is of another type.
+template <class Action>
+Action& action_of(const LockedNode& node) {
+  auto* action = std::get_if<Action>(&node->action);
+  require(action != nullptr);
+  return *action;
+}
+
+// Needs the lock. `data` may be null.
+inline std::vector<graphs::Edge> edges_to(const CUgraphNode* nodes, const CUgraphEdgeData* data,
+                                          size_t count) {
+  require(nodes != nullptr || count == 0);
+  std::vector<graphs::Edge> edges;
+  for (size_t i = 0; i < count; ++i) {
+    edges.push_back({&*LockedNode(nodes[i]), data != nullptr ? data[i] : CUgraphEdgeData{}});
+  }
+  return edges;
+}
+
+inline bool is_default(const CUgraphEdgeData& data) {
+  return data.from_port == 0 && data.to_port == 0 && data.type == 0;
+}
+
+// Where a new node goes.
+struct Placement {
+  CUgraphNode* result;
+  CUgraph graph;
+  const CUgraphNode* predecessors;
+  size_t count;
+  const CUgraphEdgeData* data = nullptr;
+};
+
+void add_node(const Placement& placement, graphs::Action action);
+void set_node(CUgraphNode node, graphs::Action action);
+void set_node(CUgraphExec executable, CUgraphNode node, graphs::Action action);
+
+// From the parameters of both APIs, checked.
+graphs::RunKernel to_action(const CUDA_KERNEL_NODE_PARAMS_v2& parameters);
+graphs::RunKernel to_action(const cudaKernelNodeParams& parameters);
+graphs::RunCopy to_action(const CUDA_MEMCPY3D& parameters);
+graphs::RunFill to_action(const CUDA_MEMSET_NODE_PARAMS& parameters);
+device::HostCall to_action(const CUDA_HOST_NODE_PARAMS& parameters);
+
+}  // namespace softwarp::api
+
+// The parameters with which every call that adds a node starts, and their Placement.
+#define SOFTWARP_NEW_NODE \
+  CUgraphNode *result, CUgraph graph, const CUgraphNode *predecessors, size_t count
+#define SOFTWARP_PLACEMENT \
+  Placement { result, graph, predecessors, count }

@@ -1,0 +1,218 @@
+#include "device/graph/capture.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "device/event.h"
+#include "device/graph/memory.h"
+#include "device/stream.h"
+
+namespace softwarp::device::graph {
+namespace {
+
+struct Mark : CapturedEvent {
+  std::vector<Edge> frontier;
+};
+
+uint64_t last_capture_id = 0;
+
+}  // namespace
+
+CUDA_MEMCPY3D describe(const Copy& copy) {
+  const auto pitch = [&](const Rows& rows) { return std::max(rows.pitch, copy.width); };
+  const auto height = [&](const Rows& rows) {
+    return std::max(rows.slice_pitch / std::max<uint64_t>(pitch(rows), 1), copy.height);
+  };
+  return {.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+          .srcDevice = copy.from.address,
+          .srcPitch = pitch(copy.from),
+          .srcHeight = height(copy.from),
+          .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+          .dstDevice = copy.to.address,
+          .dstPitch = pitch(copy.to),
+          .dstHeight = height(copy.to),
+          .WidthInBytes = copy.width,
+          .Height = copy.height,
+          .Depth = copy.depth};
+}
+
+CUstreamCaptureMode& thread_capture_mode() {
+  thread_local CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+  return mode;
+}
+
+void GraphCapture::begin(const std::shared_ptr<Stream>& stream, CUstreamCaptureMode mode,
+                         std::shared_ptr<Graph> graph, std::vector<Edge> frontier) {
+  require(mode <= CU_STREAM_CAPTURE_MODE_RELAXED);
+  require(stream->kind() != Stream::Kind::Legacy, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  require(stream->capture() == nullptr, CUDA_ERROR_ILLEGAL_STATE);
+  for (const Edge& edge : frontier) require(edge.node->graph == graph.get());
+  const auto capture = std::make_shared<GraphCapture>();
+  capture->id_ = ++last_capture_id;
+  capture->mode_ = mode;
+  capture->thread_ = std::this_thread::get_id();
+  capture->origin_ = stream->id();
+  capture->owns_graph_ = graph == nullptr;
+  if (graph == nullptr) Graph::publish(graph = std::make_shared<Graph>());
+  ++graph->captures;
+  capture->graph_ = std::move(graph);
+  capture->join(*stream);
+  capture->frontier(*stream) = std::move(frontier);
+}
+
+Graph* GraphCapture::end(Stream& stream) {
+  const std::shared_ptr<GraphCapture> capture = of(stream);
+  require(capture != nullptr, CUDA_ERROR_ILLEGAL_STATE);
+  if (capture->origin_ != stream.id()) capture->spoil(CUDA_ERROR_STREAM_CAPTURE_UNMATCHED);
+  int error = 0;
+  if (capture->mode_ != CU_STREAM_CAPTURE_MODE_RELAXED &&
+      capture->thread_ != std::this_thread::get_id()) {
+    error = CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD;
+  } else if (capture->is_invalidated_) {
+    error = CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+  } else if (!capture->is_joined()) {
+    error = CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
+  }
+  for (const auto& [id, member] : std::exchange(capture->members_, {})) {
+    if (const auto joined = member.stream.lock()) joined->set_capture(nullptr);
+  }
+  --capture->graph_->captures;
+  if (error == 0) return capture->graph_.get();
+  if (capture->owns_graph_) capture->graph_->withdraw();
+  fail(error);
+}
+
+std::shared_ptr<GraphCapture> GraphCapture::of(const Stream& stream) {
+  return std::static_pointer_cast<GraphCapture>(stream.capture());
+}
+
+// Whether the origin's frontier follows all that the other streams have captured.
+bool GraphCapture::is_joined() {
+  if (members_.size() == 1) return true;
+  std::unordered_set<const Node*> reached;
+  std::vector<Edge> pending = members_[origin_].frontier;
+  while (!pending.empty()) {
+    const Node* node = pending.back().node;
+    pending.pop_back();
+    if (!reached.insert(node).second) continue;
+    pending.insert(pending.end(), node->predecessors.begin(), node->predecessors.end());
+  }
+  for (const auto& [id, member] : members_) {
+    for (const Edge& edge : member.frontier) {
+      if (!reached.contains(edge.node) && edge.node->successors.empty()) return false;
+    }
+  }
+  return true;
+}
+
+void GraphCapture::join(Stream& stream) {
+  members_[stream.id()].stream = stream.weak_from_this();
+  stream.set_capture(shared_from_this());
+}
+
+void GraphCapture::spoil(int code) {
+  invalidate();
+  fail(code);
+}
+
+std::vector<Edge>& GraphCapture::frontier(const Stream& stream) {
+  const auto found = members_.find(stream.id());
+  require(!is_invalidated_ && found != members_.end(), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+  return found->second.frontier;
+}
+
+std::pair<const CUgraphNode*, const CUgraphEdgeData*> GraphCapture::lend_frontier(
+    const Stream& stream) {
+  Member& member = members_.at(stream.id());
+  member.lent_nodes.clear();
+  member.lent_data.clear();
+  for (const Edge& edge : member.frontier) {
+    member.lent_nodes.push_back(reinterpret_cast<CUgraphNode>(edge.node));
+    member.lent_data.push_back(edge.data);
+  }
+  return {member.lent_nodes.data(), member.lent_data.data()};
+}
+
+void GraphCapture::extend_frontier(const Stream& stream, std::span<const Edge> edges) {
+  std::vector<Edge>& known = frontier(stream);
+  for (const Edge& edge : edges) {
+    require(edge.node->graph == graph_.get());
+    if (std::ranges::count(known, edge.node, &Edge::node) == 0) known.push_back(edge);
+  }
+}
+
+void GraphCapture::append(Stream& stream, Action action) {
+  std::vector<Edge>& edges = frontier(stream);
+  edges = {{&graph_->add(std::move(action), edges)}};
+}
+
+uint64_t GraphCapture::allocate(Stream& stream, const CUmemPoolProps& properties, uint64_t size) {
+  Allocate node = make_allocate(*graph_, frontier(stream), properties, {}, size);
+  const uint64_t address = node.allocation->address();
+  append(stream, std::move(node));
+  return address;
+}
+
+void GraphCapture::free(Stream& stream, uint64_t address) {
+  std::vector<Edge>& edges = frontier(stream);
+  edges = {{&add_free(*graph_, edges, address)}};
+}
+
+void GraphCapture::add(Stream& stream, Work work) {
+  const auto guard = lock();
+  if (auto* launch = std::get_if<KernelLaunch>(&work)) {
+    append(stream, RunKernel{std::move(*launch)});
+  } else if (auto* copy = std::get_if<Copy>(&work)) {
+    copy->staged.reset();  // a graph reads its source when it runs
+    append(stream, RunCopy{*copy, describe(*copy)});
+  } else if (const auto* fill = std::get_if<Fill>(&work)) {
+    append(stream, RunFill{*fill});
+  } else {
+    append(stream, std::get<HostCall>(work));
+  }
+}
+
+void GraphCapture::record(Stream& stream, const std::shared_ptr<Event>& event, bool is_external) {
+  const auto guard = lock();
+  if (is_external) return append(stream, RecordEvent{event});
+  auto mark = std::make_shared<Mark>();
+  mark->capture = weak_from_this();
+  mark->frontier = frontier(stream);
+  event->set_captured(std::move(mark));
+}
+
+void GraphCapture::wait(Stream& stream, const std::shared_ptr<Event>& event, bool is_external) {
+  const auto guard = lock();
+  const std::shared_ptr<Capture> own = stream.capture();
+  if (is_external) {
+    require(own != nullptr, CUDA_ERROR_ILLEGAL_STATE);
+    return append(stream, WaitForEvent{event});
+  }
+  const auto mark = std::static_pointer_cast<Mark>(event->captured());
+  if (mark == nullptr) {
+    if (event->recording().milestone.stream == nullptr) return;  // it has never been recorded
+    spoil(CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
+  }
+  const std::shared_ptr<Capture> source = mark->capture.lock();
+  require(source != nullptr && !members_.empty());
+  if (source.get() != this) {
+    source->invalidate();
+    spoil(CUDA_ERROR_STREAM_CAPTURE_MERGE);
+  }
+  if (own == nullptr) {
+    if (stream.kind() == Stream::Kind::Legacy) spoil(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+    join(stream);
+  }
+  extend_frontier(stream, mark->frontier);
+}
+
+bool GraphCapture::forbids_unsafe_calls() const {
+  const CUstreamCaptureMode caller = thread_capture_mode();
+  if (caller == CU_STREAM_CAPTURE_MODE_RELAXED || mode_ == CU_STREAM_CAPTURE_MODE_RELAXED) {
+    return false;
+  }
+  return thread_ == std::this_thread::get_id() ||
+         (caller == CU_STREAM_CAPTURE_MODE_GLOBAL && mode_ == CU_STREAM_CAPTURE_MODE_GLOBAL);
+}
+
+}  // namespace softwarp::device::graph

@@ -1,0 +1,268 @@
+#include "device/graph/graph.h"
+
+#include <algorithm>
+#include <queue>
+#include <thread>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "device/context.h"
+#include "device/device.h"
+#include "device/handles.h"
+#include "device/launch.h"
+#include "device/memory.h"
+
+namespace softwarp::device::graph {
+namespace {
+
+uint64_t last_id = 0;
+
+bool is_memory(const Action& action) {
+  return std::holds_alternative<Allocate>(action) || std::holds_alternative<Free>(action);
+}
+
+size_t erase_edge(std::vector<Edge>& edges, const Node& other) {
+  return std::erase_if(edges, [&](const Edge& edge) { return edge.node == &other; });
+}
+
+void check_edge(const Action& from, const Action& to, const CUgraphEdgeData& data) {
+  const bool is_programmatic = data.type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+  require(data.to_port == 0 && data.from_port <= CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER &&
+          (is_programmatic || data.type == CU_GRAPH_DEPENDENCY_TYPE_DEFAULT));
+  require(std::holds_alternative<RunKernel>(from) || (data.from_port == 0 && !is_programmatic));
+  require(std::holds_alternative<RunKernel>(to) || !is_programmatic);
+}
+
+uint32_t height_of(const Action& action) {
+  uint32_t height = 0;
+  for (const Graph* graph : graphs_in(action)) {
+    height = std::max(height, 1U);
+    for (const Node* node : graph->nodes()) height = std::max(height, 1 + height_of(node->action));
+  }
+  return height;
+}
+
+}  // namespace
+
+std::unique_lock<std::recursive_mutex> lock() {
+  static auto* const mutex = new std::recursive_mutex;
+  return std::unique_lock(*mutex);
+}
+
+UserObject::~UserObject() {
+  try {
+    std::thread(destructor, data).detach();
+  } catch (const std::system_error&) {
+    destructor(data);
+  }
+}
+
+Condition::Condition(Context& context, uint32_t default_value, bool is_reset_at_launch)
+    : context(context),
+      address(memory::allocate({.size = sizeof(uint32_t),
+                                .kind = MemoryKind::Internal,
+                                .device = context.device().ordinal()})),
+      default_value(default_value),
+      is_reset_at_launch(is_reset_at_launch) {
+  *reinterpret_cast<uint32_t*>(memory::host_view(address)) = 0;
+}
+
+Condition::~Condition() { memory::release(address); }
+
+void take_attributes(RunKernel& node, const RunKernel& source) {
+  node.attributes = source.attributes;
+  LaunchShape shape = node.launch.shape;
+  shape.is_cooperative = source.launch.shape.is_cooperative;
+  if (shape.cluster.count() == 0) shape.cluster = source.launch.shape.cluster;
+  node.launch = make_launch(node.launch.function, shape, node.launch.parameters);
+}
+
+CUgraphNodeType type_of(const Action& action) {
+  static constexpr CUgraphNodeType kTypes[] = {
+      CU_GRAPH_NODE_TYPE_EMPTY,        CU_GRAPH_NODE_TYPE_KERNEL,     CU_GRAPH_NODE_TYPE_MEMCPY,
+      CU_GRAPH_NODE_TYPE_MEMSET,       CU_GRAPH_NODE_TYPE_HOST,       CU_GRAPH_NODE_TYPE_GRAPH,
+      CU_GRAPH_NODE_TYPE_EVENT_RECORD, CU_GRAPH_NODE_TYPE_WAIT_EVENT, CU_GRAPH_NODE_TYPE_MEM_ALLOC,
+      CU_GRAPH_NODE_TYPE_MEM_FREE,     CU_GRAPH_NODE_TYPE_CONDITIONAL};
+  static_assert(std::size(kTypes) == std::variant_size_v<Action>);
+  return kTypes[action.index()];
+}
+
+std::vector<Graph*> graphs_in(const Action& action) {
+  std::vector<Graph*> graphs;
+  if (const auto* child = std::get_if<RunChild>(&action)) graphs.push_back(child->graph.get());
+  if (const auto* conditional = std::get_if<Conditional>(&action)) {
+    for (const auto& body : conditional->bodies) graphs.push_back(body.get());
+  }
+  return graphs;
+}
+
+Graph* Graph::publish(const std::shared_ptr<Graph>& graph) {
+  graph->is_published_ = true;
+  for (const auto& [id, node] : graph->nodes_) {
+    Handles<Node>::add(node);
+    graph->adopt_graphs(*node);
+  }
+  return Handles<Graph>::add(graph);
+}
+
+void Graph::withdraw() {
+  is_published_ = false;
+  for (const auto& [id, node] : nodes_) {
+    for (Graph* inner : graphs_in(node->action)) inner->withdraw();
+    Handles<Node>::remove(node.get());
+  }
+  parent = nullptr;
+  Handles<Graph>::remove(this);
+}
+
+void Graph::adopt_graphs(const Node& node) {
+  const auto adopt = [&](const std::shared_ptr<Graph>& inner) {
+    inner->parent = this;
+    if (is_published_) publish(inner);
+  };
+  if (const auto* child = std::get_if<RunChild>(&node.action)) adopt(child->graph);
+  if (const auto* conditional = std::get_if<Conditional>(&node.action)) {
+    std::ranges::for_each(conditional->bodies, adopt);
+  }
+}
+
+std::vector<Node*> Graph::nodes() const {
+  std::vector<Node*> all;
+  all.reserve(nodes_.size());
+  for (const auto& [id, node] : nodes_) all.push_back(node.get());
+  return all;
+}
+
+void Graph::check_action(const Action& action) const {
+  require(depth() + height_of(action) <= kMaxNesting, CUDA_ERROR_NOT_SUPPORTED);
+  require(parent == nullptr || !is_memory(action), CUDA_ERROR_NOT_SUPPORTED);
+}
+
+Node& Graph::add(Action action, std::span<const Edge> predecessors) {
+  check_action(action);
+  std::unordered_set<const Node*> seen;
+  for (const Edge& edge : predecessors) {
+    require(edge.node->graph == this && seen.insert(edge.node).second);
+    check_edge(edge.node->action, action, edge.data);
+  }
+  const auto node = std::make_shared<Node>(Node{.graph = this,
+                                                .id = ++last_id,
+                                                .action = std::move(action),
+                                                .predecessors{predecessors.begin(),
+                                                              predecessors.end()}});
+  for (const Edge& edge : predecessors) edge.node->successors.push_back({node.get(), edge.data});
+  nodes_.emplace_hint(nodes_.end(), node->id, node);
+  if (is_memory(node->action)) ++memory_nodes_;
+  if (is_published_) Handles<Node>::add(node);
+  adopt_graphs(*node);
+  return *node;
+}
+
+void Graph::replace(Node& node, Action action) {
+  require(action.index() == node.action.index());
+  check_action(action);
+  if (auto* kernel = std::get_if<RunKernel>(&action)) {
+    take_attributes(*kernel, std::get<RunKernel>(node.action));
+  }
+  for (Graph* inner : graphs_in(node.action)) inner->withdraw();
+  node.action = std::move(action);
+  adopt_graphs(node);
+}
+
+void Graph::remove(Node& node) {
+  require(captures == 0, CUDA_ERROR_ILLEGAL_STATE);
+  require(memory_nodes_ == 0, CUDA_ERROR_NOT_SUPPORTED);
+  for (const Edge& edge : node.predecessors) erase_edge(edge.node->successors, node);
+  for (const Edge& edge : node.successors) erase_edge(edge.node->predecessors, node);
+  for (Graph* inner : graphs_in(node.action)) inner->withdraw();
+  Handles<Node>::remove(&node);
+  nodes_.erase(node.id);
+}
+
+void Graph::connect(Node& from, Node& to, CUgraphEdgeData data) {
+  require(from.graph == this && to.graph == this && &from != &to);
+  const bool from_has_fewer = from.successors.size() < to.predecessors.size();
+  require(from_has_fewer ? std::ranges::count(from.successors, &to, &Edge::node) == 0
+                         : std::ranges::count(to.predecessors, &from, &Edge::node) == 0);
+  check_edge(from.action, to.action, data);
+  from.successors.push_back({&to, data});
+  to.predecessors.push_back({&from, data});
+}
+
+void Graph::disconnect(Node& from, Node& to) {
+  require(memory_nodes_ == 0, CUDA_ERROR_NOT_SUPPORTED);
+  require(from.graph == this && erase_edge(from.successors, to) > 0);
+  erase_edge(to.predecessors, from);
+}
+
+std::vector<Node*> Graph::sorted() const {
+  const auto is_later = [](const Node* a, const Node* b) { return a->id > b->id; };
+  std::priority_queue<Node*, std::vector<Node*>, decltype(is_later)> ready;
+  for (const auto& [id, node] : nodes_) {
+    if (node->predecessors.empty()) ready.push(node.get());
+  }
+  std::unordered_map<const Node*, size_t> arrivals;
+  std::vector<Node*> order;
+  while (!ready.empty()) {
+    order.push_back(ready.top());
+    ready.pop();
+    for (const Edge& edge : order.back()->successors) {
+      if (++arrivals[edge.node] == edge.node->predecessors.size()) ready.push(edge.node);
+    }
+  }
+  return order;
+}
+
+std::shared_ptr<Graph> Graph::copy() const {
+  auto result = std::make_shared<Graph>();
+  result->is_conditional_body = is_conditional_body;
+  result->user_objects = user_objects;
+  result->conditions_ = conditions_;
+  result->memory_nodes_ = memory_nodes_;
+  std::unordered_map<const Node*, Node*> copies;
+  for (const auto& [id, node] : nodes_) {
+    const auto twin = std::make_shared<Node>(Node{result.get(), ++last_id, id, node->action,
+                                                  node->predecessors, node->successors});
+    if (auto* child = std::get_if<RunChild>(&twin->action)) child->graph = child->graph->copy();
+    if (auto* conditional = std::get_if<Conditional>(&twin->action)) {
+      for (auto& body : conditional->bodies) body = body->copy();
+    }
+    result->adopt_graphs(*twin);
+    result->nodes_.emplace_hint(result->nodes_.end(), twin->id, twin);
+    copies[node.get()] = twin.get();
+  }
+  for (const auto& [id, twin] : result->nodes_) {
+    for (Edge& edge : twin->predecessors) edge.node = copies[edge.node];
+    for (Edge& edge : twin->successors) edge.node = copies[edge.node];
+  }
+  return result;
+}
+
+bool Graph::has_memory_nodes() const {
+  return memory_nodes_ > 0 || std::ranges::any_of(nodes(), [](const Node* node) {
+           return std::ranges::any_of(graphs_in(node->action), &Graph::has_memory_nodes);
+         });
+}
+
+bool Graph::is_unique() const {
+  return memory_nodes_ > 0 || std::ranges::any_of(nodes(), [](const Node* node) {
+           return std::holds_alternative<Conditional>(node->action) ||
+                  std::ranges::any_of(graphs_in(node->action), &Graph::is_unique);
+         });
+}
+
+uint32_t Graph::depth() const { return parent == nullptr ? 0 : 1 + parent->depth(); }
+
+uint64_t Graph::add_condition(std::shared_ptr<Condition> condition) {
+  return conditions_.emplace_back(std::move(condition))->address;
+}
+
+std::shared_ptr<Condition> Graph::find_condition(uint64_t handle) const {
+  for (const auto& condition : conditions_) {
+    if (condition->address == handle) return condition;
+  }
+  require(parent != nullptr);
+  return parent->find_condition(handle);
+}
+
+}  // namespace softwarp::device::graph

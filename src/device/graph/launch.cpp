@@ -1,0 +1,247 @@
+// A launch hands a graph's nodes to streams, each after its predecessors. Kernels use every core
+// anyway, so all nodes share the launch's stream. Only for an observer, which must not see an order
+// that the graph lacks, and for other contexts do branches get streams of their own.
+#include <algorithm>
+#include <atomic>
+#include <unordered_map>
+
+#include "device/context.h"
+#include "device/event.h"
+#include "device/graph/executable.h"
+#include "device/graph/memory.h"
+#include "device/module.h"
+
+namespace softwarp::device::graph {
+namespace {
+
+constexpr size_t kMaxSideStreams = 32;
+
+template <class... Cases>
+struct Overloaded : Cases... {
+  using Cases::operator()...;
+};
+
+struct Step {
+  std::variant<Empty, Work, RecordEvent, WaitForEvent, Allocate, Free> action;
+  Context* context = nullptr;  // null: any
+  std::vector<size_t> after;   // earlier steps
+};
+
+// Turns nested graphs into one list of steps.
+class Flattener {
+ public:
+  // Gives the steps that end the graph.
+  std::vector<size_t> add(const Graph& graph, const std::vector<size_t>& start) {
+    for (const auto& [object, count] : graph.user_objects) user_objects.push_back(object);
+    std::unordered_map<const Node*, size_t> step_of;
+    std::vector<size_t> ends;
+    for (const Node* node : graph.sorted()) {
+      Step step;
+      if (node->predecessors.empty()) step.after = start;
+      for (const Edge& edge : node->predecessors) step.after.push_back(step_of[edge.node]);
+      if (node->is_enabled) fill(step, node->action);
+      step_of[node] = steps.size();
+      if (node->successors.empty()) ends.push_back(steps.size());
+      steps.push_back(std::move(step));
+    }
+    return ends.empty() ? start : ends;
+  }
+
+  std::vector<Step> steps;
+  std::vector<std::shared_ptr<Condition>> conditions;
+  std::vector<std::shared_ptr<UserObject>> user_objects;
+
+ private:
+  void fill(Step& step, const Action& action) {
+    const auto set = [&](Work work, Context* context = nullptr) {
+      step.action = std::move(work);
+      step.context = context;
+    };
+    std::visit(Overloaded{
+                   [&](const RunKernel& node) {
+                     set(node.launch, &node.launch.function->module().context());
+                   },
+                   [&](const RunCopy& node) { set(node.copy); },
+                   [&](const RunFill& node) { set(node.fill); },
+                   [&](const HostCall& node) { set(node); },
+                   [&](const RunChild& node) { step.after = add(*node.graph, step.after); },
+                   [&](const Conditional& node) { set(branch(node), &node.condition->context); },
+                   [&](const RecordEvent& node) {
+                     step.action = node;
+                     step.context = &node.event->context();
+                   },
+                   [&](const auto& node) { step.action = node; },
+               },
+               action);
+  }
+
+  // What runs depends on earlier kernels, so the stream's thread decides and does the work.
+  Task branch(const Conditional& node) {
+    conditions.push_back(node.condition);
+    auto bodies = std::make_shared<std::vector<std::vector<Step>>>();
+    for (const auto& body : node.bodies) {
+      std::vector<Step> outer = std::exchange(steps, {});
+      add(*body, {});
+      bodies->push_back(std::exchange(steps, std::move(outer)));
+    }
+    return {"conditional node", [bodies, type = node.type, condition = node.condition](
+                                    Context& context, Position position) {
+              const std::atomic_ref value(
+                  *reinterpret_cast<uint32_t*>(memory::host_view(condition->address)));
+              const auto run = [&](size_t body) {
+                if (body >= bodies->size()) return;
+                for (const Step& step : (*bodies)[body]) {
+                  if (const auto* work = std::get_if<Work>(&step.action)) {
+                    execute(*work, context, position);
+                  }
+                }
+              };
+              if (type == CU_GRAPH_COND_TYPE_SWITCH) return run(value);
+              if (type == CU_GRAPH_COND_TYPE_IF) return run(value != 0 ? 0 : 1);
+              while (value != 0 && context.status() == 0 && !context.cancelled()) run(0);
+            }};
+  }
+};
+
+}  // namespace
+
+struct Executable::Plan {
+  std::vector<Step> steps;
+  std::vector<Fill> resets;
+  std::vector<std::shared_ptr<UserObject>> user_objects;
+  // Whether each allocation that the graph names must be live when it starts.
+  std::unordered_map<GraphAllocation*, bool> needs_live;
+  std::vector<Context*> contexts;
+};
+
+class Executable::Submission {
+ public:
+  Submission(Executable& executable, std::shared_ptr<Stream> origin)
+      : executable_(executable), origin_(std::move(origin)) {}
+
+  static void submit(const Step& step, Stream& stream) {
+    std::visit(Overloaded{
+                   [&](const Empty&) {},
+                   [&](const Work& work) { stream.submit(work); },
+                   [&](const RecordEvent& node) { stream.record(node.event); },
+                   [&](const WaitForEvent& node) { stream.wait(node.event); },
+                   [&](const Allocate& node) { node.allocation->begin(stream); },
+                   [&](const Free& node) { node.allocation->end(&stream); },
+               },
+               step.action);
+  }
+
+  void spread(const std::vector<Step>& steps) {
+    const Milestone start = origin_->mark();
+    lanes_ = {{origin_}};
+    std::vector<Milestone> done;
+    for (const Step& step : steps) {
+      Lane& lane = choose(step);
+      Stream& stream = *lane.stream;
+      if (step.after.empty() && lane.stream != origin_) stream.wait(start, Ordering::Other);
+      for (const size_t earlier : step.after) {
+        if (done[earlier].stream != lane.stream) stream.wait(done[earlier], Ordering::Other);
+      }
+      submit(step, stream);
+      lane.last = done.size();
+      done.push_back(stream.tail());
+    }
+    for (const Lane& lane : lanes_) {
+      if (lane.stream != origin_) origin_->wait(lane.stream->tail(), Ordering::Other);
+    }
+  }
+
+ private:
+  struct Lane {
+    std::shared_ptr<Stream> stream;
+    std::optional<size_t> last;  // step
+  };
+
+  // A step goes on where a predecessor has stopped, if it can.
+  Lane& choose(const Step& step) {
+    Context& context = step.context != nullptr ? *step.context : origin_->context();
+    Lane* oldest = nullptr;
+    size_t in_use = 0;
+    for (Lane& lane : lanes_) {
+      if (&lane.stream->context() != &context) continue;
+      if (!lane.last || std::ranges::count(step.after, *lane.last) > 0) return lane;
+      if (oldest == nullptr || lane.last < oldest->last) oldest = &lane;
+      if (lane.stream != origin_) ++in_use;
+    }
+    if (oldest != nullptr && (observer == nullptr || in_use == kMaxSideStreams)) return *oldest;
+    lanes_.push_back({side_stream(context, in_use)});
+    return lanes_.back();
+  }
+
+  std::shared_ptr<Stream> side_stream(Context& context, size_t index) {
+    for (const auto& [stream, context_id] : executable_.side_streams_) {
+      if (&stream->context() == &context && context_id == context.id() && index-- == 0) return stream;
+    }
+    auto stream = context.create_stream(Stream::Kind::NonBlocking);
+    executable_.side_streams_.emplace_back(stream, context.id());
+    return stream;
+  }
+
+  Executable& executable_;
+  const std::shared_ptr<Stream> origin_;
+  std::vector<Lane> lanes_;
+};
+
+std::shared_ptr<const Executable::Plan> Executable::plan() {
+  const auto guard = lock();
+  if (plan_ != nullptr) return plan_;
+  Flattener flattener;
+  flattener.add(*graph_, {});
+  auto plan = std::make_shared<Plan>();
+  plan->steps = std::move(flattener.steps);
+  plan->user_objects = std::move(flattener.user_objects);
+  for (const auto& condition : flattener.conditions) {
+    if (!condition->is_reset_at_launch) continue;
+    plan->resets.push_back({{condition->address}, condition->default_value, sizeof(uint32_t), 1});
+  }
+  for (const Step& step : plan->steps) {
+    if (const auto* node = std::get_if<Allocate>(&step.action)) {
+      plan->needs_live.emplace(node->allocation.get(), false);
+    } else if (const auto* node = std::get_if<Free>(&step.action)) {
+      plan->needs_live.emplace(node->allocation.get(), true);
+    }
+    if (step.context != nullptr && std::ranges::count(plan->contexts, step.context) == 0) {
+      plan->contexts.push_back(step.context);
+    }
+  }
+  return plan_ = std::move(plan);
+}
+
+void Executable::launch(const std::shared_ptr<Stream>& stream) {
+  stream->refuse_if_capturing();
+  const std::shared_ptr<const Plan> plan = this->plan();
+  const std::lock_guard guard(launch_mutex_);
+  bool is_local = true;
+  for (const Context* context : plan->contexts) {
+    context->check();
+    is_local = is_local && context == &stream->context();
+  }
+  const bool frees_first = (flags_ & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) != 0;
+  for (const auto& [allocation, needs_live] : plan->needs_live) {
+    require(allocation->is_live() == needs_live || (frees_first && !needs_live));
+  }
+
+  if (last_launch_.stream != nullptr && last_launch_.stream != stream) {
+    stream->wait(last_launch_, Ordering::Other);
+  }
+  for (const auto& [allocation, needs_live] : plan->needs_live) {
+    if (!needs_live && allocation->is_live()) allocation->end(stream.get());
+  }
+  for (const Fill& reset : plan->resets) stream->submit(reset);
+  if (is_local && observer == nullptr) {
+    for (const Step& step : plan->steps) Submission::submit(step, *stream);
+  } else {
+    Submission(*this, stream).spread(plan->steps);
+  }
+  if (!plan->user_objects.empty()) {
+    stream->submit(Task{"keep user objects", [objects = plan->user_objects](Context&, Position) {}});
+  }
+  last_launch_ = stream->tail();
+}
+
+}  // namespace softwarp::device::graph

@@ -1,0 +1,34 @@
+// Texture and surface objects.
+#pragma once
+
+#include <cuda.h>
+
+#include <cstdint>
+
+#include "engine/texture.h"
+
+namespace softwarp::device {
+
+class Context;
+
+// As the program gave it, to be given back.
+struct TextureDescription {
+  CUDA_RESOURCE_DESC resource{};
+  CUDA_TEXTURE_DESC sampling{};
+  CUDA_RESOURCE_VIEW_DESC view{};  // all zero without a view
+};
+
+// The format that texels are stored in, or viewed in.
+engine::TexelFormat format_of(const TextureDescription& description);
+
+// Handles are small numbers, as on the GPU, and never 0.
+uint64_t create_texture(Context& context, const TextureDescription& description);
+uint64_t create_surface(Context& context, const CUDA_RESOURCE_DESC& resource);
+TextureDescription describe_texture(uint64_t handle, bool is_surface);
+// Does not wait: kernels that are queued already still find the object.
+void destroy_texture(uint64_t handle, bool is_surface);
+
+// For kernels; takes no lock. Null if there is no such object.
+const engine::Texture* find_texture(uint64_t handle);
+
+}  // namespace softwarp::device

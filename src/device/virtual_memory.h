@@ -1,0 +1,27 @@
+// Virtual memory management: addresses and physical memory, made apart and then joined.
+#pragma once
+
+#include <cuda.h>
+
+#include <cstdint>
+#include <span>
+
+namespace softwarp::device::virtual_memory {
+
+uint64_t reserve(uint64_t size, uint64_t alignment, uint64_t wanted);
+void free_addresses(uint64_t address, uint64_t size);
+
+// A physical allocation lives while it has handles or mappings.
+uint64_t create(uint64_t size, const CUmemAllocationProp& properties);
+uint64_t retain(uint64_t address);
+void release(uint64_t handle);
+CUmemAllocationProp properties_of(uint64_t handle);
+int export_descriptor(uint64_t handle);
+uint64_t import_descriptor(int descriptor);
+
+void map(uint64_t address, uint64_t size, uint64_t offset, uint64_t handle);
+void unmap(uint64_t address, uint64_t size);
+void set_access(uint64_t address, uint64_t size, std::span<const CUmemAccessDesc> requests);
+CUmemAccess_flags access_of(uint64_t address, const CUmemLocation& location);
+
+}  // namespace softwarp::device::virtual_memory

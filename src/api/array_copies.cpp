@@ -81,7 +81,8 @@ CUDA_MEMCPY3D describe(const Side& to, const Side& from, size_t width, cudaMemcp
 void copy_rectangle(const Side& to, const Side& from, size_t width, size_t height,
                     cudaMemcpyKind kind, Queue queue = {}) {
   for (const Side& side : {to, from}) {
-    require(side.array != nullptr || height <= 1 || side.pitch >= width, cudaErrorInvalidPitchValue);
+    require(side.array != nullptr || height == 0 || side.pitch >= width,
+            height > 1 ? cudaErrorInvalidPitchValue : cudaErrorInvalidValue);
   }
   CUDA_MEMCPY3D copy = describe(to, from, width, kind);
   copy.srcXInBytes = from.x;
@@ -220,6 +221,14 @@ SOFTWARP_RUNTIME(cudaMemcpyArrayToArray, CUarray to, size_t to_x, size_t to_y, C
   copy_run(in_array(to, to_x, to_y), in_array(from, from_x, from_y), size, kind);
 }
 
+SOFTWARP_RUNTIME(cudaMemcpy2D, void* to, size_t to_pitch, const void* from, size_t from_pitch,
+                 size_t width, size_t height, cudaMemcpyKind kind) {
+  copy_rectangle(in_memory(to, to_pitch), in_memory(from, from_pitch), width, height, kind);
+}
+SOFTWARP_RUNTIME(cudaMemcpy2DAsync, void* to, size_t to_pitch, const void* from, size_t from_pitch,
+                 size_t width, size_t height, cudaMemcpyKind kind, CUstream handle) {
+  copy_rectangle(in_memory(to, to_pitch), in_memory(from, from_pitch), width, height, kind, later(handle));
+}
 SOFTWARP_RUNTIME(cudaMemcpy2DToArray, CUarray to, size_t x, size_t y, const void* from, size_t pitch,
                  size_t width, size_t height, cudaMemcpyKind kind) {
   copy_rectangle(in_array(to, x, y), in_memory(from, pitch), width, height, kind);

@@ -90,14 +90,35 @@ void add_libraries(std::vector<std::string>& environment) {
   environment.push_back(with_first("ASAN_OPTIONS", "verify_asan_link_order=0"));
 }
 
+// For programs that compile kernels as they run, or look for a GPU first.
+void add_client_support(std::vector<std::string>& environment, const Arguments& arguments) {
+  const auto set_default = [&](const char* name, const std::string& value) {
+    if (variable(name).empty()) environment.push_back(fmt::format("{}={}", name, value));
+  };
+  environment.push_back(with_last("NVCC_APPEND_FLAGS", "-lineinfo", ' '));
+  // Cubins that were cached for a real GPU have no PTX in them, so clients get other caches.
+  const auto chosen = arguments.text("--cache-dir");
+  const std::string caches = chosen ? std::filesystem::absolute(*chosen).string() + "/clients"
+                                    : cache_directory("clients");
+  if (!caches.empty()) {
+    set_default("CUPY_CACHE_DIR", caches + "/cupy");
+    set_default("NUMBA_CACHE_DIR", caches + "/numba");
+    set_default("PYCUDA_CACHE_DIR", caches + "/pycuda");
+  }
+  set_default("TRITON_LIBCUDA_PATH", install_root() + "/lib/softwarp");
+  environment.push_back(with_last("PYTHONPATH", install_root() + "/share/softwarp/python"));
+  // Without a PATH, programs search the system's default one, which ours would hide.
+  if (!variable("PATH").empty())
+    environment.push_back(with_first("PATH", install_root() + "/libexec/softwarp/bin"));
+}
+
 }  // namespace
 
 std::vector<std::string> program_environment(const Arguments& arguments) {
   std::vector<std::string> environment;
   add_options(environment, arguments);
   add_libraries(environment);
-  // A cubin that is compiled while the program runs then keeps its PTX.
-  environment.push_back(with_last("NVCC_APPEND_FLAGS", "-lineinfo", ' '));
+  add_client_support(environment, arguments);
   return environment;
 }
 

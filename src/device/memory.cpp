@@ -223,6 +223,13 @@ void report(const Allocation& allocation) {
   if (observer != nullptr) observer->allocated(allocation);
 }
 
+bool is_open_to_any_device(uint64_t address) {
+  for (int device = 0; device < device_count(); ++device) {
+    if (space().window.access_of(address, device) != Access::None) return true;
+  }
+  return false;
+}
+
 bool is_mapped_by_host(uint64_t address, uint64_t size) {
   const uint64_t start = address / getpagesize() * getpagesize();
   return msync(reinterpret_cast<void*>(start), address - start + size, MS_ASYNC) == 0;
@@ -337,6 +344,7 @@ Place classify(uint64_t address, uint64_t size) {
     end += next->allocation.size;
   }
   require(first.kind != MemoryKind::Heap);
+  require(first.kind != MemoryKind::Mapped || is_open_to_any_device(address));
   if (first.is_host()) return Place::Pinned;
   return first.kind == MemoryKind::Managed ? Place::Managed : Place::Device;
 }

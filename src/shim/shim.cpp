@@ -13,6 +13,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "shim/compilers.h"
 #include "shim/symbol_table.h"
 
 namespace softwarp::shim {
@@ -128,6 +129,8 @@ void examine(const link_map& object) {
     redirect(object, path, SymbolTable(path, SHT_DYNSYM), "libcuda.so.1");
   else if (starts_with(file, "libnvidia-ml.so"))
     redirect(object, path, SymbolTable(path, SHT_DYNSYM), "libnvidia-ml.so.1");
+  else if (starts_with(file, "libnvrtc") || starts_with(file, "libnvJitLink"))
+    add_line_information(object, path);
   else
     redirect_runtime(object, path,
                      SymbolTable(path, starts_with(file, "libcudart") ? SHT_DYNSYM : SHT_SYMTAB));

@@ -1,5 +1,5 @@
 # The core library holds all the code. It is never unloaded, because its threads outlive calls.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp graph/*.cpp)
 add_library(softwarp_core SHARED ${sources})
 target_link_libraries(softwarp_core PRIVATE softwarp_device)
 foreach(layer check profile)
@@ -38,5 +38,7 @@ endforeach()
 file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 file(CREATE_LINK libcuda.so.1 ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libcuda.so SYMBOLIC)
 file(CREATE_LINK libcudart.so.13 ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libcudart.so SYMBOLIC)
+
+add_subdirectory(management)
 
 add_custom_target(cuda_libraries DEPENDS softwarp_driver softwarp_runtime12 softwarp_runtime13)

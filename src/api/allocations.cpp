@@ -3,7 +3,9 @@
 
 #include "api/objects.h"
 #include "device/capture.h"
+#include "device/graph/memory.h"
 #include "device/memory.h"
+#include "device/pool.h"
 
 namespace softwarp::api {
 
@@ -95,10 +97,18 @@ SOFTWARP_DRIVER(cuMemFree_v2, void* pointer) {
   context();
   if (pointer == nullptr) return;
   const Allocation allocation = allocation_starting_at(pointer);
+  if (allocation.kind == MemoryKind::Pool || device::Pool::owns(allocation.address)) {
+    device::check_unsafe_call();
+    context().drain();
+    context().after_waiting();
+    if (device::Pool::free(allocation.address, nullptr)) return;
+    const auto owned = device::graph::GraphAllocation::find(allocation.address);
+    require(owned != nullptr);
+    return owned->end(nullptr);
+  }
   // Managed memory without a context is a module's variable.
   const bool is_managed = allocation.kind == MemoryKind::Managed && allocation.context != nullptr;
-  require(allocation.kind == MemoryKind::Device || allocation.kind == MemoryKind::Pool ||
-          is_managed);
+  require(allocation.kind == MemoryKind::Device || is_managed);
   release_when_idle(allocation);
 }
 SOFTWARP_RUNTIME_ALIAS(cudaFree, cuMemFree_v2);

@@ -25,7 +25,9 @@ void submit(const CUDA_MEMCPY3D& copy, Queue queue = {}) {
 }
 
 // The peer form has contexts where the plain one has reserved fields.
-CUDA_MEMCPY3D to_plain(const CUDA_MEMCPY3D_PEER& copy) { return std::bit_cast<CUDA_MEMCPY3D>(copy); }
+CUDA_MEMCPY3D to_plain(const CUDA_MEMCPY3D_PEER& copy) {
+  return std::bit_cast<CUDA_MEMCPY3D>(copy);
+}
 
 CUDA_MEMCPY3D to_plain(const cudaMemcpy3DPeerParms& copy) {
   device::device_at(copy.srcDevice);
@@ -96,7 +98,8 @@ void copy_rectangle(const Side& to, const Side& from, size_t width, size_t heigh
 }
 
 // Bytes that run on from one row into the next, which in our arrays they do by themselves.
-void copy_run(const Side& to, const Side& from, size_t size, cudaMemcpyKind kind, Queue queue = {}) {
+void copy_run(const Side& to, const Side& from, size_t size, cudaMemcpyKind kind,
+              Queue queue = {}) {
   const device::Direction direction = direction_of(describe(to, from, size, kind));
   const auto rows = [&](const Side& side) -> device::Rows {
     if (side.array == nullptr) return {address_of(side.memory)};
@@ -113,7 +116,8 @@ CUDA_MEMCPY3D to_box(const CUDA_MEMCPY3D_BATCH_OP& operation) {
   const auto array_of = [](const CUmemcpy3DOperand& end) {
     return end.type == CU_MEMCPY_OPERAND_TYPE_ARRAY ? end.op.array.array : nullptr;
   };
-  CUarray either = array_of(operation.src) != nullptr ? array_of(operation.src) : array_of(operation.dst);
+  CUarray either =
+      array_of(operation.src) != nullptr ? array_of(operation.src) : array_of(operation.dst);
   const size_t unit = either != nullptr ? Handles<device::Array>::get(either)->format().size() : 1;
   cudaMemcpy3DParms copy{.extent = std::bit_cast<cudaExtent>(operation.extent),
                          .kind = cudaMemcpyDefault};
@@ -153,7 +157,9 @@ SOFTWARP_RUNTIME(cudaMemcpy3D, const cudaMemcpy3DParms* copy) { submit(to_driver
 SOFTWARP_RUNTIME(cudaMemcpy3DAsync, const cudaMemcpy3DParms* copy, CUstream handle) {
   submit(to_driver(in(copy)), later(handle));
 }
-SOFTWARP_RUNTIME(cudaMemcpy3DPeer, const cudaMemcpy3DPeerParms* copy) { submit(to_plain(in(copy))); }
+SOFTWARP_RUNTIME(cudaMemcpy3DPeer, const cudaMemcpy3DPeerParms* copy) {
+  submit(to_plain(in(copy)));
+}
 SOFTWARP_RUNTIME(cudaMemcpy3DPeerAsync, const cudaMemcpy3DPeerParms* copy, CUstream handle) {
   submit(to_plain(in(copy)), later(handle));
 }
@@ -188,7 +194,8 @@ SOFTWARP_DRIVER(cuMemcpyHtoA_v2, CUarray to, size_t x, const void* from, size_t 
 SOFTWARP_DRIVER(cuMemcpyAtoH_v2, void* to, CUarray from, size_t x, size_t size) {
   copy_run(in_memory(to), in_array(from, x, 0), size, cudaMemcpyDeviceToHost);
 }
-SOFTWARP_DRIVER(cuMemcpyAtoA_v2, CUarray to, size_t to_x, CUarray from, size_t from_x, size_t size) {
+SOFTWARP_DRIVER(cuMemcpyAtoA_v2, CUarray to, size_t to_x, CUarray from, size_t from_x,
+                size_t size) {
   copy_run(in_array(to, to_x, 0), in_array(from, from_x, 0), size, cudaMemcpyDeviceToDevice);
 }
 SOFTWARP_DRIVER(cuMemcpyHtoAAsync_v2, CUarray to, size_t x, const void* from, size_t size,
@@ -227,10 +234,11 @@ SOFTWARP_RUNTIME(cudaMemcpy2D, void* to, size_t to_pitch, const void* from, size
 }
 SOFTWARP_RUNTIME(cudaMemcpy2DAsync, void* to, size_t to_pitch, const void* from, size_t from_pitch,
                  size_t width, size_t height, cudaMemcpyKind kind, CUstream handle) {
-  copy_rectangle(in_memory(to, to_pitch), in_memory(from, from_pitch), width, height, kind, later(handle));
+  copy_rectangle(in_memory(to, to_pitch), in_memory(from, from_pitch), width, height, kind,
+                 later(handle));
 }
-SOFTWARP_RUNTIME(cudaMemcpy2DToArray, CUarray to, size_t x, size_t y, const void* from, size_t pitch,
-                 size_t width, size_t height, cudaMemcpyKind kind) {
+SOFTWARP_RUNTIME(cudaMemcpy2DToArray, CUarray to, size_t x, size_t y, const void* from,
+                 size_t pitch, size_t width, size_t height, cudaMemcpyKind kind) {
   copy_rectangle(in_array(to, x, y), in_memory(from, pitch), width, height, kind);
 }
 SOFTWARP_RUNTIME(cudaMemcpy2DToArrayAsync, CUarray to, size_t x, size_t y, const void* from,

@@ -62,7 +62,7 @@ SOFTWARP_DRIVER(cuArrayGetDescriptor_v2, CUDA_ARRAY_DESCRIPTOR* descriptor, CUar
 SOFTWARP_RUNTIME(cudaArrayGetInfo, cudaChannelFormatDesc* format, cudaExtent* extent,
                  unsigned* flags, CUarray array) {
   const CUDA_ARRAY3D_DESCRIPTOR full = descriptor_of(array);
-  optional_out(format, to_runtime({full.Format, full.NumChannels}));
+  optional_out(format, to_runtime(ArrayFormat{full.Format, full.NumChannels}));
   optional_out(extent, cudaExtent{full.Width, full.Height, full.Depth});
   optional_out(flags, full.Flags);
 }

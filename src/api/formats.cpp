@@ -92,13 +92,16 @@ size_t to_bytes(size_t texels, size_t size) {
 ArrayFormat to_driver(const cudaChannelFormatDesc& description) {
   const auto [x, y, z, w, kind] = description;
   const unsigned channels = y == 0 ? 1 : z == 0 ? 2 : 4;
-  const auto is_right = [&](int bits, unsigned index) { return bits == (index < channels ? x : 0); };
+  const auto is_right = [&](int bits, unsigned index) {
+    return bits == (index < channels ? x : 0);
+  };
   require(is_right(y, 1) && is_right(z, 2) && is_right(w, 3), cudaErrorInvalidChannelDescriptor);
   for (const PlainFormat& row : kPlainFormats) {
     if (row.kind == kind && row.bits == x) return {row.format, channels};
   }
-  require(kind >= cudaChannelFormatKindNV12 && kind <= cudaChannelFormatKindUnsignedNormalized1010102,
-          cudaErrorInvalidChannelDescriptor);
+  require(
+      kind >= cudaChannelFormatKindNV12 && kind <= cudaChannelFormatKindUnsignedNormalized1010102,
+      cudaErrorInvalidChannelDescriptor);
   if (kind == cudaChannelFormatKindNV12 || kind > cudaChannelFormatKindSignedNormalized16X4) {
     unsupported("a block-compressed, packed or video format of texels");
   }
@@ -157,7 +160,8 @@ CUDA_MEMCPY3D to_driver(const cudaMemcpy3DParms& copy) {
   result.Depth = copy.extent.depth;
   const bool has_rows = result.Height > 1 || result.Depth > 1;
   for (const cudaPitchedPtr& memory : {copy.srcPtr, copy.dstPtr}) {
-    require(memory.ptr == nullptr || !has_rows || memory.pitch >= width, cudaErrorInvalidPitchValue);
+    require(memory.ptr == nullptr || !has_rows || memory.pitch >= width,
+            cudaErrorInvalidPitchValue);
   }
 
   if (copy.srcArray != nullptr) set_source(result, copy.srcArray);
@@ -212,7 +216,8 @@ device::Copy to_copy(const CUDA_MEMCPY3D& description) {
 device::Direction direction_of(const CUDA_MEMCPY3D& description) {
   using device::Direction;
   const bool to_device = destination_of(description).is_on_device();
-  if (!source_of(description).is_on_device()) return to_device ? Direction::ToDevice : Direction::Any;
+  if (!source_of(description).is_on_device())
+    return to_device ? Direction::ToDevice : Direction::Any;
   return to_device ? Direction::WithinDevice : Direction::FromDevice;
 }
 

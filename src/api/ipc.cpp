@@ -13,7 +13,8 @@ SOFTWARP_DRIVER(cuIpcGetMemHandle, CUipcMemHandle* handle, CUdeviceptr address) 
 }
 SOFTWARP_RUNTIME_ALIAS(cudaIpcGetMemHandle, cuIpcGetMemHandle);
 
-SOFTWARP_DRIVER(cuIpcOpenMemHandle_v2, CUdeviceptr* address, CUipcMemHandle handle, unsigned flags) {
+SOFTWARP_DRIVER(cuIpcOpenMemHandle_v2, CUdeviceptr* address, CUipcMemHandle handle,
+                unsigned flags) {
   require(address != nullptr && flags <= CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
   *address = ipc::open_memory(context(), handle);
 }

@@ -159,7 +159,8 @@ SOFTWARP_DRIVER(cuMemPoolImportFromShareableHandle, CUmemoryPool* handle, void* 
                 CUmemAllocationHandleType type, unsigned flags) {
   require_descriptor(type, flags);
   CUmemoryPool& result = out(handle);
-  result = handle_of<CUmemoryPool>(Pool::import_descriptor(static_cast<int>(address_of(descriptor))));
+  result =
+      handle_of<CUmemoryPool>(Pool::import_descriptor(static_cast<int>(address_of(descriptor))));
 }
 SOFTWARP_RUNTIME_ALIAS(cudaMemPoolImportFromShareableHandle, cuMemPoolImportFromShareableHandle);
 

@@ -74,6 +74,14 @@ std::shared_ptr<device::Kernel> registered_kernel(const void* host_function) {
   return found == registry().kernels.end() ? nullptr : found->second.front();
 }
 
+const void* host_function_of(const void* kernel) {
+  const std::lock_guard lock(registry().mutex);
+  for (const auto& [host_function, kernels] : registry().kernels) {
+    if (kernels.front().get() == kernel) return host_function;
+  }
+  return nullptr;
+}
+
 device::Variable symbol(const void* host_address) {
   std::unique_lock lock(registry().mutex);
   const auto found = registry().variables.find(host_address);

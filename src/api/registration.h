@@ -9,5 +9,7 @@ namespace softwarp::api {
 
 // Null if no kernel has this host function.
 std::shared_ptr<device::Kernel> registered_kernel(const void* host_function);
+// Null if the kernel was not registered.
+const void* host_function_of(const void* kernel);
 
 }  // namespace softwarp::api

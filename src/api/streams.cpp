@@ -7,6 +7,7 @@
 
 #include "api/objects.h"
 #include "device/event.h"
+#include "device/ipc.h"
 #include "device/kernel_output.h"
 
 namespace softwarp::api {
@@ -271,7 +272,9 @@ SOFTWARP_DRIVER(cuEventCreate, CUevent* result, unsigned flags) {
   require(result != nullptr);
   require(flags <= (CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS));
   require((flags & CU_EVENT_INTERPROCESS) == 0 || (flags & CU_EVENT_DISABLE_TIMING) != 0);
-  *result = add_event(std::make_shared<device::Event>(owner, flags));
+  *result = add_event((flags & CU_EVENT_INTERPROCESS) != 0
+                          ? device::ipc::make_event(owner, flags)
+                          : std::make_shared<device::Event>(owner, flags));
 }
 SOFTWARP_RUNTIME_ALIAS(cudaEventCreateWithFlags, cuEventCreate);
 SOFTWARP_RUNTIME(cudaEventCreate, CUevent* result) { do_cuEventCreate(result, 0); }

@@ -24,8 +24,9 @@ CUDA_RESOURCE_DESC to_driver(const cudaResourceDesc& resource) {
   } else if (resource.resType == cudaResourceTypePitch2D) {
     const auto& plane = resource.res.pitch2D;
     const ArrayFormat format = api::to_driver(plane.desc);
-    result.res.pitch2D = {address_of(plane.devPtr), format.format, format.channels,
-                          plane.width,              plane.height,  plane.pitchInBytes};
+    result.res.pitch2D = {
+        address_of(plane.devPtr), format.format, format.channels, plane.width, plane.height,
+        plane.pitchInBytes};
   } else {
     result.res.array.hArray = handle_of<CUarray>(resource.res.array.array);
   }
@@ -36,12 +37,13 @@ void write(cudaResourceDesc& result, const CUDA_RESOURCE_DESC& resource) {
   result.resType = static_cast<cudaResourceType>(resource.resType);
   if (resource.resType == CU_RESOURCE_TYPE_LINEAR) {
     const auto& row = resource.res.linear;
-    result.res.linear = {pointer_to(row.devPtr), to_runtime({row.format, row.numChannels}),
-                         row.sizeInBytes};
+    result.res.linear = {pointer_to(row.devPtr),
+                         to_runtime(ArrayFormat{row.format, row.numChannels}), row.sizeInBytes};
   } else if (resource.resType == CU_RESOURCE_TYPE_PITCH2D) {
     const auto& plane = resource.res.pitch2D;
-    result.res.pitch2D = {pointer_to(plane.devPtr), to_runtime({plane.format, plane.numChannels}),
-                          plane.width, plane.height, plane.pitchInBytes};
+    result.res.pitch2D = {pointer_to(plane.devPtr),
+                          to_runtime(ArrayFormat{plane.format, plane.numChannels}), plane.width,
+                          plane.height, plane.pitchInBytes};
   } else {
     result.res.array.array = handle_of<cudaArray_t>(resource.res.array.hArray);
   }
@@ -58,12 +60,12 @@ CUDA_TEXTURE_DESC to_driver(const cudaTextureDesc& sampling, const engine::Texel
   const auto flag = [](bool is_set, unsigned bit) { return is_set ? bit : 0; };
   CUDA_TEXTURE_DESC result{
       .filterMode = static_cast<CUfilter_mode>(sampling.filterMode),
-      .flags = flag(!scales, CU_TRSF_READ_AS_INTEGER) |
-               flag(sampling.normalizedCoords != 0, CU_TRSF_NORMALIZED_COORDINATES) |
-               flag(sampling.sRGB != 0, CU_TRSF_SRGB) |
-               flag(sampling.disableTrilinearOptimization != 0,
-                    CU_TRSF_DISABLE_TRILINEAR_OPTIMIZATION) |
-               flag(sampling.seamlessCubemap != 0, CU_TRSF_SEAMLESS_CUBEMAP),
+      .flags =
+          flag(!scales, CU_TRSF_READ_AS_INTEGER) |
+          flag(sampling.normalizedCoords != 0, CU_TRSF_NORMALIZED_COORDINATES) |
+          flag(sampling.sRGB != 0, CU_TRSF_SRGB) |
+          flag(sampling.disableTrilinearOptimization != 0, CU_TRSF_DISABLE_TRILINEAR_OPTIMIZATION) |
+          flag(sampling.seamlessCubemap != 0, CU_TRSF_SEAMLESS_CUBEMAP),
       .maxAnisotropy = sampling.maxAnisotropy,
       .mipmapFilterMode = static_cast<CUfilter_mode>(sampling.mipmapFilterMode),
       .mipmapLevelBias = sampling.mipmapLevelBias,
@@ -153,7 +155,8 @@ SOFTWARP_RUNTIME_ALIAS(cudaDestroySurfaceObject, cuSurfObjectDestroy);
 SOFTWARP_DRIVER(cuSurfObjectGetResourceDesc, CUDA_RESOURCE_DESC* resource, CUsurfObject object) {
   out(resource) = device::describe_texture(object, true).resource;
 }
-SOFTWARP_RUNTIME(cudaGetSurfaceObjectResourceDesc, cudaResourceDesc* resource, CUsurfObject object) {
+SOFTWARP_RUNTIME(cudaGetSurfaceObjectResourceDesc, cudaResourceDesc* resource,
+                 CUsurfObject object) {
   write(out(resource), device::describe_texture(object, true).resource);
 }
 

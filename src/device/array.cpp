@@ -54,10 +54,10 @@ void check_shape(const Device& device, const CUDA_ARRAY3D_DESCRIPTOR& shape, boo
   }
   const bool is_plain = !has(CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_CUBEMAP);
   const bool is_surface = has(CUDA_ARRAY3D_SURFACE_LDST);
-  require(within(texture_limits(shape)) ||
-          (is_plain && !is_surface &&
-           within({SOFTWARP_MAX(TEXTURE3D_WIDTH_ALTERNATE), SOFTWARP_MAX(TEXTURE3D_HEIGHT_ALTERNATE),
-                   SOFTWARP_MAX(TEXTURE3D_DEPTH_ALTERNATE)})));
+  require(within(texture_limits(shape)) || (is_plain && !is_surface &&
+                                            within({SOFTWARP_MAX(TEXTURE3D_WIDTH_ALTERNATE),
+                                                    SOFTWARP_MAX(TEXTURE3D_HEIGHT_ALTERNATE),
+                                                    SOFTWARP_MAX(TEXTURE3D_DEPTH_ALTERNATE)})));
   if (has(CUDA_ARRAY3D_CUBEMAP)) {
     require(shape.Width == shape.Height && shape.Depth % 6 == 0);
     require(shape.Depth == 6 || has(CUDA_ARRAY3D_LAYERED));
@@ -88,15 +88,24 @@ engine::TexelFormat texel_format(CUarray_format format, unsigned channels) {
     return engine::TexelFormat{kind, static_cast<uint8_t>(size), static_cast<uint8_t>(channels)};
   };
   switch (format) {
-    case CU_AD_FORMAT_UNSIGNED_INT8: return of(ChannelKind::Unsigned, 1);
-    case CU_AD_FORMAT_UNSIGNED_INT16: return of(ChannelKind::Unsigned, 2);
-    case CU_AD_FORMAT_UNSIGNED_INT32: return of(ChannelKind::Unsigned, 4);
-    case CU_AD_FORMAT_SIGNED_INT8: return of(ChannelKind::Signed, 1);
-    case CU_AD_FORMAT_SIGNED_INT16: return of(ChannelKind::Signed, 2);
-    case CU_AD_FORMAT_SIGNED_INT32: return of(ChannelKind::Signed, 4);
-    case CU_AD_FORMAT_HALF: return of(ChannelKind::Float, 2);
-    case CU_AD_FORMAT_FLOAT: return of(ChannelKind::Float, 4);
-    default: break;
+    case CU_AD_FORMAT_UNSIGNED_INT8:
+      return of(ChannelKind::Unsigned, 1);
+    case CU_AD_FORMAT_UNSIGNED_INT16:
+      return of(ChannelKind::Unsigned, 2);
+    case CU_AD_FORMAT_UNSIGNED_INT32:
+      return of(ChannelKind::Unsigned, 4);
+    case CU_AD_FORMAT_SIGNED_INT8:
+      return of(ChannelKind::Signed, 1);
+    case CU_AD_FORMAT_SIGNED_INT16:
+      return of(ChannelKind::Signed, 2);
+    case CU_AD_FORMAT_SIGNED_INT32:
+      return of(ChannelKind::Signed, 4);
+    case CU_AD_FORMAT_HALF:
+      return of(ChannelKind::Float, 2);
+    case CU_AD_FORMAT_FLOAT:
+      return of(ChannelKind::Float, 4);
+    default:
+      break;
   }
   if (format >= CU_AD_FORMAT_UNORM_INT8X1 && format <= CU_AD_FORMAT_SNORM_INT16X4) {
     // They are numbered by sign, then by size, then by channels.

@@ -27,7 +27,10 @@ void Event::record_in(Stream& stream) {
   set_recording(std::move(recording));
 }
 
-void Event::hold_back(Stream& stream) { stream.wait(recording().milestone, Ordering::Event); }
+void Event::hold_back(Stream& stream) {
+  require(captured() == nullptr);
+  stream.wait(recording().milestone, Ordering::Event);
+}
 
 void Event::refuse_if_captured() const {
   if (const auto place = captured()) {
@@ -35,6 +38,7 @@ void Event::refuse_if_captured() const {
       capture->invalidate();
       fail(CUDA_ERROR_CAPTURED_EVENT);
     }
+    fail(CUDA_ERROR_INVALID_VALUE);  // its capture has ended
   }
   check_unsafe_call();
 }

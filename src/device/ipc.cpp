@@ -111,18 +111,19 @@ class SharedEvent final : public Event {
   const SharedFile& file() const { return counters_->file(); }
 
   void record_in(Stream& stream) override {
-    stream.submit(Task{"record a shared event", [counters = counters_, number = counters_->record()](
-                                                    Context&, Position) { counters->reach(number); }});
+    stream.submit(
+        Task{"record a shared event", [counters = counters_, number = counters_->record()](
+                                          Context&, Position) { counters->reach(number); }});
     Event::record_in(stream);
   }
   void hold_back(Stream& stream) override {
     Event::hold_back(stream);
     const uint64_t number = counters_->latest();
     if (counters_->has_reached(number)) return;
-    stream.submit(Task{"wait for a shared event",
-                       [counters = counters_, number](Context& context, Position) {
-                         counters->wait(number, context);
-                       }});
+    stream.submit(
+        Task{"wait for a shared event", [counters = counters_, number](Context& context, Position) {
+               counters->wait(number, context);
+             }});
   }
   bool query() override { return Event::query() && counters_->has_reached(counters_->latest()); }
   void synchronize() override {

@@ -4,6 +4,7 @@
 #include "device/heap.h"
 #include "device/kernel_output.h"
 #include "device/nested/runtime.h"
+#include "device/texture.h"
 
 namespace softwarp::device {
 
@@ -31,5 +32,7 @@ bool KernelServices::release(uint64_t address) {
 uint64_t KernelServices::call_runtime(const engine::WarpCall& call, uint32_t lane) {
   return runtime_.call(call, lane);
 }
+
+const engine::Texture* KernelServices::texture(uint64_t handle) { return find_texture(handle); }
 
 }  // namespace softwarp::device

@@ -17,6 +17,7 @@ class KernelServices : public engine::Services {
   uint64_t allocate(uint64_t size, uint64_t alignment) override;
   bool release(uint64_t address) override;
   uint64_t call_runtime(const engine::WarpCall& call, uint32_t lane) override;
+  const engine::Texture* texture(uint64_t handle) override;
 
  private:
   Context& context_;

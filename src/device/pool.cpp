@@ -170,7 +170,8 @@ Pool::BlockPointer Pool::make_block(uint64_t size) {
   block->pool = shared_from_this();
   block->size = size;
   if (file_.descriptor() < 0) {
-    block->address = memory::allocate({.size = size, .kind = kind_, .device = device_});
+    block->address =
+        memory::allocate({.size = size, .kind = kind_, .device = device_, .owner = block->pool});
   } else {
     block->offset = file_.size();
     file_.resize(block->offset + round_up(size, kPageSize));
@@ -189,7 +190,11 @@ Pool::BlockPointer Pool::make_block(uint64_t size) {
 void Pool::map_block(Block& block, MemoryKind kind) {
   block.pages = std::make_unique<FileMapping>(file_, block.offset, block.size, device_);
   block.address = block.pages->address();
-  memory::adopt({block.address, block.size, kind, device_});
+  memory::adopt({.address = block.address,
+                 .size = block.size,
+                 .kind = kind,
+                 .device = device_,
+                 .owner = block.pool});
 }
 
 uint64_t Pool::lend(const BlockPointer& block, uint64_t size) {
@@ -273,11 +278,16 @@ uint64_t Pool::attribute(CUmemPool_attribute which) {
     case CU_MEMPOOL_ATTR_REUSE_ALLOW_OPPORTUNISTIC:
     case CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES:
       return reuse_policies_[which - CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES] ? 1 : 0;
-    case CU_MEMPOOL_ATTR_RELEASE_THRESHOLD: return release_threshold_;
-    case CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT: return reserved();
-    case CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH: return most_reserved_;
-    case CU_MEMPOOL_ATTR_USED_MEM_CURRENT: return used_;
-    case CU_MEMPOOL_ATTR_USED_MEM_HIGH: return most_used_;
+    case CU_MEMPOOL_ATTR_RELEASE_THRESHOLD:
+      return release_threshold_;
+    case CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT:
+      return reserved();
+    case CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH:
+      return most_reserved_;
+    case CU_MEMPOOL_ATTR_USED_MEM_CURRENT:
+      return used_;
+    case CU_MEMPOOL_ATTR_USED_MEM_HIGH:
+      return most_used_;
   }
   fail(CUDA_ERROR_INVALID_VALUE);
 }

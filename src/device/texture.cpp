@@ -98,12 +98,15 @@ std::vector<std::shared_ptr<Array>> arrays_of(const CUDA_RESOURCE_DESC& resource
 }
 
 bool is_memory(const CUDA_RESOURCE_DESC& resource) {
-  return resource.resType == CU_RESOURCE_TYPE_LINEAR || resource.resType == CU_RESOURCE_TYPE_PITCH2D;
+  return resource.resType == CU_RESOURCE_TYPE_LINEAR ||
+         resource.resType == CU_RESOURCE_TYPE_PITCH2D;
 }
 
 engine::Image image_in_memory(const Device& device, const CUDA_RESOURCE_DESC& resource,
                               uint32_t texel_size) {
-  const auto limit = [&](int attribute) { return static_cast<size_t>(device.attribute(attribute)); };
+  const auto limit = [&](int attribute) {
+    return static_cast<size_t>(device.attribute(attribute));
+  };
   const uint64_t address = resource.res.linear.devPtr;
   require(address % limit(CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT) == 0 && address != 0);
   if (resource.resType == CU_RESOURCE_TYPE_LINEAR) {

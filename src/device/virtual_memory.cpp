@@ -186,7 +186,8 @@ void unmap(uint64_t address, uint64_t size) {
   const std::lock_guard lock(state().mutex);
   state().require_mapped(address, size);
   auto& mappings = state().mappings;
-  for (auto next = mappings.find(address); next != mappings.end() && next->first < address + size;) {
+  for (auto next = mappings.find(address);
+       next != mappings.end() && next->first < address + size;) {
     memory::release(next->first);
     memory::unmap_file(next->first, next->second.size);
     next = mappings.erase(next);

@@ -36,18 +36,28 @@ int64_t apply(AddressMode mode, int64_t index, int64_t size) {
 uint32_t decode(const std::byte* bytes, const TexelFormat& format) {
   uint32_t raw = 0;
   switch (format.channel_size) {
-    case 1: std::memcpy(&raw, bytes, 1); break;
-    case 2: std::memcpy(&raw, bytes, 2); break;
-    default: std::memcpy(&raw, bytes, 4); return raw;
+    case 1:
+      std::memcpy(&raw, bytes, 1);
+      break;
+    case 2:
+      std::memcpy(&raw, bytes, 2);
+      break;
+    default:
+      std::memcpy(&raw, bytes, 4);
+      return raw;
   }
   const uint32_t spare = 32 - 8 * format.channel_size;
   const int32_t extended = static_cast<int32_t>(raw << spare) >> spare;
   const uint32_t largest = ~0U >> spare;
   switch (format.kind) {
-    case ChannelKind::Unsigned: break;
-    case ChannelKind::Signed: return static_cast<uint32_t>(extended);
-    case ChannelKind::Float: return bits_of(std::bit_cast<_Float16>(static_cast<uint16_t>(raw)));
-    case ChannelKind::UnsignedNormalized: return bits_of(static_cast<double>(raw) / largest);
+    case ChannelKind::Unsigned:
+      break;
+    case ChannelKind::Signed:
+      return static_cast<uint32_t>(extended);
+    case ChannelKind::Float:
+      return bits_of(std::bit_cast<_Float16>(static_cast<uint16_t>(raw)));
+    case ChannelKind::UnsignedNormalized:
+      return bits_of(static_cast<double>(raw) / largest);
     case ChannelKind::SignedNormalized:
       return bits_of(std::max(-1.0, static_cast<double>(extended) / (largest >> 1)));
   }

@@ -19,8 +19,9 @@ SOFTWARP_DRIVER(cuStreamBeginCapture, CUstream handle) {
 }
 SOFTWARP_RUNTIME_ALIAS(cudaStreamBeginCapture, cuStreamBeginCapture_v2);
 
-SOFTWARP_DRIVER(cuStreamBeginCaptureToGraph, CUstream handle, CUgraph into, const CUgraphNode* nodes,
-                const CUgraphEdgeData* data, size_t count, CUstreamCaptureMode mode) {
+SOFTWARP_DRIVER(cuStreamBeginCaptureToGraph, CUstream handle, CUgraph into,
+                const CUgraphNode* nodes, const CUgraphEdgeData* data, size_t count,
+                CUstreamCaptureMode mode) {
   const auto target = stream(handle);
   const LockedGraph graph(into);
   GraphCapture::begin(target, mode, graph.shared(), edges_to(nodes, data, count));
@@ -102,7 +103,9 @@ SOFTWARP_DRIVER(cuStreamUpdateCaptureDependencies, CUstream handle, const CUgrap
   do_cuStreamUpdateCaptureDependencies_v2(handle, nodes, nullptr, count, flags);
 }
 SOFTWARP_RUNTIME_ALIAS(cudaStreamUpdateCaptureDependencies, cuStreamUpdateCaptureDependencies_v2);
-SOFTWARP_RUNTIME_ALIAS(cudaStreamUpdateCaptureDependencies_v2, cuStreamUpdateCaptureDependencies_v2);
-SOFTWARP_RUNTIME_ALIAS(cudaStreamUpdateCaptureDependencies_cuda12, cuStreamUpdateCaptureDependencies);
+SOFTWARP_RUNTIME_ALIAS(cudaStreamUpdateCaptureDependencies_v2,
+                       cuStreamUpdateCaptureDependencies_v2);
+SOFTWARP_RUNTIME_ALIAS(cudaStreamUpdateCaptureDependencies_cuda12,
+                       cuStreamUpdateCaptureDependencies);
 
 }  // namespace softwarp::api

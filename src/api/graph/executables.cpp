@@ -15,7 +15,8 @@ void instantiate(CUgraphExec* result, CUgraph graph, CUDA_GRAPH_INSTANTIATE_PARA
   parameters.result_out = CUDA_GRAPH_INSTANTIATE_ERROR;
   require(result != nullptr);
   try {
-    *result = handle_of<CUgraphExec>(Executable::instantiate(*LockedGraph(graph), parameters.flags));
+    *result =
+        handle_of<CUgraphExec>(Executable::instantiate(*LockedGraph(graph), parameters.flags));
   } catch (const graphs::InstantiationError& error) {
     parameters.hErrNode_out = handle_of<CUgraphNode>(error.node);
     parameters.result_out = error.result;

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "api/graph/handles.h"
+#include "api/registration.h"
 #include "device/launch.h"
 
 namespace softwarp::api {
@@ -29,15 +30,26 @@ Parameters read_back(CUgraphNode handle) {
     node->lent_arguments.push_back(launch.parameters.data() + parameter.offset);
   }
   const auto& [grid, block, cluster, shared_size, is_cooperative] = launch.shape;
-  return {handle_of<CUfunction>(launch.function.get()), grid.x, grid.y, grid.z, block.x, block.y,
-          block.z, shared_size, node->lent_arguments.data(), nullptr, handle_of<CUkernel>(&kernel),
+  return {handle_of<CUfunction>(launch.function.get()),
+          grid.x,
+          grid.y,
+          grid.z,
+          block.x,
+          block.y,
+          block.z,
+          shared_size,
+          node->lent_arguments.data(),
+          nullptr,
+          handle_of<CUkernel>(&kernel),
           handle_of<CUcontext>(&launch.function->module().context())};
 }
 
 void set_attribute(RunKernel& node, CUkernelNodeAttrID which, const CUkernelNodeAttrValue& value) {
   device::LaunchShape shape = node.launch.shape;
   switch (which) {
-    case CU_LAUNCH_ATTRIBUTE_COOPERATIVE: shape.is_cooperative = value.cooperative != 0; break;
+    case CU_LAUNCH_ATTRIBUTE_COOPERATIVE:
+      shape.is_cooperative = value.cooperative != 0;
+      break;
     case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
       shape.cluster = {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
       break;

@@ -70,16 +70,16 @@ SOFTWARP_RUNTIME(cudaGraphMemcpyNodeGetParams, CUgraphNode node, cudaMemcpy3DPar
 }
 
 // The runtime has four ways to describe a copy, and for each a call to add, set and update a node.
-#define SOFTWARP_COPY_NODE(form, action, ...)                                               \
-  SOFTWARP_RUNTIME(cudaGraphAddMemcpyNode##form, SOFTWARP_NEW_NODE, __VA_ARGS__) {          \
-    add_node(SOFTWARP_PLACEMENT, action);                                                   \
-  }                                                                                         \
-  SOFTWARP_RUNTIME(cudaGraphMemcpyNodeSetParams##form, CUgraphNode node, __VA_ARGS__) {     \
-    set_node(node, action);                                                                 \
-  }                                                                                         \
-  SOFTWARP_RUNTIME(cudaGraphExecMemcpyNodeSetParams##form, CUgraphExec executable,          \
-                   CUgraphNode node, __VA_ARGS__) {                                         \
-    set_node(executable, node, action);                                                     \
+#define SOFTWARP_COPY_NODE(form, action, ...)                                           \
+  SOFTWARP_RUNTIME(cudaGraphAddMemcpyNode##form, SOFTWARP_NEW_NODE, __VA_ARGS__) {      \
+    add_node(SOFTWARP_PLACEMENT, action);                                               \
+  }                                                                                     \
+  SOFTWARP_RUNTIME(cudaGraphMemcpyNodeSetParams##form, CUgraphNode node, __VA_ARGS__) { \
+    set_node(node, action);                                                             \
+  }                                                                                     \
+  SOFTWARP_RUNTIME(cudaGraphExecMemcpyNodeSetParams##form, CUgraphExec executable,      \
+                   CUgraphNode node, __VA_ARGS__) {                                     \
+    set_node(executable, node, action);                                                 \
   }
 
 SOFTWARP_COPY_NODE(, to_action(to_driver(in(copy))), const cudaMemcpy3DParms* copy)

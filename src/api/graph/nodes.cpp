@@ -40,17 +40,27 @@ Action to_action(const CUgraphNodeParams& p) {
       if (is_runtime) return api::to_action(start_of<cudaKernelNodeParams>(p.kernel));
       return api::to_action(start_of<CUDA_KERNEL_NODE_PARAMS_v2>(p.kernel));
     case CU_GRAPH_NODE_TYPE_MEMCPY:
-      return api::to_action(is_runtime ? to_driver(runtime.memcpy.copyParams) : p.memcpy.copyParams);
-    case CU_GRAPH_NODE_TYPE_MEMSET: return api::to_action(start_of<CUDA_MEMSET_NODE_PARAMS>(p.memset));
-    case CU_GRAPH_NODE_TYPE_HOST: return api::to_action(start_of<CUDA_HOST_NODE_PARAMS>(p.host));
-    case CU_GRAPH_NODE_TYPE_GRAPH: return copy_of(p.graph.graph);
-    case CU_GRAPH_NODE_TYPE_EMPTY: return graphs::Empty{};
-    case CU_GRAPH_NODE_TYPE_WAIT_EVENT: return WaitForEvent{event(p.eventWait.event)};
-    case CU_GRAPH_NODE_TYPE_EVENT_RECORD: return RecordEvent{event(p.eventRecord.event)};
+      return api::to_action(is_runtime ? to_driver(runtime.memcpy.copyParams)
+                                       : p.memcpy.copyParams);
+    case CU_GRAPH_NODE_TYPE_MEMSET:
+      return api::to_action(start_of<CUDA_MEMSET_NODE_PARAMS>(p.memset));
+    case CU_GRAPH_NODE_TYPE_HOST:
+      return api::to_action(start_of<CUDA_HOST_NODE_PARAMS>(p.host));
+    case CU_GRAPH_NODE_TYPE_GRAPH:
+      return copy_of(p.graph.graph);
+    case CU_GRAPH_NODE_TYPE_EMPTY:
+      return graphs::Empty{};
+    case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
+      return WaitForEvent{event(p.eventWait.event)};
+    case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
+      return RecordEvent{event(p.eventRecord.event)};
     case CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL:
-    case CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT: unsupported("a node for external semaphores");
-    case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP: unsupported("a node of stream memory operations");
-    default: fail(CUDA_ERROR_INVALID_VALUE);
+    case CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT:
+      unsupported("a node for external semaphores");
+    case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
+      unsupported("a node of stream memory operations");
+    default:
+      fail(CUDA_ERROR_INVALID_VALUE);
   }
 }
 
@@ -129,7 +139,8 @@ SOFTWARP_DRIVER(cuGraphAddNode_v2, CUgraphNode* result, CUgraph graph,
   if (p.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) return add_allocation(at, p.alloc);
   if (p.type == CU_GRAPH_NODE_TYPE_MEM_FREE) return add_free(at, p.free.dptr);
   if (p.type == CU_GRAPH_NODE_TYPE_CONDITIONAL) return add_conditional(at, p.conditional);
-  if (p.type == CU_GRAPH_NODE_TYPE_GRAPH && p.graph.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE) {
+  if (p.type == CU_GRAPH_NODE_TYPE_GRAPH &&
+      p.graph.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE) {
     return add_moved_graph(at, p.graph.graph);
   }
   add_node(at, to_action(p));
@@ -190,24 +201,24 @@ SOFTWARP_RUNTIME_ALIAS(cudaGraphAddChildGraphNode, cuGraphAddChildGraphNode);
 SOFTWARP_RUNTIME_ALIAS(cudaGraphExecChildGraphNodeSetParams, cuGraphExecChildGraphNodeSetParams);
 SOFTWARP_RUNTIME_ALIAS(cudaGraphChildGraphNodeGetGraph, cuGraphChildGraphNodeGetGraph);
 
-#define SOFTWARP_EVENT_NODE(Kind, Type)                                                         \
-  SOFTWARP_DRIVER(cuGraphAddEvent##Kind##Node, SOFTWARP_NEW_NODE, CUevent handle) {             \
-    add_node(SOFTWARP_PLACEMENT, Type{event(handle)});                                          \
-  }                                                                                             \
-  SOFTWARP_DRIVER(cuGraphEvent##Kind##NodeSetEvent, CUgraphNode node, CUevent handle) {         \
-    set_node(node, Type{event(handle)});                                                        \
-  }                                                                                             \
-  SOFTWARP_DRIVER(cuGraphExecEvent##Kind##NodeSetEvent, CUgraphExec executable,                 \
-                  CUgraphNode node, CUevent handle) {                                           \
-    set_node(executable, node, Type{event(handle)});                                            \
-  }                                                                                             \
-  SOFTWARP_DRIVER(cuGraphEvent##Kind##NodeGetEvent, CUgraphNode node, CUevent* handle) {        \
-    out(handle) = handle_of<CUevent>(action_of<Type>(LockedNode(node)).event.get());            \
-  }                                                                                             \
-  SOFTWARP_RUNTIME_ALIAS(cudaGraphAddEvent##Kind##Node, cuGraphAddEvent##Kind##Node);           \
-  SOFTWARP_RUNTIME_ALIAS(cudaGraphEvent##Kind##NodeSetEvent, cuGraphEvent##Kind##NodeSetEvent); \
-  SOFTWARP_RUNTIME_ALIAS(cudaGraphEvent##Kind##NodeGetEvent, cuGraphEvent##Kind##NodeGetEvent); \
-  SOFTWARP_RUNTIME_ALIAS(cudaGraphExecEvent##Kind##NodeSetEvent,                                \
+#define SOFTWARP_EVENT_NODE(Kind, Type)                                                           \
+  SOFTWARP_DRIVER(cuGraphAddEvent##Kind##Node, SOFTWARP_NEW_NODE, CUevent handle) {               \
+    add_node(SOFTWARP_PLACEMENT, Type{event(handle)});                                            \
+  }                                                                                               \
+  SOFTWARP_DRIVER(cuGraphEvent##Kind##NodeSetEvent, CUgraphNode node, CUevent handle) {           \
+    set_node(node, Type{event(handle)});                                                          \
+  }                                                                                               \
+  SOFTWARP_DRIVER(cuGraphExecEvent##Kind##NodeSetEvent, CUgraphExec executable, CUgraphNode node, \
+                  CUevent handle) {                                                               \
+    set_node(executable, node, Type{event(handle)});                                              \
+  }                                                                                               \
+  SOFTWARP_DRIVER(cuGraphEvent##Kind##NodeGetEvent, CUgraphNode node, CUevent* handle) {          \
+    out(handle) = handle_of<CUevent>(action_of<Type>(LockedNode(node)).event.get());              \
+  }                                                                                               \
+  SOFTWARP_RUNTIME_ALIAS(cudaGraphAddEvent##Kind##Node, cuGraphAddEvent##Kind##Node);             \
+  SOFTWARP_RUNTIME_ALIAS(cudaGraphEvent##Kind##NodeSetEvent, cuGraphEvent##Kind##NodeSetEvent);   \
+  SOFTWARP_RUNTIME_ALIAS(cudaGraphEvent##Kind##NodeGetEvent, cuGraphEvent##Kind##NodeGetEvent);   \
+  SOFTWARP_RUNTIME_ALIAS(cudaGraphExecEvent##Kind##NodeSetEvent,                                  \
                          cuGraphExecEvent##Kind##NodeSetEvent)
 
 SOFTWARP_EVENT_NODE(Record, RecordEvent);

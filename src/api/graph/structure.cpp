@@ -14,7 +14,8 @@ using graphs::Node;
 using graphs::UserObject;
 
 // CUDA's way to give a list: without an array the count, and else as much as fits, then nulls.
-void give(const std::vector<Edge>& edges, CUgraphNode* nodes, CUgraphEdgeData* data, size_t* count) {
+void give(const std::vector<Edge>& edges, CUgraphNode* nodes, CUgraphEdgeData* data,
+          size_t* count) {
   const size_t room = out(count);
   *count = edges.size();
   require(nodes != nullptr || data == nullptr);
@@ -218,7 +219,8 @@ SOFTWARP_DRIVER(cuGraphRetainUserObject, CUgraph graph_handle, CUuserObject hand
 }
 SOFTWARP_RUNTIME_ALIAS(cudaGraphRetainUserObject, cuGraphRetainUserObject);
 
-SOFTWARP_DRIVER(cuGraphReleaseUserObject, CUgraph graph_handle, CUuserObject handle, unsigned count) {
+SOFTWARP_DRIVER(cuGraphReleaseUserObject, CUgraph graph_handle, CUuserObject handle,
+                unsigned count) {
   const LockedGraph graph(graph_handle);
   require_count(count);
   const auto found = std::ranges::find_if(graph->user_objects, [&](const auto& entry) {

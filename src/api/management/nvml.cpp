@@ -135,15 +135,24 @@ SOFTWARP_NVML(nvmlShutdown, (), --users)
 
 SOFTWARP_EXPORT const char* nvmlErrorString(int result) noexcept {
   switch (result) {
-    case kSuccess: return "Success";
-    case kUninitialized: return "Uninitialized";
-    case kInvalidArgument: return "Invalid Argument";
-    case kNotSupported: return "Not Supported";
-    case kNotFound: return "Not Found";
-    case kInsufficientSize: return "Insufficient Size";
-    case kDriverNotLoaded: return "Driver Not Loaded";
-    case kVersionMismatch: return "Argument Version Mismatch";
-    default: return "Unknown Error";
+    case kSuccess:
+      return "Success";
+    case kUninitialized:
+      return "Uninitialized";
+    case kInvalidArgument:
+      return "Invalid Argument";
+    case kNotSupported:
+      return "Not Supported";
+    case kNotFound:
+      return "Not Found";
+    case kInsufficientSize:
+      return "Insufficient Size";
+    case kDriverNotLoaded:
+      return "Driver Not Loaded";
+    case kVersionMismatch:
+      return "Argument Version Mismatch";
+    default:
+      return "Unknown Error";
   }
 }
 

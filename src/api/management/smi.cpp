@@ -144,7 +144,8 @@ void print_query(const std::vector<int>& gpus, const Texts& names, const Texts& 
   const auto has = [&](const char* word) { return std::ranges::count(format, word) > 0; };
   for (const std::string& word : format) {
     if (word == "csv" || word == "noheader" || word == "nounits") continue;
-    throw Refusal{kInvalidArgument, fmt::format("\"{}\" is not a format: use csv, noheader and nounits.", word)};
+    throw Refusal{kInvalidArgument,
+                  fmt::format("\"{}\" is not a format: use csv, noheader and nounits.", word)};
   }
   const std::vector<Field> headings = chosen_fields(0, names);
   if (!has("noheader")) {
@@ -197,11 +198,14 @@ std::vector<int> chosen_gpus(const Texts& names) {
 }
 
 void run(int argc, char** argv) {
-  const option options[] = {
-      {"list-gpus", no_argument, nullptr, 'L'},       {"id", required_argument, nullptr, 'i'},
-      {"query-gpu", required_argument, nullptr, 'Q'}, {"format", required_argument, nullptr, 'F'},
-      {"help", no_argument, nullptr, 'h'},            {"help-query-gpu", no_argument, nullptr, 'H'},
-      {"version", no_argument, nullptr, 'V'},         {}};
+  const option options[] = {{"list-gpus", no_argument, nullptr, 'L'},
+                            {"id", required_argument, nullptr, 'i'},
+                            {"query-gpu", required_argument, nullptr, 'Q'},
+                            {"format", required_argument, nullptr, 'F'},
+                            {"help", no_argument, nullptr, 'h'},
+                            {"help-query-gpu", no_argument, nullptr, 'H'},
+                            {"version", no_argument, nullptr, 'V'},
+                            {}};
   int action = 0;
   Texts ids;
   Texts fields;
@@ -216,14 +220,17 @@ void run(int argc, char** argv) {
   if (optind < argc) throw Refusal{kInvalidArgument, kUsage};
 
   switch (action) {
-    case 'h': std::fputs(kUsage, stdout); break;
+    case 'h':
+      std::fputs(kUsage, stdout);
+      break;
     case 'H':
       for (const Field& field : fields_of(0)) std::puts(field.names[0].c_str());
       break;
     case 'V':
-      fmt::print("NVIDIA-SMI version  : {0} (Softwarp)\nDRIVER version      : {0}\n"
-                 "CUDA Version        : {1}\n",
-                 settings().driver.version, settings().driver.cuda.name());
+      fmt::print(
+          "NVIDIA-SMI version  : {0} (Softwarp)\nDRIVER version      : {0}\n"
+          "CUDA Version        : {1}\n",
+          settings().driver.version, settings().driver.cuda.name());
       break;
     case 'L':
       for (const int index : chosen_gpus(ids)) {
@@ -231,8 +238,11 @@ void run(int argc, char** argv) {
                    device::uuid_text(index));
       }
       break;
-    case 'Q': print_query(chosen_gpus(ids), fields, format); break;
-    default: print_table(chosen_gpus(ids));
+    case 'Q':
+      print_query(chosen_gpus(ids), fields, format);
+      break;
+    default:
+      print_table(chosen_gpus(ids));
   }
 }
 

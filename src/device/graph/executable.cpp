@@ -1,7 +1,6 @@
 // Instantiation and updates. Launches are in launch.cpp.
 #include "device/graph/executable.h"
 
-
 #include "device/context.h"
 #include "device/handles.h"
 #include "device/module.h"

@@ -145,11 +145,11 @@ Node& Graph::add(Action action, std::span<const Edge> predecessors) {
     require(edge.node->graph == this && seen.insert(edge.node).second);
     check_edge(edge.node->action, action, edge.data);
   }
-  const auto node = std::make_shared<Node>(Node{.graph = this,
-                                                .id = ++last_id,
-                                                .action = std::move(action),
-                                                .predecessors{predecessors.begin(),
-                                                              predecessors.end()}});
+  const auto node =
+      std::make_shared<Node>(Node{.graph = this,
+                                  .id = ++last_id,
+                                  .action = std::move(action),
+                                  .predecessors{predecessors.begin(), predecessors.end()}});
   for (const Edge& edge : predecessors) edge.node->successors.push_back({node.get(), edge.data});
   nodes_.emplace_hint(nodes_.end(), node->id, node);
   if (is_memory(node->action)) ++memory_nodes_;
@@ -221,8 +221,8 @@ std::shared_ptr<Graph> Graph::copy() const {
   result->memory_nodes_ = memory_nodes_;
   std::unordered_map<const Node*, Node*> copies;
   for (const auto& [id, node] : nodes_) {
-    const auto twin = std::make_shared<Node>(Node{result.get(), ++last_id, id, node->action,
-                                                  node->predecessors, node->successors});
+    const auto twin = std::make_shared<Node>(
+        Node{result.get(), ++last_id, id, node->action, node->predecessors, node->successors});
     if (auto* child = std::get_if<RunChild>(&twin->action)) child->graph = child->graph->copy();
     if (auto* conditional = std::get_if<Conditional>(&twin->action)) {
       for (auto& body : conditional->bodies) body = body->copy();

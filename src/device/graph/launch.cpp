@@ -175,7 +175,8 @@ class Executable::Submission {
 
   std::shared_ptr<Stream> side_stream(Context& context, size_t index) {
     for (const auto& [stream, context_id] : executable_.side_streams_) {
-      if (&stream->context() == &context && context_id == context.id() && index-- == 0) return stream;
+      if (&stream->context() == &context && context_id == context.id() && index-- == 0)
+        return stream;
     }
     auto stream = context.create_stream(Stream::Kind::NonBlocking);
     executable_.side_streams_.emplace_back(stream, context.id());
@@ -239,7 +240,8 @@ void Executable::launch(const std::shared_ptr<Stream>& stream) {
     Submission(*this, stream).spread(plan->steps);
   }
   if (!plan->user_objects.empty()) {
-    stream->submit(Task{"keep user objects", [objects = plan->user_objects](Context&, Position) {}});
+    stream->submit(
+        Task{"keep user objects", [objects = plan->user_objects](Context&, Position) {}});
   }
   last_launch_ = stream->tail();
 }

@@ -34,14 +34,16 @@ State& state() {
 }
 
 // Looks among the nearest ancestors only, so that building a long graph stays linear.
-std::shared_ptr<GraphAllocation> freed_before(const Graph& graph, std::span<const Edge> predecessors,
-                                              int device, uint64_t size) {
+std::shared_ptr<GraphAllocation> freed_before(const Graph& graph,
+                                              std::span<const Edge> predecessors, int device,
+                                              uint64_t size) {
   constexpr size_t kMostVisits = 64;
   std::vector<const Node*> ancestors;
   std::unordered_set<const Node*> seen;
   const auto visit = [&](std::span<const Edge> edges) {
     for (const Edge& edge : edges) {
-      if (seen.size() < kMostVisits && seen.insert(edge.node).second) ancestors.push_back(edge.node);
+      if (seen.size() < kMostVisits && seen.insert(edge.node).second)
+        ancestors.push_back(edge.node);
     }
   };
   visit(predecessors);
@@ -140,7 +142,7 @@ Allocate make_allocate(const Graph& graph, std::span<const Edge> predecessors,
   if (allocation == nullptr) allocation = std::make_shared<GraphAllocation>(device, size);
   for (const CUmemAccessDesc& access : accesses) {
     memory::set_access(allocation->address(), size, accessor_of(access.location, device),
-               to_access(access.flags));
+                       to_access(access.flags));
   }
   allocation->owner = &graph;
   allocation->last_free = nullptr;
@@ -162,9 +164,12 @@ uint64_t memory_attribute(int device, CUgraphMem_attribute which) {
   const Account& account = state().accounts[device];
   switch (which) {
     case CU_GRAPH_MEM_ATTR_USED_MEM_CURRENT:
-    case CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT: return account.reserved;
-    case CU_GRAPH_MEM_ATTR_USED_MEM_HIGH: return account.most_used;
-    case CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH: return account.most_reserved;
+    case CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT:
+      return account.reserved;
+    case CU_GRAPH_MEM_ATTR_USED_MEM_HIGH:
+      return account.most_used;
+    case CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH:
+      return account.most_reserved;
   }
   fail(CUDA_ERROR_INVALID_VALUE);
 }

@@ -6,9 +6,11 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <utility>
 #include <variant>
 #include <vector>
 
+#include "device/error.h"
 #include "device/work.h"
 
 namespace softwarp::device {

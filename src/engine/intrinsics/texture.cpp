@@ -117,12 +117,18 @@ uint32_t answer(const Texture& texture, ir::TextureQuery query, uint32_t level) 
   if (level >= texture.levels.size()) return 0;
   const Image& image = texture.levels[level];
   switch (query) {
-    case ir::TextureQuery::Width: return image.width;
-    case ir::TextureQuery::Height: return image.height;
-    case ir::TextureQuery::Depth: return texture.is_volume() ? image.depth : texture.layers();
-    case ir::TextureQuery::Layers: return texture.is_layered ? texture.layers() : 0;
-    case ir::TextureQuery::Levels: return static_cast<uint32_t>(texture.levels.size());
-    case ir::TextureQuery::Samples: break;
+    case ir::TextureQuery::Width:
+      return image.width;
+    case ir::TextureQuery::Height:
+      return image.height;
+    case ir::TextureQuery::Depth:
+      return texture.is_volume() ? image.depth : texture.layers();
+    case ir::TextureQuery::Layers:
+      return texture.is_layered ? texture.layers() : 0;
+    case ir::TextureQuery::Levels:
+      return static_cast<uint32_t>(texture.levels.size());
+    case ir::TextureQuery::Samples:
+      break;
   }
   return 0;
 }
@@ -144,8 +150,9 @@ void for_surface_lanes(const WarpCall& call, AccessKind kind, Access access) {
     std::array<int32_t, 3> at = operands.next_vector<int32_t>(form.axes);
     if (form.layered) at[2] = layer;
     if (at[0] % static_cast<int32_t>(size) != 0) {
-      call.fault(FaultKind::MisalignedAddress, lane,
-                 fmt::format("a surface's x counts bytes, and {} is no multiple of {}", at[0], size));
+      call.fault(
+          FaultKind::MisalignedAddress, lane,
+          fmt::format("a surface's x counts bytes, and {} is no multiple of {}", at[0], size));
     }
 
     const int64_t row = int64_t{image.width} * surface.format.size();
@@ -174,11 +181,16 @@ template <class T>
 void reduce(std::byte* bytes, ir::Combine combine, T operand) {
   const auto combined = [&](T old) -> T {
     switch (combine) {
-      case ir::Combine::Min: return std::min(old, operand);
-      case ir::Combine::Max: return std::max(old, operand);
-      case ir::Combine::And: return old & operand;
-      case ir::Combine::Or: return old | operand;
-      default: return static_cast<T>(static_cast<uint64_t>(old) + static_cast<uint64_t>(operand));
+      case ir::Combine::Min:
+        return std::min(old, operand);
+      case ir::Combine::Max:
+        return std::max(old, operand);
+      case ir::Combine::And:
+        return old & operand;
+      case ir::Combine::Or:
+        return old | operand;
+      default:
+        return static_cast<T>(static_cast<uint64_t>(old) + static_cast<uint64_t>(operand));
     }
   };
   const std::atomic_ref<T> target(*reinterpret_cast<T*>(bytes));
@@ -246,10 +258,14 @@ void reduce_surface(const WarpCall& call) {
   for_surface_lanes(call, AccessKind::Atomic, [&](uint32_t lane, std::byte* bytes) {
     if (bytes == nullptr) return;
     switch (call.instruction.type) {
-      case ir::Type::S32: return reduce(bytes, combine, call.in<int32_t>(operand)[lane]);
-      case ir::Type::U64: return reduce(bytes, combine, call.in<uint64_t>(operand)[lane]);
-      case ir::Type::S64: return reduce(bytes, combine, call.in<int64_t>(operand)[lane]);
-      default: return reduce(bytes, combine, call.in<uint32_t>(operand)[lane]);
+      case ir::Type::S32:
+        return reduce(bytes, combine, call.in<int32_t>(operand)[lane]);
+      case ir::Type::U64:
+        return reduce(bytes, combine, call.in<uint64_t>(operand)[lane]);
+      case ir::Type::S64:
+        return reduce(bytes, combine, call.in<int64_t>(operand)[lane]);
+      default:
+        return reduce(bytes, combine, call.in<uint32_t>(operand)[lane]);
     }
   });
 }

@@ -14,7 +14,6 @@ constexpr SuppliedFunction kSupplied[] = {
     {"malloc", "d", "d", heap_allocate},
     {"__cuda_syscall_aligned_malloc", "d", "dd", heap_allocate},
     {"__nv_aligned_device_malloc", "d", "dd", heap_allocate},
-    {"cudaGraphSetConditional", "", "dw", set_graph_condition},
     {"free", "", "d", heap_release},
     {"cudaGraphSetConditional", "", "dw", set_graph_condition},
 #define SOFTWARP_RUNTIME_CALL(name, result, operands)         \

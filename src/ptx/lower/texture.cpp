@@ -26,8 +26,8 @@ TextureForm take_geometry(Statement& s) {
 void append(Statement& s, std::vector<Value>& values, const Operand& vector, size_t count) {
   const bool is_padded = vector.is(OperandKind::Vector) && vector.count == 4;
   for (const Operand& element : s.elements(vector, is_padded ? 4 : count).first(count)) {
-    values.push_back(s.read(element, element.is(OperandKind::Float64) ? DataType::F32
-                                                                      : DataType::B32));
+    values.push_back(
+        s.read(element, element.is(OperandKind::Float64) ? DataType::F32 : DataType::B32));
   }
 }
 
@@ -161,7 +161,8 @@ void lower_sust(Statement& s) {
 
 void lower_sured(Statement& s) {
   // In the order of ir::Combine.
-  const auto combine = static_cast<ir::Combine>(s.expect_one_of({"add", "min", "max", "and", "or"}));
+  const auto combine =
+      static_cast<ir::Combine>(s.expect_one_of({"add", "min", "max", "and", "or"}));
   const DataType type = s.type(
       {DataType::U32, DataType::S32, DataType::B32, DataType::U64, DataType::S64, DataType::B64});
   const TextureForm form = take_surface_form(s, type);

@@ -95,6 +95,7 @@ std::map<std::uint32_t, KernelResources> find_kernels(const ElfFile& elf) {
   if (table->link >= elf.sections.size()) throw FormatError("a cubin's symbols have no names");
   const std::string_view symbols = elf.contents(*table);
   const std::string_view names = elf.contents(elf.sections[table->link]);
+  std::size_t name_bytes = 0;
   for (std::uint32_t i = 0; i < symbols.size() / sizeof(Elf64_Sym); ++i) {
     const auto symbol = read_at<Elf64_Sym>(symbols, i * sizeof(Elf64_Sym), "a cubin's symbol");
     if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || !(symbol.st_other & kEntrySymbol) ||
@@ -105,6 +106,8 @@ std::map<std::uint32_t, KernelResources> find_kernels(const ElfFile& elf) {
     kernels[i] = {.name = std::string(string_at(names, symbol.st_name)),
                   .registers = static_cast<int>(code.info >> 24),
                   .barriers = static_cast<int>(code.flags >> 20 & 0x7f)};
+    name_bytes += kernels[i].name.size();
+    if (name_bytes > elf.bytes.size()) throw FormatError("a cubin's kernel names overlap");
   }
   return kernels;
 }

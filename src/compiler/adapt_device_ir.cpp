@@ -112,6 +112,19 @@ void mark_launched_kernels(Words& lines) {
   }
 }
 
+// Programs cast dynamic shared memory to any type, since nvcc aligns it to 16 bytes.
+void align_dynamic_shared(Words& lines, const Globals& globals) {
+  constexpr std::string_view kAlign = ", align ";
+  for (const auto& [symbol, index] : globals) {
+    std::string& line = lines[index];
+    const size_t at = line.rfind(kAlign);
+    if (!contains(line, " addrspace(3) global [0 x ") || at == std::string::npos) continue;
+    size_t digits = 0;
+    if (std::stoi(line.substr(at + kAlign.size()), &digits) < 16)
+      line.replace(at + kAlign.size(), digits, "16");
+  }
+}
+
 // Clang makes atomicAdd and its kin sequentially consistent across the system. In CUDA they order
 // nothing, and their scope is the device.
 void relax_atomic(std::string& line) {
@@ -134,6 +147,7 @@ std::string adapt_device_ir(std::string_view ir, bool relocatable) {
   const Globals globals = find_globals(lines);
   const auto attributes = take_annotations(lines, globals);
   drop_host_references(lines, globals);
+  align_dynamic_shared(lines, globals);
   mark_launched_kernels(lines);
   merge_renamed_statics(lines, globals);
   mark_managed_variables(lines, globals);

@@ -22,6 +22,7 @@ const Words kLeniency{"-Wno-c++11-narrowing",
                       "-Wno-vla-cxx-extension",
                       "-Wno-ignored-optimization-argument",
                       "-Wno-pass-failed",
+                      "-Wno-cuda-compat",
                       "-Wno-error=return-mismatch",
                       "-Wno-error=non-pod-varargs"};
 

@@ -4,7 +4,6 @@
 
 #include <filesystem>
 #include <optional>
-#include <set>
 
 #include "compiler/error.h"
 #include "compiler/prelude_cache.h"
@@ -47,6 +46,13 @@ size_t offset_of(const std::string& text, const Place& place) {
   return offset + place.column - 1;
 }
 
+using Repair = bool (*)(std::string& source, size_t offset);
+
+Repair repair_for(std::string_view error) {
+  if (contains(error, "not supported for __shared__ variables")) return wrap_shared_declaration;
+  return contains(error, "invalid % escape") ? escape_asm_registers : nullptr;
+}
+
 }  // namespace
 
 void FrontEnd::run(const ClangPass& pass) {
@@ -72,26 +78,26 @@ void FrontEnd::run(const ClangPass& pass) {
 }
 
 bool FrontEnd::repair(const std::string& diagnostics) {
-  // For each file with an error, the places of __shared__ variables that clang will not initialise.
-  std::map<std::string, std::vector<Place>> files;
-  bool is_about_shared = false;
+  // For each file with an error, the repairs that its places call for.
+  std::map<std::string, std::vector<std::pair<Place, Repair>>> files;
+  Repair wanted = nullptr;
   for (const std::string& message : split_lines(diagnostics)) {
     const std::optional<Place> place = place_of(message);
     if (!place) continue;
     const bool is_error = contains(message, ": error: ");
-    if (is_error) is_about_shared = contains(message, "not supported for __shared__ variables");
+    if (is_error) wanted = repair_for(message);
     if (!is_error && !contains(message, "expanded from macro")) continue;
-    std::vector<Place>& places = files[place->file];
-    if (is_about_shared) places.push_back(*place);
+    auto& repairs = files[place->file];
+    if (wanted != nullptr) repairs.emplace_back(*place, wanted);
   }
 
   bool has_repaired = false;
-  for (const auto& [file, places] : files) {
+  for (const auto& [file, repairs] : files) {
     const std::string before = mended_.contains(file) ? mended_[file] : read_file(file);
     std::string text = before;
-    std::set<size_t, std::greater<>> offsets;  // from the end, so that the others stay true
-    for (const Place& place : places) offsets.insert(offset_of(text, place));
-    for (const size_t offset : offsets) wrap_shared_declaration(text, offset);
+    std::map<size_t, Repair, std::greater<>> by_offset;  // from the end, so the others stay true
+    for (const auto& [place, mend] : repairs) by_offset[offset_of(text, place)] = mend;
+    for (const auto& [offset, mend] : by_offset) mend(text, offset);
     join_launch_brackets(text);
     if (text == before) continue;
     mended_[file] = text;

@@ -155,4 +155,31 @@ bool wrap_shared_declaration(std::string& source, size_t offset) {
   return true;
 }
 
+bool escape_asm_registers(std::string& source, size_t offset) {
+  const std::string original = source;
+  const Tokens tokens = tokens_of(original);
+  const auto is_string = [&](size_t at) { return tokens[at].ends_with('"'); };
+  size_t first = 0;
+  while (first < tokens.size() &&
+         tokens[first].data() + tokens[first].size() <= original.data() + offset)
+    ++first;
+  if (first == tokens.size() || !is_string(first)) return false;
+  size_t last = first;
+  while (first > 0 && is_string(first - 1)) --first;
+  while (last + 1 < tokens.size() && is_string(last + 1)) ++last;
+
+  const size_t begin = tokens[first].data() - original.data();
+  const size_t end = tokens[last].data() + tokens[last].size() - original.data();
+  std::string text;
+  for (size_t at = begin; at < end; ++at) {
+    text += original[at];
+    if (original[at] != '%') continue;
+    const char next = original[at + 1];
+    if (next == '%') ++at;
+    if (next == '%' || std::isalpha(static_cast<unsigned char>(next)) != 0) text += '%';
+  }
+  source.replace(begin, end - begin, text);
+  return source != original;
+}
+
 }  // namespace softwarp::compiler

@@ -15,4 +15,7 @@ bool join_launch_brackets(std::string& source);
 // constructed nor destroyed. Returns false if no such declaration is there.
 bool wrap_shared_declaration(std::string& source, size_t offset);
 
+// Doubles the "%" of register names, such as %laneid, in the asm statement around `offset`.
+bool escape_asm_registers(std::string& source, size_t offset);
+
 }  // namespace softwarp::compiler

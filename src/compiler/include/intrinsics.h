@@ -69,6 +69,20 @@ __SOFTWARP_STORE(cg)
 __SOFTWARP_STORE(cs)
 __SOFTWARP_STORE(wb)
 
+// The toolkit's headers leave these to the compiler.
+extern "C" {
+__SOFTWARP_DEVICE unsigned short __nv_bswap16_impl(unsigned short __x) { return __builtin_bswap16(__x); }
+__SOFTWARP_DEVICE unsigned __nv_bswap32_impl(unsigned __x) { return __builtin_bswap32(__x); }
+__SOFTWARP_DEVICE unsigned long long __nv_bswap64_impl(unsigned long long __x) {
+  return __builtin_bswap64(__x);
+}
+__SOFTWARP_DEVICE unsigned __nv_isGridConstant_impl(const void* __p) {
+  unsigned __is;
+  __asm__("{ .reg .pred p; isspacep.param p, %1; selp.u32 %0, 1, 0, p; }" : "=r"(__is) : "l"(__p));
+  return __is;
+}
+}
+
 #define __prof_trigger(counter) __asm__ volatile("pmevent %0;" : : "n"(counter))
 
 __SOFTWARP_DEVICE float __tanhf(float __x) {

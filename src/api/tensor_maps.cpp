@@ -83,16 +83,13 @@ TensorMap describe(const Tensor& tensor) {
   return map;
 }
 
-void require_aligned(const CUtensorMap* handle) {
-  require(handle != nullptr && address_of(handle) % ir::kTensorMapAlignment == 0);
-}
-
-void finish(CUtensorMap* handle, const TensorMap& map) {
-  require_aligned(handle);
+// The documents ask for an aligned `handle`, but the driver does not.
+void finish(CUtensorMap* handle, const TensorMap& map, uint64_t rows) {
+  require(handle != nullptr);
   const uint32_t row = map.box[0] * size_of(map.type);
-  if (map.interleave == CU_TENSOR_MAP_INTERLEAVE_NONE) {
-    require(row % 16 == 0 && (map.swizzle == 0 || row <= 16U << map.swizzle));
-  }
+  require(row % 16 == 0 &&
+          row * rows <= static_cast<uint64_t>(architecture_with_tensor_maps().shared_per_sm));
+  require(map.interleave != 0 || map.swizzle == 0 || row <= 16U << map.swizzle);
   std::memset(static_cast<void*>(handle), 0, ir::kTensorMapSize);
   std::memcpy(static_cast<void*>(handle), &map, sizeof map);
 }
@@ -107,11 +104,13 @@ SOFTWARP_DRIVER(cuTensorMapEncodeTiled, CUtensorMap* handle, CUtensorMapDataType
   TensorMap map =
       describe({type, rank, address, sizes, strides, steps, interleave, swizzle, promotion, fill});
   require(box != nullptr);
+  uint64_t rows = 1;
   for (uint32_t d = 0; d < rank; ++d) {
     require(box[d] - 1 < kMaxBoxSide);
     map.box[d] = box[d];
+    if (d != 0) rows *= box[d] / steps[d];
   }
-  finish(handle, map);
+  finish(handle, map, rows);
 }
 
 SOFTWARP_DRIVER(cuTensorMapEncodeIm2col, CUtensorMap* handle, CUtensorMapDataType type,
@@ -124,8 +123,7 @@ SOFTWARP_DRIVER(cuTensorMapEncodeIm2col, CUtensorMap* handle, CUtensorMapDataTyp
       describe({type, rank, address, sizes, strides, steps, interleave, swizzle, promotion, fill});
   require(rank >= 3 && lower_corner != nullptr && upper_corner != nullptr);
   require(channels - 1 < kMaxBoxSide && pixels - 1 < kMaxPixels);
-  if (interleave != CU_TENSOR_MAP_INTERLEAVE_NONE)
-    unsupported("an interleaved tensor map in im2col mode");
+  const uint32_t width = interleave == CU_TENSOR_MAP_INTERLEAVE_NONE ? 1 : 0;  // its dimension
   map.is_im2col = 1;
   map.box[0] = channels;
   map.box[1] = pixels;
@@ -134,16 +132,16 @@ SOFTWARP_DRIVER(cuTensorMapEncodeIm2col, CUtensorMap* handle, CUtensorMapDataTyp
   for (uint32_t d = 0; d < rank - 2; ++d) {
     for (const int offset : {lower_corner[d], upper_corner[d]})
       require(offset >= -limit && offset < limit);
-    require(static_cast<int64_t>(sizes[d + 1]) + upper_corner[d] > lower_corner[d]);
+    require(static_cast<int64_t>(sizes[d + width]) + upper_corner[d] > lower_corner[d]);
     map.lower_corner[d] = static_cast<int16_t>(lower_corner[d]);
     map.upper_corner[d] = static_cast<int16_t>(upper_corner[d]);
   }
-  finish(handle, map);
+  finish(handle, map, pixels);
 }
 
 SOFTWARP_DRIVER(cuTensorMapReplaceAddress, CUtensorMap* handle, void* address) {
   architecture_with_tensor_maps();
-  require_aligned(handle);
+  require(handle != nullptr);
   TensorMap map;
   std::memcpy(&map, static_cast<const void*>(handle), sizeof map);
   map.address = address_of(address);

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "compiler/adapt_ir.h"
+#include "compiler/device_launches.h"
 #include "compiler/ir_text.h"
 #include "compiler/text.h"
 
@@ -96,22 +96,6 @@ void drop_host_references(Words& lines, const Globals& globals) {
   if (list != globals.end()) lines[list->second] = list->first + " = internal global i8 0";
 }
 
-// Clang declares a kernel of another file as a plain function. A launch shows what it is.
-void mark_launched_kernels(Words& lines) {
-  constexpr std::string_view kLaunch = "@_ZL16cudaLaunchDevice";
-  std::set<std::string, std::less<>> kernels;
-  for (const std::string_view line : lines) {
-    const size_t at = line.find(kLaunch);
-    if (at != std::string_view::npos) kernels.emplace(first_symbol(line.substr(at + 1)));
-  }
-  for (std::string& line : lines) {
-    if (line.starts_with("declare ") && !contains(line, " ptx_kernel ") &&
-        kernels.contains(first_symbol(line))) {
-      replace_first(line, " void ", " ptx_kernel void ");
-    }
-  }
-}
-
 // Programs cast dynamic shared memory to any type, since nvcc aligns it to 16 bytes.
 void align_dynamic_shared(Words& lines, const Globals& globals) {
   constexpr std::string_view kAlign = ", align ";
@@ -148,7 +132,7 @@ std::string adapt_device_ir(std::string_view ir, bool relocatable) {
   const auto attributes = take_annotations(lines, globals);
   drop_host_references(lines, globals);
   align_dynamic_shared(lines, globals);
-  mark_launched_kernels(lines);
+  adapt_device_launches(lines);
   merge_renamed_statics(lines, globals);
   mark_managed_variables(lines, globals);
 

@@ -26,6 +26,11 @@ const Words kLeniency{"-Wno-c++11-narrowing",
                       "-Wno-error=return-mismatch",
                       "-Wno-error=non-pod-varargs"};
 
+// Device code relies on nvcc to do these as written: shuffling a value that only one lane has set,
+// reading memory as another type, a missing return, and an allocation that is never used.
+const Words kKeepAsWritten{"-Xclang", "-no-enable-noundef-analysis", "-fno-strict-aliasing",
+                           "-fno-strict-return", "-fno-builtin-malloc"};
+
 bool has(const Words& words, std::string_view word) {
   return std::ranges::find(words, word) != words.end();
 }
@@ -139,6 +144,7 @@ Words device_flags(const Build& build, Target source) {
               "--cuda-feature=" + ptx_feature(build, source),
               build.optimizes_device() ? "-O3" : "-O0",
               precision.contract ? "-ffp-contract=fast" : "-ffp-contract=off"};
+  append(flags, kKeepAsWritten);
   if (source.suffix == Suffix::specific) {
     flags.push_back(fmt::format("-D__CUDA_ARCH_SPECIFIC__={}0", source.capability));
   }

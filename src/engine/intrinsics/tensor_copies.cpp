@@ -1,4 +1,5 @@
-// Copies through a tensor map. A box is walked as rows along the tensor's first dimension.
+// Copies through a tensor map. A box is walked as rows of channels. Those are the first dimension;
+// in an interleaved tensor a row is one cell, and the last dimension but one chooses its channels.
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -14,7 +15,7 @@ using ir::TensorMap;
 using Point = std::array<int64_t, TensorMap::kMaxRank>;
 
 constexpr uint32_t kMaxBoxSide = 256, kMaxPixels = 1024, kMaxStep = 8;
-constexpr uint32_t kMaxRowSize = kMaxBoxSide * 32;
+constexpr uint32_t kMaxRowSize = kMaxBoxSide * sizeof(uint64_t);
 constexpr uint32_t kBoxAlignment = 128;
 
 // The value of out-of-bounds elements repeats these two bytes, whatever the type.
@@ -31,6 +32,27 @@ void round_to_tf32(std::byte* bytes, uint32_t size, bool flushes) {
   }
 }
 
+bool is_defined(ir::Reduction reduction) {
+  using enum ElementType;
+  const auto is_one_of = [&](std::initializer_list<ElementType> types) {
+    return std::ranges::find(types, reduction.type) != types.end();
+  };
+  switch (reduction.combine) {
+    case ir::Combine::Exchange:
+      return true;
+    case ir::Combine::Add:
+      return !is_one_of({U8, U16, S64});
+    case ir::Combine::Min:
+    case ir::Combine::Max:
+      return is_one_of({U32, S32, U64, S64, F16, BF16});
+    case ir::Combine::Increment:
+    case ir::Combine::Decrement:
+      return reduction.type == U32;
+    default:
+      return is_one_of({U32, S32, U64, S64});
+  }
+}
+
 // One lane's copy.
 class Transfer {
  public:
@@ -41,18 +63,20 @@ class Transfer {
                              ir::kTensorMapAlignment, AccessKind::Read),
                 sizeof map_);
     check_map();
-    for (size_t index = first_coordinate; index < call.instruction.operands.size(); ++index) {
-      const size_t position = index - first_coordinate;
-      (position < rank_ ? start_[position] : offsets_[position - rank_ + 1]) =
-          call.in<int32_t>(index)[lane];
-    }
-    cell_size_ = map_.interleave != 0 ? 8U << map_.interleave : size_of(map_.type);
-    row_size_ = map_.box[0] * cell_size_;
-    pitch_ = map_.swizzle != 0 && map_.interleave == 0 ? 16U << map_.swizzle : row_size_;
+    const bool is_interleaved = map_.interleave != 0;
+    channel_dimension_ = is_interleaved ? rank_ - 2 : 0;
+    width_dimension_ = is_interleaved ? 0 : 1;
+    cell_size_ = is_interleaved ? 8U << map_.interleave : size_of(map_.type);
+    row_size_ = is_interleaved ? cell_size_ : map_.box[0] * cell_size_;
+    pitch_ = map_.swizzle != 0 && !is_interleaved ? 16U << map_.swizzle : row_size_;
     if (row_size_ % kBulkUnit != 0 || row_size_ > pitch_)
       refuse("its box's rows do not suit its swizzle");
-    if (start_[0] * cell_size_ % kBulkUnit != 0)
-      refuse("the first coordinate is not at a multiple of 16 bytes");
+    for (size_t index = first_coordinate; index < call.instruction.operands.size(); ++index) {
+      const size_t position = index - first_coordinate;
+      (position < rank_ ? start_[position] : offsets_[position - rank_ + width_dimension_]) =
+          call.in<int32_t>(index)[lane];
+    }
+    check_start();
   }
 
   // Returns how many bytes came.
@@ -81,6 +105,7 @@ class Transfer {
     if (map_.is_im2col == 0 && std::ranges::min(start_) < 0)
       refuse("a store starts at a negative coordinate");
     const ir::Reduction reduction{combine, map_.type};
+    if (!is_defined(reduction)) refuse("its map's element type does not have this reduction");
     for_each_row(shared, [&](uint32_t address, const Run& run) {
       if (run.size == 0) return;
       std::byte row[kMaxRowSize];
@@ -110,13 +135,25 @@ class Transfer {
     if (map_.is_im2col != call_.instruction.offset)
       refuse("its map is for the other of tiled and im2col mode");
     bool is_valid = map_.type <= ElementType::TF32Ftz && map_.interleave <= 2 &&
-                    map_.swizzle <= 3 && map_.atomicity <= 3;
+                    map_.swizzle <= 3 && map_.atomicity <= 3 &&
+                    (map_.interleave == 0 || rank_ >= 3);
     for (uint32_t d = 0; d < rank_; ++d) {
       const bool is_pixels = map_.is_im2col != 0 && d == 1;
       is_valid = is_valid && map_.box[d] <= (is_pixels ? kMaxPixels : kMaxBoxSide) &&
-                 (d == 0 || map_.steps[d] - 1U < kMaxStep);
+                 ((d == 0 && map_.interleave == 0) || map_.steps[d] - 1U < kMaxStep);
     }
     if (!is_valid) refuse("a field of its map is out of range");
+  }
+
+  void check_start() const {
+    if (start_[0] * cell_size_ % kBulkUnit != 0)
+      refuse("the first coordinate is not at a multiple of 16 bytes");
+    for (uint32_t d = 0; d + 1 < rank_; ++d) {
+      if (d != channel_dimension_ &&
+          (start_[d] < bounds(d).first || start_[d] >= bounds(d).second)) {
+        refuse("it starts outside the box of its map's corners");
+      }
+    }
   }
 
   int64_t size_along(uint32_t dimension) const { return int64_t{map_.sizes[dimension] - 1U} + 1; }
@@ -128,10 +165,11 @@ class Transfer {
       if (coordinate < 0 || coordinate >= size_along(d)) return {};
       address += coordinate * map_.strides[d - 1];
     }
-    const int64_t begin = std::max<int64_t>(point[0], 0),
-                  end = std::min(point[0] + map_.box[0], size_along(0));
+    const int64_t first = point[0] + offsets_[0];
+    const int64_t begin = std::max<int64_t>(first, 0),
+                  end = std::min(first + row_size_ / cell_size_, size_along(0));
     if (begin >= end) return {};
-    return {address + begin * cell_size_, static_cast<uint32_t>(begin - point[0]) * cell_size_,
+    return {address + begin * cell_size_, static_cast<uint32_t>(begin - first) * cell_size_,
             static_cast<uint32_t>(end - begin) * cell_size_};
   }
 
@@ -142,19 +180,26 @@ class Transfer {
   uint64_t row_count() const {
     if (map_.is_im2col != 0) return map_.box[1];
     uint64_t rows = 1;
-    for (uint32_t d = 1; d < rank_; ++d) rows *= (map_.box[d] + map_.steps[d] - 1) / map_.steps[d];
+    for (uint32_t d = 0; d < rank_; ++d) {
+      if (d != channel_dimension_) rows *= (map_.box[d] + map_.steps[d] - 1) / map_.steps[d];
+    }
     return rows;
   }
 
-  // Tiles count through their box. im2col counts pixels through the corners' box, image by image.
+  // Where the walk along a dimension starts again, and where it ends. A tile is walked through its
+  // box; im2col goes through the box that the corners make of each image.
+  std::pair<int64_t, int64_t> bounds(uint32_t d) const {
+    if (map_.is_im2col == 0) return {start_[d], start_[d] + map_.box[d]};
+    return {map_.lower_corner[d - width_dimension_],
+            size_along(d) + map_.upper_corner[d - width_dimension_]};
+  }
+
   void advance(Point& point) const {
-    for (uint32_t d = 1; d < rank_; ++d) {
+    for (uint32_t d = 0; d < rank_; ++d) {
+      if (d == channel_dimension_) continue;
       point[d] += map_.steps[d];
-      if (d == rank_ - 1) return;
-      const bool is_tile = map_.is_im2col == 0;
-      if (point[d] < (is_tile ? start_[d] + map_.box[d] : size_along(d) + map_.upper_corner[d - 1]))
-        return;
-      point[d] = is_tile ? start_[d] : map_.lower_corner[d - 1];
+      if (d == rank_ - 1 || point[d] < bounds(d).second) return;
+      point[d] = bounds(d).first;
     }
   }
 
@@ -202,6 +247,7 @@ class Transfer {
   uint32_t lane_, rank_;
   TensorMap map_{};
   Point start_{}, offsets_{};
+  uint32_t channel_dimension_ = 0, width_dimension_ = 0;
   uint32_t cell_size_ = 0;  // what one step along the first dimension covers
   uint32_t row_size_ = 0, pitch_ = 0;
 };

@@ -65,6 +65,12 @@ TEST(SourceRepair, LeavesAnInitialiserToBeRefused) {
   EXPECT_FALSE(wrap_shared_declaration(source, source.find("a =")));
 }
 
+TEST(SourceRepair, EscapesRegistersButNotOperands) {
+  std::string source = R"(asm("mov.u32 %0, %laneid;" "add %0, %%smid, %clock;" : "=r"(a %b));)";
+  ASSERT_TRUE(escape_asm_registers(source, source.find("laneid")));
+  EXPECT_EQ(source, R"(asm("mov.u32 %0, %%laneid;" "add %0, %%smid, %%clock;" : "=r"(a %b));)");
+}
+
 TEST(HostIr, NamesKernelsAsNvccDoes) {
   EXPECT_EQ(adapt_host_ir("$_ZN2n116__device_stub__kEv = comdat any\n"
                           "call void @_ZN2n116__device_stub__kEv(ptr @__device_stub__c)\n"

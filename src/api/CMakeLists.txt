@@ -2,7 +2,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp graph/*.cpp)
 add_library(softwarp_core SHARED ${sources})
 target_link_libraries(softwarp_core PRIVATE softwarp_device)
-foreach(layer check profile)
+foreach(layer check profile_recorder)
   if(TARGET softwarp_${layer})
     target_link_libraries(softwarp_core PRIVATE softwarp_${layer})
   endif()

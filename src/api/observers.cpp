@@ -5,6 +5,7 @@
 
 #include "check/checker.h"
 #include "check/finding.h"
+#include "profile/recorder.h"
 
 namespace softwarp::api {
 
@@ -12,7 +13,7 @@ device::Observer* make_observer() {
   if (const char* folder = std::getenv(check::kJournalVariable)) {
     return check::make_checker(folder);
   }
-  return nullptr;
+  return profile::observer_from_environment();
 }
 
 }  // namespace softwarp::api

@@ -73,15 +73,18 @@ uint32_t Kernel::estimate_registers() const {
 
 RegisterCount Kernel::registers() {
   info();
-  if (const uint32_t known = known_registers()) return {known, false};
+  if (const uint32_t known = known_registers()) {
+    const std::lock_guard lock(mutex_);
+    return registers_.value_or(RegisterCount{known, false, info_.local_size});
+  }
   const Code& code = library_.code();
   const std::lock_guard lock(mutex_);
   if (!registers_) {
     const ptx::Program& program = code.program();
     const auto count = registers_from_ptxas(code.source(program.kernels()[index_].source), name_,
                                             program.headers().size() > 1);
-    known_registers_ = count.value_or(0);
-    registers_ = {count ? *count : estimate_registers(), !count};
+    known_registers_ = count ? count->count : 0;
+    registers_ = count ? *count : RegisterCount{estimate_registers(), true};
   }
   return *registers_;
 }

@@ -56,6 +56,7 @@ struct KernelSettings {
 struct RegisterCount {
   uint32_t count = 0;
   bool is_estimate = false;
+  uint32_t stack_size = 0;  // local arrays and spills, as ptxas laid them out
 };
 
 class Kernel {

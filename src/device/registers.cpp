@@ -56,9 +56,9 @@ std::vector<std::string> options_for(const ptx::Source& source, const std::strin
   return options;
 }
 
-// 0 if ptxas refuses.
-uint32_t assemble(std::vector<std::string> command, const ptx::Source& source,
-                  const std::string& kernel) {
+// The count is 0 if ptxas refuses.
+RegisterCount assemble(std::vector<std::string> command, const ptx::Source& source,
+                       const std::string& kernel) {
   const Scratch scratch;
   const std::string input = scratch.path + "/kernel.ptx";
   const std::string output = scratch.path + "/kernel.cubin";
@@ -66,42 +66,49 @@ uint32_t assemble(std::vector<std::string> command, const ptx::Source& source,
   command.insert(command.end(), {input, "-o", output});
   // The status is lost if the program ignores SIGCHLD, so the output file is the judge.
   run_process(command, {Output::capture, {"LD_PRELOAD"}});
-  if (!std::filesystem::exists(output)) return 0;
+  if (!std::filesystem::exists(output)) return {};
   for (const auto& resources : binary::read_cubin(read_file(output)).kernels) {
-    if (resources.name == kernel) return resources.registers;
+    if (resources.name == kernel) {
+      return {static_cast<uint32_t>(resources.registers), false,
+              static_cast<uint32_t>(resources.local_bytes)};
+    }
   }
-  return 0;
+  return {};
 }
 
-uint32_t count_with_cache(const std::vector<std::string>& command, const ptx::Source& source,
-                          const std::string& kernel) {
+RegisterCount count_with_cache(const std::vector<std::string>& command, const ptx::Source& source,
+                               const std::string& kernel) {
   const std::string folder = cache_directory("registers");
   if (folder.empty()) return assemble(command, source, kernel);
-  const std::string recipe =
-      fmt::format("{} {}", quote_command(command), std::filesystem::file_size(command[0]));
+  const std::string recipe = fmt::format("{} {} with stack", quote_command(command),
+                                         std::filesystem::file_size(command[0]));
   const XXH128_hash_t key = XXH3_128bits_withSeed(source.text.data(), source.text.size(),
                                                   XXH3_64bits(recipe.data(), recipe.size()));
   // The count is the target of a link, which appears whole or not at all.
   const std::string entry = fmt::format("{}/{:016x}{:016x}", folder, key.high64, key.low64);
   std::error_code error;
   const std::string cached = std::filesystem::read_symlink(entry, error);
-  if (!error) return std::strtoul(cached.c_str(), nullptr, 10);
-  const uint32_t count = assemble(command, source, kernel);
-  if (count != 0) std::filesystem::create_symlink(std::to_string(count), entry, error);
-  return count;
+  RegisterCount result;
+  if (std::istringstream(cached) >> result.count >> result.stack_size) return result;
+  result = assemble(command, source, kernel);
+  if (result.count != 0) {
+    std::filesystem::create_symlink(fmt::format("{} {}", result.count, result.stack_size), entry,
+                                    error);
+  }
+  return result;
 }
 
 }  // namespace
 
-std::optional<uint32_t> registers_from_ptxas(const ptx::Source& source, const std::string& kernel,
-                                             bool is_relocatable) {
+std::optional<RegisterCount> registers_from_ptxas(const ptx::Source& source,
+                                                  const std::string& kernel, bool is_relocatable) {
   const auto ptxas = find_ptxas();
   if (!ptxas) return std::nullopt;
   std::vector<std::string> command = options_for(source, kernel, is_relocatable);
   command.insert(command.begin(), *ptxas);
   try {
-    if (const uint32_t count = count_with_cache(command, source, kernel)) return count;
-    return std::nullopt;
+    const RegisterCount result = count_with_cache(command, source, kernel);
+    return result.count != 0 ? std::optional(result) : std::nullopt;
   } catch (const std::runtime_error&) {  // no room for the files, or a cubin that we cannot read
     return std::nullopt;
   }

@@ -5,12 +5,13 @@
 #include <optional>
 #include <string>
 
+#include "device/module.h"
 #include "ptx/program.h"
 
 namespace softwarp::device {
 
 // Nothing if there is no ptxas, or none that compiles for this GPU. Answers are cached on disk.
-std::optional<uint32_t> registers_from_ptxas(const ptx::Source& source, const std::string& kernel,
-                                             bool is_relocatable);
+std::optional<RegisterCount> registers_from_ptxas(const ptx::Source& source,
+                                                  const std::string& kernel, bool is_relocatable);
 
 }  // namespace softwarp::device

@@ -3,7 +3,7 @@
 softwarp_layer(profile EXCLUDE "^(nvtx/|recorder\\.cpp)" LINK softwarp_ir softwarp_arch cuda_headers
                ${CMAKE_DL_LIBS})
 add_library(softwarp_profile_recorder STATIC recorder.cpp)
-target_link_libraries(softwarp_profile_recorder PUBLIC softwarp_profile)
+target_link_libraries(softwarp_profile_recorder PUBLIC softwarp_profile softwarp_device)
 
 # These run for every warp-wide access.
 set_source_files_properties(

@@ -146,6 +146,8 @@ std::shared_ptr<engine::Observer> Recorder::watch(device::Position position,
                      .shared_opt_in = true,
                      .carveout_percent = kernel.settings(device).shared_carveout};
   shape.registers_estimated = registers.is_estimate;
+const uint32_t declared = engine::kernel_of(*launch.program).local_size;
+shape.spill_bytes = std::max(registers.stack_size, declared) - declared;
   const Event event{.kind = EventKind::Kernel,
                     .device = static_cast<uint32_t>(device.ordinal()),
                     .track = position.stream,

@@ -43,7 +43,6 @@ SOFTWARP_DRIVER(cuCtxCreate_v4, CUcontext* result, CUctxCreateParams* parameters
 
 SOFTWARP_DRIVER(cuCtxDestroy, CUcontext handle) {
   require(handle != nullptr);
-  require(!device::is_executor_thread(), CUDA_ERROR_NOT_PERMITTED);
   device::Context& doomed = existing(handle);
   require(!doomed.is_primary(), CUDA_ERROR_INVALID_CONTEXT);
   doomed.destroy();

@@ -45,7 +45,7 @@ SOFTWARP_DRIVER(cuDeviceGetCount, int* count) { out(count) = device::device_coun
 // The count is 0 when the call fails for lack of a device.
 SOFTWARP_RUNTIME_ANYTIME(cudaGetDeviceCount, int* count) {
   out(count) = 0;
-  start_runtime();
+  if (!device::is_forked_child()) start_runtime();
   *count = device::device_count();
 }
 
@@ -137,10 +137,7 @@ SOFTWARP_DRIVER(cuDevicePrimaryCtxRelease, CUdevice ordinal) {
 }
 SOFTWARP_DRIVER_ALIAS(cuDevicePrimaryCtxRelease_v2, cuDevicePrimaryCtxRelease);
 
-SOFTWARP_DRIVER(cuDevicePrimaryCtxReset, CUdevice ordinal) {
-  require(!device::is_executor_thread(), CUDA_ERROR_NOT_PERMITTED);
-  device_at(ordinal).reset_primary();
-}
+SOFTWARP_DRIVER(cuDevicePrimaryCtxReset, CUdevice ordinal) { device_at(ordinal).reset_primary(); }
 SOFTWARP_DRIVER_ALIAS(cuDevicePrimaryCtxReset_v2, cuDevicePrimaryCtxReset);
 SOFTWARP_RUNTIME(cudaDeviceReset) { do_cuDevicePrimaryCtxReset(current_device().ordinal()); }
 SOFTWARP_RUNTIME_ALIAS(cudaThreadExit, cudaDeviceReset);

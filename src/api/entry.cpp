@@ -12,6 +12,7 @@
 #include "api/observers.h"
 #include "device/device.h"
 #include "device/settings.h"
+#include "device/stream.h"
 #include "support/message.h"
 
 namespace softwarp::api {
@@ -67,6 +68,9 @@ Call::Call(const char* name, const void* return_address, Api api, bool is_per_th
 }
 
 void Call::begin() const {
+  // A host function that waited for its own stream would never return.
+  if (api_ == Api::Runtime || api_ == Api::Driver)
+    require(!device::is_executor_thread(), CUDA_ERROR_NOT_PERMITTED);
   if (api_ == Api::Runtime) {
     start_runtime();
   } else if (api_ == Api::Driver && !device::is_initialized()) {

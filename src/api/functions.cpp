@@ -74,8 +74,7 @@ void set_attribute(Kernel& kernel, const Device& device, int attribute, int valu
     case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH:
     case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT:
     case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH:
-      require(value >= 0);
-      require(!info.required_cluster, CUDA_ERROR_NOT_PERMITTED);
+      require(value >= 0 && !info.required_cluster);
       settings.cluster[attribute - CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH] = value;
       return;
     case CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED:
@@ -312,7 +311,9 @@ SOFTWARP_DRIVER(cuOccupancyMaxActiveClusters, int* count, const void* handle,
   }
   require(size != 0 && size <= device::max_cluster_size(*found, device),
           CUDA_ERROR_INVALID_CLUSTER_SIZE);
-  const uint32_t blocks = resident_blocks(*found, query.threads, query.shared_size);
+  constexpr uint32_t kMostClusteredBlocksPerSm = 8;
+  const uint32_t blocks = std::min(resident_blocks(*found, query.threads, query.shared_size),
+                                   kMostClusteredBlocksPerSm);
   out(count) = static_cast<int>(device.gpu().sms / size * blocks);
 }
 SOFTWARP_RUNTIME_ALIAS(cudaOccupancyMaxActiveClusters, cuOccupancyMaxActiveClusters);

@@ -11,12 +11,6 @@ namespace {
 
 bool is_runtime_call() { return device::current_call().is_runtime; }
 
-// A host function that waited for its own stream would never return.
-void check_usable(const device::Context& context) {
-  require(!device::is_executor_thread(), CUDA_ERROR_NOT_PERMITTED);
-  context.check();
-}
-
 std::shared_ptr<device::Kernel> find_kernel(const void* handle) {
   if (auto found = Handles<device::Kernel>::find(handle)) return found;
   return is_runtime_call() ? registered_kernel(handle) : nullptr;
@@ -34,12 +28,11 @@ device::Context& context() {
   device::Context* current = state.current();
   const bool needs_primary = current == nullptr || (current->is_primary() && !current->is_active());
   if (needs_primary && is_runtime_call()) {
-    require(!device::is_executor_thread(), CUDA_ERROR_NOT_PERMITTED);
     current = &current_device().primary_for_runtime();
     state.set_current(current);
   }
   require(current != nullptr, CUDA_ERROR_INVALID_CONTEXT);
-  check_usable(*current);
+  current->check();
   return *current;
 }
 
@@ -47,7 +40,7 @@ device::Context& context(CUcontext handle) {
   if (handle == nullptr) return context();
   device::Context* found = device::Context::find(handle);
   require(found != nullptr, CUDA_ERROR_INVALID_CONTEXT);
-  check_usable(*found);
+  found->check();
   return *found;
 }
 
@@ -65,13 +58,13 @@ std::shared_ptr<device::Stream> stream(CUstream handle) {
   if (handle == CU_STREAM_LEGACY) return context().legacy_stream();
   if (handle == CU_STREAM_PER_THREAD) return context().per_thread_stream();
   auto found = Handles<device::Stream>::get(handle);
-  check_usable(found->context());
+  found->context().check();
   return found;
 }
 
 std::shared_ptr<device::Event> event(CUevent handle) {
   auto found = Handles<device::Event>::get(handle);
-  check_usable(found->context());
+  found->context().check();
   return found;
 }
 

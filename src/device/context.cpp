@@ -39,7 +39,7 @@ struct ThreadStreams {
 
 // A real context takes about this share of an H100.
 uint64_t context_overhead(const Device& device) {
-  return round_up(device.total_memory() / 160, kPageSize);
+  return round_up(device.total_memory() / 122, kPageSize);
 }
 
 }  // namespace
@@ -66,6 +66,12 @@ std::vector<Context*> Context::all() {
 }
 
 void Context::activate() {
+  if (device_.is_lost) {
+    say_once(
+        "a kernel has faulted, so this process cannot use the device again, even after a reset. An "
+        "H100 behaves in the same way. Run code that may fault in a process of its own.");
+    fail(CUDA_ERROR_DEVICE_UNAVAILABLE);
+  }
   memory::charge(device_.ordinal(), context_overhead(device_));
   reset_limits();
   id_ = ++registry().last_id;
@@ -79,7 +85,9 @@ void Context::destroy() {
   drain();
   output_->flush();
   output_->reset();
-  status_ = CUDA_ERROR_CONTEXT_IS_DESTROYED;
+  const int fault = status_.exchange(CUDA_ERROR_CONTEXT_IS_DESTROYED);
+  if (fault >= CUDA_ERROR_ILLEGAL_ADDRESS && fault <= CUDA_ERROR_LAUNCH_FAILED)
+    device_.is_lost = true;
   for (const auto& stream : streams()) {
     if (stream != legacy_stream_) destroy_stream(*stream);
   }
@@ -223,7 +231,8 @@ void Context::reset_limits() {
   limits_[CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH] = 2;
   limits_[CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT] = 2048;
   limits_[CU_LIMIT_MAX_L2_FETCH_GRANULARITY] = 64;
-  limits_[CU_LIMIT_PERSISTING_L2_CACHE_SIZE] = 0;
+  limits_[CU_LIMIT_PERSISTING_L2_CACHE_SIZE] =
+      uint64_t{3} * device_.attribute(CU_DEVICE_ATTRIBUTE_MAX_PERSISTING_L2_CACHE_SIZE) / 10;
 }
 
 uint64_t Context::limit(CUlimit which) const {
@@ -249,10 +258,11 @@ void Context::set_limit(CUlimit which, uint64_t value) {
     }
     case CU_LIMIT_PRINTF_FIFO_SIZE:
       require(!output_->has_been_used());
+      value = round_up(std::clamp<uint64_t>(value, 512 << 10, device_.gpu().memory_bytes), 512);
       break;
     case CU_LIMIT_MALLOC_HEAP_SIZE:
       require(heap_ == nullptr);
-      value = std::clamp<uint64_t>(value, kPageSize, device_.total_memory());
+      value = round_up(std::clamp<uint64_t>(value, 4 << 20, device_.gpu().memory_bytes), 64 << 10);
       break;
     case CU_LIMIT_MAX_L2_FETCH_GRANULARITY:
       require(value <= 128);

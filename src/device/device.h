@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <mutex>
 
@@ -37,6 +38,9 @@ class Device {
   void reset_primary();
   // Active, and retained once for the runtime.
   Context& primary_for_runtime();
+
+  // Set when a context ends after a kernel's fault. No other can be made then.
+  std::atomic<bool> is_lost{false};
 
  private:
   const int ordinal_;

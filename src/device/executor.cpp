@@ -9,6 +9,7 @@
 
 #include "device/context.h"
 #include "device/event.h"
+#include "device/kernel_output.h"
 #include "device/stream.h"
 
 namespace softwarp::device {
@@ -119,9 +120,14 @@ bool Stream::take_batch(std::vector<Work>& batch, uint64_t& last) {
       }
       executor_ = Executor::Asleep;
     }
-    std::unique_lock lock(sleep_mutex_);
-    has_timed_out = !work_arrived_.wait_for(lock, kIdleTimeBeforeExit,
-                                            [&] { return std::exchange(has_wake_call_, false); });
+    const auto sleep = [&](auto duration) {
+      std::unique_lock lock(sleep_mutex_);
+      return work_arrived_.wait_for(lock, duration,
+                                    [&] { return std::exchange(has_wake_call_, false); });
+    };
+    if (sleep(kOutputDelay)) continue;
+    context_.output().flush_if_overdue();
+    has_timed_out = !sleep(kIdleTimeBeforeExit);
   }
 }
 
@@ -134,6 +140,7 @@ void Stream::run_executor() {
       execute(work, context_, {id_, ++sequence});
       work = HostCall{};  // what it held is free by the time the host sees it done
       finish(sequence);
+      context_.output().flush_if_overdue();
     }
   }
 }

@@ -10,7 +10,7 @@ void KernelOutput::print(std::string_view text, uint64_t capacity) {
   const std::lock_guard lock(mutex_);
   has_been_used_ = true;
   if (text.empty()) return;
-  is_pending_ = true;
+  set_pending();
   texts_.emplace_back(text);
   size_ += text.size();
   if (size_ <= capacity) return;
@@ -22,8 +22,19 @@ void KernelOutput::print(std::string_view text, uint64_t capacity) {
 
 void KernelOutput::print_assertion(std::string_view text) {
   const std::lock_guard lock(mutex_);
-  is_pending_ = true;
+  set_pending();
   assertions_ += text;
+}
+
+void KernelOutput::set_pending() {
+  if (is_pending_) return;
+  pending_since_ = std::chrono::steady_clock::now();
+  is_pending_ = true;
+}
+
+void KernelOutput::flush_if_overdue() {
+  if (is_pending_ && std::chrono::steady_clock::now() - pending_since_.load() >= kOutputDelay)
+    flush();
 }
 
 void KernelOutput::flush() {

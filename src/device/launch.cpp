@@ -93,7 +93,7 @@ KernelLaunch check_launch(std::shared_ptr<Function> function, LaunchShape shape)
   const uint32_t threads = shape.block.count();
   require(info.max_threads == 0 || threads <= info.max_threads);
   require(!info.required_block || *info.required_block == shape.block);
-  require(info.static_shared_size <= arch::kSharedPerBlock || architecture().has_specific_target);
+  require(info.static_shared_size <= static_cast<uint32_t>(architecture().shared_per_block_optin));
   require(info.parameter_size <= (architecture().capability >= 70 ? 32764 : 4096),
           CUDA_ERROR_INVALID_PTX);
   require(shape.dynamic_shared_size <= max_dynamic_shared_size(kernel, device));

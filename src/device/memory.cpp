@@ -190,11 +190,16 @@ engine::Span View::find(uint64_t address, bool for_writing) {
   Space& s = space();
   if (s.window.contains(address)) return s.window.find(address, device, for_writing);
   const std::lock_guard lock(s.mutex);
-  const Record* record = record_at(address);
-  if (record == nullptr) return {};
-  const Allocation& range = record->allocation;
-  if (for_writing && (range.flags & CU_MEMHOSTREGISTER_READ_ONLY) != 0) return {};
-  return {range.address, range.size, reinterpret_cast<std::byte*>(range.address)};
+  // Registering opens whole pages of the host.
+  const uint64_t page_size = getpagesize();
+  auto found = s.records.upper_bound(address | (page_size - 1));
+  if (found == s.records.begin()) return {};
+  const Allocation& range = (--found)->second.allocation;
+  const uint64_t begin = range.address / page_size * page_size;
+  const uint64_t end = round_up(range.address + range.size, page_size);
+  if (address >= end || (for_writing && (range.flags & CU_MEMHOSTREGISTER_READ_ONLY) != 0))
+    return {};
+  return {begin, end - begin, reinterpret_cast<std::byte*>(begin)};
 }
 
 void end_allocation(uint64_t address, bool by_program) {

@@ -40,7 +40,7 @@ bool is_program_allocation(MemoryKind kind) {
 
 // These hold regions, and are none themselves.
 bool is_container(MemoryKind kind) {
-  return kind == MemoryKind::Variable || kind == MemoryKind::Heap || kind == MemoryKind::Internal;
+  return kind == MemoryKind::Variable || kind == MemoryKind::Heap;
 }
 
 class Checker final : public device::Observer {
@@ -143,7 +143,8 @@ void Checker::allocated(const device::Allocation& allocation) {
 void Checker::freed(const device::Allocation& allocation, bool by_program) {
   host_watch_.forget(allocation.address, allocation.address + allocation.size);
   const RegionRef first = regions_.find(allocation.address);
-  const bool stays_usable = allocation.kind == MemoryKind::Registered;
+  const bool stays_usable =
+      allocation.kind == MemoryKind::Registered || allocation.kind == MemoryKind::Internal;
   if (is_container(allocation.kind) || stays_usable || (first && !first->name.empty())) {
     for (const RegionRef& region : regions_.forget(allocation.address, allocation.size)) {
       history_.forget(*region);
@@ -259,8 +260,6 @@ void Checker::process_exiting() {
 
 }  // namespace
 
-device::Observer* make_checker(std::string folder) {
-  return new Checker(std::move(folder));
-}
+device::Observer* make_checker(std::string folder) { return new Checker(std::move(folder)); }
 
 }  // namespace softwarp::check

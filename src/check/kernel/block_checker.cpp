@@ -87,14 +87,15 @@ void BlockChecker::warp_meeting(std::span<const Step> steps) {
     present |= step.mask;
     if (step.instruction.op == Op::SyncWarp) syncing |= step.mask;
   }
-  if (present == ir::kAllLanes && members[0] == ir::kAllLanes && syncing == 0) {
-    order_.finish_loads(warp);
-  }
-  while (syncing != 0) {
-    const uint32_t lane = *Lanes(syncing);
-    const uint32_t group = (members[lane] & syncing) | 1U << lane;
-    order_.sync_lanes(warp, group);
-    syncing &= ~group;
+  while (present != 0) {
+    const uint32_t lane = *Lanes(present);
+    const uint32_t group = (members[lane] & present) | 1U << lane;
+    if ((group & syncing) != 0) {
+      order_.sync_lanes(warp, group);
+    } else {
+      order_.exchange(warp, group);
+    }
+    present &= ~group;
   }
 }
 
@@ -107,6 +108,7 @@ void BlockChecker::barrier_meeting(uint32_t number, std::span<const Step> steps)
   }
   if (waiting == living_threads_ && clock.is_empty()) return order_.sync_block();
   for (const Step& step : steps) {
+    order_.pass_fences_to_block(step.warp);
     if (!is_arrival(step.instruction)) clock.join(order_.publish(step.warp, step.mask));
   }
   for (const Step& step : steps) {
@@ -220,8 +222,10 @@ void BlockChecker::judge(const Visit& visit, Shadow& shadow, const Contents& con
   }
   has_stored_matrix_[warp] = site.moves_matrix && visit.kind != AccessKind::Read;
   if (instruction.op == Op::Call && role_of(instruction) != Role::Atomic) {
-    return races_.visit(visit, shadow, asynchronous_.actor_of(visit),
-                        visit.kind == AccessKind::Atomic);
+    // cuda::pipeline ends its mbarriers with no more order than a count of the threads that quit.
+    const bool is_strong =
+        visit.kind == AccessKind::Atomic || role_of(instruction) == Role::EndMbarrier;
+    return races_.visit(visit, shadow, asynchronous_.actor_of(visit), is_strong);
   }
   if (!site.is_strong || !launch_.facts->has_ordering) {
     return races_.visit(visit, shadow, Actor::Thread, site.is_strong);

@@ -1,6 +1,7 @@
 #include "check/kernel/block_order.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace softwarp::check {
 namespace {
@@ -41,7 +42,7 @@ void join_each(uint32_t mask, const VectorClock& clock, ClockOf clock_of) {
 BlockOrder::BlockOrder(uint32_t block, uint32_t threads, std::array<Releases*, 2> wider)
     : block_(block), releases_{&own_releases_, wider[0], wider[1]} {
   for (uint32_t first = 0; first < threads; first += ir::kWarpSize) {
-    warps_.push_back({low_bits(threads - first)});
+    warps_.push_back({.lanes = low_bits(threads - first)});
   }
 }
 
@@ -101,16 +102,48 @@ void BlockOrder::learn(uint32_t warp, uint32_t mask, const VectorClock& clock) {
   join_each(mask, clock, [&](uint32_t lane) -> VectorClock& { return threads[lane].known; });
 }
 
+void BlockOrder::pass_fences(uint32_t warp, uint32_t mask) {
+  mask &= warps_[warp].unpassed;
+  if (mask == 0) return;
+  warps_[warp].unpassed &= ~mask;
+  PassedFences& passed = warps_[warp].passed;
+  for (uint32_t scope = 0; scope < kScopes; ++scope) {
+    add_fenced(passed.released[scope], warp, mask, scope);
+    for (const uint32_t lane : Lanes(mask)) {
+      passed.observed[scope].join(std::exchange(threads_of(warp)[lane].observed[scope], {}));
+    }
+  }
+}
+
+void BlockOrder::pass_fences_to_block(uint32_t warp) {
+  pass_fences(warp, ir::kAllLanes);
+  PassedFences& passed = warps_[warp].passed;
+  for (uint32_t scope = 0; scope < kScopes; ++scope) {
+    passed_.released[scope].join(std::exchange(passed.released[scope], {}));
+    passed_.observed[scope].join(std::exchange(passed.observed[scope], {}));
+  }
+}
+
+void BlockOrder::exchange(uint32_t warp, uint32_t mask) {
+  if ((warps_[warp].lanes & ~mask) == 0) warps_[warp].read_floor = ++now_;
+  VectorClock clock;
+  add_learnt(clock, warp, mask);
+  if (clock.is_empty()) return;
+  for (const uint32_t lane : Lanes(mask)) threads_of(warp)[lane].known = clock;
+}
+
 void BlockOrder::sync_block() {
   floor_ = ++now_;
   for (uint32_t warp = 0; warp < warps_.size(); ++warp) {
     if (!warps_[warp].threads) continue;
+    pass_fences_to_block(warp);
     add_learnt(known_to_all_, warp, ir::kAllLanes);
     for (Thread& thread : *warps_[warp].threads) thread.known = {};
   }
 }
 
 void BlockOrder::sync_lanes(uint32_t warp, uint32_t mask) {
+  pass_fences(warp, mask);
   VectorClock clock;
   add_learnt(clock, warp, mask);
   if ((warps_[warp].lanes & ~mask) == 0) {
@@ -132,8 +165,11 @@ void BlockOrder::for_each_scope(ir::Scope widest, Visit visit) {
 
 void BlockOrder::fence(uint32_t warp, uint32_t mask, ir::Order order, ir::Scope scope) {
   auto& threads = threads_of(warp);
+  warps_[warp].unpassed |= mask;
   if (order != ir::Order::Release) {
     for_each_scope(scope, [&](uint32_t level) {
+      learn(warp, mask, passed_.observed[level]);
+      learn(warp, mask, warps_[warp].passed.observed[level]);
       const auto alike = [&](uint32_t a, uint32_t b) {
         return threads[a].observed[level].is_copy_of(threads[b].observed[level]);
       };
@@ -144,6 +180,7 @@ void BlockOrder::fence(uint32_t warp, uint32_t mask, ir::Order order, ir::Scope 
     });
   }
   if (order == ir::Order::Acquire) return;
+  has_fenced_ = true;
   const VectorClock common = known_to_all_of(warp);
   ++now_;
   const auto alike = [&](uint32_t a, uint32_t b) {
@@ -159,6 +196,8 @@ void BlockOrder::fence(uint32_t warp, uint32_t mask, ir::Order order, ir::Scope 
 }
 
 void BlockOrder::add_fenced(VectorClock& to, uint32_t warp, uint32_t mask, uint32_t scope) {
+  to.join(passed_.released[scope]);
+  to.join(warps_[warp].passed.released[scope]);
   if (!warps_[warp].threads) return;
   const auto& threads = *warps_[warp].threads;
   const auto alike = [&](uint32_t a, uint32_t b) {
@@ -189,6 +228,7 @@ void BlockOrder::read_strongly(uint32_t warp, uint32_t mask, const uint64_t* loc
       const auto released = releases_[level]->find(locations[first]);
       if (released == releases_[level]->end()) return;
       auto& threads = threads_of(warp);
+      if (!is_acquire) warps_[warp].unpassed |= group;
       join_each(group, released->second, [&](uint32_t lane) -> VectorClock& {
         return is_acquire ? threads[lane].known : threads[lane].observed[level];
       });
@@ -200,7 +240,7 @@ void BlockOrder::read_strongly(uint32_t warp, uint32_t mask, const uint64_t* loc
 // a store it can hide a race, and never invents one.
 void BlockOrder::write_strongly(uint32_t warp, uint32_t mask, const uint64_t* locations,
                                 bool is_release, ir::Scope scope) {
-  if (!is_release && !warps_[warp].threads) return;
+  if (!is_release && !has_fenced_) return;
   const auto alike = [&](uint32_t a, uint32_t b) { return locations[a] == locations[b]; };
   for_each_group(mask, alike, [&](uint32_t first, uint32_t group) {
     const VectorClock published = is_release ? publish(warp, group) : VectorClock();

@@ -50,8 +50,11 @@ class BlockOrder {
 
   void sync_block();
   void sync_lanes(uint32_t warp, uint32_t mask);
-  // The whole warp has exchanged registers, so its loads are done. Its stores may not be visible.
-  void finish_loads(uint32_t warp) { warps_[warp].read_floor = ++now_; }
+  // For a barrier that not all threads share. Use it beside `publish` and `learn`.
+  void pass_fences_to_block(uint32_t warp);
+  // The lanes have exchanged registers, so their loads are done, and what one has acquired holds
+  // for all. Their stores may not be visible.
+  void exchange(uint32_t warp, uint32_t mask);
 
   void fence(uint32_t warp, uint32_t mask, ir::Order order, ir::Scope scope);
   // For the strong accesses of a kernel. `locations` names each lane's, uniquely in the launch.
@@ -85,7 +88,14 @@ class BlockOrder {
     std::array<Fence, kScopes> fences;
     std::array<std::vector<uint32_t>, 2> group_ends;  // of its latest copies and bulk copies
   };
+  // A fence counts as if it stood on either side of a barrier. The memory model does not promise
+  // that, but the GPU and much of NVIDIA's own code do.
+  struct PassedFences {
+    std::array<VectorClock, kScopes> released, observed;
+  };
   struct Warp {
+    PassedFences passed;
+    uint32_t unpassed = 0;  // lanes that have fenced or observed since they last synchronised
     uint32_t lanes = 0;
     uint32_t floor = 0;
     uint32_t read_floor = 0;
@@ -96,6 +106,7 @@ class BlockOrder {
   VectorClock known_to_all_of(uint32_t warp) const;
   void add_learnt(VectorClock& to, uint32_t warp, uint32_t mask) const;
   void add_fenced(VectorClock& to, uint32_t warp, uint32_t mask, uint32_t scope);
+  void pass_fences(uint32_t warp, uint32_t mask);
   template <class Visit>
   void for_each_scope(ir::Scope widest, Visit visit);
 
@@ -103,6 +114,8 @@ class BlockOrder {
   uint32_t now_ = 0;
   uint32_t floor_ = 0;
   VectorClock known_to_all_;
+  PassedFences passed_;
+  bool has_fenced_ = false;
   std::vector<Warp> warps_;
   Releases own_releases_;
   std::array<Releases*, kScopes> releases_;

@@ -9,12 +9,6 @@ namespace {
 
 using engine::Lanes;
 
-// The device's own memory, such as a cooperative launch's workspace, is no region.
-bool belongs_to_device(uint64_t address) {
-  const auto allocation = device::memory::find(address);
-  return allocation && allocation->kind == device::MemoryKind::Internal;
-}
-
 std::string stray_address(const Visit& visit, uint64_t address) {
   constexpr uint64_t kNearNull = 1 << 20;
   if (visit.space != ir::Space::Global) {
@@ -112,7 +106,6 @@ void BoundsRules::report_stray(const Visit& visit) const {
   const uint64_t address = visit.addresses[lane];
   const Object* object = visit.object;
   if (object == nullptr || address == object->region->end()) {
-    if (belongs_to_device(address)) return;
     report(Kind::OutOfBounds, visit, lane,
            launch_.objects.of_region(launch_.regions.nearest(address)));
   } else if (object->region->is_freed) {

@@ -22,6 +22,8 @@ Role role_of(const ir::Instruction& instruction) {
       return Role::ArriveAfterCopies;
     case mbarrier_init:
       return Role::InitMbarrier;
+    case mbarrier_inval:
+      return Role::EndMbarrier;
     case mbarrier_arrive:
       return Role::ArriveAtMbarrier;
     case mbarrier_test:

@@ -15,6 +15,7 @@ enum class Role : uint8_t {
   WaitForCopies,
   ArriveAfterCopies,
   InitMbarrier,
+  EndMbarrier,
   ArriveAtMbarrier,
   TestMbarrier,
   CopyToMbarrier,  // a bulk copy that ends on the mbarrier of its first operand

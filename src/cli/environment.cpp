@@ -97,13 +97,13 @@ void add_client_support(std::vector<std::string>& environment, const Arguments& 
   };
   environment.push_back(with_last("NVCC_APPEND_FLAGS", "-lineinfo", ' '));
   // Cubins that were cached for a real GPU have no PTX in them, so clients get other caches.
-  const auto chosen = arguments.text("--cache-dir");
-  const std::string caches = chosen ? std::filesystem::absolute(*chosen).string() + "/clients"
-                                    : cache_directory("clients");
-  if (!caches.empty()) {
-    set_default("CUPY_CACHE_DIR", caches + "/cupy");
-    set_default("NUMBA_CACHE_DIR", caches + "/numba");
-    set_default("PYCUDA_CACHE_DIR", caches + "/pycuda");
+  if (const auto chosen = arguments.text("--cache-dir"))
+    setenv("SOFTWARP_CACHE_DIR", chosen->c_str(), 1);
+  for (const auto [name, client] : {std::pair("CUPY_CACHE_DIR", "cupy"),
+                                    {"NUMBA_CACHE_DIR", "numba"},
+                                    {"PYCUDA_CACHE_DIR", "pycuda"}}) {
+    const std::string folder = cache_directory(client);
+    if (!folder.empty()) set_default(name, folder);
   }
   set_default("TRITON_LIBCUDA_PATH", install_root() + "/lib/softwarp");
   environment.push_back(with_last("PYTHONPATH", install_root() + "/share/softwarp/python"));

@@ -6,7 +6,8 @@
 
 namespace softwarp::ptx {
 
-inline constexpr uint32_t kNewestVersion = 90;
+// That of the newest toolkit: package managers pair CUDA 13.0 with later linkers, which write it.
+inline constexpr uint32_t kNewestVersion = 94;
 
 struct Header {
   uint32_t version = 0;  // 78 for PTX ISA 7.8

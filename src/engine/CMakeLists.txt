@@ -1,7 +1,7 @@
-softwarp_layer(engine EXCLUDE "^(interp/simd|jit/compiler)/" LINK softwarp_ir softwarp_support)
+softwarp_layer(engine EXCLUDE "^(interp/simd|intrinsics/tensor/simd|jit/compiler)/" LINK softwarp_ir softwarp_support)
 target_compile_options(softwarp_engine PRIVATE -O2 -march=x86-64-v3 -fno-strict-aliasing -Wno-psabi)
 
-file(GLOB simd_sources CONFIGURE_DEPENDS interp/simd/*.cpp)
+file(GLOB simd_sources CONFIGURE_DEPENDS interp/simd/*.cpp intrinsics/tensor/simd/*.cpp)
 foreach(isa avx2:x86-64-v3 avx512:x86-64-v4)
   string(REPLACE ":" ";" isa ${isa})
   list(GET isa 0 name)

@@ -1,20 +1,19 @@
-// The unit of all tensor-core layouts, and the vectors that work on it.
+// The unit of all tensor-core layouts.
 #pragma once
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <utility>
 
 namespace softwarp::engine::intrinsics {
 
-template <class T, int kCount>
+template <class T, size_t kCount>
 using Vector [[gnu::vector_size(sizeof(T) * kCount)]] = T;
-using Floats = Vector<float, 8>;
-using Ints = Vector<int32_t, 8>;
 
 template <class T>
-T load(const void* from) {
+[[gnu::always_inline]] inline T load(const void* from) {
   T value;
   std::memcpy(&value, from, sizeof value);
   return value;
@@ -28,24 +27,19 @@ struct alignas(32) CoreMatrix {
   std::array<std::array<uint8_t, kRowBytes>, kRows> rows;
 };
 
-// Transposes 8 x 8 elements, by interleaving the upper rows with the lower ones three times.
-template <class Row>
-void transpose(std::array<Row, 8>& rows) {
-#pragma unroll
-  for (int round = 0; round < 3; ++round) {
-    const std::array<Row, 8> old = rows;
-#pragma unroll
-    for (size_t i = 0; i < 4; ++i) {
-      rows[2 * i] = __builtin_shufflevector(old[i], old[i + 4], 0, 8, 1, 9, 2, 10, 3, 11);
-      rows[2 * i + 1] = __builtin_shufflevector(old[i], old[i + 4], 4, 12, 5, 13, 6, 14, 7, 15);
-    }
-  }
-}
-
-inline CoreMatrix transpose_halves(const CoreMatrix& matrix) {
-  auto rows = load<std::array<Vector<uint16_t, 8>, 8>>(&matrix);
-  transpose(rows);
-  return load<CoreMatrix>(&rows);
+// The first Element of every row, then the second of every row, and so on.
+template <class Element>
+[[gnu::always_inline]] inline CoreMatrix transpose(const CoreMatrix& matrix) {
+  constexpr size_t kCount = sizeof matrix / sizeof(Element);
+  constexpr size_t kRows = CoreMatrix::kRows;
+  const auto all = load<Vector<Element, kCount>>(&matrix);
+  CoreMatrix result;
+  [&]<size_t... kIndex>(std::index_sequence<kIndex...>) __attribute__((always_inline)) {
+    const auto moved =
+        __builtin_shufflevector(all, all, (kIndex % kRows * (kCount / kRows) + kIndex / kRows)...);
+    std::memcpy(&result, &moved, sizeof result);
+  }(std::make_index_sequence<kCount>());
+  return result;
 }
 
 }  // namespace softwarp::engine::intrinsics

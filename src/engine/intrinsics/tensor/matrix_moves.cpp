@@ -56,7 +56,7 @@ void load_matrix(const WarpCall& call) {
                   kRowBytes);
     }
     if (call.instruction.size != 0) widen_to_bytes(matrix, call.instruction.size);
-    if (layout == RowLayout::TransposedHalves) matrix = transpose_halves(matrix);
+    if (layout == RowLayout::TransposedHalves) matrix = transpose<uint16_t>(matrix);
     if (layout == RowLayout::TransposedBytes && i % 2 == 1) {
       transpose_bytes(*call.out<CoreMatrix>(i - 1), matrix);
     }
@@ -67,7 +67,7 @@ void store_matrix(const WarpCall& call) {
   const auto layout = static_cast<RowLayout>(call.instruction.index);
   for (uint32_t i = 0; i + 1 < call.instruction.operands.size(); ++i) {
     CoreMatrix matrix = *call.in<CoreMatrix>(i + 1);
-    if (layout == RowLayout::TransposedHalves) matrix = transpose_halves(matrix);
+    if (layout == RowLayout::TransposedHalves) matrix = transpose<uint16_t>(matrix);
     if (layout == RowLayout::TransposedBytes) matrix = columns_of_bytes(matrix);
     for (uint32_t row = 0; row < kRows; ++row) {
       std::memcpy(resolve_row(call, i * kRows + row, AccessKind::Write), &matrix.rows[row],
@@ -77,7 +77,7 @@ void store_matrix(const WarpCall& call) {
 }
 
 void transpose_matrix(const WarpCall& call) {
-  *call.out<CoreMatrix>(0) = transpose_halves(*call.in<CoreMatrix>(0));
+  *call.out<CoreMatrix>(0) = transpose<uint16_t>(*call.in<CoreMatrix>(0));
 }
 
 }  // namespace softwarp::engine::intrinsics

@@ -1,27 +1,50 @@
-// The arithmetic of one 16 x 8 tile, with the H100's rounding.
+// The arithmetic of 16 x 8 tiles, with the H100's rounding.
 #pragma once
 
-#include <array>
+#include <span>
 
-#include "engine/intrinsics/tensor/factors.h"
+#include "engine/intrinsics/tensor/core_matrix.h"
+#include "ir/matrix.h"
 
 namespace softwarp::engine::intrinsics {
 
-// C or D. Floating-point numbers are held as the bits of an f32.
-struct Tile {
-  static constexpr uint32_t registers_for(ir::Element element) {
-    return element == ir::Element::F16 ? 2 : 4;
-  }
-  static Tile from_registers(ir::Element element, const void* const* registers);
-  void to_registers(ir::Element element, void* const* registers) const;
+inline constexpr uint32_t kTileRows = 16;
+inline constexpr uint32_t kTileColumns = 8;
 
-  std::array<Ints, kTileRows> rows;
+using CoreMatrices = std::span<const CoreMatrix* const>;
+
+struct BlockScales {
+  float of_rows[kTileRows][4];
+  float of_columns[kTileColumns][4];
 };
 
-// tile += a * b
-void accumulate(const ir::MatrixProduct& product, const LeftFactor& a, const RightFactor& b,
-                Tile& tile);
-// The same for single bits, which need no decoding.
-void accumulate_bits(const ir::MatrixProduct& product, CoreMatrices a, CoreMatrices b, Tile& tile);
+// D = A * B + C, for tiles that lie side by side and share A.
+struct TileProduct {
+  ir::MatrixProduct form;
+  CoreMatrices a;  // the upper rows, the lower rows, then the next 16 bytes of each
+  CoreMatrices b;  // tile after tile; a row of a core matrix is part of a column of B
+  const void* const* c;
+  void* const* d;
+  const uint32_t* metadata = nullptr;
+  const BlockScales* scales = nullptr;
+  uint32_t accumulating = ~0U;  // the other lanes take C as zero
+};
+
+constexpr uint32_t accumulator_registers(ir::Element element) {
+  return element == ir::Element::F16 ? 2 : 4;
+}
+
+// simd/ is compiled once for each.
+namespace avx2 {
+void multiply(const TileProduct& product);
+}
+namespace avx512 {
+void multiply(const TileProduct& product);
+}
+
+inline void multiply_tiles(const TileProduct& product) {
+  static const bool is_wide = __builtin_cpu_supports("x86-64-v4");
+  (is_wide ? avx512::multiply : avx2::multiply)(product);
+}
 
 }  // namespace softwarp::engine::intrinsics

@@ -45,22 +45,20 @@ struct Scales {
 };
 
 // A pair of lanes in each group of four holds the scales of two rows, and one lane a column's.
-void apply_scales(const MatrixProduct& product, Operands& operands, LeftFactor& a, RightFactor& b) {
+BlockScales read_scales(const MatrixProduct& form, Operands& operands) {
   const Scales of_a(operands);
   const Scales of_b(operands);
-  const uint32_t a_count = a.terms / product.scale_count;
-  const uint32_t b_count = product.is_sparse ? 2 * a_count : a_count;
-  for (uint32_t block = 0; block < product.scale_count; ++block) {
+  BlockScales scales{};
+  for (uint32_t block = 0; block < form.scale_count; ++block) {
     for (uint32_t row = 0; row < kTileRows; ++row) {
-      const uint32_t lane = row % 8 * 4 + of_a.thread % 2 * 2 + row / 8;
-      a.scale(row, block * a_count, a_count, of_a.read(product, lane, block));
+      scales.of_rows[row][block] =
+          of_a.read(form, row % 8 * 4 + of_a.thread % 2 * 2 + row / 8, block);
     }
-    Floats factors{};
-    for (uint32_t n = 0; n < kTileColumns; ++n) {
-      factors[n] = of_b.read(product, kColumnOrder[n] * 4 + of_b.thread % 4, block);
+    for (uint32_t column = 0; column < kTileColumns; ++column) {
+      scales.of_columns[column][block] = of_b.read(form, column * 4 + of_b.thread % 4, block);
     }
-    b.scale(block * b_count, b_count, factors);
   }
+  return scales;
 }
 
 class RoundingMode {
@@ -99,21 +97,17 @@ float read_half(const WarpCall& call, size_t first_register, uint32_t lane, uint
 }  // namespace
 
 void matrix_product(const WarpCall& call) {
-  const auto product = std::bit_cast<MatrixProduct>(call.instruction.offset);
+  const auto form = std::bit_cast<MatrixProduct>(call.instruction.offset);
   Operands operands(call);
-  const CoreMatrices a = operands.take_matrices(product.a_registers);
-  const CoreMatrices b = operands.take_matrices(product.is_sparse ? a.size() : a.size() / 2);
-  Tile tile = Tile::from_registers(product.c, operands.take(Tile::registers_for(product.c)));
-  if (product.a == Element::B1) {
-    accumulate_bits(product, a, b, tile);
-  } else {
-    LeftFactor left(product, a);
-    RightFactor right(product, b);
-    if (product.is_sparse) left.read_metadata(product, operands.take_lanes());
-    if (product.scale_count != 0) apply_scales(product, operands, left, right);
-    accumulate(product, left, right, tile);
-  }
-  tile.to_registers(product.c, call.results);
+  TileProduct product{
+      form, operands.take_matrices(form.a_registers),
+      operands.take_matrices(form.is_sparse ? form.a_registers : form.a_registers / 2),
+      operands.take(accumulator_registers(form.c)), call.results};
+  if (form.is_sparse) product.metadata = operands.take_lanes();
+  if (form.scale_count == 0) return multiply_tiles(product);
+  const BlockScales scales = read_scales(form, operands);
+  product.scales = &scales;
+  multiply_tiles(product);
 }
 
 // A chain of fused multiply-adds from C on. A register holds four values of k for each row or

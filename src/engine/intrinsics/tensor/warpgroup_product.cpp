@@ -1,6 +1,5 @@
 // wgmma: each warp computes its 16 rows when it meets the instruction.
 #include <bit>
-#include <optional>
 
 #include "engine/intrinsics/tensor/tile_product.h"
 #include "engine/warp_call.h"
@@ -33,7 +32,7 @@ class SharedMatrix {
                   call_.resolve(row, ir::Space::Shared, address, kChunk, kChunk, AccessKind::Read),
                   kChunk);
     }
-    return transposed_ ? transpose_halves(matrix) : matrix;
+    return transposed_ ? transpose<uint16_t>(matrix) : matrix;
   }
 
  private:
@@ -57,61 +56,42 @@ class SharedMatrix {
   bool transposed_;
 };
 
-struct Fragment {
-  Fragment() = default;
-  Fragment(const Fragment&) = delete;
-  Fragment& operator=(const Fragment&) = delete;
-  ~Fragment() = default;
+template <size_t kMost>
+class MatrixList {
+ public:
+  void add(const CoreMatrix* matrix) { pointers_[count_++] = matrix; }
+  void add_copy(const CoreMatrix& matrix) { add(&(copies_[count_] = matrix)); }
+  CoreMatrices all() const { return {pointers_.data(), count_}; }
 
-  std::array<CoreMatrix, 4> matrices;
-  std::array<const CoreMatrix*, 4> pointers{matrices.data(), &matrices[1], &matrices[2],
-                                            &matrices[3]};
+ private:
+  std::array<CoreMatrix, kMost> copies_;
+  std::array<const CoreMatrix*, kMost> pointers_;
+  size_t count_ = 0;
 };
-
-// Lanes whose predicate is false start from zero.
-void clear_unless(uint32_t lanes, Tile& tile) {
-  if (lanes == ir::kAllLanes) return;
-  for (uint32_t row = 0; row < kTileRows; ++row) {
-    const Ints quad = Ints{} + static_cast<int32_t>(lanes >> (row % 8 * 4) & 15);
-    tile.rows[row] &= (quad & Ints{1, 2, 4, 8, 1, 2, 4, 8}) != 0;
-  }
-}
 
 }  // namespace
 
 void warpgroup_product(const WarpCall& call) {
-  const auto product = std::bit_cast<MatrixProduct>(call.instruction.offset);
-  Fragment a;
-  if (product.a_in_memory) {
-    const SharedMatrix source(call, *call.in<uint64_t>(0), product.transposes_a);
-    for (uint32_t i = 0; i < 4; ++i) a.matrices[i] = source.read(call.warp % 4 * 2 + i % 2, i / 2);
+  constexpr uint32_t kOfA = 4;
+  constexpr uint32_t kMostTiles = 32;
+  const auto form = std::bit_cast<MatrixProduct>(call.instruction.offset);
+  MatrixList<kOfA> a;
+  if (form.a_in_memory) {
+    const SharedMatrix source(call, *call.in<uint64_t>(0), form.transposes_a);
+    for (uint32_t i = 0; i < kOfA; ++i) a.add_copy(source.read(call.warp % 4 * 2 + i % 2, i / 2));
   } else {
-    for (size_t i = 0; i < 4; ++i) a.pointers[i] = call.in<CoreMatrix>(i);
+    for (uint32_t i = 0; i < kOfA; ++i) a.add(call.in<CoreMatrix>(i));
   }
-  const size_t rest = product.a_in_memory ? 1 : 4;
-  const SharedMatrix source(call, *call.in<uint64_t>(rest), product.transposes_b);
-  const uint32_t accumulating = *call.in<uint32_t>(rest + 1);
-  const void* const* c = call.operands + rest + 3;
-
-  std::optional<LeftFactor> left;
-  if (product.a != ir::Element::B1) {
-    left.emplace(product, a.pointers);
-    if (product.is_sparse) left->read_metadata(product, call.in<uint32_t>(rest + 2));
+  const size_t rest = form.a_in_memory ? 1 : kOfA;
+  const SharedMatrix source(call, *call.in<uint64_t>(rest), form.transposes_b);
+  const size_t tiles = call.instruction.results.size() / accumulator_registers(form.c);
+  MatrixList<kMostTiles * kOfA> b;
+  for (uint32_t tile = 0; tile < tiles; ++tile) {
+    for (uint32_t i = 0; i < (form.is_sparse ? kOfA : kOfA / 2); ++i)
+      b.add_copy(source.read(tile, i));
   }
-  Fragment b;
-  const CoreMatrices columns(b.pointers.data(), product.is_sparse ? 4 : 2);
-  const uint32_t step = Tile::registers_for(product.c);
-  for (uint32_t reg = 0; reg < call.instruction.results.size(); reg += step) {
-    for (uint32_t i = 0; i < columns.size(); ++i) b.matrices[i] = source.read(reg / step, i);
-    Tile tile = Tile::from_registers(product.c, c + reg);
-    clear_unless(accumulating, tile);
-    if (left) {
-      accumulate(product, *left, RightFactor(product, columns), tile);
-    } else {
-      accumulate_bits(product, a.pointers, columns, tile);
-    }
-    tile.to_registers(product.c, call.results + reg);
-  }
+  multiply_tiles({form, a.all(), b.all(), call.operands + rest + 3, call.results,
+                  call.in<uint32_t>(rest + 2), nullptr, *call.in<uint32_t>(rest + 1)});
 }
 
 }  // namespace softwarp::engine::intrinsics

@@ -41,6 +41,7 @@ class Form:
     output: Registers | None
     tiles: list[Tile] = field(default_factory=list)
     threads: int = 32
+    target: str = "sm_90a"
 
     @property
     def tile_size(self) -> int:
@@ -78,7 +79,7 @@ class Form:
     def ptx(self) -> str:
         registers = {*self.inputs, *filter(None, [self.output])}
         lines = [
-            ".version 8.7\n.target sm_90a\n.address_size 64",
+            f".version 8.8\n.target {self.target}\n.address_size 64",
             ".visible .entry form(.param .u64 in, .param .u64 out) {",
             ".reg .b32 %t, %block, %tile, %i, %j; .reg .b64 %in, %out, %at, %word;",
             ".reg .pred %more;",

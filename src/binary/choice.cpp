@@ -64,6 +64,18 @@ Runnable for_cubin(std::span<const Image> images, const Cubin& cubin, arch::Capa
   return runnable;
 }
 
+// Packages such as CuPy ship cubins for each GPU and PTX for the newest alone. The GPU would run
+// its cubin, and we can run PTX of any target.
+Runnable from_newer_ptx(std::span<const Image> images) {
+  const Image* oldest = nullptr;
+  for (const Image& image : images)
+    if (image.kind == ImageKind::ptx && (!oldest || image.target < oldest->target)) oldest = &image;
+  if (!oldest) return {};
+  Runnable runnable = from_image(*oldest);
+  runnable.exact = false;
+  return runnable;
+}
+
 // Inputs without PTX for this GPU, such as the device runtime's, add no module.
 Runnable for_link(std::span<const std::vector<Image>> inputs, arch::Target linked) {
   Runnable all;
@@ -101,6 +113,7 @@ Runnable ptx_to_run(std::span<const Image> images, const Image& chosen, arch::Ca
   Cubin cubin = unpack_cubin(chosen);
   Runnable runnable = cubin.keeps_all_ptx ? from_inside(cubin) : for_link(inputs, chosen.target);
   if (runnable.modules.empty()) runnable = for_cubin(images, cubin, gpu);
+  if (runnable.modules.empty()) runnable = from_newer_ptx(images);
   runnable.cubin = std::move(cubin);
   return runnable;
 }

@@ -44,8 +44,9 @@ struct Runnable {
 };
 
 // The PTX that stands for the chosen image: that image itself; or, for a cubin, the PTX it was made
-// from, in the fatbin or inside the cubin; or else the nearest that the GPU could run. For the
-// result of a device link, `inputs` are the images of each fatbin that was linked.
+// from, in the fatbin or inside the cubin; or else the nearest that the GPU could run; or
+// else the oldest. For the result of a device link, `inputs` are the images of each fatbin that was
+// linked.
 Runnable ptx_to_run(std::span<const Image> images, const Image& chosen, arch::Capability gpu,
                     std::span<const std::vector<Image>> inputs = {});
 

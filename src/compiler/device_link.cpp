@@ -72,10 +72,10 @@ class TargetLinker {
       }
     }
     if (cubin == nullptr && ptx == nullptr) return false;
-    for (auto& module :
-         binary::ptx_to_run(images, cubin != nullptr ? *cubin : *ptx, target_.capability).modules) {
-      modules_.push_back(std::move(module.text));
-    }
+    binary::Runnable runnable =
+        binary::ptx_to_run(images, cubin != nullptr ? *cubin : *ptx, target_.capability);
+    if (!arch::ptx_runs_on(runnable.target, target_.capability)) runnable.modules.clear();
+    for (auto& module : runnable.modules) modules_.push_back(std::move(module.text));
     if (cubin != nullptr) {
       cubins_.push_back(save(binary::unpack(*cubin), "cubin"));
     } else {

@@ -1,7 +1,5 @@
 """Triton, through softwarp_triton, against NumPy."""
 
-from typing import Any
-
 import numpy as np
 import pytest
 
@@ -14,14 +12,14 @@ RNG = np.random.default_rng(1)
 
 
 @triton.jit
-def add(a: Any, b: Any, to: Any, count: Any, block: tl.constexpr) -> None:
+def add(a: tl.tensor, b: tl.tensor, to: tl.tensor, count: tl.tensor, block: tl.constexpr):
     at = tl.program_id(0) * block + tl.arange(0, block)
     inside = at < count
     tl.store(to + at, tl.load(a + at, inside) + tl.load(b + at, inside), inside)
 
 
 @triton.jit
-def softmax(rows: Any, to: Any, width: Any, block: tl.constexpr) -> None:
+def softmax(rows: tl.tensor, to: tl.tensor, width: tl.tensor, block: tl.constexpr):
     column = tl.arange(0, block)
     at = tl.program_id(0) * width + column
     row = tl.load(rows + at, column < width, -float("inf"))
@@ -31,7 +29,7 @@ def softmax(rows: Any, to: Any, width: Any, block: tl.constexpr) -> None:
 
 @triton.autotune([triton.Config({"tile": 32}), triton.Config({"tile": 64})], key=["size"])
 @triton.jit
-def matmul(a: Any, b: Any, to: Any, size: Any, tile: tl.constexpr) -> None:
+def matmul(a: tl.tensor, b: tl.tensor, to: tl.tensor, size: tl.tensor, tile: tl.constexpr):
     span = tl.arange(0, tile)
     rows = (tl.program_id(0) * tile + span)[:, None]
     columns = (tl.program_id(1) * tile + span)[None, :]

@@ -44,6 +44,7 @@ enum class Counter : uint8_t {
   SpecialSlots,
   ExchangeCycles,  // shuffles and replayed constant loads, which pass through L1's data path
   TensorWork,      // in multiply-adds of 16-bit floats
+  WarpTensorWork,  // the part of it that single warps ask for
   Count
 };
 
@@ -154,6 +155,7 @@ struct Shape {
   std::array<uint32_t, 3> block{1, 1, 1};
   arch::BlockResources resources;
   bool registers_estimated = false;
+  bool has_stack = true;     // false if ptxas has put all local arrays in registers
   uint32_t spill_bytes = 0;  // of a thread's stack that the PTX does not account for
 
   [[nodiscard]] uint64_t blocks() const { return uint64_t{grid[0]} * grid[1] * grid[2]; }

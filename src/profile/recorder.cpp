@@ -16,6 +16,9 @@
 namespace softwarp::profile {
 namespace {
 
+// Nsight Compute shows no fewer, whatever the cubin says. So few never limit occupancy.
+constexpr int kLeastRegisters = 16;
+
 // Calls and work nest: a graph's launch holds its nodes, and a kernel its children.
 class Starts {
  public:
@@ -140,14 +143,15 @@ std::shared_ptr<engine::Observer> Recorder::watch(device::Position position,
   shape.grid = {launch.grid.x, launch.grid.y, launch.grid.z};
   shape.block = {launch.block.x, launch.block.y, launch.block.z};
   shape.resources = {.threads = static_cast<int>(launch.block.count()),
-                     .registers = static_cast<int>(registers.count),
+                     .registers = std::max<int>(registers.count, kLeastRegisters),
                      .static_shared = kernel.info().static_shared_size,
                      .dynamic_shared = launch.dynamic_shared_size,
                      .shared_opt_in = true,
                      .carveout_percent = kernel.settings(device).shared_carveout};
   shape.registers_estimated = registers.is_estimate;
-const uint32_t declared = engine::kernel_of(*launch.program).local_size;
-shape.spill_bytes = std::max(registers.stack_size, declared) - declared;
+  const ir::Kernel& code = engine::kernel_of(*launch.program);
+  shape.has_stack = registers.is_estimate || registers.stack_size != 0 || code.has_dynamic_stack;
+  shape.spill_bytes = std::max(registers.stack_size, code.local_size) - code.local_size;
   const Event event{.kind = EventKind::Kernel,
                     .device = static_cast<uint32_t>(device.ordinal()),
                     .track = position.stream,

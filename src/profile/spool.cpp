@@ -30,9 +30,9 @@ void fields(auto& io, Is<CacheTraffic> auto& x) {
 }
 void fields(auto& io, Is<Shape> auto& x) {
   auto& block = x.resources;
-  io(x.grid, x.block, x.registers_estimated, x.spill_bytes, block.threads, block.registers,
-     block.static_shared, block.dynamic_shared, block.shared_opt_in, block.carveout_percent,
-     block.barriers);
+  io(x.grid, x.block, x.registers_estimated, x.has_stack, x.spill_bytes, block.threads,
+     block.registers, block.static_shared, block.dynamic_shared, block.shared_opt_in,
+     block.carveout_percent, block.barriers);
 }
 void fields(auto& io, Is<Measurement> auto& x) {
   io(x.shape, x.failed, x.lines, x.sites, x.caches, x.all_blocks, x.longest_block, x.atomic_cycles);

@@ -47,10 +47,12 @@ Wavefronts modelled_wavefronts(const StepPlan& plan, const uint64_t* addresses, 
 
 }  // namespace
 
-BlockCounter::BlockCounter(LaunchCounter& launch, Tally& tally, uint64_t block)
+BlockCounter::BlockCounter(LaunchCounter& launch, Tally& tally, uint64_t block,
+                           const engine::Registers& registers)
     : launch_(launch),
       plan_(launch.plan()),
       tally_(tally),
+      registers_(registers),
       block_(block),
       wave_(block / launch.slots_),
       slot_(block % launch.slots_),
@@ -72,21 +74,24 @@ void BlockCounter::enter(uint32_t basic_block, uint32_t warp, uint32_t mask) {
   const BlockPlan& block = plan_.blocks[basic_block];
   Warp& state = warps_[warp];
   state.path.cycles += block.path.cycles;
-  state.path.trips += block.path.trips;
-  if (block.path.trips != 0) {
-    state.has_pending_load = false;
-  } else if (state.has_pending_load && block.awaits_earlier_load) {
-    state.has_pending_load = false;
-    ++state.path.trips;
-  }
-  state.has_pending_load = state.has_pending_load || block.leaves_load_pending;
+  const uint64_t trips = state.has_pending_load ? block.trips_after_load : block.path.trips;
+  state.path.trips += trips;
+  state.has_pending_load = (state.has_pending_load && trips == 0) || block.leaves_load_pending;
+}
+
+void BlockCounter::before(const engine::Step& step) {
+  const std::optional<Counter> operation = plan_.guarded[step.instruction.origin];
+  if (!operation) return;
+  const void* guard = registers_.lanes(step.warp, step.instruction.operands[0]);
+  tally_.corrections[plan_.steps[step.pc].place][*operation] -=
+      std::popcount(step.mask & ~*static_cast<const uint32_t*>(guard));
 }
 
 void BlockCounter::branch(const engine::Step& step, uint32_t taken) {
   taken &= step.mask;
   if (taken == 0 || taken == step.mask) return;
   const StepPlan& plan = plan_.steps[step.pc];
-  if (plan.is_counted) ++tally_.lines[plan.place].divergent_branches;
+  if (plan.is_counted) ++tally_.corrections[plan.place][Counter::DivergentBranches];
 }
 
 void BlockCounter::barrier_meeting(uint32_t /*number*/, std::span<const engine::Step> steps) {
@@ -107,7 +112,7 @@ void BlockCounter::access(const engine::Step& step, const engine::Access& access
   const std::optional<Memory> memory = memory_of(access.space);
   const bool writes = access.kind != engine::AccessKind::Read;
   if (access.space == ir::Space::Const) {
-    tally_.lines[plan.place].constant_replays +=
+    tally_.corrections[plan.place][Counter::ExchangeCycles] +=
         repetition_of(access.addresses, access.mask).distinct - 1;
   } else if (memory && step.instruction.op == ir::Op::Call) {
     for (const uint32_t lane : Lanes(access.mask)) {
@@ -184,6 +189,7 @@ SiteTally& BlockCounter::site_of(const WarpAccess& access) {
 }
 
 void BlockCounter::count(const WarpAccess& access) {
+  if (access.memory == Memory::Local && !launch_.measurement_.shape.has_stack) return;
   if (access.memory == Memory::Shared) {
     count_shared(access, site_of(access));
   } else {
@@ -282,7 +288,7 @@ void BlockCounter::trace(const WarpAccess& access, const Footprint& footprint,
 
 // Leaving these out keeps a loop over little data from thinning the sample of L2.
 bool BlockCounter::was_lately_read(const Touch& touch) {
-  uint64_t& recent = recent_[(touch.line ^ touch.line >> 7 ^ touch.line >> 14) % recent_.size()];
+  uint64_t& recent = recent_[(touch.line ^ touch.line >> 7) % recent_.size()];
   const uint64_t known = recent >> 4 == touch.line ? recent : touch.line << 4;
   recent = known | touch.sectors;
   return recent == known;

@@ -12,12 +12,14 @@ namespace softwarp::profile {
 
 class BlockCounter final : public engine::BlockObserver {
  public:
-  BlockCounter(LaunchCounter& launch, Tally& tally, uint64_t block);
+  BlockCounter(LaunchCounter& launch, Tally& tally, uint64_t block,
+               const engine::Registers& registers);
   BlockCounter(const BlockCounter&) = delete;
   BlockCounter& operator=(const BlockCounter&) = delete;
   ~BlockCounter() override;
 
   void enter(uint32_t basic_block, uint32_t warp, uint32_t mask) override;
+  void before(const engine::Step& step) override;
   void after(const engine::Step& step) override;
   void access(const engine::Step& step, const engine::Access& access) override;
   void branch(const engine::Step& step, uint32_t taken) override;
@@ -62,6 +64,7 @@ class BlockCounter final : public engine::BlockObserver {
   LaunchCounter& launch_;
   const Plan& plan_;
   Tally& tally_;
+  const engine::Registers& registers_;
   uint64_t block_;
   uint64_t wave_;
   uint32_t slot_;

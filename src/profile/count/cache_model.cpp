@@ -188,8 +188,14 @@ uint8_t l1_level(uint32_t sm, uint64_t time) {
   return sm != 0 ? std::countr_zero(sm) : kOneSmLevel + std::countl_zero(time);
 }
 
-// Where the device's memory lies in the address space differs from run to run, and must not count.
-uint8_t l2_level(uint64_t line) { return std::countl_zero(mix(line % (1U << 23) + 1)); }
+// Which pages a program gets differs from run to run, so a line's place in its page decides. Steps
+// of the golden ratio spread the sample evenly over the page.
+uint8_t l2_level(uint64_t line) {
+  constexpr uint64_t kGoldenStep = 10125;
+  const auto place = static_cast<uint16_t>((line + kGoldenStep) * kGoldenStep % kLinesPerPage);
+  const int level = std::countl_zero(place) - 2;
+  return place != 0 ? level : level + std::countl_zero(mix(line));
+}
 
 void Sample::take(std::vector<Touch>& touches) {
   if (touches.empty()) return;

@@ -11,6 +11,8 @@
 
 namespace softwarp::profile {
 
+inline constexpr uint64_t kLinesPerPage = (2 << 20) / kLineBytes;
+
 // One request's share of one 128-byte line.
 struct Touch {
   uint64_t time = 0;  // see touch_time()

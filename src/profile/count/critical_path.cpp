@@ -32,7 +32,32 @@ class Scheduler {
 
   // Finds the path, and marks the registers that the block loads and leaves unused.
   void schedule(const ir::Block& block, BlockPlan& plan) {
-    std::unordered_map<uint32_t, Path> ready;
+    Times ready;
+    plan.path = longest_path(block, ready);
+    for (const auto& [reg, time] : ready) {
+      if (time.trips > plan.path.trips) is_pending_[reg] = plan.leaves_load_pending = true;
+    }
+    uint64_t issue = 0;
+    for (const LineCost& line : plan.lines) issue += line.per_warp[Counter::IssueSlots];
+    plan.path.cycles = std::max(plan.path.cycles, issue);
+  }
+
+  // Once all blocks are scheduled.
+  [[nodiscard]] uint64_t trips_after_load(const ir::Block& block) const {
+    Times ready;
+    for (const ir::Instruction& instruction : block.code) {
+      for (const ir::Value operand : instruction.operands) {
+        if (!operand.is_constant && is_pending_[operand.reg()]) ready[operand.reg()].trips = 1;
+      }
+    }
+    return longest_path(block, ready).trips;
+  }
+
+ private:
+  using Times = std::unordered_map<uint32_t, Path>;  // when each register is ready
+
+  Path longest_path(const ir::Block& block, Times& ready) const {
+    Path longest;
     Path barrier;
     std::array<Path, 2> stores;  // to shared memory, and to the rest
     for (size_t i = 0; i < block.code.size(); ++i) {
@@ -56,27 +81,13 @@ class Scheduler {
           i + 1 == block.code.size() || block.code[i + 1].origin != instruction.origin;
       if (ends_origin) time.cycles += latencies_[instruction.origin];
       if (is_barrier || waits_for_copy) barrier = time;
-      if (instruction.op != Op::Move) plan.path = later(plan.path, time);
+      if (instruction.op != Op::Move) longest = later(longest, time);
       if (makes_trip(instruction, opcode)) ++time.trips;
       for (const ir::Value result : instruction.results) ready[result.reg()] = time;
     }
-    for (const auto& [reg, time] : ready) {
-      if (time.trips > plan.path.trips) is_pending_[reg] = plan.leaves_load_pending = true;
-    }
-    uint64_t issue = 0;
-    for (const LineCost& line : plan.lines) issue += line.per_warp[Counter::IssueSlots];
-    plan.path.cycles = std::max(plan.path.cycles, issue);
+    return longest;
   }
 
-  [[nodiscard]] bool uses_pending_load(const ir::Block& block) const {
-    return std::ranges::any_of(block.code, [&](const ir::Instruction& instruction) {
-      return std::ranges::any_of(instruction.operands, [&](ir::Value operand) {
-        return instruction.op != Op::Move && !operand.is_constant && is_pending_[operand.reg()];
-      });
-    });
-  }
-
- private:
   const ir::Kernel& kernel_;
   std::span<const uint32_t> latencies_;
   std::vector<bool> is_pending_;
@@ -89,7 +100,7 @@ void find_critical_paths(const ir::Kernel& kernel, std::span<const uint32_t> lat
   Scheduler scheduler(kernel, latencies);
   for (size_t i = 0; i < blocks.size(); ++i) scheduler.schedule(kernel.blocks[i], blocks[i]);
   for (size_t i = 0; i < blocks.size(); ++i) {
-    blocks[i].awaits_earlier_load = scheduler.uses_pending_load(kernel.blocks[i]);
+    blocks[i].trips_after_load = scheduler.trips_after_load(kernel.blocks[i]);
   }
 }
 

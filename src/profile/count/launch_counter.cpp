@@ -21,11 +21,12 @@ void LaunchCounter::begin(const engine::Launch& /*launch*/, const ir::Kernel& ke
 
 // An intrinsic reports its accesses lane by lane, and its end completes the requests.
 bool LaunchCounter::watches(const ir::Instruction& instruction) const {
-  return instruction.op == ir::Op::Call;
+  return instruction.op == ir::Op::Call ||
+         (instruction.op == ir::Op::Select && plan_->guarded[instruction.origin]);
 }
 
 std::unique_ptr<engine::BlockObserver> LaunchCounter::begin_block(
-    engine::Dim3 index, const engine::Registers& /*registers*/) {
+    engine::Dim3 index, const engine::Registers& registers) {
   const auto& grid = measurement_.shape.grid;
   const uint64_t block = (uint64_t{index.z} * grid[1] + index.y) * grid[0] + index.x;
   Tally* tally = nullptr;
@@ -39,7 +40,7 @@ std::unique_ptr<engine::BlockObserver> LaunchCounter::begin_block(
       idle_.pop_back();
     }
   }
-  return std::make_unique<BlockCounter>(*this, *tally, block);
+  return std::make_unique<BlockCounter>(*this, *tally, block, registers);
 }
 
 void LaunchCounter::give_back(Tally& tally) {
@@ -90,10 +91,7 @@ void LaunchCounter::add_up_lines() {
   }
   for (uint32_t place = 0; place < lines.size(); ++place) {
     lines[place].place = place;
-    for (const auto& tally : tallies_) {
-      lines[place].counts[Counter::DivergentBranches] += tally->lines[place].divergent_branches;
-      lines[place].counts[Counter::ExchangeCycles] += tally->lines[place].constant_replays;
-    }
+    for (const auto& tally : tallies_) lines[place].counts.add(tally->corrections[place]);
   }
   std::erase_if(lines,
                 [](const LineCounts& line) { return line.counts.values == Counts().values; });

@@ -48,13 +48,13 @@ constexpr Row kRows[] = {
     {"mma wgmma",                   "", "",                     1,  0,  0,  0,  0,  0,  24},
     {"wmma",                        "", "",                     2,  0,  0,  0,  0,  0,  32},
     {"rcp rsqrt",                   "approx", "f64",            1,  0,  0,  0,  1,  0,  20},
-    {"div rcp sqrt",                "f64", "",                 18,  0,  8,  3,  1,  0, 110},
+    {"div rcp sqrt",                "f64", "",                 18,  0, 12,  3,  1,  0, 110},
     {"sin cos div",                 "approx full", "",          2,  1,  0,  0,  1,  0,  24},
     {"rcp sqrt rsqrt ex2 lg2 tanh", "ftz", "approx",            1,  0,  0,  0,  1,  0,  18},
     {"rcp sqrt rsqrt ex2 lg2 tanh", "approx", "",               4,  2,  0,  1,  1,  0,  30},
-    {"div rcp sqrt",                "f32", "",                 10,  5,  0,  2,  1,  0,  55},
+    {"div rcp sqrt",                "f32", "",                 13,  5,  0,  2,  1,  0,  55},
     {"div rem",                     kWide, "",                 70, 40,  0, 30,  3,  0, 300},
-    {"div rem",                     "", "",                    18, 14,  0,  8,  3,  0, 120},
+    {"div rem",                     "", "",                    18, 14,  0, 12,  3,  0, 120},
     {"popc clz bfind brev",         "", "",                     1,  0,  0,  0,  1,  0,  18},
     {"cvt",                         "f64", "",                  1,  0,  0,  0,  1,  0,  18},
     {"cvt",                         kHalves, "f32",             1,  0,  0,  1,  0,  0,   6},
@@ -105,6 +105,7 @@ void add_tensor_work(Opcode opcode, Counts& counts) {
   counts[Counter::TensorInstructions] = 1;
   counts[Counter::TensorOperations] = 2 * products;
   counts[Counter::TensorWork] = products * tensor_weight(opcode) / (opcode.has("sp") ? 32 : 16);
+  if (!opcode.is("wgmma")) counts[Counter::WarpTensorWork] = counts[Counter::TensorWork];
 }
 
 void add_half_operations(Opcode opcode, Counts& counts) {

@@ -147,6 +147,7 @@ class Planner {
 
   Plan run() {
     plan_.kernel.name = kernel_.name;
+    plan_.guarded.resize(origins_.size());
     describe_origins();
     size_t steps = 0;
     for (const ir::Block& block : kernel_.blocks) steps += block.code.size();
@@ -166,6 +167,7 @@ class Planner {
     const Cost* cost = nullptr;
     bool is_charged = false;
     StepPlan* access = nullptr;
+    std::optional<Counter> operation;
   };
 
   void describe_origins() {
@@ -203,6 +205,7 @@ class Planner {
       const bool is_repeat = values.define(instruction);
       if (ir::traits_of(instruction) == ir::kPure && !is_used(instruction)) continue;
       charge(instruction, opcode, origin, is_repeat, lines[origin.place]);
+      if (instruction.op == Op::Select) plan_.guarded[instruction.origin] = origin.operation;
     }
     BlockPlan& planned = plan_.blocks.emplace_back();
     for (auto& [place, line] : lines) {
@@ -216,6 +219,7 @@ class Planner {
     const std::optional<Counter> counter = float_counter(instruction);
     if (counter && opcode.is("add sub mul fma mad") && !opcode.has("f16 f16x2 bf16 bf16x2")) {
       ++line.per_lane[*counter];
+      origin.operation = counter;
     }
     if (origin.is_charged) return;
     origin.is_charged = true;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,7 +22,7 @@ struct LineCost {
 struct BlockPlan {
   std::vector<LineCost> lines;
   Path path;
-  bool awaits_earlier_load = false;  // uses what another basic block loaded
+  uint64_t trips_after_load = 0;  // instead of the path's, if an earlier load is still on its way
   bool leaves_load_pending = false;  // loads something that it does not use itself
 };
 
@@ -47,6 +48,9 @@ struct Plan {
   std::vector<BlockPlan> blocks;
   std::vector<StepPlan> steps;  // by engine::Step::pc
   uint32_t counted_steps = 0;
+  // By origin: what a guarded f32 or f64 instruction counts in all active lanes. Its Select tells
+  // in which of them the guard failed.
+  std::vector<std::optional<Counter>> guarded;
 };
 
 Plan make_plan(const ir::Kernel& kernel);

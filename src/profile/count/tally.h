@@ -45,17 +45,11 @@ struct Tally {
 
   explicit Tally(const Plan& plan)
       : visits(plan.blocks.size()),
-        lines(plan.kernel.places.size()),
+        corrections(plan.kernel.places.size()),
         site_numbers(plan.counted_steps * kMemories) {}
 
-  // What a line counts that its basic blocks' visits do not tell.
-  struct Line {
-    uint64_t divergent_branches = 0;
-    uint64_t constant_replays = 0;
-  };
-
-  std::vector<Visits> visits;  // by basic block
-  std::vector<Line> lines;
+  std::vector<Visits> visits;          // by basic block
+  std::vector<Counts> corrections;     // by place: what visits do not tell; a negative one wraps
   std::vector<uint32_t> site_numbers;  // by counted step and memory: the index plus one
   std::vector<SiteTally> sites;
   std::vector<uint64_t> atomic_half_cycles;  // by the low bits of a run of lines; may be empty

@@ -19,6 +19,9 @@ constexpr double kL2ReadsPerSm = 0.5;
 constexpr double kL2WritesPerSm = 0.25;
 constexpr double kSectorsOfOneSm = 2;  // a cycle, while the others are quiet
 
+constexpr double kWarpTensorProducts = 1280;  // a cycle; more takes instructions of several warps
+constexpr double kSmEfficiency = 0.92;
+constexpr double kLatencyPerDoubling = 0.1;  // of the lines that a trip waits for
 // The resources work side by side, but not perfectly. The higher, the better they overlap.
 constexpr double kOverlap = 3;
 
@@ -35,11 +38,12 @@ double trip_latency(const Measurement& measurement, const Machine& machine) {
   const CacheTraffic& caches = measurement.caches;
   const double lines_per_trip = std::max(loads.cycles / trips, 1.0);
   const auto any_of_trip = [&](double share) { return 1 - std::pow(1 - share, lines_per_trip); };
-  return machine.l1_latency +
-         any_of_trip(1 - ratio(caches.l1_load_hits, loads.units)) *
-             (machine.l2_latency - machine.l1_latency) +
-         any_of_trip(ratio(caches.l2_misses, loads.units)) *
-             (machine.dram_latency - machine.l2_latency);
+  const double of_one = machine.l1_latency +
+                        any_of_trip(1 - ratio(caches.l1_load_hits, loads.units)) *
+                            (machine.l2_latency - machine.l1_latency) +
+                        any_of_trip(ratio(caches.l2_misses, loads.units)) *
+                            (machine.dram_latency - machine.l2_latency);
+  return of_one * (1 + kLatencyPerDoubling * std::log2(lines_per_trip));
 }
 
 }  // namespace
@@ -72,7 +76,8 @@ Workload::Workload(const Measurement& measurement, const Machine& machine) {
   fp64 = totals[Counter::Fp64Slots];
   integer = totals[Counter::IntegerSlots];
   special = totals[Counter::SpecialSlots];
-  tensor = totals[Counter::TensorWork];
+  const double warp_slowdown = std::max(machine.tensor_products / kWarpTensorProducts, 1.0);
+  tensor = totals[Counter::TensorWork] + (warp_slowdown - 1) * totals[Counter::WarpTensorWork];
   l1_cycles = totals[Counter::ExchangeCycles];
   for (const Site& site : measurement.sites) l1_cycles += site.traffic.cycles;
 
@@ -107,7 +112,7 @@ Estimate estimate(const Workload& work, const Machine& machine) {
                work.blocks);
   // A warp stays on one quarter of its SM.
   const double resident_warps = std::min(blocks_of_sm, work.blocks_per_sm) * work.warps_per_block;
-  const double pipe_share = share * 4 / std::min(resident_warps, 4.0);
+  const double pipe_share = share * 4 / std::min(resident_warps, 4.0) / kSmEfficiency;
 
   set_cycles(Resource::Issue, pipe_share * work.issue / machine.issue_slots);
   set_cycles(Resource::Fp32, pipe_share * work.fp32 * 32 / machine.fp32_lanes);
@@ -115,7 +120,7 @@ Estimate estimate(const Workload& work, const Machine& machine) {
   set_cycles(Resource::Integer, pipe_share * work.integer * 32 / machine.integer_lanes);
   set_cycles(Resource::Special, pipe_share * work.special * 32 / machine.special_lanes);
   set_cycles(Resource::Tensor, pipe_share * work.tensor / std::max(machine.tensor_products, 1.0));
-  set_cycles(Resource::L1, share * work.l1_cycles);
+  set_cycles(Resource::L1, share * work.l1_cycles / kSmEfficiency);
   const double l2_sectors = work.l2_read_sectors + work.l2_write_sectors;
   set_cycles(
       Resource::L2,
@@ -148,11 +153,13 @@ Estimate estimate(const Workload& work, const Machine& machine) {
   }
   result.is_mostly_overhead = work_ns < kLaunchNs;
 
-  const double block_ns = work_ns / waves;
-  const double vacant = waves > 1 ? 0.6 * ratio(kBlockTurnover / machine.clock_ghz, block_ns) : 0;
+  // A block's place stands empty between blocks, and for long if blocks are dealt too slowly.
+  const double turnover = ratio(kBlockTurnover / machine.clock_ghz, work_ns / waves);
+  const double dealing = busy[static_cast<size_t>(Resource::BlockLaunch)];
+  const double staying = std::pow(std::max(sum - std::pow(dealing, kOverlap), 0.0), 1 / kOverlap);
+  const double filled = waves > 1 ? (1 - 0.5 * turnover) * staying / work_ns : 1;
   result.achieved_occupancy = work.blocks / std::min(work.blocks, sms) / waves *
-                              work.warps_per_block / machine.architecture->warps_per_sm *
-                              (1 - vacant);
+                              work.warps_per_block / machine.architecture->warps_per_sm * filled;
   return result;
 }
 

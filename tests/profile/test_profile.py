@@ -1,0 +1,176 @@
+"""`softwarp profile`, `occupancy` and `probe`, and the page in headless Chromium."""
+
+import html
+import json
+import re
+import signal
+import unittest
+from pathlib import Path
+from typing import Any
+
+from harness import EXAMPLES, NVCC, SOFTWARP, Case
+
+SCENES = Path(__file__).with_name("scenes.cu")
+SECTORS = "memory_l2_theoretical_sectors_global"
+TIME = "gpu__time_duration.sum"
+
+
+def line_of(path: Path, text: str) -> int:
+    return next(n for n, line in enumerate(path.read_text().splitlines(), 1) if text in line)
+
+
+class Profile(Case):
+    @classmethod
+    def setUpClass(cls) -> None:
+        super().setUpClass()
+        source = cls.folder / "scenes.cu"
+        source.write_bytes(b"\xef\xbb\xbf" + SCENES.read_bytes().replace(b"\n", b"\r\n"))
+        cls.call(NVCC, "-lineinfo", "-arch=sm_75", "scenes.cu", "-o", "scenes")
+        cls.call(NVCC, "-lineinfo", "-arch=sm_90", EXAMPLES / "transpose.cu", "-o", "transpose")
+
+    def profile(self, *words: str, status: int = 0) -> Any:
+        self.call(SOFTWARP, "profile", "--json", "report.json", *words, status=status)
+        return json.loads((self.folder / "report.json").read_text())
+
+    def render(self, address: str, script: str = "") -> str:
+        """The page's elements once its scripts, and then `script`, have run without an error."""
+        name, _, fragment = address.partition("#")
+        page = self.folder / name
+        page.write_text(page.read_text().replace("</body>", f"<script>{script}</script></body>"))
+        options = ["--headless", "--no-sandbox", "--disable-gpu", "--enable-logging=stderr"]
+        options += ["--disable-background-networking", "--disable-component-update"]
+        options += [f"--user-data-dir={self.folder / 'browser'}", "--dump-dom"]
+        done = self.call("chromium", *options, f"{page.as_uri()}#{fragment}")
+        self.assertNotIn(":CONSOLE", done.stderr)
+        elements = re.sub(r"<script.*?</script>", "", done.stdout, flags=re.DOTALL)
+        self.assertNotRegex(elements, "NaN|undefined|Infinity")
+        return elements
+
+    def test_each_transpose_gets_its_advice(self) -> None:
+        source = EXAMPLES / "transpose.cu"
+        naive, tiled, padded = (run["advice"] for run in self.profile("./transpose")["launches"])
+        line = line_of(source, "out[x * kSide + y]")
+        self.assertEqual(naive[0]["kind"], "uncoalesced-store")
+        self.assertEqual(
+            naive[0]["message"],
+            f"line {line} writes with a stride of 1024 floats: 32 sectors a request where 4 would do",
+        )
+        self.assertEqual(tiled[0]["kind"], "bank-conflict")
+        self.assertEqual(tiled[0]["line"], line_of(source, "= tile[x][y]"))
+        self.assertEqual(padded, [])
+
+    def test_other_faults_get_their_advice(self) -> None:
+        expected = {
+            "h100": {
+                "divergent": "divergence",
+                "contended": "atomic-contention",
+                "serial": "small-grid",
+                "hungry": "occupancy",
+                "private_table": "local-memory",
+                "spilling": "spills",
+            },
+            "t4": {"in_double": "fp64"},
+        }
+        for gpu, kinds in expected.items():
+            runs = {r["kernel"]: r for r in self.profile("--gpu", gpu, "./scenes", "all")["launches"]}
+            for kernel, kind in kinds.items():
+                self.assertEqual([item["kind"] for item in runs[kernel]["advice"]][:1], [kind])
+            self.assertEqual(runs["contended"]["accesses"][0]["line"], line_of(SCENES, "atomicAdd"))
+
+    def test_lines_add_up_to_the_launch(self) -> None:
+        for launch in self.profile("./scenes", "all")["launches"]:
+            for name in [SECTORS, "softwarp__ptx_inst_executed.sum"]:
+                total = sum(line["metrics"].get(name, 0) for line in launch["lines"])
+                self.assertEqual(total, launch["metrics"][name])
+            self.assertIn(TIME, launch["estimated_metrics"])
+            self.assertNotIn(SECTORS, launch["estimated_metrics"])
+
+    def test_threads_and_order_change_nothing(self) -> None:
+        first = self.profile("--threads", "1", "./transpose")
+        self.assertEqual(first, self.profile("--threads", "4", "./transpose"))
+        self.assertEqual(first, self.profile("--schedule-seed", "7", "./transpose"))
+
+    def test_the_baseline_is_a_gate(self) -> None:
+        self.call(SOFTWARP, "profile", "--json", "old.json", "./scenes", "stride", "2")
+        gate = [SOFTWARP, "profile", "--baseline", "old.json"]
+        same = self.call(*gate, "--threshold", "0", "./scenes", "stride", "2")
+        self.assertIn("no change", same.stderr)
+        self.call(*gate, "./scenes", "stride", "1")
+        worse = self.call(*gate, "./scenes", "stride", "3", status=1)
+        self.assertIn(f"WORSE  strided: {SECTORS} 131072 -> 196608", worse.stderr)
+        self.call(*gate, "--threshold", "60", "./scenes", "stride", "3")
+        self.call(*gate, "true", status=1)
+        self.assertIn("same --gpu", self.call(*gate, "--gpu", "t4", "true", status=2).stderr)
+
+    def test_bad_input_is_refused_before_the_run(self) -> None:
+        for words in [
+            ["--baseline", "scenes.cu"],
+            ["--baseline", "absent.json"],
+            ["--html", "absent/page.html"],
+            ["--threshold", "3"],
+        ]:
+            done = self.call(SOFTWARP, "profile", *words, "echo", "ran", status=2)
+            self.assertEqual(done.stdout, "")
+
+    def test_a_crash_keeps_the_report_and_children_are_counted(self) -> None:
+        report = self.profile("./scenes", "fault", status=-signal.SIGABRT)
+        self.assertEqual([launch["failed"] for launch in report["launches"]], [False, True])
+        report = self.profile("sh", "-c", "./scenes repeat 2 && ./scenes repeat 3")
+        self.assertEqual([kernel["launches"] for kernel in report["kernels"]], [5])
+
+    def test_the_trace_has_calls_streams_and_ranges(self) -> None:
+        self.call(SOFTWARP, "profile", "--trace", "trace.json", "./scenes", "streams")
+        events = json.loads((self.folder / "trace.json").read_text())["traceEvents"]
+        named = {event["name"]: event for event in events}
+        self.assertEqual(named["copy device to host"]["args"]["bytes"], 4)
+        self.assertEqual(named["launched"]["ph"], "i")
+        self.assertEqual(len({event["tid"] for event in events if event["name"] == "strided"}), 2)
+        outer, call = named['outer "<i>"'], named["cudaMemcpy"]
+        self.assertLess(outer["ts"], named["cudaLaunchKernel"]["ts"])
+        self.assertGreater(outer["ts"] + outer["dur"], call["ts"] + call["dur"])
+        self.assertNotEqual(outer["tid"], named["宽"]["tid"])
+
+    def test_the_page_draws_every_view(self) -> None:
+        self.call(SOFTWARP, "profile", "--html", "page.html", "./transpose")
+        self.assertNotRegex((self.folder / "page.html").read_text(), r'(src|href)="(?!data:)')
+        elements = self.render("page.html")
+        views = ["summary", "advice", "source", "roofline", "memory", "occupancy", "timeline"]
+        for view in views:
+            self.assertIn(f'id="{view}"', elements)
+        self.assertEqual(elements.count("unused sector"), 32)
+        self.assertEqual(self.render("page.html#2").count("word waste"), 31)
+        clicked = self.render("page.html#1", "document.querySelector('tr.access').click()")
+        self.assertEqual(clicked.count("unused sector"), 4)
+
+    def test_a_long_run_opens_and_its_text_stays_text(self) -> None:
+        report = self.profile("--html", "long.html", "./scenes", "repeat", "100000", "<img src=x>")
+        self.assertEqual(sum(launch["metrics"][SECTORS] for launch in report["launches"]), 800000)
+        self.assertLess((self.folder / "long.html").stat().st_size, 2e6)
+        elements = self.render("long.html")
+        self.assertIn("100,000 launches", elements)
+        self.assertIn(html.escape("// </script><img src=x> <b>目录</b> &amp;") + "</td>", elements)
+        self.assertNotIn("<img", re.sub('"[^"]*"', "", elements))
+
+
+class Calculators(Case):
+    def test_occupancy(self) -> None:
+        words = ["--gpu", "sm_86", "--registers", "72", "--threads", "256", "--sweep"]
+        answer = json.loads(self.call(SOFTWARP, "occupancy", *words, "--json").stdout)
+        self.assertEqual(answer["result"]["blocks_per_sm"], 3)
+        self.assertEqual(answer["result"]["limited_by"], "registers")
+        self.assertEqual(answer["sweep"][-1]["blocks_per_sm"], 0)
+        self.assertIn("Occupancy 50.0%", self.call(SOFTWARP, "occupancy", *words).stdout)
+        self.call(SOFTWARP, "occupancy", "--threads", "1024", "--registers", "128", status=1)
+        self.call(SOFTWARP, "occupancy", "--threads", "1025", status=2)
+
+    def test_a_probed_gpu_can_be_used_again(self) -> None:
+        done = self.call(SOFTWARP, "probe", "--gpu", "gtx750ti", "--save", "mine.json")
+        self.assertIn("a virtual GPU", done.stdout)
+        measured = json.loads((self.folder / "mine.json").read_text())["measured"]
+        for figure in ["device_copy_gbs", "dram_latency_cycles", "fp32_gflops"]:
+            self.assertGreater(measured[figure], 0)
+        self.assertRegex(self.call(SOFTWARP, "gpus", "mine.json").stdout, r"Multiprocessors: +5\n")
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,61 @@
+#include <gtest/gtest.h>
+#include <pty.h>
+#include <unistd.h>
+
+#include "profile/names.h"
+#include "profile/progress.h"
+#include "profile/report/report.h"
+
+namespace softwarp::profile {
+namespace {
+
+std::string spool_of_two_launches() {
+  Measurement measurement;
+  measurement.shape.resources.threads = 32;
+  const std::string launch = frame({RecordKind::Event, 0, encode(Event{EventKind::Kernel})});
+  return frame({RecordKind::Kernel, 0, encode(KernelInfo{"_Z5saxpyPf"})}) +
+         frame({RecordKind::Measurement, 0, encode(measurement)}) + launch + launch;
+}
+
+TEST(Spool, AProcessKilledWhileWritingLosesOnlyItsLastRecord) {
+  const std::string whole = spool_of_two_launches();
+  for (size_t size = 0; size <= whole.size(); ++size) {
+    Report report(arch::find_gpu("h100"), "a.out");
+    report.add_file(1, whole.substr(0, size));
+    report.finish();
+    EXPECT_EQ(report.launches == 2, size == whole.size());
+    if (size + 1 == whole.size()) EXPECT_EQ(report.kernels.at(0).kernel->name, "saxpy");
+  }
+}
+
+TEST(Names, KeepTemplateArgumentsAndDropParameters) {
+  EXPECT_EQ(short_name("_Z6reduceIfLi256EEvPT_"), "reduce<float, 256>");
+  EXPECT_EQ(short_name("_ZN12_GLOBAL__N_15applyEPFviE"), "(anonymous namespace)::apply");
+  EXPECT_EQ(short_name("f"), "f");
+}
+
+std::string progress_on(int writer, int reader) {
+  Progress progress(writer, 0);
+  Progress::Launch launch = progress.begin("saxpy", 200);
+  progress.update(launch, 50);
+  progress.end(launch);
+  EXPECT_EQ(write(writer, "$", 1), 1);
+  std::string text;
+  for (char c = 0; read(reader, &c, 1) == 1 && c != '$';) text += c;
+  close(writer);
+  close(reader);
+  return text;
+}
+
+TEST(Progress, ShowsOnATerminalOnly) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(openpty(ends.data(), &ends[1], nullptr, nullptr, nullptr), 0);
+  const std::string shown = progress_on(ends[1], ends[0]);
+  EXPECT_NE(shown.find("saxpy: 25% of 200 blocks"), std::string::npos);
+  EXPECT_TRUE(shown.ends_with("\r\033[K"));
+  ASSERT_EQ(pipe(ends.data()), 0);
+  EXPECT_EQ(progress_on(ends[1], ends[0]), "");
+}
+
+}  // namespace
+}  // namespace softwarp::profile

@@ -189,8 +189,7 @@ ClangPass clang_pass(const Build& build, std::optional<Target> source) {
            "--no-offload-new-driver",
            "-Qunused-arguments",
            "-std=" + (options.standard.empty() ? "gnu++17" : options.standard),
-           "-isystem",
-           tools.prelude_directory + "/shadow",
+           "-I" + tools.prelude_directory + "/shadow",
            "-idirafter",
            tools.prelude_directory + "/fallback"};
   if (!tools.gcc_directory.empty()) flags.push_back("--gcc-install-dir=" + tools.gcc_directory);

@@ -14,6 +14,11 @@
 #define __cluster_dims__(...)
 #endif
 
+// CUTLASS leaves this attribute out for clang, and its tensor maps then end up in local memory.
+#if __CUDA_ARCH__ >= 700 && !defined(CUTLASS_GRID_CONSTANT)
+#define CUTLASS_GRID_CONSTANT __grid_constant__
+#endif
+
 // Clang's lambdas have ordinary closure types on both sides.
 #define __nv_is_extended_device_lambda_closure_type(...) false
 #define __nv_is_extended_host_device_lambda_closure_type(...) false

@@ -58,6 +58,9 @@ class Transfer {
  public:
   Transfer(const WarpCall& call, uint32_t lane, uint64_t map_address, size_t first_coordinate)
       : call_(call), lane_(lane), rank_(call.instruction.size) {
+    if (map_address >> 32 == ir::window_of(ir::Space::Local) >> 32) {
+      refuse("its map is in local memory; declare the parameter `const __grid_constant__`");
+    }
     std::memcpy(&map_,
                 call.resolve(lane, ir::Space::Generic, map_address, sizeof map_,
                              ir::kTensorMapAlignment, AccessKind::Read),

@@ -1,5 +1,6 @@
 // Clang's CUDA header reads the toolkit's file of this name as device code only, though host code
 // may call its DPX functions too.
+#pragma clang system_header
 #include "../../host_math.h"
 
 #pragma push_macro("__host__")

@@ -6,8 +6,9 @@
 
 namespace softwarp::ptx {
 
-// That of the newest toolkit: package managers pair CUDA 13.0 with later linkers, which write it.
-inline constexpr uint32_t kNewestVersion = 94;
+// The newest PTX ISA that we know. Its later minor versions are read too, since they only add to
+// it.
+inline constexpr uint32_t kNewestVersion = 90;
 
 struct Header {
   uint32_t version = 0;  // 78 for PTX ISA 7.8

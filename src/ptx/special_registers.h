@@ -7,41 +7,65 @@
 
 namespace softwarp::ptx {
 
-// X(name, bits, has .x .y and .z, least sm)
+// X(name, has .x .y and .z, least sm, least version)
 // clang-format off
 #define SOFTWARP_SPECIAL_REGISTERS(X) \
-  X(tid, 32, true, 0) X(ntid, 32, true, 0) X(ctaid, 32, true, 0) X(nctaid, 32, true, 0) \
-  X(laneid, 32, false, 0) X(warpid, 32, false, 0) X(nwarpid, 32, false, 0) \
-  X(smid, 32, false, 0) X(nsmid, 32, false, 0) X(gridid, 64, false, 0) \
-  X(is_explicit_cluster, 1, false, 90) X(clusterid, 32, true, 90) X(nclusterid, 32, true, 90) \
-  X(cluster_ctaid, 32, true, 90) X(cluster_nctaid, 32, true, 90) \
-  X(cluster_ctarank, 32, false, 90) X(cluster_nctarank, 32, false, 90) \
-  X(lanemask_eq, 32, false, 0) X(lanemask_le, 32, false, 0) X(lanemask_lt, 32, false, 0) \
-  X(lanemask_ge, 32, false, 0) X(lanemask_gt, 32, false, 0) \
-  X(clock, 32, false, 0) X(clock_hi, 32, false, 0) X(clock64, 64, false, 0) \
-  X(globaltimer, 64, false, 30) X(globaltimer_lo, 32, false, 30) X(globaltimer_hi, 32, false, 30) \
-  X(pm, 32, false, 0) X(pm_64, 64, false, 50) X(envreg, 32, false, 0) \
-  X(reserved_smem_offset_begin, 32, false, 80) X(reserved_smem_offset_end, 32, false, 80) \
-  X(reserved_smem_offset_cap, 32, false, 80) X(reserved_smem_offset_, 32, false, 80) \
-  X(total_smem_size, 32, false, 0) X(aggr_smem_size, 32, false, 90) \
-  X(dynamic_smem_size, 32, false, 0) X(current_graph_exec, 64, false, 50)
+  X(tid, true, 0, 0) \
+  X(ntid, true, 0, 0) \
+  X(ctaid, true, 0, 0) \
+  X(nctaid, true, 0, 0) \
+  X(laneid, false, 0, 0) \
+  X(warpid, false, 0, 0) \
+  X(nwarpid, false, 0, 20) \
+  X(smid, false, 0, 0) \
+  X(nsmid, false, 0, 20) \
+  X(gridid, false, 0, 0) \
+  X(is_explicit_cluster, false, 90, 78) \
+  X(clusterid, true, 90, 78) \
+  X(nclusterid, true, 90, 78) \
+  X(cluster_ctaid, true, 90, 78) \
+  X(cluster_nctaid, true, 90, 78) \
+  X(cluster_ctarank, false, 90, 78) \
+  X(cluster_nctarank, false, 90, 78) \
+  X(lanemask_eq, false, 0, 0) \
+  X(lanemask_le, false, 0, 0) \
+  X(lanemask_lt, false, 0, 0) \
+  X(lanemask_ge, false, 0, 0) \
+  X(lanemask_gt, false, 0, 0) \
+  X(clock, false, 0, 0) \
+  X(clock_hi, false, 0, 50) \
+  X(clock64, false, 0, 20) \
+  X(globaltimer, false, 30, 31) \
+  X(globaltimer_lo, false, 30, 31) \
+  X(globaltimer_hi, false, 30, 31) \
+  X(pm, false, 0, 0) \
+  X(pm_64, false, 50, 40) \
+  X(envreg, false, 0, 0) \
+  X(reserved_smem_offset_begin, false, 80, 76) \
+  X(reserved_smem_offset_end, false, 80, 76) \
+  X(reserved_smem_offset_cap, false, 80, 76) \
+  X(reserved_smem_offset_, false, 80, 76) \
+  X(total_smem_size, false, 0, 41) \
+  X(aggr_smem_size, false, 90, 81) \
+  X(dynamic_smem_size, false, 0, 41) \
+  X(current_graph_exec, false, 50, 80)
 // clang-format on
 
 enum class SpecialRegister : uint8_t {
-#define SOFTWARP_NAME(name, bits, is_vector, sm) name,
+#define SOFTWARP_NAME(name, is_vector, sm, version) name,
   SOFTWARP_SPECIAL_REGISTERS(SOFTWARP_NAME)
 #undef SOFTWARP_NAME
 };
 
 struct SpecialRegisterRow {
   std::string_view name;
-  uint8_t bits;
   bool is_vector;
   uint8_t sm;
+  uint8_t version;
 };
 
 inline constexpr SpecialRegisterRow kSpecialRegisters[] = {
-#define SOFTWARP_ROW(name, bits, is_vector, sm) {"%" #name, bits, is_vector, sm},
+#define SOFTWARP_ROW(name, is_vector, sm, version) {"%" #name, is_vector, sm, version},
     SOFTWARP_SPECIAL_REGISTERS(SOFTWARP_ROW)
 #undef SOFTWARP_ROW
 };

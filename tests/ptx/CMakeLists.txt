@@ -8,3 +8,18 @@ foreach(engine interp jit)
   add_test(NAME ptx.programs.${engine} COMMAND ptx_programs)
   set_tests_properties(ptx.programs.${engine} PROPERTIES ENVIRONMENT SOFTWARP_ENGINE=${engine})
 endforeach()
+
+# Whole programs: the device runtime's calls, and debug builds, which inline nothing.
+set(conformance ${PROJECT_SOURCE_DIR}/tests/conformance)
+set(runner ${conformance}/run.py --build-dir ${CMAKE_CURRENT_BINARY_DIR}/cases)
+set(nvcc "\"${SOFTWARP_CUDA_ROOT}/bin/nvcc\"")
+foreach(engine interp jit)
+  set(launcher --launcher "\"$<TARGET_FILE:softwarp>\" run --engine ${engine} --")
+  add_test(NAME ptx.device_runtime.${engine}
+           COMMAND ${runner} --nvcc ${nvcc} ${launcher} ${CMAKE_CURRENT_SOURCE_DIR}/device_runtime.cu)
+  add_test(NAME ptx.debug_builds.${engine}
+           COMMAND ${runner} --nvcc "${nvcc} -G" ${launcher} ${conformance}/simt/calls.cu
+                   ${conformance}/simt/indirect_calls.cu ${conformance}/simt/barrier_in_call.cu)
+  set_tests_properties(ptx.device_runtime.${engine} ptx.debug_builds.${engine}
+                       PROPERTIES RESOURCE_LOCK ptx_cases)
+endforeach()

@@ -65,6 +65,8 @@ ir::Space Statement::take_space() {
   using enum ir::Space;
   constexpr ir::Space kSpaces[] = {Global, Shared, Shared, Cluster, Local,
                                    Const,  Param,  Param,  Param};
+  if (has("shared::cta")) require(30, 78);
+  if (has("param::entry") || has("param::func")) require(20, 83);
   const auto choice = take_one_of({"global", "shared", "shared::cta", "shared::cluster", "local",
                                    "const", "param", "param::entry", "param::func"});
   const ir::Space space = choice ? kSpaces[*choice] : Generic;
@@ -76,7 +78,7 @@ ir::Order Statement::take_order(ir::Order otherwise) {
   const auto choice =
       take_one_of({"weak", "volatile", "relaxed", "acquire", "release", "acq_rel", "sc"});
   const ir::Order order = choice ? static_cast<ir::Order>(*choice) : otherwise;
-  if (choice && order > ir::Order::Volatile) require(70, 60);
+  if (choice && order != ir::Order::Volatile) require(70, 60);
   return order;
 }
 

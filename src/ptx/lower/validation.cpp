@@ -66,6 +66,13 @@ void append_form(std::string& form, const Frame& frame, std::span<const Operand>
   }
 }
 
+// What a later version of PTX may have added fails only the kernels that reach it. Calls and their
+// parameters shape the whole kernel, so they must be as we know them.
+bool may_be_newer(const Module& module, const Instruction& instruction) {
+  return module.header.version > kNewestVersion && !is_form_of(instruction.opcode, "call") &&
+         !is_parameter_access(instruction.opcode);
+}
+
 }  // namespace
 
 void validate(const Module& module) {
@@ -84,7 +91,8 @@ void validate(const Module& module) {
       try {
         frame.lower(instruction);
       } catch (const Refusal& refusal) {
-        if (!refusal.is_valid_ptx) module.refuse(instruction.line, refusal.cause);
+        if (!refusal.is_valid_ptx && !may_be_newer(module, instruction))
+          module.refuse(instruction.line, refusal.cause);
       }
       scratch.blocks.resize(1);
       scratch.blocks[0].code.clear();

@@ -17,10 +17,10 @@ uint32_t parse_version(Lexer& lexer) {
                            std::from_chars(text.data(), text.data() + dot, major).ec == std::errc{};
   if (!well_formed) lexer.fail_expecting("a version such as 8.0");
   const uint64_t version = uint64_t{major} * 10 + (text.back() - '0');
-  if (version > kNewestVersion) {
-    lexer.fail(fmt::format("Unsupported .version {}; the newest is {}.{}. Build with an older "
+  if (major > kNewestVersion / 10) {
+    lexer.fail(fmt::format("Unsupported .version {}; the newest is {}.x. Build with an older "
                            "toolkit",
-                           text, kNewestVersion / 10, kNewestVersion % 10),
+                           text, kNewestVersion / 10),
                ErrorKind::UnsupportedVersion);
   }
   lexer.next();

@@ -71,7 +71,8 @@ void Lexer::skip_blanks() {
     if (c == ' ' || (c >= '\t' && c <= '\r')) {
       line_ += c == '\n' ? 1 : 0;
       ++position_;
-    } else if (c == '#' || (c == '/' && look(1) == '/')) {  // # is a preprocessor's line marker
+    } else if (c == '#' || ((c == '/' || c == '@') && look(1) == c)) {
+      // Besides comments: a preprocessor's line markers, and the @@DWARF lines of old compilers.
       position_ = std::min(text_.find('\n', position_), text_.size());
     } else if (c == '/' && look(1) == '*') {
       const size_t end = text_.find("*/", position_ + 2);

@@ -35,6 +35,10 @@ TEST(Refusal, NamesTheLineAndTheCause) {
       {"@r ret;", "guard must be a .pred"},
       {"ld.global.u64 r, [d];", "does not fit"},
       {"ld.relaxed.global.u32 r, [d];", "a memory order and a scope go together"},
+      {"ld.volatile.global.ca.u32 r, [d];", "only a weak access"},
+      {"ld.acquire.gpu.local.u32 r, [d];", "only .global and .shared"},
+      {"add.u32 r, r, %tid.x;", "only mov and cvt"},
+      {".shared .u32 s; cvta.local.u64 d, s;", "not in the instruction's state space"},
       {"st.const.u32 [d], r;", "cannot write to constants"},
       {".shared .u32 s; ld.global.u32 r, [s];", "not in the instruction's state space"},
       {"atom.global.inc.u64 d, [d], d;", "does not take the type .u64"},
@@ -83,7 +87,7 @@ TEST(Refusal, HasAKind) {
        "ELF",
        ErrorKind::NotPtx},
       {".version 8.0\n.entry k() { ret; }", ErrorKind::Invalid},
-      {module_text("", "sm_90", "9.9"), ErrorKind::UnsupportedVersion},
+      {module_text("", "sm_90", "10.0"), ErrorKind::UnsupportedVersion},
       {module_text(".extern .func f();" + kernel_text("call f;")), ErrorKind::UnresolvedSymbol},
   };
   for (const auto& [text, wanted] : cases) {
@@ -106,6 +110,11 @@ TEST(Refusal, StatesTheLimits) {
   expect_refused(module_text(".global .b8 a[2][1000000000] = {{1}, {2}};"), "initial values");
   expect_refused(module_text(".const .b8 a[65537];"), "constant data");
   expect_refused(module_text(".entry k(.param .b8 a[32765]) { ret; }"), "32764");
+}
+
+TEST(Refusal, OfWhatALaterVersionMayHaveAddedWaitsForTheLaunch) {
+  const Program program = load(module_text(kernel_text("frobnicate.b32 r, r;"), "sm_90", "9.1"));
+  EXPECT_NE(program.lower(0).unsupported.find("frobnicate"), std::string::npos);
 }
 
 TEST(Refusal, OfAnInstructionThatWeLackWaitsForTheLaunch) {

@@ -66,7 +66,7 @@ void reduce_floats(Statement& s, const Members& members, ir::Combine combine) {
 }  // namespace
 
 void lower_barrier(Statement& s) {
-  s.take("cta");
+  if (s.take("cta")) s.require(20, 78);
   const bool aligned = s.name() == "bar" || s.take("aligned");
   const auto kind = static_cast<ir::BarrierKind>(s.expect_one_of({"sync", "arrive", "red"}));
   const size_t first = kind == ir::BarrierKind::Count ? 1 : 0;
@@ -77,6 +77,8 @@ void lower_barrier(Statement& s) {
   if (number.is_constant && number.bits > 15) s.invalid("barriers are numbered from 0 to 15");
   if (threads.is_constant && threads.bits % ir::kWarpSize != 0)
     s.invalid("the thread count must be a multiple of 32");
+
+  if (kind == ir::BarrierKind::Arrive && threads == imm32(0)) s.invalid("needs a thread count");
 
   const auto emit = [&](std::vector<Value> results, std::vector<Value> operands) {
     ir::Instruction& barrier =

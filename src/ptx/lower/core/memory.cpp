@@ -28,7 +28,29 @@ struct Transfer {
   uint32_t parts() const { return type == B128 ? 2 : count; }
 };
 
+bool may_be_global(Space space) { return space == Space::Global || space == Space::Generic; }
+
+void check_order(Statement& s, const Transfer& transfer, bool has_hints) {
+  const bool is_mmio = s.take("mmio");
+  if (is_mmio) s.require(70, 82);
+  if (is_mmio &&
+      (transfer.order != Order::Relaxed || transfer.scope != Scope::System || has_hints)) {
+    s.invalid(".mmio goes with .relaxed.sys, and with no cache hint");
+  }
+  if ((is_mmio || has_hints) && !may_be_global(transfer.space))
+    s.invalid("only global memory takes .mmio and cache hints");
+  if (transfer.order == Order::Weak) return;
+  const bool is_volatile_local =
+      transfer.order == Order::Volatile && transfer.space == Space::Local;
+  if (transfer.space > Space::Cluster && !(is_volatile_local && s.header().version > 90)) {
+    s.invalid("only .global and .shared memory take a memory order");
+  }
+  if (s.take_one_of({"ca", "cg", "cs", "lu", "cv", "wb", "wt", "nc"}))
+    s.invalid("only a weak access takes a cache operator");
+}
+
 Transfer take_transfer(Statement& s, Order own_order) {
+  const bool has_hints = s.opcode().find(".L") != std::string_view::npos;
   const bool has_scope = s.has("cta") || s.has("cluster") || s.has("gpu") || s.has("sys");
   const Transfer transfer{
       .space = s.take_space(),
@@ -41,7 +63,7 @@ Transfer take_transfer(Statement& s, Order own_order) {
     s.invalid("does not take this memory order");
   if (has_scope != (transfer.order >= Order::Relaxed))
     s.invalid("a memory order and a scope go together");
-  if (s.take("mmio")) s.require(70, 82);
+  check_order(s, transfer, has_hints);
   if (transfer.type == B128) s.require(70, 83);
   const uint32_t bytes = bytes_of(transfer.type) * transfer.count;
   if (bytes > 32 || (transfer.type == B128 && transfer.count > 1))
@@ -54,9 +76,7 @@ Transfer take_transfer(Statement& s, Order own_order) {
 
 // Accesses that pass the L1 cache by are strong on the GPU, and programs poll with them.
 void bypass_cache(Transfer& transfer, Scope scope) {
-  if (transfer.order != Order::Weak ||
-      (transfer.space != Space::Global && transfer.space != Space::Generic))
-    return;
+  if (!may_be_global(transfer.space)) return;
   transfer.order = Order::Volatile;
   transfer.scope = scope;
 }
@@ -109,6 +129,7 @@ void check_atomic_type(const Statement& s, ir::Combine combine, DataType type) {
 
 void lower_ld(Statement& s) {
   Transfer transfer = take_transfer(s, Order::Acquire);
+  if (s.name() == "ldu" && !may_be_global(transfer.space)) s.invalid("reads global memory only");
   const std::optional<size_t> cache = s.take_one_of({"cg", "cv", "ca", "cs", "lu"});
   if (s.take("nc")) {
     s.require(32, 31);
@@ -192,7 +213,8 @@ void lower_atomic(Statement& s) {
   const size_t first = has_result ? 1 : 0;
   s.expect_operands(first + 2 + (is_cas ? 1 : 0) + (has_policy ? 1 : 0));
   if (space > Space::Cluster) s.invalid("works on .global and .shared memory only");
-  if (order < Order::Relaxed || order == Order::Sequential)
+  const bool acquires = order == Order::Acquire || order == Order::AcquireRelease;
+  if (order < Order::Relaxed || order == Order::Sequential || (acquires && !has_result))
     s.invalid("does not take this memory order");
   if (!has_result && combine >= ir::Combine::Exchange) s.invalid("needs a result; use atom");
 
@@ -242,7 +264,9 @@ void lower_fence(Statement& s) {
 // All proxies see the same memory here, so there is nothing to order.
 void lower_proxy_fence(Statement& s) {
   const size_t kind = s.expect_one_of({"alias", "async", "async::generic", "tensormap::generic"});
-  if (kind != 0) s.require(90, kind == 1 ? 80 : 83);
+  constexpr uint32_t kVersions[] = {75, 80, 86, 83};
+  if (kind != 0) s.require(90, kVersions[kind]);
+  if (kind != 0 && s.name() == "membar.proxy") s.invalid("takes only .alias; use fence.proxy");
   s.take_space();
   s.take_prefixed("sync_restrict::");
   const bool acquires = s.take_order(Order::Release) == Order::Acquire;

@@ -89,8 +89,10 @@ void lower_cvta(Statement& s) {
   Space space = expect_space(s);
   const DataType type = s.type({U32, U64});
   s.expect_operands(2);
-  // A function's parameter is on its stack.
-  if (s[1].is(OperandKind::Local)) space = s.frame().space_of(s[1]);
+  if (s[1].is(OperandKind::Local) || s[1].is(OperandKind::Global)) {
+    if (from_generic) s.invalid("needs a register");
+    space = s.address(s[1], space).space;  // a function's parameter is on its stack
+  }
   Value address = s.read(s[1], type);
   const Value window = imm_like(address, window_of(space));
   if (window.bits != 0) address = from_generic ? s.sub(address, window) : s.add(address, window);

@@ -89,7 +89,8 @@ Value read_special_register(Statement& s, const Operand& operand) {
   using enum SpecialRegister;
   const SpecialRegisterRow& row = kSpecialRegisters[operand.index];
   const auto which = static_cast<SpecialRegister>(operand.index);
-  s.require(row.sm);
+  s.require(row.sm, row.version);
+  if (s.name() != "mov" && s.name() != "cvt") s.invalid("only mov and cvt read special registers");
   if (row.is_vector) return read_component(s, which, static_cast<uint32_t>(operand.value));
   switch (which) {
     case laneid:

@@ -47,6 +47,8 @@ class DeviceRuntime::Caller {
     warp_.write(lane_, ir::Space::Generic, address, &value, sizeof value);
   }
 
+  engine::GlobalMemory& memory() const { return *warp_.launch().memory; }
+
   // Its block and thread.
   std::pair<uint64_t, uint32_t> identity() const {
     const engine::Dim3 block = warp_.block_index();

@@ -17,6 +17,7 @@ inline constexpr uint32_t kMaxParameterBytes = 32764;  // of a kernel
 inline constexpr uint32_t kMaxConstantBytes = 64 << 10;
 inline constexpr uint32_t kMaxFrameBytes = 16 << 20;  // a function's .local and .param variables
 inline constexpr uint32_t kMaxSharedBytes = 8 << 20;
+inline constexpr uint64_t kMaxCallEdges = 1 << 26;  // pairs of a function and one that it may call
 inline constexpr uint32_t kMaxKernelValues = 1 << 23;  // IR registers and blocks, after inlining
 
 }  // namespace softwarp::ptx

@@ -156,7 +156,16 @@ void complete_link(Linked& linked) {
     }
   }
   for (auto& [shape, routines] : linked.pointed_to) sort_unique(routines);
-  for (Routine& routine : linked.routines) find_callees(linked, routine);
+  uint64_t edges = 0;
+  for (Routine& routine : linked.routines) {
+    find_callees(linked, routine);
+    edges += routine.callees.size();
+    if (edges > kMaxCallEdges) {
+      linked.modules[routine.module]->refuse(
+          0, fmt::format("A program may have at most {} pairs of a caller and a possible callee",
+                         kMaxCallEdges));
+    }
+  }
   for (uint32_t index = 0; index < linked.routines.size(); ++index) {
     if (!linked.routines[index].has_body || !linked.routines[index].function->is_kernel) continue;
     linked.kernels.push_back(describe_kernel(linked, index));

@@ -26,6 +26,11 @@ constexpr uint64_t kSmallGrowthBudget = 30000;
 constexpr uint32_t kStackSlack = 1024;
 constexpr uint32_t kStackAlignment = 16;
 
+void check_count(uint64_t values) {
+  if (values <= kMaxKernelValues) return;
+  throw Refusal{true, fmt::format("a kernel of more than {} values and blocks", kMaxKernelValues)};
+}
+
 }  // namespace
 
 ir::Kernel lower_kernel(const Linked& linked, size_t index) {
@@ -60,21 +65,27 @@ KernelLowering::~KernelLowering() = default;
 void KernelLowering::plan_calls() {
   std::vector<uint64_t> calls(graph_.nodes.size());
   calls[0] = 1;
+  uint64_t values = 0;  // no more than the kernel will have
   uint64_t budget = kGrowthBudget;
   uint64_t small_budget = kSmallGrowthBudget;
   for (const CallGraph::Node& node : graph_.nodes) {
     const Routine& routine = linked_.routines[node.routine];
     const Function& function = *routine.function;
     const uint64_t wanted = std::max<uint64_t>(calls[plans_.size()], 1);
-    const uint64_t growth = (wanted - 1) * (function.code.size() + 1);
+    const uint64_t growth =
+        (wanted - 1) *
+        (std::max({function.code.size(), function.labels.size(), function.locals.size()}) + 1);
     const bool is_small = function.code.size() <= kSmallFunction;
     uint64_t& left = is_small ? small_budget : budget;
     const bool is_inlined =
         node.cycle == kNone && growth <= left && (is_small || growth <= kGrowthPerFunction);
     if (is_inlined) left -= growth;
     plans_.push_back({node, is_inlined, cut_parameters(function)});
+    for (const auto& extents : plans_.back().parameter_extents) values += extents.size();
+    check_count(values);
 
     const auto count = [&](uint32_t callee) {
+      check_count(++values);
       calls[graph_.node_of.at(callee)] += is_inlined ? wanted : 1;
     };
     for (const Instruction& instruction : function.code) {
@@ -114,18 +125,14 @@ FunctionCopy& KernelLowering::copy_to_call(uint32_t routine, std::optional<uint3
 }
 
 void KernelLowering::check_size() const {
-  if (kernel_.registers.size() + kernel_.blocks.size() <= kMaxKernelValues) return;
-  throw Refusal{true, fmt::format("a kernel of more than {} values and blocks", kMaxKernelValues)};
+  check_count(kernel_.registers.size() + kernel_.blocks.size());
 }
 
 ir::SourceLine KernelLowering::source_line(const Module& module, const Location& location) {
   const auto path = module.files.find(location.file);
   if (path == module.files.end()) return {};
-  const auto [entry, is_new] = files_.try_emplace({&module, location.file});
-  if (is_new) {
-    entry->second = std::ranges::find(kernel_.files, path->second) - kernel_.files.begin();
-    if (entry->second == kernel_.files.size()) kernel_.files.push_back(path->second);
-  }
+  const auto [entry, is_new] = files_.try_emplace(path->second, kernel_.files.size());
+  if (is_new) kernel_.files.push_back(path->second);
   return {entry->second, location.line};
 }
 

@@ -69,7 +69,7 @@ class KernelLowering {
   std::vector<Plan> plans_;  // by node
   std::deque<std::unique_ptr<FunctionCopy>> copies_;
   std::map<std::tuple<int, uint32_t, uint32_t>, uint32_t> symbols_;
-  std::map<std::pair<const Module*, uint32_t>, uint32_t> files_;
+  std::map<std::string_view, uint32_t> files_;
   ir::Value stack_pointer_, stack_limit_;
 };
 

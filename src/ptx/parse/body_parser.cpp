@@ -81,7 +81,7 @@ std::vector<uint32_t> Parser::parse_branch_targets() {
     }
     const uint32_t count = lexer_.expect_count("a count");
     // Each must be defined, which takes more text than this.
-    if (function_->labels.size() + targets.size() + count > module_.source.text.size() / 2) {
+    if (module_.made_names.size() + count > module_.source.text.size() / 2) {
       lexer_.fail("This range names more labels than the module has");
     }
     for (uint32_t number = 0; number < count; ++number) {

@@ -227,6 +227,8 @@ std::vector<Formal> Parser::parse_formals(Function& function, bool named) {
   if (!lexer_.accept('(')) return formals;
   while (!lexer_.accept(')')) {
     if (!formals.empty()) lexer_.expect(',');
+    if (!function.is_kernel && formals.size() == kMaxOperands)
+      lexer_.fail(fmt::format("A function may have at most {} parameters", kMaxOperands));
     const bool in_register = !function.is_kernel && lexer_.accept(".reg");
     if (!in_register && !lexer_.accept(".param")) lexer_.fail_expecting("a parameter");
     const Storage storage = parse_storage();

@@ -99,7 +99,8 @@ ir::Address locate(Statement& s, const Operand& operand, Space space) {
   const auto on_stack = [&](const Formal& formal) {
     return formal.operand.is(OperandKind::Local) && function.locals[formal.operand.index].in_memory;
   };
-  if (address.space == Space::Param && s.opcode().find("::entry") == std::string_view::npos &&
+  if (address.space == Space::Param && !function.is_kernel &&
+      s.opcode().find("::entry") == std::string_view::npos &&
       (std::ranges::any_of(function.signature.parameters, on_stack) ||
        std::ranges::any_of(function.signature.results, on_stack))) {
     address.space = Space::Local;

@@ -27,3 +27,5 @@ foreach(source ${generator_sources})
 endforeach()
 set_source_files_properties(jit/cache.cpp PROPERTIES COMPILE_DEFINITIONS
                                                      SOFTWARP_COMPILER_ID="${generator_id}")
+
+add_subdirectory(jit/compiler)

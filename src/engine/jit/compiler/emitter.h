@@ -1,0 +1,96 @@
+// Writes the LLVM function for a kernel.
+#pragma once
+
+#include <map>
+#include <unordered_map>
+
+#include "engine/jit/compiler/lane_builder.h"
+#include "engine/jit/compiler/plan.h"
+
+namespace softwarp::engine::jit {
+
+class Emitter {
+ public:
+  Emitter(const Plan& plan, llvm::Function& function, bool has_avx512);
+
+  // All of the image but its code.
+  Image emit();
+
+ private:
+  using Values = LaneBuilder::Values;
+  // Lanes that are about to wait at blocks.
+  using Waiting = std::map<uint32_t, Value*>;
+
+  // registers.cpp
+  void declare_registers();
+  std::vector<llvm::Type*> part_types(uint32_t reg);
+  Held from_parts(uint32_t reg, const Values& parts) const;
+  Held read(ir::Value value);
+  Value* read_lanes(ir::Value value) { return b_.expand(read(value)); }
+  void write(ir::Value target, const Held& value);
+  void keep(uint32_t reg, const Held& value);
+  std::vector<SavedRegister> describe(const ir::SortedSet& registers);
+  uint32_t allocate_in_frame(uint32_t size);
+  Value* frame();
+  void save(const ir::SortedSet& registers);
+  void restore(const ir::SortedSet& registers);
+
+  // control.cpp
+  void emit_dispatcher();
+  void emit_block(uint32_t block);
+  void emit_terminator(const ir::Instruction& last);
+  Waiting waiting_lanes();
+  void send(Waiting& waiting, uint32_t target, Value* mask);
+  void go_on(const Waiting& waiting, std::optional<uint32_t> certain);
+  llvm::AllocaInst* pending(uint32_t block);
+  Value* other_lanes();
+  void add_entry(PointKind kind, uint32_t block, const ir::Instruction* barrier = nullptr);
+  void leave(uint32_t point, Value* live, BasicBlock* to);
+  void hand_over(const ir::Instruction& in);
+  void hand_over_if(Value* condition, const ir::Instruction& in);
+  void emit_barrier(const ir::Instruction& in);
+  void emit_yield(const ir::Instruction& in);
+
+  // instructions.cpp
+  void emit_instruction(const ir::Instruction& in);
+  void emit_pure(const ir::Instruction& in);
+  Value* compare_run(const ir::Instruction& in);
+  Value* find_wrapped(const ir::Instruction& in, const Held& narrow);
+  void emit_special(const ir::Instruction& in);
+  void emit_collective(const ir::Instruction& in);
+  Value* permute(Value* values, Value* sources);
+  Value* in_some_lane(const Held& value);
+  Values call_runtime(const ir::Instruction& in);
+  Value* state_at(size_t offset) { return b_.at(state_, offset); }
+
+  // access.cpp
+  class Access;
+  void emit_access(const ir::Instruction& in);
+
+  const Plan& plan_;
+  llvm::Function& function_;
+  LaneBuilder b_;
+  Image image_;
+  Value* state_;
+  llvm::AllocaInst* call_values_ = nullptr;
+  Value* warp_ = nullptr;
+  Value* slot_ = nullptr;
+  Value* entering_lanes_ = nullptr;
+  llvm::AllocaInst* frame_size_ = nullptr;
+  llvm::AllocaInst* barrier_reached_ = nullptr;
+  llvm::AllocaInst* parted_spins_ = nullptr;
+  llvm::SwitchInst* entries_ = nullptr;
+  BasicBlock *next_warp_ = nullptr, *warp_exited_ = nullptr, *warp_stopped_ = nullptr;
+  std::vector<BasicBlock*> gates_, bodies_;
+  std::vector<llvm::AllocaInst*> pending_;
+  std::vector<std::vector<llvm::AllocaInst*>> variables_;  // of registers that outlive a block
+  std::unordered_map<uint32_t, SavedRegister> saved_;
+  std::unordered_map<uint32_t, uint32_t> saved_masks_;
+
+  // Of the block being written
+  uint32_t block_ = 0;
+  Value* mask_ = nullptr;
+  std::unordered_map<uint32_t, Held> known_;
+};
+
+}  // namespace softwarp::engine::jit

@@ -1,0 +1,30 @@
+// softwarp-jit CACHE_FILE: a request on standard input, its image on standard output.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "engine/jit/cache.h"
+#include "engine/jit/compiler/backend.h"
+#include "engine/jit/helper.h"
+
+int main(int argc, char** argv) {
+  using namespace softwarp::engine::jit;
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    std::optional<Request> request = argc == 2 ? decode_request(read_all(STDIN_FILENO)) : std::nullopt;
+    if (!request) throw std::runtime_error("softwarp-jit is run by Softwarp's libraries, not by hand");
+    const char* folder = std::getenv(kDumpVariable);
+    const std::string image =
+        encode(compile(std::move(*request), folder ? fmt::format("{}/{}", folder, getpid()) : ""));
+    if (*argv[1]) write_cache_entry(argv[1], image);
+    _exit(write_all(STDOUT_FILENO, image) ? 0 : 1);
+  } catch (const std::exception& error) {
+    write_all(STDERR_FILENO, std::string(error.what()) + "\n");
+    return 1;
+  }
+}

@@ -1,0 +1,67 @@
+// What the code generator needs to know of a kernel, worked out before it starts.
+//
+// A warp runs the earliest block at which it has lanes, and the others wait as masks. A block's
+// frontier is the set of blocks at which lanes may wait while it runs. A register can stay scalar
+// unless it is written while lanes that still need it wait.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "engine/jit/code.h"
+#include "engine/jit/compiler/shape.h"
+#include "ir/flow.h"
+
+namespace softwarp::engine::jit {
+
+struct BlockPlan {
+  ir::SortedSet frontier;
+  ir::SortedSet unsaved;  // registers alive on entry that may differ from their copy in the frame
+  bool is_reached = false;
+  bool may_be_skipped = false;  // it may come up with no lanes
+  bool may_lack_lanes = false;  // some of the 32 may have exited, or never have been
+  bool is_loop_head = false;
+};
+
+class Plan {
+ public:
+  explicit Plan(Request request);
+
+  Shape shape_of(ir::Value value) const {
+    return value.is_constant ? constant_shape(value) : shapes[value.reg()];
+  }
+  Shape result_shape_of(const ir::Instruction& instruction) const;
+  // Lanes that go there exit at once.
+  bool is_exit(uint32_t block) const { return kernel.blocks[block].code[0].op == ir::Op::Exit; }
+  bool diverges(const ir::Instruction& terminator) const {
+    return terminator.op == ir::Op::Branch && shape_of(terminator.operands[0]).is_vector();
+  }
+  // Whether a write in `block` must leave the inactive lanes alone.
+  bool must_blend(uint32_t block, uint32_t reg) const;
+  bool has_all_lanes(uint32_t block) const {
+    return blocks[block].frontier.empty() && !blocks[block].may_lack_lanes;
+  }
+
+  // Blocks end after each barrier and Yield, and an instruction's origin is its pc.
+  ir::Kernel kernel;
+  Specialization specialization;
+  std::vector<ir::SortedSet> live;
+  std::vector<BlockPlan> blocks;
+  std::vector<Shape> shapes;
+  // For each register, the offset of the one pointer parameter that it derives from.
+  std::vector<std::optional<uint32_t>> parameter_of;
+
+ private:
+  bool infer_shapes(uint32_t block);
+  bool follow_lanes(uint32_t block);
+  bool go_on(ir::SortedSet waiting, std::optional<uint32_t> certain, bool may_lack_lanes);
+  void find_unsaved();
+  void trace_parameters();
+
+  std::vector<uint8_t> changes_;  // of each register's shape; 0 until it has one
+};
+
+// The barrier or Yield that a block ends with, before its jump.
+const ir::Instruction* suspension_in(const ir::Block& block);
+
+}  // namespace softwarp::engine::jit

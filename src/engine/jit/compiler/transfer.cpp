@@ -1,0 +1,266 @@
+#include "engine/jit/compiler/transfer.h"
+
+#include <algorithm>
+#include <set>
+
+#include "engine/jit/compiler/arithmetic.h"
+#include "ir/op_table.h"
+
+namespace softwarp::engine::jit {
+namespace {
+
+using ir::kWarpSize;
+using ir::Op;
+using Values = LaneBuilder::Values;
+
+constexpr uint32_t kShortestRun = 8;
+// A wide access and a shuffle beat single elements while this share of what they cover is used.
+constexpr int64_t kSparsestLoad = 4;
+constexpr int64_t kSparsestStore = 4;
+
+}  // namespace
+
+Transfer::Transfer(LaneBuilder& builder, const ir::Instruction& in, Value* mask)
+    : b_(builder),
+      in_(in),
+      mask_(mask),
+      size_(in.op == Op::Atomic ? ir::access_size(in) : in.size),
+      count_(ir::access_size(in) / size_) {}
+
+Value* Transfer::widen(Value* elements) {
+  if (size_ >= 4) return elements;
+  return b_.CreateIntCast(elements, elements->getType()->getWithNewBitWidth(32), ir::is_signed(in_.type));
+}
+
+Value* Transfer::narrow(Value* lanes) {
+  return b_.CreateTrunc(lanes, lanes->getType()->getWithNewBitWidth(8 * size_));
+}
+
+// Cuts the warp into the fewest equal runs of lanes that each lie close together.
+bool Transfer::find_runs(const Values& starts, const Pattern& pattern, std::vector<Run>& runs) const {
+  // Shorter runs that are dense are better than long ones with gaps.
+  for (const int64_t sparsest : {int64_t{1}, in_.op == Op::Load ? kSparsestLoad : kSparsestStore})
+    for (uint32_t lanes = kWarpSize / starts.size(); lanes >= kShortestRun; lanes /= 2) {
+      runs.clear();
+      for (uint32_t first = 0; first < kWarpSize; first += lanes) {
+        const std::set<int64_t> offsets(&pattern[first], &pattern[first] + lanes);
+        const int64_t elements = (*offsets.rbegin() - *offsets.begin()) / size_ + count_;
+        if (elements <= sparsest * lanes * count_ && (in_.op == Op::Load || offsets.size() == lanes))
+          runs.push_back({starts[first * starts.size() / kWarpSize], first, lanes, *offsets.begin(), elements});
+      }
+      if (runs.size() * lanes == kWarpSize) return true;
+    }
+  return false;
+}
+
+Values Transfer::load_runs(const std::vector<Run>& runs, const Pattern& pattern) {
+  std::vector<Values> parts(count_);
+  for (const Run& run : runs) {
+    Value* all = b_.load(b_.lanes_of(b_.getIntNTy(8 * size_), run.elements), b_.at(run.start, run.low));
+    for (uint32_t element = 0; element < count_; ++element) {
+      std::vector<int> picks;
+      for (uint32_t lane = run.first; lane < run.first + run.lanes; ++lane)
+        picks.push_back(static_cast<int>((pattern[lane] - run.low) / size_ + element));
+      parts[element].push_back(b_.CreateShuffleVector(all, picks));
+    }
+  }
+  Values results;
+  for (const Values& part : parts) results.push_back(widen(b_.concatenate(part)));
+  return results;
+}
+
+void Transfer::store_runs(const std::vector<Run>& runs, const Pattern& pattern, Value* mask) {
+  Values elements;
+  for (Value* lanes : data) elements.push_back(narrow(lanes));
+  Value* all = b_.concatenate(elements);
+  Value* flags = b_.to_flags(mask);
+  for (const Run& run : runs) {
+    std::vector<int> picks(run.elements, 0);
+    std::vector<int> owners(run.elements, kWarpSize);
+    for (uint32_t lane = run.first; lane < run.first + run.lanes; ++lane)
+      for (uint32_t element = 0; element < count_; ++element) {
+        const int64_t place = (pattern[lane] - run.low) / size_ + element;
+        picks[place] = static_cast<int>(element * kWarpSize + lane);
+        owners[place] = static_cast<int>(lane);
+      }
+    Value* written = b_.CreateShuffleVector(flags, llvm::Constant::getNullValue(flags->getType()), owners);
+    Value* value = b_.CreateShuffleVector(all, picks);
+    if (auto* known = llvm::dyn_cast<llvm::Constant>(written); known && known->isAllOnesValue())
+      b_.store(value, b_.at(run.start, run.low));
+    else
+      b_.CreateMaskedStore(value, b_.at(run.start, run.low), llvm::Align(1), written);
+  }
+}
+
+Values Transfer::scatter_pattern(const Values& starts, const Pattern& pattern) {
+  if (starts.size() == 1) {
+    const int64_t low = std::ranges::min(pattern);
+    Value* offsets = b_.constant_lanes(b_.getInt32Ty(), pattern);
+    return by_lanes(b_.at(starts[0], low), b_.CreateSub(offsets, b_.number(offsets, low)), size_);
+  }
+  const Form form{.groups = static_cast<uint32_t>(starts.size()), .pattern = pattern};
+  Held offsets{&form, ir::Width::B64};
+  for (size_t group = 0; group < starts.size(); ++group)
+    offsets.bases[group] = b_.CreatePtrDiff(b_.getInt8Ty(), starts[group], starts[0]);
+  return by_lanes(starts[0], b_.expand(offsets), size_);
+}
+
+Values Transfer::by_pattern(const Values& starts, const Pattern& pattern, uint32_t result_groups) {
+  Values results;
+  for (uint32_t element = 0; element < count_; ++element)
+    for (uint32_t group = 0; group < result_groups; ++group) {
+      const uint32_t lane = group * kWarpSize / result_groups;
+      Value* place = b_.at(starts[lane * starts.size() / kWarpSize], pattern[lane] + int64_t{element} * size_);
+      llvm::Type* type = b_.getIntNTy(8 * size_);
+      const bool is_fixed = in_.space == ir::Space::Param;
+      results.push_back(widen(is_fixed ? b_.load_fixed(type, place) : b_.load(type, place)));
+    }
+  if (result_groups) return results;
+
+  const bool is_one_place = starts.size() == 1 && pattern == Pattern();
+  if (is_one_place && in_.op == Op::Store) {
+    Value* last = b_.CreateXor(b_.CreateBinaryIntrinsic(llvm::Intrinsic::ctlz, mask_, b_.getTrue()), kWarpSize - 1);
+    for (uint32_t element = 0; element < count_; ++element)
+      b_.store(narrow(b_.CreateExtractElement(data[element], last)), b_.at(starts[0], size_t{element} * size_));
+    return {};
+  }
+  if (is_one_place && in_.op == Op::Atomic && in_.results.empty() && can_reduce(in_)) {
+    update(starts[0], reduce(b_, in_, data[0], mask_), nullptr);
+    return {};
+  }
+  std::vector<Run> runs;
+  if (in_.op == Op::Atomic || !find_runs(starts, pattern, runs)) return scatter_pattern(starts, pattern);
+  if (in_.op == Op::Load) return load_runs(runs, pattern);
+
+  const auto store_with = [&](Value* mask) {
+    store_runs(runs, pattern, mask);
+    return Values();
+  };
+  const bool is_dense = std::ranges::all_of(runs, [&](const Run& run) { return run.elements == int64_t{run.lanes} * count_; });
+  // AVX2's masked stores are slow on some CPUs, and it has none for narrow elements.
+  const bool can_mask = b_.has_avx512 || size_ >= 4;
+  const auto store_some = [&] { return can_mask ? store_with(mask_) : scatter_pattern(starts, pattern); };
+  if (!is_dense || (b_.has_avx512 && count_ == 1)) return store_some();
+  Value* all = b_.getInt32(ir::kAllLanes);
+  return b_.choose(b_.CreateICmpEQ(mask_, all), [&] { return store_with(all); }, store_some, false);
+}
+
+Value* Transfer::gather(Value* base, Value* offsets) {
+  llvm::Type* element = b_.getIntNTy(8 * size_);
+  llvm::Type* type = b_.lanes_of(element);
+  if (b_.has_avx512 && size_ >= 4)
+    return b_.CreateMaskedGather(type, b_.CreatePtrAdd(base, offsets), llvm::Align(size_), b_.to_flags(mask_),
+                                 llvm::Constant::getNullValue(type));
+  // LLVM would expand a gather into 32 branches, which take long to compile.
+  const auto offset_of = b_.lane_reader(offsets, 0);
+  b_.for_each_lane(mask_, [&](Value* lane) {
+    b_.store(b_.load(element, b_.CreatePtrAdd(base, offset_of(lane))), b_.CreateGEP(element, b_.spill_slot(1), lane));
+  });
+  return widen(b_.CreateFreeze(b_.load(type, b_.spill_slot(1), 64)));
+}
+
+Values Transfer::by_lanes(Value* base, Value* offsets, uint32_t stride) {
+  if (in_.op == Op::Atomic) return update_lanes(base, offsets);
+  Values results;
+  if (in_.op == Op::Load) {
+    for (uint32_t element = 0; element < count_; ++element)
+      results.push_back(gather(b_.at(base, size_t{element} * stride), offsets));
+    return results;
+  }
+  if (b_.has_avx512 && size_ >= 4 && count_ == 1) {
+    b_.CreateMaskedScatter(data[0], b_.CreatePtrAdd(base, offsets), llvm::Align(size_), b_.to_flags(mask_));
+    return {};
+  }
+  const auto offset_of = b_.lane_reader(offsets, 0);
+  std::vector<std::function<Value*(Value*)>> elements;
+  for (Value* lanes : data) elements.push_back(b_.lane_reader(lanes, elements.size() + 1));
+  b_.for_each_lane(mask_, [&](Value* lane) {
+    Value* place = b_.CreatePtrAdd(base, offset_of(lane));
+    for (uint32_t element = 0; element < count_; ++element)
+      b_.store(narrow(elements[element](lane)), b_.at(place, size_t{element} * stride));
+  });
+  return {};
+}
+
+// Gives the old value.
+Value* Transfer::update(Value* place, Value* value, Value* expected) {
+  const llvm::Align alignment(size_);
+  constexpr auto kOrder = llvm::AtomicOrdering::SequentiallyConsistent;
+  // One host thread runs a block, so its shared memory needs no locked instructions.
+  if (in_.space == ir::Space::Shared || in_.space == ir::Space::Cluster) {
+    Value* old = b_.load(value->getType(), place, size_);
+    b_.store(combine(b_, in_, old, value, expected), place, size_);
+    return old;
+  }
+  if (in_.combine == ir::Combine::Add && !ir::is_float(in_.type))
+    return b_.CreateAtomicRMW(llvm::AtomicRMWInst::Add, place, value, alignment, kOrder);
+  BasicBlock* attempt = b_.new_block();
+  BasicBlock* exchange = b_.new_block();
+  BasicBlock* done = b_.new_block();
+  b_.CreateBr(attempt);
+  b_.SetInsertPoint(attempt);
+  llvm::LoadInst* old = b_.CreateAlignedLoad(value->getType(), place, alignment);
+  old->setAtomic(kOrder);
+  Value* next = combine(b_, in_, old, value, expected);
+  b_.CreateCondBr(b_.CreateICmpEQ(next, old), done, exchange);
+  b_.SetInsertPoint(exchange);
+  b_.branch_likely(b_.CreateExtractValue(b_.CreateAtomicCmpXchg(place, old, next, alignment, kOrder, kOrder), 1), done, attempt);
+  b_.SetInsertPoint(done);
+  return old;
+}
+
+Values Transfer::update_lanes(Value* base, Value* offsets) {
+  const auto reader = [&](Value* lanes, uint32_t slot) -> std::function<Value*(Value*)> {
+    auto* known = llvm::dyn_cast<llvm::Constant>(lanes);
+    if (Value* same = known ? known->getSplatValue() : nullptr) return [=](Value*) { return same; };
+    return b_.lane_reader(lanes, slot);
+  };
+  const auto offset_of = reader(offsets, 0);
+  const auto value_of = reader(data.back(), 1);
+  const auto expected_of = data.size() > 1 ? reader(data[0], 2) : value_of;
+  const auto body = [&](Value* lane) {
+    Value* old = update(b_.CreatePtrAdd(base, offset_of(lane)), value_of(lane), expected_of(lane));
+    if (!in_.results.empty()) b_.store(old, b_.CreateGEP(old->getType(), b_.spill_slot(3), lane));
+  };
+  b_.for_each_lane(mask_, body);
+  if (in_.results.empty()) return {};
+  return {b_.CreateFreeze(b_.load(data[0]->getType(), b_.spill_slot(3), 64))};
+}
+
+// Local memory keeps the halves of a 64-bit element in two lines.
+Values Transfer::in_words(const std::function<Values()>& move) {
+  if (size_ < 8) return move();
+  size_ = 4;
+  count_ *= 2;
+  Values words;
+  for (Value* lanes : data)
+    for (const int shift : {0, 32}) words.push_back(narrow(b_.CreateLShr(lanes, shift)));
+  data = words;
+  words = move();
+  Values results;
+  const auto wide = [&](size_t word) { return b_.CreateZExt(words[word], b_.vector_type(ir::Width::B64)); };
+  for (size_t word = 0; word < words.size(); word += 2)
+    results.push_back(b_.CreateOr(wide(word), b_.CreateShl(wide(word + 1), 32)));
+  return results;
+}
+
+Values Transfer::by_lines(Value* line) {
+  return in_words([&] {
+    Values results;
+    for (uint32_t word = 0; word < count_; ++word) {
+      Value* place = b_.at(line, size_t{word} * kLocalLine);
+      Value* old = b_.load(b_.vector_type(ir::Width::B32), place, 64);
+      if (in_.op == Op::Load)
+        results.push_back(old);
+      else
+        b_.store(b_.CreateSelect(b_.to_flags(mask_), data[word], old), place, 64);
+    }
+    return results;
+  });
+}
+
+Values Transfer::by_local_lanes(Value* base, Value* offsets) {
+  return in_words([&] { return by_lanes(base, offsets, size_ < 4 ? size_ : kLocalLine); });
+}
+
+}  // namespace softwarp::engine::jit

@@ -1,0 +1,50 @@
+// Moves the data of an access whose addresses have been checked.
+#pragma once
+
+#include "engine/jit/compiler/lane_builder.h"
+
+namespace softwarp::engine::jit {
+
+// Each function gives a vector for each result of the instruction.
+class Transfer {
+ public:
+  using Values = LaneBuilder::Values;
+
+  Transfer(LaneBuilder& builder, const ir::Instruction& in, Value* mask);
+
+  // Lane i goes to its group's start + pattern[i]; all that lies between the lanes may be read.
+  // With `result_groups`, a load gives that many scalars for each result.
+  Values by_pattern(const Values& starts, const Pattern& pattern, uint32_t result_groups);
+  // Lane i goes to base + offsets[i], and its elements are `stride` bytes apart.
+  Values by_lanes(Value* base, Value* offsets, uint32_t stride);
+  // Local memory: the same words of all lanes, or any.
+  Values by_lines(Value* line);
+  Values by_local_lanes(Value* base, Value* offsets);
+
+  Values data;  // the operands after the address
+
+ private:
+  struct Run {
+    Value* start;
+    uint32_t first, lanes;
+    int64_t low, elements;  // what it covers, from start + low
+  };
+  bool find_runs(const Values& starts, const Pattern& pattern, std::vector<Run>& runs) const;
+  Values load_runs(const std::vector<Run>& runs, const Pattern& pattern);
+  void store_runs(const std::vector<Run>& runs, const Pattern& pattern, Value* mask);
+  Values scatter_pattern(const Values& starts, const Pattern& pattern);
+  Value* gather(Value* base, Value* offsets);
+  Values update_lanes(Value* base, Value* offsets);
+  Value* update(Value* place, Value* value, Value* expected);
+  Values in_words(const std::function<Values()>& move);
+  Value* widen(Value* elements);
+  Value* narrow(Value* lanes);
+
+  LaneBuilder& b_;
+  const ir::Instruction& in_;
+  Value* mask_;
+  uint32_t size_;   // of an element
+  uint32_t count_;  // of elements
+};
+
+}  // namespace softwarp::engine::jit

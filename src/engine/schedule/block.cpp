@@ -130,12 +130,13 @@ void Block::fault(FaultKind kind, Site site, const std::string& cause) const {
   };
   const uint32_t origin = code_at(site.pc).instruction->origin;
   const bool has_lines = origin < kernel().origins.size() && kernel().origins[origin].source.line;
-  throw Fault{kind, fmt::format("{} in kernel {}, block {}, thread {}, at {}{}", cause,
-                                readable(kernel().name), text_of(index_),
-                                text_of({index(0), index(1), index(2)}),
-                                ir::describe_origin(kernel(), origin),
-                                has_lines ? "" : " (build with -lineinfo for source lines)"),
-              origin};
+  throw Fault{
+      kind,
+      fmt::format("{} in kernel {}, block {}, thread {}, at {}{}", cause, readable(kernel().name),
+                  text_of(index_), text_of({index(0), index(1), index(2)}),
+                  ir::describe_origin(kernel(), origin),
+                  has_lines ? "" : " (build with -lineinfo for source lines)"),
+      origin};
 }
 
 std::string Block::describe_waits() const {

@@ -25,7 +25,8 @@ class Emitter::Access {
         result_(emitter.plan_.result_shape_of(in)),
         address_(emitter.read(in.operands[0])),
         transfer_(b_, in, emitter.mask_) {
-    for (size_t i = 1; i < in.operands.size(); ++i) transfer_.data.push_back(emitter.read_lanes(in.operands[i]));
+    for (size_t i = 1; i < in.operands.size(); ++i)
+      transfer_.data.push_back(emitter.read_lanes(in.operands[i]));
   }
 
   // For each result a vector, or a scalar for each group.
@@ -44,11 +45,13 @@ class Emitter::Access {
     const bool is_read_only = in_.space == Space::Const || in_.space == Space::Param;
     // A generic atomic may be a shared one, which adds floats differently.
     if ((is_read_only && in_.op != Op::Load) ||
-        (in_.op == Op::Atomic && (in_.space == Space::Local || (in_.space == Space::Generic && ir::is_float(in_.type)))))
+        (in_.op == Op::Atomic &&
+         (in_.space == Space::Local || (in_.space == Space::Generic && ir::is_float(in_.type)))))
       return slow();
     find_span();
     if (in_.space == Space::Local) return local();
-    const bool is_aligned = std::ranges::all_of(shape_.pattern, [&](int64_t offset) { return offset % size_ == 0; });
+    const bool is_aligned =
+        std::ranges::all_of(shape_.pattern, [&](int64_t offset) { return offset % size_ == 0; });
     if (shape_.is_vector()) return scattered();
     return is_aligned ? affine() : slow();
   }
@@ -59,7 +62,8 @@ class Emitter::Access {
       lanes = b_.CreateFreeze(lanes);
       if (result_.is_vector()) values.push_back(lanes);
       for (uint32_t group = 0; group < result_.groups; ++group) {
-        Value* lane = b_.first_lane(b_.CreateAnd(e_.mask_, ir::kAllLanes << group * kWarpSize / result_.groups));
+        Value* lane = b_.first_lane(
+            b_.CreateAnd(e_.mask_, ir::kAllLanes << group * kWarpSize / result_.groups));
         values.push_back(b_.CreateExtractElement(lanes, b_.CreateAnd(lane, kWarpSize - 1)));
       }
     }
@@ -73,18 +77,25 @@ class Emitter::Access {
   uint32_t span_slot() {
     const bool for_writing = in_.op != Op::Load;
     const ir::Value address = in_.operands[0];
-    const auto parameter = address.is_constant ? std::nullopt : e_.plan_.parameter_of[address.reg()];
+    const auto parameter =
+        address.is_constant ? std::nullopt : e_.plan_.parameter_of[address.reg()];
     auto& spans = e_.image_.parameter_spans;
     if (!parameter) return moving_slot(in_.origin, for_writing);
     for (const ParameterSpan& span : spans)
       if (span.parameter_offset == *parameter && span.for_writing == for_writing) return span.slot;
     if (spans.size() == kFirstMovingSlot) return moving_slot(in_.origin, for_writing);
-    return spans.emplace_back(ParameterSpan{static_cast<uint32_t>(spans.size()), *parameter, for_writing}).slot;
+    return spans
+        .emplace_back(ParameterSpan{static_cast<uint32_t>(spans.size()), *parameter, for_writing})
+        .slot;
   }
 
   void find_span() {
-    const auto fixed = [&](llvm::Type* type, size_t offset) { return b_.load_fixed(type, e_.state_at(offset)); };
-    const auto size_at = [&](size_t offset) { return b_.CreateZExt(fixed(b_.getInt32Ty(), offset), b_.getInt64Ty()); };
+    const auto fixed = [&](llvm::Type* type, size_t offset) {
+      return b_.load_fixed(type, e_.state_at(offset));
+    };
+    const auto size_at = [&](size_t offset) {
+      return b_.CreateZExt(fixed(b_.getInt32Ty(), offset), b_.getInt64Ty());
+    };
     const ir::Kernel& kernel = e_.plan_.kernel;
     if (in_.space == Space::Shared || in_.space == Space::Cluster) {
       host_ = fixed(b_.getPtrTy(), offsetof(BlockState, shared));
@@ -99,8 +110,10 @@ class Emitter::Access {
     } else if (in_.space == Space::Local) {
       limit_ = size_at(offsetof(BlockState, local_size));
       least_size_ = kernel.local_size;
-      Value* first_thread = b_.CreateZExt(b_.CreateMul(e_.warp_, b_.getInt32(kWarpSize)), b_.getInt64Ty());
-      host_ = b_.CreatePtrAdd(fixed(b_.getPtrTy(), offsetof(BlockState, local)), b_.CreateMul(first_thread, limit_));
+      Value* first_thread =
+          b_.CreateZExt(b_.CreateMul(e_.warp_, b_.getInt32(kWarpSize)), b_.getInt64Ty());
+      host_ = b_.CreatePtrAdd(fixed(b_.getPtrTy(), offsetof(BlockState, local)),
+                              b_.CreateMul(first_thread, limit_));
     } else {
       const uint32_t slot = span_slot();
       const auto field = [&](llvm::Type* type, size_t offset) {
@@ -126,28 +139,35 @@ class Emitter::Access {
   Value* fits(Value* position, uint64_t length, bool is_aligned) {
     Value* limit = limit_;
     if (length > margin_ + size_ || (margin_ == 0 && length > 1))
-      limit = b_.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, limit, b_.getInt64(length - margin_ - size_));
+      limit = b_.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, limit,
+                                       b_.getInt64(length - margin_ - size_));
     limit = b_.CreateTrunc(limit, position->getType()->getScalarType());
     Value* shift = b_.number(position, std::countr_zero(size_));
     limit = b_.CreateLShr(limit, std::countr_zero(size_));
     position = is_aligned ? b_.CreateLShr(position, shift)
-                          : b_.CreateIntrinsic(llvm::Intrinsic::fshr, {position->getType()}, {position, position, shift});
+                          : b_.CreateIntrinsic(llvm::Intrinsic::fshr, {position->getType()},
+                                               {position, position, shift});
     return b_.CreateICmpULT(position, position->getType()->isVectorTy() ? b_.splat(limit) : limit);
   }
 
   Value* all_fit(Value* positions) {
-    return b_.CreateIsNull(b_.CreateAnd(e_.mask_, b_.CreateNot(b_.to_mask(fits(positions, size_, false)))));
+    return b_.CreateIsNull(
+        b_.CreateAnd(e_.mask_, b_.CreateNot(b_.to_mask(fits(positions, size_, false)))));
   }
 
-  Value* host_at(Value* position) { return b_.CreatePtrAdd(host_, b_.CreateZExt(position, b_.getInt64Ty())); }
+  Value* host_at(Value* position) {
+    return b_.CreatePtrAdd(host_, b_.CreateZExt(position, b_.getInt64Ty()));
+  }
 
   bool has_aligned_bases() const {
-    return !begin_ && shape_.zero_bits >= static_cast<uint32_t>(std::countr_zero(size_)) && in_.offset % size_ == 0;
+    return !begin_ && shape_.zero_bits >= static_cast<uint32_t>(std::countr_zero(size_)) &&
+           in_.offset % size_ == 0;
   }
 
   bool is_proven_inside() const {
     const Interval extent = shape_.extent();
-    return has_aligned_bases() && shape_.range && shape_.range->low + extent.low + in_.offset >= 0 &&
+    return has_aligned_bases() && shape_.range &&
+           shape_.range->low + extent.low + in_.offset >= 0 &&
            shape_.range->high + extent.high + in_.offset + size_ <= least_size_;
   }
 
@@ -158,19 +178,23 @@ class Emitter::Access {
     for (uint32_t group = 0; group < shape_.groups; ++group) {
       Value* position = position_of(address_.bases[group], extent.low);
       if (!is_proven_inside())
-        is_good = b_.CreateAnd(is_good, fits(position, extent.high - extent.low + size_, has_aligned_bases()));
+        is_good = b_.CreateAnd(
+            is_good, fits(position, extent.high - extent.low + size_, has_aligned_bases()));
       // Apart from the base, a constant offset folds into the instruction.
-      starts.push_back(is_proven_inside() && shape_.range->low >= 0 ? b_.at(host_at(address_.bases[group]), in_.offset)
-                                                                    : b_.at(host_at(position), -extent.low));
+      starts.push_back(is_proven_inside() && shape_.range->low >= 0
+                           ? b_.at(host_at(address_.bases[group]), in_.offset)
+                           : b_.at(host_at(position), -extent.low));
     }
-    return unless_slow(is_good, [&] { return transfer_.by_pattern(starts, shape_.pattern, result_.groups); });
+    return unless_slow(
+        is_good, [&] { return transfer_.by_pattern(starts, shape_.pattern, result_.groups); });
   }
 
   Values scattered() {
     Value* addresses = address_.bases[0];
     const auto apart = [&] {
       Value* positions = position_of(addresses);
-      return unless_slow(all_fit(positions), [&] { return transfer_.by_lanes(host_, positions, in_.size); });
+      return unless_slow(all_fit(positions),
+                         [&] { return transfer_.by_lanes(host_, positions, in_.size); });
     };
     if (in_.op == Op::Atomic || !begin_) return apart();
 
@@ -178,16 +202,19 @@ class Emitter::Access {
     Pattern steps;
     for (uint32_t lane = 0; lane < kWarpSize; ++lane) steps[lane] = int64_t{lane} * size_;
     Value* lead = b_.CreateExtractElement(addresses, uint64_t{0});
-    Value* strays = b_.CreateICmpNE(addresses, b_.CreateAdd(b_.splat(lead), b_.constant_lanes(lead->getType(), steps)));
+    Value* strays = b_.CreateICmpNE(
+        addresses, b_.CreateAdd(b_.splat(lead), b_.constant_lanes(lead->getType(), steps)));
     Value* position = position_of(lead);
     Value* is_run = b_.CreateAnd(b_.CreateIsNull(b_.CreateAnd(b_.to_mask(strays), e_.mask_)),
                                  fits(position, uint64_t{kWarpSize} * size_, false));
-    return b_.choose(is_run, [&] { return transfer_.by_pattern({host_at(position)}, steps, 0); }, apart, false);
+    return b_.choose(
+        is_run, [&] { return transfer_.by_pattern({host_at(position)}, steps, 0); }, apart, false);
   }
 
   Values local() {
     const auto interleave = [&](Value* offset) {
-      return b_.CreateOr(b_.CreateMul(b_.CreateLShr(offset, 2), b_.number(offset, kLocalLine)), b_.CreateAnd(offset, 3));
+      return b_.CreateOr(b_.CreateMul(b_.CreateLShr(offset, 2), b_.number(offset, kLocalLine)),
+                         b_.CreateAnd(offset, 3));
     };
     if (shape_.is_uniform() && in_.size >= 4) {
       Value* offset = position_of(address_.bases[0]);
@@ -197,7 +224,8 @@ class Emitter::Access {
     if (in_.size < 4 && size_ > 4) return slow();
     Value* offsets = position_of(b_.expand(address_));
     return unless_slow(all_fit(offsets), [&] {
-      return transfer_.by_local_lanes(host_, b_.CreateAdd(interleave(offsets), b_.CreateShl(b_.lane_numbers(), 2)));
+      return transfer_.by_local_lanes(
+          host_, b_.CreateAdd(interleave(offsets), b_.CreateShl(b_.lane_numbers(), 2)));
     });
   }
 

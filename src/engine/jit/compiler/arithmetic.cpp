@@ -21,7 +21,8 @@ llvm::Type* with_element(Value* like, llvm::Type* element) {
 }
 
 Value* as_float(LaneBuilder& b, Value* bits) {
-  return b.CreateBitCast(bits, with_element(bits, bits_in(bits) == 32 ? b.getFloatTy() : b.getDoubleTy()));
+  return b.CreateBitCast(
+      bits, with_element(bits, bits_in(bits) == 32 ? b.getFloatTy() : b.getDoubleTy()));
 }
 
 Value* as_bits(LaneBuilder& b, Value* real) {
@@ -70,7 +71,8 @@ Value* rsqrt(LaneBuilder& b, Value* x) {
   if (!b.has_avx512) return b.CreateFDiv(real(x, 1), b.CreateUnaryIntrinsic(Intrinsic::sqrt, x));
   Value* guess = b.by_halves("llvm.x86.avx512.rsqrt14.ps.512", {x, x}, {b.getInt16(0xffff)});
   Value* error = fma(b, b.CreateFNeg(b.CreateFMul(x, guess)), guess, real(x, 1));
-  return b.CreateSelect(is_nan(b, error), guess, fma(b, b.CreateFMul(guess, real(x, 0.5)), error, guess));
+  return b.CreateSelect(is_nan(b, error), guess,
+                        fma(b, b.CreateFMul(guess, real(x, 0.5)), error, guess));
 }
 
 const char* directed_intrinsic(Op op) {
@@ -83,7 +85,8 @@ const char* directed_intrinsic(Op op) {
 }
 
 bool is_directed(const ir::Instruction& in) {
-  return in.rounding != ir::Rounding::Nearest && in.op != Op::RoundToInteger && ir::is_float(in.type);
+  return in.rounding != ir::Rounding::Nearest && in.op != Op::RoundToInteger &&
+         ir::is_float(in.type);
 }
 
 // Gives bits.
@@ -122,8 +125,10 @@ Value* compute_float(LaneBuilder& b, const ir::Instruction& in, const Values& bi
     case Op::Max: {
       const bool is_min = in.op == Op::Min;
       Value* tie = is_min ? b.CreateOr(bits[0], bits[1]) : b.CreateAnd(bits[0], bits[1]);
-      Value* apart = as_bits(b, b.CreateSelect(is_min ? b.CreateFCmpOLT(x, y) : b.CreateFCmpOGT(x, y), x, y));
-      return b.CreateSelect(is_nan(b, y), unless_nan(bits[0]), b.CreateSelect(b.CreateFCmpOEQ(x, y), tie, apart));
+      Value* apart =
+          as_bits(b, b.CreateSelect(is_min ? b.CreateFCmpOLT(x, y) : b.CreateFCmpOGT(x, y), x, y));
+      return b.CreateSelect(is_nan(b, y), unless_nan(bits[0]),
+                            b.CreateSelect(b.CreateFCmpOEQ(x, y), tie, apart));
     }
     case Op::Saturate:
       x = b.CreateSelect(b.CreateFCmpOGT(x, real(x, 0)), x, real(x, 0));
@@ -146,7 +151,8 @@ Value* compute_float(LaneBuilder& b, const ir::Instruction& in, const Values& bi
     }
     case Op::ToHalf: {
       Value* half = as_bits(b, b.CreateFPTrunc(x, with_element(x, b.getHalfTy())));
-      return b.CreateSelect(is_nan(b, x), b.number(bits[0], 0x7fff), b.CreateZExt(half, bits[0]->getType()));
+      return b.CreateSelect(is_nan(b, x), b.number(bits[0], 0x7fff),
+                            b.CreateZExt(half, bits[0]->getType()));
     }
     default:
       return bits[0];
@@ -168,12 +174,14 @@ Value* divide(LaneBuilder& b, const ir::Instruction& in, Value* x, Value* y) {
       return is_signed ? b.CreateSIToFP(value, doubles) : b.CreateUIToFP(value, doubles);
     };
     quotient = b.CreateFDiv(widen(x), widen(divisor));
-    quotient = is_signed ? b.CreateFPToSI(quotient, x->getType()) : b.CreateFPToUI(quotient, x->getType());
+    quotient =
+        is_signed ? b.CreateFPToSI(quotient, x->getType()) : b.CreateFPToUI(quotient, x->getType());
   } else {
     quotient = is_signed ? b.CreateSDiv(x, divisor) : b.CreateUDiv(x, divisor);
   }
-  return b.CreateSelect(is_zero, b.number(x, -1),
-                        in.op == Op::Div ? quotient : b.CreateSub(x, b.CreateMul(quotient, divisor)));
+  return b.CreateSelect(
+      is_zero, b.number(x, -1),
+      in.op == Op::Div ? quotient : b.CreateSub(x, b.CreateMul(quotient, divisor)));
 }
 
 Value* shift(LaneBuilder& b, const ir::Instruction& in, Value* x, Value* count) {
@@ -182,8 +190,8 @@ Value* shift(LaneBuilder& b, const ir::Instruction& in, Value* x, Value* count) 
   if (in.op == Op::Shr && ir::is_signed(in.type))
     return b.CreateAShr(x, b.CreateZExt(b.CreateSelect(is_inside, count, last), x->getType()));
   count = b.CreateZExt(count, x->getType());
-  return b.CreateSelect(is_inside, in.op == Op::Shl ? b.CreateShl(x, count) : b.CreateLShr(x, count),
-                        b.number(x, 0));
+  return b.CreateSelect(
+      is_inside, in.op == Op::Shl ? b.CreateShl(x, count) : b.CreateLShr(x, count), b.number(x, 0));
 }
 
 Value* extreme(LaneBuilder& b, bool is_min, bool is_signed, Value* x, Value* y) {
@@ -203,7 +211,8 @@ Value* compute_integer(LaneBuilder& b, const ir::Instruction& in, Value* x, Valu
       return b.CreateMul(x, y);
     case Op::MulHigh: {
       llvm::Type* wide = x->getType()->getWithNewBitWidth(2 * bits_in(x));
-      Value* product = b.CreateMul(b.CreateIntCast(x, wide, is_signed), b.CreateIntCast(y, wide, is_signed));
+      Value* product =
+          b.CreateMul(b.CreateIntCast(x, wide, is_signed), b.CreateIntCast(y, wide, is_signed));
       return b.CreateTrunc(b.CreateLShr(product, bits_in(x)), x->getType());
     }
     case Op::Div:
@@ -238,21 +247,25 @@ Value* compare(LaneBuilder& b, const ir::Instruction& in, Value* x, Value* y) {
   const int relation = static_cast<int>(in.comparison);
   // LLVM's float predicates are bits too: 1 equal, 2 greater, 4 less, 8 unordered.
   if (ir::is_float(in.type))
-    return b.CreateFCmp(static_cast<Predicate>((relation & 8) | (relation & 1) << 2 | (relation >> 1 & 3)),
-                        as_float(b, x), as_float(b, y));
+    return b.CreateFCmp(
+        static_cast<Predicate>((relation & 8) | (relation & 1) << 2 | (relation >> 1 & 3)),
+        as_float(b, x), as_float(b, y));
   constexpr Predicate kUnsigned[] = {Predicate::ICMP_ULT, Predicate::ICMP_EQ, Predicate::ICMP_ULE,
                                      Predicate::ICMP_UGT, Predicate::ICMP_NE, Predicate::ICMP_UGE};
   const Predicate predicate = kUnsigned[relation - 1];
-  return b.CreateICmp(ir::is_signed(in.type) ? llvm::ICmpInst::getSignedPredicate(predicate) : predicate, x, y);
+  return b.CreateICmp(
+      ir::is_signed(in.type) ? llvm::ICmpInst::getSignedPredicate(predicate) : predicate, x, y);
 }
 
 Value* convert(LaneBuilder& b, const ir::Instruction& in, Value* bits) {
   llvm::Type* type = with_element(bits, b.scalar_type(ir::width_of(in.type)));
-  llvm::Type* real_type = with_element(bits, in.type == ir::Type::F32 ? b.getFloatTy() : b.getDoubleTy());
+  llvm::Type* real_type =
+      with_element(bits, in.type == ir::Type::F32 ? b.getFloatTy() : b.getDoubleTy());
   if (!ir::is_float(in.source_type)) {
     const bool is_signed = ir::is_signed(in.source_type);
     if (!ir::is_float(in.type)) return b.CreateIntCast(bits, type, is_signed);
-    return as_bits(b, is_signed ? b.CreateSIToFP(bits, real_type) : b.CreateUIToFP(bits, real_type));
+    return as_bits(b,
+                   is_signed ? b.CreateSIToFP(bits, real_type) : b.CreateUIToFP(bits, real_type));
   }
   Value* x = as_float(b, bits);
   if (ir::is_float(in.type)) return as_bits(b, b.CreateFPCast(x, real_type));
@@ -263,16 +276,21 @@ Value* convert(LaneBuilder& b, const ir::Instruction& in, Value* bits) {
   const double limit = std::ldexp(1.0, static_cast<int>(bits_in(result)) - (is_signed ? 1 : 0));
   result = b.CreateSelect(b.CreateFCmpOGT(x, real(x, is_signed ? -limit : 0)), result,
                           b.number(result, is_signed ? top : 0));
-  result = b.CreateSelect(b.CreateFCmpOGE(x, real(x, limit)), b.number(result, is_signed ? ~top : -1), result);
-  return b.CreateSelect(is_nan(b, x), b.number(result, bits_in(x) == 64 || bits_in(result) == 64 ? top : 0), result);
+  result = b.CreateSelect(b.CreateFCmpOGE(x, real(x, limit)),
+                          b.number(result, is_signed ? ~top : -1), result);
+  return b.CreateSelect(
+      is_nan(b, x), b.number(result, bits_in(x) == 64 || bits_in(result) == 64 ? top : 0), result);
 }
 
 Value* add_floats(LaneBuilder& b, const ir::Instruction& in, Value* old, Value* value) {
   const bool is_global = in.space == ir::Space::Global;
-  const auto sum = [&](Value* x, Value* y) { return as_bits(b, b.CreateFAdd(as_float(b, x), as_float(b, y))); };
+  const auto sum = [&](Value* x, Value* y) {
+    return as_bits(b, b.CreateFAdd(as_float(b, x), as_float(b, y)));
+  };
   if (in.type == ir::Type::F32)
-    return canonical(b, is_global ? flush_denormal(b, sum(flush_denormal(b, old), flush_denormal(b, value)))
-                                  : sum(old, value));
+    return canonical(
+        b, is_global ? flush_denormal(b, sum(flush_denormal(b, old), flush_denormal(b, value)))
+                     : sum(old, value));
   if (!is_global) return sum(old, value);
   return b.CreateSelect(is_nan(b, as_float(b, value)), value,
                         b.CreateSelect(is_nan(b, as_float(b, old)), old, sum(old, value)));
@@ -294,7 +312,8 @@ Value* compute(LaneBuilder& b, const ir::Instruction& in, const Values& operands
   return ir::makes_canonical_nan(in) && !(in.flags & ir::kAnyNan) ? canonical(b, bits) : bits;
 }
 
-Value* combine(LaneBuilder& b, const ir::Instruction& in, Value* old, Value* value, Value* expected) {
+Value* combine(LaneBuilder& b, const ir::Instruction& in, Value* old, Value* value,
+               Value* expected) {
   using enum ir::Combine;
   switch (in.combine) {
     case Add:
@@ -309,7 +328,8 @@ Value* combine(LaneBuilder& b, const ir::Instruction& in, Value* old, Value* val
     case Xor:
       return b.CreateXor(old, value);
     case Increment:
-      return b.CreateSelect(b.CreateICmpUGE(old, value), b.number(old, 0), b.CreateAdd(old, b.number(old, 1)));
+      return b.CreateSelect(b.CreateICmpUGE(old, value), b.number(old, 0),
+                            b.CreateAdd(old, b.number(old, 1)));
     case Decrement:
       return extreme(b, true, false, b.CreateSub(old, b.number(old, 1)), value);
     case Exchange:
@@ -320,7 +340,9 @@ Value* combine(LaneBuilder& b, const ir::Instruction& in, Value* old, Value* val
   return b.CreateSelect(b.CreateICmpEQ(old, expected), value, old);
 }
 
-bool can_reduce(const ir::Instruction& in) { return !ir::is_float(in.type) && in.combine <= ir::Combine::Xor; }
+bool can_reduce(const ir::Instruction& in) {
+  return !ir::is_float(in.type) && in.combine <= ir::Combine::Xor;
+}
 
 Value* reduce(LaneBuilder& b, const ir::Instruction& in, Value* lanes, Value* mask) {
   const bool is_signed = ir::is_signed(in.type);
@@ -333,7 +355,8 @@ Value* reduce(LaneBuilder& b, const ir::Instruction& in, Value* lanes, Value* ma
       {Intrinsic::vector_reduce_or, 0},
       {Intrinsic::vector_reduce_xor, 0}};
   const auto [intrinsic, identity] = ways[static_cast<int>(in.combine)];
-  return b.CreateUnaryIntrinsic(intrinsic, b.CreateSelect(b.to_flags(mask), lanes, b.number(lanes, identity)));
+  return b.CreateUnaryIntrinsic(intrinsic,
+                                b.CreateSelect(b.to_flags(mask), lanes, b.number(lanes, identity)));
 }
 
 }  // namespace softwarp::engine::jit

@@ -16,7 +16,8 @@ namespace {
 constexpr const char* kPasses =
     "function(mem2reg,early-cse,sccp,simplifycfg,instcombine<no-verify-fixpoint>,reassociate,"
     "loop-mssa(licm),loop(indvars),early-cse,instcombine<no-verify-fixpoint>,adce,simplifycfg)";
-constexpr const char* kPassesForLargeKernels = "function(mem2reg,early-cse,instsimplify,adce,simplifycfg)";
+constexpr const char* kPassesForLargeKernels =
+    "function(mem2reg,early-cse,instsimplify,adce,simplifycfg)";
 constexpr size_t kLargeKernel = 3000;
 
 }  // namespace

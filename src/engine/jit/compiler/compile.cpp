@@ -29,8 +29,10 @@ void dump(const Plan& plan, const std::string& path) {
     for (const uint32_t other : plan.blocks[block].frontier) file << " b" << other;
     for (const ir::Instruction& in : plan.kernel.blocks[block].code) {
       file << "\n  " << ir::print(in);
-      if (const Shape shape = in.results.empty() ? Shape() : plan.shape_of(in.results[0]); shape.groups)
-        file << "  // " << shape.groups << " x base + " << shape.pattern[1] << " .. " << shape.pattern.back();
+      if (const Shape shape = in.results.empty() ? Shape() : plan.shape_of(in.results[0]);
+          shape.groups)
+        file << "  // " << shape.groups << " x base + " << shape.pattern[1] << " .. "
+             << shape.pattern.back();
     }
     file << '\n';
   }
@@ -49,7 +51,9 @@ Image compile(Request request, const std::string& dump_prefix) {
   module.setTargetTriple(triple);
   module.setDataLayout(triple.computeDataLayout());
   Image image = Emitter(plan, declare_entry(module), cpu.has_avx512).emit();
-  link_object(generate_object(llvm::wrap(&module), cpu, ir::block_starts(plan.kernel).back(), dump_prefix), image);
+  link_object(
+      generate_object(llvm::wrap(&module), cpu, ir::block_starts(plan.kernel).back(), dump_prefix),
+      image);
   return image;
 }
 

@@ -1,4 +1,5 @@
-// The loop over warps, the masks of waiting lanes, and the points at which a warp leaves and enters.
+// The loop over warps, the masks of waiting lanes, and the points at which a warp leaves and
+// enters.
 #include <algorithm>
 #include <iterator>
 
@@ -10,7 +11,8 @@ namespace {
 using ir::Op;
 
 constexpr uint32_t kSpinsPerYield = 64;
-// A loop of compare-and-swap takes a warp up to 32 rounds, and should not cost it its compiled code.
+// A loop of compare-and-swap takes a warp up to 32 rounds, and should not cost it its compiled
+// code.
 constexpr uint32_t kSpinsBeforeHandover = 256;
 
 ir::SortedSet intersect(const ir::SortedSet& a, const ir::SortedSet& b) {
@@ -82,15 +84,17 @@ void Emitter::emit_dispatcher() {
   b_.SetInsertPoint(head);
   warp_ = b_.get(warp);
   b_.CreateAssumption(b_.CreateICmpULT(warp_, b_.getInt32(warp_count)));
-  slot_ = b_.CreateGEP(llvm::ArrayType::get(b_.getInt8Ty(), sizeof(WarpSlot)),
-                       state_at(offsetof(BlockState, warps)), b_.CreateZExt(warp_, b_.getInt64Ty()));
+  slot_ =
+      b_.CreateGEP(llvm::ArrayType::get(b_.getInt8Ty(), sizeof(WarpSlot)),
+                   state_at(offsetof(BlockState, warps)), b_.CreateZExt(warp_, b_.getInt64Ty()));
   entering_lanes_ = b_.load(b_.getInt32Ty(), b_.at(slot_, offsetof(WarpSlot, live)));
   b_.branch_likely(b_.CreateIsNotNull(entering_lanes_), enter, next_warp_);
 
   b_.SetInsertPoint(enter);
   declare_registers();
   b_.CreateStore(b_.getInt32(0), parted_spins_);
-  entries_ = b_.CreateSwitch(b_.load(b_.getInt32Ty(), b_.at(slot_, offsetof(WarpSlot, point))), nowhere);
+  entries_ =
+      b_.CreateSwitch(b_.load(b_.getInt32Ty(), b_.at(slot_, offsetof(WarpSlot, point))), nowhere);
   b_.SetInsertPoint(nowhere);
   b_.CreateUnreachable();
 
@@ -134,7 +138,9 @@ void Emitter::add_entry(PointKind kind, uint32_t block, const ir::Instruction* b
     Value* count = b_.load(b_.getInt32Ty(), b_.at(slot_, offsetof(WarpSlot, result)));
     keep(reg, b_.convert(b_.hold_uniform(ir::Width::B32, count), plan_.shapes[reg]));
   }
-  go_on({{block, plan_.blocks[block].may_lack_lanes ? entering_lanes_ : b_.getInt32(ir::kAllLanes)}}, block);
+  go_on(
+      {{block, plan_.blocks[block].may_lack_lanes ? entering_lanes_ : b_.getInt32(ir::kAllLanes)}},
+      block);
 }
 
 void Emitter::emit_block(uint32_t block) {
@@ -161,7 +167,8 @@ void Emitter::emit_block(uint32_t block) {
 
 Emitter::Waiting Emitter::waiting_lanes() {
   Waiting waiting;
-  for (const uint32_t block : plan_.blocks[block_].frontier) waiting[block] = b_.get(pending(block));
+  for (const uint32_t block : plan_.blocks[block_].frontier)
+    waiting[block] = b_.get(pending(block));
   return waiting;
 }
 
@@ -209,7 +216,8 @@ void Emitter::emit_terminator(const ir::Instruction& last) {
     Waiting waiting = waiting_lanes();
     for (int side = 0; side < 2; ++side)
       if (!plan_.is_exit(last.targets[side]))
-        send(waiting, last.targets[side], b_.CreateAnd(mask_, side ? b_.CreateNot(condition) : condition));
+        send(waiting, last.targets[side],
+             b_.CreateAnd(mask_, side ? b_.CreateNot(condition) : condition));
     return go_on(waiting, {});
   }
   BasicBlock* sides[] = {b_.new_block(), b_.new_block()};
@@ -261,11 +269,12 @@ void Emitter::hand_over_if(Value* condition, const ir::Instruction& in) {
 
 void Emitter::emit_barrier(const ir::Instruction& in) {
   hand_over_if(b_.CreateIsNotNull(other_lanes()), in);
-  const bool is_plain = in.barrier == ir::BarrierKind::Sync && is_zero(in.operands[0]) && is_zero(in.operands[1]);
+  const bool is_plain =
+      in.barrier == ir::BarrierKind::Sync && is_zero(in.operands[0]) && is_zero(in.operands[1]);
   save(intersect(unsaved_before(plan_, block_, in), plan_.live[block_ + 1]));
   if (is_plain) b_.CreateStore(b_.getTrue(), barrier_reached_);
   for (size_t i = 0; i < std::size(BlockState().barrier_operands) && !is_plain; ++i) {
-    Value* operand = i < 2 ? in_some_lane(read(in.operands[i]))
+    Value* operand = i < 2                    ? in_some_lane(read(in.operands[i]))
                      : i < in.operands.size() ? read_lanes(in.operands[i])
                                               : b_.getInt32(0);
     b_.store(operand, state_at(offsetof(BlockState, barrier_operands) + i * sizeof(uint32_t)));
@@ -278,7 +287,8 @@ void Emitter::emit_yield(const ir::Instruction& in) {
   // Others may have written anything by now, so no load moves out of this loop.
   b_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent, llvm::SyncScope::SingleThread);
   Value* is_parted = b_.CreateIsNotNull(other_lanes());
-  Value* parted_spins = b_.CreateSelect(is_parted, b_.CreateAdd(b_.get(parted_spins_), b_.getInt32(1)), b_.getInt32(0));
+  Value* parted_spins = b_.CreateSelect(
+      is_parted, b_.CreateAdd(b_.get(parted_spins_), b_.getInt32(1)), b_.getInt32(0));
   b_.CreateStore(parted_spins, parted_spins_);
   hand_over_if(b_.CreateICmpUGT(parted_spins, b_.getInt32(kSpinsBeforeHandover)), in);
 
@@ -287,7 +297,8 @@ void Emitter::emit_yield(const ir::Instruction& in) {
   BasicBlock* stay = b_.new_block();
   BasicBlock* go = b_.new_block();
   b_.store(spins, counter);
-  b_.branch_likely(b_.CreateOr(is_parted, b_.CreateICmpULT(spins, b_.getInt32(kSpinsPerYield))), stay, go);
+  b_.branch_likely(b_.CreateOr(is_parted, b_.CreateICmpULT(spins, b_.getInt32(kSpinsPerYield))),
+                   stay, go);
   b_.SetInsertPoint(go);
   b_.store(b_.getInt32(0), counter);
   save(intersect(unsaved_before(plan_, block_, in), plan_.live[block_ + 1]));

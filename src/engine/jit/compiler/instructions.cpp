@@ -15,8 +15,9 @@ void Emitter::emit_instruction(const ir::Instruction& in) {
   if (in.op == Op::ReadSpecial) return emit_special(in);
   if (in.op == Op::ActiveMask) return write(in.results[0], b_.hold_uniform(Width::B32, mask_));
   if (in.op == Op::Fence) {
-    b_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent,
-                   in.scope >= ir::Scope::Device ? llvm::SyncScope::System : llvm::SyncScope::SingleThread);
+    b_.CreateFence(
+        llvm::AtomicOrdering::SequentiallyConsistent,
+        in.scope >= ir::Scope::Device ? llvm::SyncScope::System : llvm::SyncScope::SingleThread);
   } else if (in.op == Op::AddressOf) {
     // Other symbols have become constants.
     Value* table = b_.load_fixed(b_.getPtrTy(), state_at(offsetof(BlockState, variables)));
@@ -45,7 +46,8 @@ LaneBuilder::Values Emitter::call_runtime(const ir::Instruction& in) {
     // Expanding the address is left to the runtime, which keeps this cold code short.
     const Form& form = *operand.form;
     for (uint32_t part = 0; part < form.groups + (form.jump ? 1 : 0); ++part)
-      b_.store(b_.CreateZExt(part < form.groups ? operand.bases[part] : operand.wrapped, b_.getInt64Ty()),
+      b_.store(b_.CreateZExt(part < form.groups ? operand.bases[part] : operand.wrapped,
+                             b_.getInt64Ty()),
                b_.at(call_values_, part * sizeof(uint64_t)));
     const AffineAccess access{in.origin, form};
     llvm::Constant* bytes = llvm::ConstantDataArray::getString(
@@ -59,10 +61,12 @@ LaneBuilder::Values Emitter::call_runtime(const ir::Instruction& in) {
   std::vector<llvm::Type*> types;
   for (Value* argument : arguments) types.push_back(argument->getType());
   b_.CreateCall(llvm::FunctionType::get(b_.getVoidTy(), types, false),
-                b_.load(b_.getPtrTy(), state_at(offsetof(BlockState, calls) + function)), arguments);
+                b_.load(b_.getPtrTy(), state_at(offsetof(BlockState, calls) + function)),
+                arguments);
   Values results;
   for (size_t i = 0; i < in.results.size(); ++i)
-    results.push_back(b_.load(b_.vector_type(in.results[i].width), place(in.operands.size() + i), 64));
+    results.push_back(
+        b_.load(b_.vector_type(in.results[i].width), place(in.operands.size() + i), 64));
   return results;
 }
 
@@ -74,7 +78,8 @@ Value* Emitter::find_wrapped(const ir::Instruction& in, const Held& narrow) {
   const int64_t least = is_signed ? INT32_MIN : 0;
   const auto below = is_signed ? llvm::CmpInst::ICMP_SLE : llvm::CmpInst::ICMP_ULE;
   const auto order = is_rising ? below : llvm::CmpInst::getSwappedPredicate(below);
-  Value* limit = b_.number(narrow.bases[0], is_rising ? least + UINT32_MAX - extent.high : least - extent.low);
+  Value* limit =
+      b_.number(narrow.bases[0], is_rising ? least + UINT32_MAX - extent.high : least - extent.low);
   Value* is_safe = b_.getTrue();
   for (uint32_t group = 0; group < narrow.form->groups; ++group)
     is_safe = b_.CreateAnd(is_safe, b_.CreateICmp(order, narrow.bases[group], limit));
@@ -84,7 +89,8 @@ Value* Emitter::find_wrapped(const ir::Instruction& in, const Held& narrow) {
         // The call keeps LLVM from running this arm always, in order to save the branch.
         b_.CreateIntrinsic(llvm::Intrinsic::sideeffect, {});
         Value* lanes = b_.expand(narrow);
-        Value* bases = b_.CreateSub(lanes, b_.constant_lanes(b_.getInt32Ty(), narrow.form->pattern));
+        Value* bases =
+            b_.CreateSub(lanes, b_.constant_lanes(b_.getInt32Ty(), narrow.form->pattern));
         return Values{b_.CreateNot(b_.to_mask(b_.CreateICmp(order, bases, lanes)))};
       })[0];
 }
@@ -97,7 +103,8 @@ Value* Emitter::compare_run(const ir::Instruction& in) {
   for (int side = 0; side < 2; ++side) {
     const Shape lanes = plan_.shape_of(in.operands[side]);
     bool is_run = lanes.groups == 1 && lanes.never_wraps(is_signed);
-    for (uint32_t lane = 0; lane < kWarpSize; ++lane) is_run = is_run && lanes.pattern[lane] == lane;
+    for (uint32_t lane = 0; lane < kWarpSize; ++lane)
+      is_run = is_run && lanes.pattern[lane] == lane;
     if (!is_run || !plan_.shape_of(in.operands[1 - side]).is_uniform()) continue;
     const auto wide = [&](int index) {
       return b_.CreateIntCast(read(in.operands[index]).bases[0], b_.getInt64Ty(), is_signed);
@@ -115,8 +122,9 @@ Value* Emitter::compare_run(const ir::Instruction& in) {
       const bool is_strict = (in.comparison == Lt || in.comparison == Ge) == (side == 0);
       is_opposite = (in.comparison == Gt || in.comparison == Ge) == (side == 0);
       Value* count = b_.CreateAdd(distance, b_.getInt64(is_strict ? 0 : 1));
-      mask = b_.CreateSub(bit(clamp(llvm::Intrinsic::smin, clamp(llvm::Intrinsic::smax, count, 0), kWarpSize)),
-                          b_.getInt64(1));
+      mask = b_.CreateSub(
+          bit(clamp(llvm::Intrinsic::smin, clamp(llvm::Intrinsic::smax, count, 0), kWarpSize)),
+          b_.getInt64(1));
     }
     mask = b_.CreateTrunc(mask, b_.getInt32Ty());
     return is_opposite ? b_.CreateNot(mask) : mask;
@@ -135,11 +143,13 @@ void Emitter::emit_pure(const ir::Instruction& in) {
     // A base is the value in its group's first lane, whatever the operation.
     Held result{&shape, target.width};
     for (uint32_t group = 0; group < shape.groups; ++group) {
-      for (size_t i = 0; i < operands.size(); ++i) values[i] = b_.in_lane(operands[i], group * kWarpSize / shape.groups);
+      for (size_t i = 0; i < operands.size(); ++i)
+        values[i] = b_.in_lane(operands[i], group * kWarpSize / shape.groups);
       result.bases[group] = compute(b_, in, values);
     }
     if (shape.jump && in.op == Op::Select)
-      result.wrapped = b_.CreateSelect(values[0], b_.convert(operands[1], shape).wrapped, b_.convert(operands[2], shape).wrapped);
+      result.wrapped = b_.CreateSelect(values[0], b_.convert(operands[1], shape).wrapped,
+                                       b_.convert(operands[2], shape).wrapped);
     else if (shape.jump && operands[0].width == Width::B32)
       result.wrapped = find_wrapped(in, operands[0]);
     else if (shape.jump)
@@ -155,7 +165,8 @@ void Emitter::emit_pure(const ir::Instruction& in) {
   else if (in.op == Op::Select && in.type != ir::Type::Pred)
     values[0] = b_.to_flags(values[0]);
   Value* result = in.op == Op::Select && in.type == ir::Type::Pred && operands[0].is_vector()
-                      ? b_.CreateOr(b_.CreateAnd(values[0], values[1]), b_.CreateAnd(b_.CreateNot(values[0]), values[2]))
+                      ? b_.CreateOr(b_.CreateAnd(values[0], values[1]),
+                                    b_.CreateAnd(b_.CreateNot(values[0]), values[2]))
                       : compute(b_, in, values);
   write(target, b_.hold_vector(target.width, in.op == Op::Compare ? b_.to_mask(result) : result));
 }
@@ -170,30 +181,39 @@ void Emitter::emit_special(const ir::Instruction& in) {
   } else if (in.special == ir::Special::Warp) {
     result.bases[0] = b_.CreateZExt(warp_, type);
   } else if (in.special > ir::Special::Warp) {
-    result.bases[0] = b_.load_fixed(type, state_at(offsetof(BlockState, specials) + sizeof(uint64_t) * static_cast<size_t>(in.special)));
+    result.bases[0] =
+        b_.load_fixed(type, state_at(offsetof(BlockState, specials) +
+                                     sizeof(uint64_t) * static_cast<size_t>(in.special)));
   } else {
-    const uint32_t divisors[] = {1, block.x, block.x * block.y, static_cast<uint32_t>(block.count())};
+    const uint32_t divisors[] = {1, block.x, block.x * block.y,
+                                 static_cast<uint32_t>(block.count())};
     const uint32_t* divisor = &divisors[static_cast<int>(in.special)];
     const auto index_of = [&](Value* thread) {
-      if (divisor[1] != block.count()) thread = b_.CreateURem(thread, b_.number(thread, divisor[1]));
-      return b_.CreateZExt(b_.CreateUDiv(thread, b_.number(thread, divisor[0])), thread->getType()->getWithNewType(type));
+      if (divisor[1] != block.count())
+        thread = b_.CreateURem(thread, b_.number(thread, divisor[1]));
+      return b_.CreateZExt(b_.CreateUDiv(thread, b_.number(thread, divisor[0])),
+                           thread->getType()->getWithNewType(type));
     };
     Value* first = b_.CreateMul(warp_, b_.getInt32(kWarpSize));
-    if (shape.is_vector()) result.bases[0] = index_of(b_.CreateAdd(b_.splat(first), b_.lane_numbers()));
+    if (shape.is_vector())
+      result.bases[0] = index_of(b_.CreateAdd(b_.splat(first), b_.lane_numbers()));
     for (uint32_t group = 0; group < shape.groups; ++group)
-      result.bases[group] = index_of(b_.CreateAdd(first, b_.getInt32(group * kWarpSize / shape.groups)));
+      result.bases[group] =
+          index_of(b_.CreateAdd(first, b_.getInt32(group * kWarpSize / shape.groups)));
   }
   write(in.results[0], result);
 }
 
 Value* Emitter::in_some_lane(const Held& value) {
-  if (value.form->groups == 1 && value.form->pattern == Pattern() && !value.form->jump) return value.bases[0];
+  if (value.form->groups == 1 && value.form->pattern == Pattern() && !value.form->jump)
+    return value.bases[0];
   return b_.CreateExtractElement(b_.expand(value), b_.first_lane(mask_));
 }
 
 Value* Emitter::permute(Value* values, Value* sources) {
   sources = b_.CreateAnd(sources, kWarpSize - 1);
-  if (const auto* known = llvm::dyn_cast<llvm::Constant>(sources); known && !known->containsConstantExpression() && !llvm::isa<llvm::ConstantExpr>(known)) {
+  if (const auto* known = llvm::dyn_cast<llvm::Constant>(sources);
+      known && !known->containsConstantExpression() && !llvm::isa<llvm::ConstantExpr>(known)) {
     llvm::SmallVector<int> picks;
     llvm::ShuffleVectorInst::getShuffleMask(known, picks);
     return b_.CreateShuffleVector(values, picks);
@@ -206,13 +226,15 @@ Value* Emitter::permute(Value* values, Value* sources) {
       return b_.CreateIntrinsic(llvm::Intrinsic::lookupIntrinsicID(name), {}, arguments);
     };
     if (b_.has_avx512) {
-      parts.push_back(call("llvm.x86.avx512.vpermi2var.d.512", {b_.slice(values, 0, 16), picks, b_.slice(values, 16, 16)}));
+      parts.push_back(call("llvm.x86.avx512.vpermi2var.d.512",
+                           {b_.slice(values, 0, 16), picks, b_.slice(values, 16, 16)}));
       continue;
     }
     Value* part = nullptr;
     for (uint32_t from = 0; from < kWarpSize; from += width) {
       Value* picked = call("llvm.x86.avx2.permd", {b_.slice(values, from, width), picks});
-      part = part ? b_.CreateSelect(b_.CreateICmpSGE(picks, b_.number(picks, from)), picked, part) : picked;
+      part = part ? b_.CreateSelect(b_.CreateICmpSGE(picks, b_.number(picks, from)), picked, part)
+                  : picked;
     }
     parts.push_back(part);
   }
@@ -227,17 +249,21 @@ void Emitter::emit_collective(const ir::Instruction& in) {
   if (!is_active_only && !plan_.kernel.lock_step && !plan_.blocks[block_].frontier.empty())
     hand_over_if(b_.CreateIsNotNull(
                      is_one_group ? b_.CreateAnd(members, other_lanes())
-                                  : b_.CreateAnd(mask_, b_.to_mask(b_.CreateIsNotNull(b_.CreateAnd(members, b_.splat(other_lanes())))))),
+                                  : b_.CreateAnd(mask_, b_.to_mask(b_.CreateIsNotNull(b_.CreateAnd(
+                                                            members, b_.splat(other_lanes())))))),
                  in);
   if (in.op == Op::SyncWarp) return;
 
   const auto give = [&](Value* result) {
-    write(in.results[0], result->getType()->isVectorTy() ? b_.hold_vector(Width::B32, result) : b_.hold_uniform(Width::B32, result));
+    write(in.results[0], result->getType()->isVectorTy() ? b_.hold_vector(Width::B32, result)
+                                                         : b_.hold_uniform(Width::B32, result));
   };
   const auto among_members = [&](Value* lanes) {
     const bool is_vector = lanes->getType()->isVectorTy();
     lanes = b_.CreateAnd(lanes, is_vector ? b_.splat(mask_) : mask_);
-    if (is_vector == is_one_group) return is_vector ? b_.CreateAnd(lanes, b_.splat(members)) : b_.CreateAnd(b_.splat(lanes), members);
+    if (is_vector == is_one_group)
+      return is_vector ? b_.CreateAnd(lanes, b_.splat(members))
+                       : b_.CreateAnd(b_.splat(lanes), members);
     return b_.CreateAnd(lanes, members);
   };
   const Held offered = read(in.operands[1]);
@@ -245,10 +271,13 @@ void Emitter::emit_collective(const ir::Instruction& in) {
   if (in.op == Op::Ballot) return give(among_members(values));
   if (in.op == Op::Shuffle) {
     if (plan_.shape_of(in.operands[1]).is_uniform()) return give(offered.bases[0]);
-    if (!plan_.shape_of(in.operands[2]).is_uniform()) return give(permute(values, read_lanes(in.operands[2])));
-    return give(b_.CreateExtractElement(values, b_.CreateAnd(read(in.operands[2]).bases[0], kWarpSize - 1)));
+    if (!plan_.shape_of(in.operands[2]).is_uniform())
+      return give(permute(values, read_lanes(in.operands[2])));
+    return give(b_.CreateExtractElement(
+        values, b_.CreateAnd(read(in.operands[2]).bases[0], kWarpSize - 1)));
   }
-  if (in.op == Op::Reduce && is_one_group) return give(reduce(b_, in, values, b_.CreateAnd(members, mask_)));
+  if (in.op == Op::Reduce && is_one_group)
+    return give(reduce(b_, in, values, b_.CreateAnd(members, mask_)));
 
   const auto lane_of = b_.lane_reader(in.op == Op::Match ? values : members, 0);
   b_.for_each_lane(mask_, [&](Value* lane) {

@@ -12,7 +12,8 @@ namespace {
 
 template <class T>
 std::span<const T> entries(std::string_view object, const Elf64_Shdr& section) {
-  return {reinterpret_cast<const T*>(object.data() + section.sh_offset), section.sh_size / sizeof(T)};
+  return {reinterpret_cast<const T*>(object.data() + section.sh_offset),
+          section.sh_size / sizeof(T)};
 }
 
 }  // namespace
@@ -37,7 +38,8 @@ void link_object(std::string_view object, Image& image) {
 
   const auto address_of = [&](const Elf64_Sym& symbol) {
     if (symbol.st_shndx >= starts.size() || starts[symbol.st_shndx] < 0)
-      throw std::runtime_error(std::string("the code needs the symbol ") + (names + symbol.st_name));
+      throw std::runtime_error(std::string("the code needs the symbol ") +
+                               (names + symbol.st_name));
     return starts[symbol.st_shndx] + symbol.st_value;
   };
   for (const Elf64_Sym& symbol : symbols)

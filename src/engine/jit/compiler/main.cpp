@@ -16,8 +16,10 @@ int main(int argc, char** argv) {
   sigprocmask(SIG_SETMASK, &none, nullptr);
   std::signal(SIGXFSZ, SIG_IGN);
   try {
-    std::optional<Request> request = argc == 2 ? decode_request(read_all(STDIN_FILENO)) : std::nullopt;
-    if (!request) throw std::runtime_error("softwarp-jit is run by Softwarp's libraries, not by hand");
+    std::optional<Request> request =
+        argc == 2 ? decode_request(read_all(STDIN_FILENO)) : std::nullopt;
+    if (!request)
+      throw std::runtime_error("softwarp-jit is run by Softwarp's libraries, not by hand");
     const char* folder = std::getenv(kDumpVariable);
     const std::string image =
         encode(compile(std::move(*request), folder ? fmt::format("{}/{}", folder, getpid()) : ""));

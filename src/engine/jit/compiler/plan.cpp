@@ -83,7 +83,9 @@ bool Plan::must_blend(uint32_t block, uint32_t reg) const {
 }
 
 bool Plan::infer_shapes(uint32_t block) {
-  const auto has_shape = [&](ir::Value value) { return value.is_constant || changes_[value.reg()]; };
+  const auto has_shape = [&](ir::Value value) {
+    return value.is_constant || changes_[value.reg()];
+  };
   const auto is_settled = [&](ir::Value value) {
     return changes_[value.reg()] && shapes[value.reg()].is_vector();
   };
@@ -94,7 +96,9 @@ bool Plan::infer_shapes(uint32_t block) {
     const Shape given = result_shape_of(in);
     for (const ir::Value& result : in.results) {
       const uint32_t reg = result.reg();
-      Shape shape = must_blend(block, reg) ? Shape() : changes_[reg] ? join(shapes[reg], given) : given;
+      Shape shape = must_blend(block, reg) ? Shape()
+                    : changes_[reg]        ? join(shapes[reg], given)
+                                           : given;
       // A register that is read before it is written holds anything.
       if (ir::contains(live[0], reg)) shape.range.reset();
       if (changes_[reg] && shape == shapes[reg]) continue;
@@ -181,7 +185,9 @@ void Plan::trace_parameters() {
   constexpr int64_t kNone = -1;
   constexpr int64_t kUnknown = -2;
   std::vector<int64_t> source(kernel.registers.size(), kNone);
-  const auto merge = [](int64_t a, int64_t b) { return a == kNone || a == b ? b : b == kNone ? a : kUnknown; };
+  const auto merge = [](int64_t a, int64_t b) {
+    return a == kNone || a == b ? b : b == kNone ? a : kUnknown;
+  };
   const auto source_of = [&](const ir::Instruction& in, size_t result) {
     if (in.op == Op::Load && in.space == ir::Space::Param && in.operands[0].is_constant) {
       const uint64_t offset = in.operands[0].bits + in.offset + 8 * result;

@@ -10,7 +10,8 @@ namespace {
 constexpr uint32_t kScalarSize = 8;
 
 LaneBuilder::Values parts_of(const Held& held) {
-  LaneBuilder::Values parts(held.bases.begin(), held.bases.begin() + std::max(held.form->groups, 1U));
+  LaneBuilder::Values parts(held.bases.begin(),
+                            held.bases.begin() + std::max(held.form->groups, 1U));
   if (held.form->jump) parts.push_back(held.wrapped);
   return parts;
 }
@@ -40,19 +41,22 @@ void Emitter::declare_registers() {
     for (const uint32_t reg : alive) {
       if (!variables_[reg].empty()) continue;
       for (llvm::Type* type : part_types(reg))
-        b_.CreateStore(llvm::Constant::getNullValue(type), variables_[reg].emplace_back(b_.variable(type)));
+        b_.CreateStore(llvm::Constant::getNullValue(type),
+                       variables_[reg].emplace_back(b_.variable(type)));
     }
 }
 
 Held Emitter::read(ir::Value value) {
   if (value.is_constant)
-    return b_.hold_uniform(value.width, llvm::ConstantInt::get(b_.scalar_type(value.width), value.bits));
+    return b_.hold_uniform(value.width,
+                           llvm::ConstantInt::get(b_.scalar_type(value.width), value.bits));
   if (const auto found = known_.find(value.reg()); found != known_.end()) return found->second;
   const Shape& shape = plan_.shapes[value.reg()];
   Values parts;
   for (llvm::AllocaInst* variable : variables_[value.reg()]) parts.push_back(b_.get(variable));
   if (shape.range && shape.range->low == shape.range->high)
-    for (uint32_t group = 0; group < shape.groups; ++group) parts[group] = b_.number(parts[group], shape.range->low);
+    for (uint32_t group = 0; group < shape.groups; ++group)
+      parts[group] = b_.number(parts[group], shape.range->low);
   return from_parts(value.reg(), parts);
 }
 
@@ -92,7 +96,8 @@ std::vector<SavedRegister> Emitter::describe(const ir::SortedSet& registers) {
       if (known == image_.forms.end()) known = image_.forms.insert(known, form);
       const uint32_t size = form.groups ? kScalarSize * part_types(reg).size()
                                         : interp::bytes_of(plan_.kernel.registers[reg]);
-      entry->second = {reg, allocate_in_frame(size), static_cast<uint32_t>(known - image_.forms.begin())};
+      entry->second = {reg, allocate_in_frame(size),
+                       static_cast<uint32_t>(known - image_.forms.begin())};
     }
     described.push_back(entry->second);
   }
@@ -125,7 +130,8 @@ void Emitter::restore(const ir::SortedSet& registers) {
     Values parts;
     for (llvm::Type* type : part_types(saved.reg)) {
       Value* place = b_.at(base, saved.offset + parts.size() * kScalarSize);
-      parts.push_back(type->isIntegerTy(1) ? b_.CreateTrunc(b_.load(b_.getInt8Ty(), place), type) : b_.load(type, place));
+      parts.push_back(type->isIntegerTy(1) ? b_.CreateTrunc(b_.load(b_.getInt8Ty(), place), type)
+                                           : b_.load(type, place));
     }
     keep(saved.reg, from_parts(saved.reg, parts));
   }

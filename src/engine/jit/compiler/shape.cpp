@@ -48,7 +48,8 @@ Shape normalize(Shape shape) {
     shape.zero_bits = std::min(shape.zero_bits, zeros_of(lead));
     for (uint32_t lane = first; lane < first + run; ++lane) shape.pattern[lane] -= lead;
   }
-  if (shape.range) shape.range = checked(shape.range->low + moved.low, shape.range->high + moved.high);
+  if (shape.range)
+    shape.range = checked(shape.range->low + moved.low, shape.range->high + moved.high);
   if (shape.range && shape.range->low == shape.range->high)
     shape.zero_bits = zeros_of(shape.range->low);
   const Interval extent = shape.extent();
@@ -85,7 +86,8 @@ Shape thread_index(int dimension, Dim3 block) {
     const uint32_t run = kWarpSize / groups;
     Shape shape = with_bases(kAllZero, Interval{}, groups);
     bool repeats = true;
-    for (uint32_t thread = 0; thread < (threads + kWarpSize - 1) / kWarpSize * kWarpSize; ++thread) {
+    for (uint32_t thread = 0; thread < (threads + kWarpSize - 1) / kWarpSize * kWarpSize;
+         ++thread) {
       const int64_t base = index(thread / run * run);
       if (thread < kWarpSize) shape.pattern[thread] = index(thread) - base;
       repeats = repeats && shape.pattern[thread % kWarpSize] == index(thread) - base;
@@ -157,8 +159,8 @@ Shape bitwise(const ir::Instruction& in, const Shape& shape, int64_t bits) {
   const bool is_mask = in.op == Op::And && bits >= 0;
   // A carry out of the pattern cannot matter if the high bits are all dropped or all kept.
   const bool ignores_carry =
-      !shape.jump && ((is_mask && bits <= low_bits) ||
-                      (bits | low_bits) == (in.op == Op::And ? -1 : low_bits));
+      !shape.jump &&
+      ((is_mask && bits <= low_bits) || (bits | low_bits) == (in.op == Op::And ? -1 : low_bits));
   if (!ignores_carry && !is_disjoint(shape)) return {};
   Shape result = with_bases(std::min(shape.zero_bits, 31U), {}, shape.groups);
   if (in.op == Op::And) result.zero_bits = std::max(result.zero_bits, zeros_of(bits));
@@ -176,7 +178,8 @@ Shape shift_right(const ir::Instruction& in, const Shape& shape, int64_t count) 
   const bool is_exact = shape.never_wraps(ir::is_signed(in.type)) && count <= shape.zero_bits &&
                         ir::width_of(in.type) == ir::Width::B32;
   if (count < 0 || count > 31 || (!is_exact && !is_disjoint(shape))) return {};
-  Shape result = with_bases(shape.zero_bits - std::min<uint32_t>(shape.zero_bits, count), {}, shape.groups);
+  Shape result =
+      with_bases(shape.zero_bits - std::min<uint32_t>(shape.zero_bits, count), {}, shape.groups);
   if (shape.range && (shape.range->low >= 0 || ir::is_signed(in.type)))
     result.range = Interval{shape.range->low >> count, shape.range->high >> count};
   return with_pattern(result, [&](uint32_t lane) { return shape.pattern[lane] >> count; });
@@ -210,7 +213,8 @@ Shape evaluate_lanes(const ir::Instruction& in, std::span<const Shape> operands)
     results[lane] = as_signed(in.results[0].width, *bits);
     if (!checked(results[lane], results[lane])) return {};
   }
-  return with_pattern(with_bases(kAllZero, Interval{}), [&](uint32_t lane) { return results[lane]; });
+  return with_pattern(with_bases(kAllZero, Interval{}),
+                      [&](uint32_t lane) { return results[lane]; });
 }
 
 // What keeps a pattern. Gives a vector otherwise.
@@ -337,7 +341,8 @@ Shape join(const Shape& first, const Shape& second) {
     a.zero_bits = std::min(a.zero_bits, b.zero_bits);
     a.jump = a.jump ? a.jump : b.jump;
     if (a.range && b.range)
-      a.range = Interval{std::min(a.range->low, b.range->low), std::max(a.range->high, b.range->high)};
+      a.range =
+          Interval{std::min(a.range->low, b.range->low), std::max(a.range->high, b.range->high)};
     else
       a.range.reset();
     return a;

@@ -15,7 +15,8 @@ struct Interval {
   bool operator==(const Interval&) const = default;
 };
 
-// A base is the value in its group's first lane, so the pattern is 0 there. The default is a vector.
+// A base is the value in its group's first lane, so the pattern is 0 there. The default is a
+// vector.
 struct Shape : Form {
   std::optional<Interval> range;  // of the bases, as signed numbers
 

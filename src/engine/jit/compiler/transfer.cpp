@@ -29,7 +29,8 @@ Transfer::Transfer(LaneBuilder& builder, const ir::Instruction& in, Value* mask)
 
 Value* Transfer::widen(Value* elements) {
   if (size_ >= 4) return elements;
-  return b_.CreateIntCast(elements, elements->getType()->getWithNewBitWidth(32), ir::is_signed(in_.type));
+  return b_.CreateIntCast(elements, elements->getType()->getWithNewBitWidth(32),
+                          ir::is_signed(in_.type));
 }
 
 Value* Transfer::narrow(Value* lanes) {
@@ -37,7 +38,8 @@ Value* Transfer::narrow(Value* lanes) {
 }
 
 // Cuts the warp into the fewest equal runs of lanes that each lie close together.
-bool Transfer::find_runs(const Values& starts, const Pattern& pattern, std::vector<Run>& runs) const {
+bool Transfer::find_runs(const Values& starts, const Pattern& pattern,
+                         std::vector<Run>& runs) const {
   // Shorter runs that are dense are better than long ones with gaps.
   for (const int64_t sparsest : {int64_t{1}, in_.op == Op::Load ? kSparsestLoad : kSparsestStore})
     for (uint32_t lanes = kWarpSize / starts.size(); lanes >= kShortestRun; lanes /= 2) {
@@ -45,8 +47,10 @@ bool Transfer::find_runs(const Values& starts, const Pattern& pattern, std::vect
       for (uint32_t first = 0; first < kWarpSize; first += lanes) {
         const std::set<int64_t> offsets(&pattern[first], &pattern[first] + lanes);
         const int64_t elements = (*offsets.rbegin() - *offsets.begin()) / size_ + count_;
-        if (elements <= sparsest * lanes * count_ && (in_.op == Op::Load || offsets.size() == lanes))
-          runs.push_back({starts[first * starts.size() / kWarpSize], first, lanes, *offsets.begin(), elements});
+        if (elements <= sparsest * lanes * count_ &&
+            (in_.op == Op::Load || offsets.size() == lanes))
+          runs.push_back({starts[first * starts.size() / kWarpSize], first, lanes, *offsets.begin(),
+                          elements});
       }
       if (runs.size() * lanes == kWarpSize) return true;
     }
@@ -56,7 +60,8 @@ bool Transfer::find_runs(const Values& starts, const Pattern& pattern, std::vect
 Values Transfer::load_runs(const std::vector<Run>& runs, const Pattern& pattern) {
   std::vector<Values> parts(count_);
   for (const Run& run : runs) {
-    Value* all = b_.load(b_.lanes_of(b_.getIntNTy(8 * size_), run.elements), b_.at(run.start, run.low));
+    Value* all =
+        b_.load(b_.lanes_of(b_.getIntNTy(8 * size_), run.elements), b_.at(run.start, run.low));
     for (uint32_t element = 0; element < count_; ++element) {
       std::vector<int> picks;
       for (uint32_t lane = run.first; lane < run.first + run.lanes; ++lane)
@@ -83,7 +88,8 @@ void Transfer::store_runs(const std::vector<Run>& runs, const Pattern& pattern, 
         picks[place] = static_cast<int>(element * kWarpSize + lane);
         owners[place] = static_cast<int>(lane);
       }
-    Value* written = b_.CreateShuffleVector(flags, llvm::Constant::getNullValue(flags->getType()), owners);
+    Value* written =
+        b_.CreateShuffleVector(flags, llvm::Constant::getNullValue(flags->getType()), owners);
     Value* value = b_.CreateShuffleVector(all, picks);
     if (auto* known = llvm::dyn_cast<llvm::Constant>(written); known && known->isAllOnesValue())
       b_.store(value, b_.at(run.start, run.low));
@@ -110,7 +116,8 @@ Values Transfer::by_pattern(const Values& starts, const Pattern& pattern, uint32
   for (uint32_t element = 0; element < count_; ++element)
     for (uint32_t group = 0; group < result_groups; ++group) {
       const uint32_t lane = group * kWarpSize / result_groups;
-      Value* place = b_.at(starts[lane * starts.size() / kWarpSize], pattern[lane] + int64_t{element} * size_);
+      Value* place =
+          b_.at(starts[lane * starts.size() / kWarpSize], pattern[lane] + int64_t{element} * size_);
       llvm::Type* type = b_.getIntNTy(8 * size_);
       const bool is_fixed = in_.space == ir::Space::Param;
       results.push_back(widen(is_fixed ? b_.load_fixed(type, place) : b_.load(type, place)));
@@ -119,9 +126,11 @@ Values Transfer::by_pattern(const Values& starts, const Pattern& pattern, uint32
 
   const bool is_one_place = starts.size() == 1 && pattern == Pattern();
   if (is_one_place && in_.op == Op::Store) {
-    Value* last = b_.CreateXor(b_.CreateBinaryIntrinsic(llvm::Intrinsic::ctlz, mask_, b_.getTrue()), kWarpSize - 1);
+    Value* last = b_.CreateXor(b_.CreateBinaryIntrinsic(llvm::Intrinsic::ctlz, mask_, b_.getTrue()),
+                               kWarpSize - 1);
     for (uint32_t element = 0; element < count_; ++element)
-      b_.store(narrow(b_.CreateExtractElement(data[element], last)), b_.at(starts[0], size_t{element} * size_));
+      b_.store(narrow(b_.CreateExtractElement(data[element], last)),
+               b_.at(starts[0], size_t{element} * size_));
     return {};
   }
   if (is_one_place && in_.op == Op::Atomic && in_.results.empty() && can_reduce(in_)) {
@@ -129,17 +138,21 @@ Values Transfer::by_pattern(const Values& starts, const Pattern& pattern, uint32
     return {};
   }
   std::vector<Run> runs;
-  if (in_.op == Op::Atomic || !find_runs(starts, pattern, runs)) return scatter_pattern(starts, pattern);
+  if (in_.op == Op::Atomic || !find_runs(starts, pattern, runs))
+    return scatter_pattern(starts, pattern);
   if (in_.op == Op::Load) return load_runs(runs, pattern);
 
   const auto store_with = [&](Value* mask) {
     store_runs(runs, pattern, mask);
     return Values();
   };
-  const bool is_dense = std::ranges::all_of(runs, [&](const Run& run) { return run.elements == int64_t{run.lanes} * count_; });
+  const bool is_dense = std::ranges::all_of(
+      runs, [&](const Run& run) { return run.elements == int64_t{run.lanes} * count_; });
   // AVX2's masked stores are slow on some CPUs, and it has none for narrow elements.
   const bool can_mask = b_.has_avx512 || size_ >= 4;
-  const auto store_some = [&] { return can_mask ? store_with(mask_) : scatter_pattern(starts, pattern); };
+  const auto store_some = [&] {
+    return can_mask ? store_with(mask_) : scatter_pattern(starts, pattern);
+  };
   if (!is_dense || (b_.has_avx512 && count_ == 1)) return store_some();
   Value* all = b_.getInt32(ir::kAllLanes);
   return b_.choose(b_.CreateICmpEQ(mask_, all), [&] { return store_with(all); }, store_some, false);
@@ -149,12 +162,13 @@ Value* Transfer::gather(Value* base, Value* offsets) {
   llvm::Type* element = b_.getIntNTy(8 * size_);
   llvm::Type* type = b_.lanes_of(element);
   if (b_.has_avx512 && size_ >= 4)
-    return b_.CreateMaskedGather(type, b_.CreatePtrAdd(base, offsets), llvm::Align(size_), b_.to_flags(mask_),
-                                 llvm::Constant::getNullValue(type));
+    return b_.CreateMaskedGather(type, b_.CreatePtrAdd(base, offsets), llvm::Align(size_),
+                                 b_.to_flags(mask_), llvm::Constant::getNullValue(type));
   // LLVM would expand a gather into 32 branches, which take long to compile.
   const auto offset_of = b_.lane_reader(offsets, 0);
   b_.for_each_lane(mask_, [&](Value* lane) {
-    b_.store(b_.load(element, b_.CreatePtrAdd(base, offset_of(lane))), b_.CreateGEP(element, b_.spill_slot(1), lane));
+    b_.store(b_.load(element, b_.CreatePtrAdd(base, offset_of(lane))),
+             b_.CreateGEP(element, b_.spill_slot(1), lane));
   });
   return widen(b_.CreateFreeze(b_.load(type, b_.spill_slot(1), 64)));
 }
@@ -168,7 +182,8 @@ Values Transfer::by_lanes(Value* base, Value* offsets, uint32_t stride) {
     return results;
   }
   if (b_.has_avx512 && size_ >= 4 && count_ == 1) {
-    b_.CreateMaskedScatter(data[0], b_.CreatePtrAdd(base, offsets), llvm::Align(size_), b_.to_flags(mask_));
+    b_.CreateMaskedScatter(data[0], b_.CreatePtrAdd(base, offsets), llvm::Align(size_),
+                           b_.to_flags(mask_));
     return {};
   }
   const auto offset_of = b_.lane_reader(offsets, 0);
@@ -204,7 +219,9 @@ Value* Transfer::update(Value* place, Value* value, Value* expected) {
   Value* next = combine(b_, in_, old, value, expected);
   b_.CreateCondBr(b_.CreateICmpEQ(next, old), done, exchange);
   b_.SetInsertPoint(exchange);
-  b_.branch_likely(b_.CreateExtractValue(b_.CreateAtomicCmpXchg(place, old, next, alignment, kOrder, kOrder), 1), done, attempt);
+  b_.branch_likely(
+      b_.CreateExtractValue(b_.CreateAtomicCmpXchg(place, old, next, alignment, kOrder, kOrder), 1),
+      done, attempt);
   b_.SetInsertPoint(done);
   return old;
 }
@@ -238,7 +255,9 @@ Values Transfer::in_words(const std::function<Values()>& move) {
   data = words;
   words = move();
   Values results;
-  const auto wide = [&](size_t word) { return b_.CreateZExt(words[word], b_.vector_type(ir::Width::B64)); };
+  const auto wide = [&](size_t word) {
+    return b_.CreateZExt(words[word], b_.vector_type(ir::Width::B64));
+  };
   for (size_t word = 0; word < words.size(); word += 2)
     results.push_back(b_.CreateOr(wide(word), b_.CreateShl(wide(word + 1), 32)));
   return results;

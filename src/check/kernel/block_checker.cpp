@@ -60,7 +60,8 @@ void BlockChecker::before(const Step& step) {
   } else if (is_arrival(instruction)) {
     const auto* numbers =
         static_cast<const uint32_t*>(registers_.lanes(step.warp, instruction.operands[0]));
-    arrivals_[numbers[*Lanes(step.mask)] % kBarriers].join(order_.publish(step.warp, step.mask));
+    arrivals_[numbers[*Lanes(step.mask)] % ir::kNamedBarriers].join(
+        order_.publish(step.warp, step.mask));
   }
 }
 

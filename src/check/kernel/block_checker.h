@@ -16,6 +16,7 @@
 #include "check/kernel/races.h"
 #include "check/kernel/undefined.h"
 #include "engine/observer.h"
+#include "ir/barriers.h"
 
 namespace softwarp::check {
 
@@ -44,8 +45,6 @@ class BlockChecker final : public engine::BlockObserver {
   void deadlock(std::span<const engine::Step> steps) override { convergence_.deadlock(steps); }
 
  private:
-  static constexpr uint32_t kBarriers = 16;
-
   Provenance provenance_of(const Visit& visit) const;
   void visit_global(Visit visit, Provenance provenance);
   void visit_cluster(Visit visit);
@@ -69,7 +68,7 @@ class BlockChecker final : public engine::BlockObserver {
   AsynchronousOrder asynchronous_;
   uint32_t living_threads_;
   std::array<bool, ir::kWarpSize> has_stored_matrix_{};  // by warp: in its last access
-  std::array<VectorClock, kBarriers> arrivals_;          // of the lanes that did not wait
+  std::array<VectorClock, ir::kBarriers> arrivals_;      // of the lanes that did not wait
   std::optional<WrittenBytes> local_written_;
   std::unordered_map<uint64_t, Birth> local_births_;
 };

@@ -14,6 +14,7 @@
 #include "engine/interp/decoded.h"
 #include "engine/observer.h"
 #include "engine/warp_call.h"
+#include "ir/barriers.h"
 
 namespace softwarp::engine {
 
@@ -94,7 +95,6 @@ class Block final : public Registers {
     uint32_t votes = 0;
     std::vector<Step> arrived;  // for the observer: those that did not wait
   };
-  static constexpr uint32_t kBarriers = 16;
   // Why a warp has stopped running.
   enum class Pause : uint8_t { None, Blocked, Polling };
 
@@ -170,7 +170,7 @@ class Block final : public Registers {
   uint32_t call_pc_ = 0;    // of the intrinsic that runs
   std::chrono::steady_clock::time_point charged_until_;
   std::array<Warp, kMaxWarps> warps_;
-  std::array<Barrier, kBarriers> barriers_;
+  std::array<Barrier, ir::kBarriers> barriers_;
   std::vector<interp::Place> call_places_;
   Span recent_spans_[2][2];  // for reading, for writing
   uint16_t thread_indices_[3][kMaxWarps * ir::kWarpSize] = {};

@@ -155,11 +155,12 @@ void Block::arrive_at_barrier(uint32_t warp, Path& path) {
 }
 
 void Block::wait_at_barrier(uint32_t warp, Path& path, const uint32_t (&operands)[3]) {
-  const auto [number, threads, votes] = operands;
-  if (number >= kBarriers || threads % ir::kWarpSize != 0)
+  auto [number, threads, votes] = operands;
+  if (number >= ir::kNamedBarriers || threads % ir::kWarpSize != 0)
     fault(FaultKind::IllegalInstruction, {path.pc, warp, *Lanes(path.mask)},
           fmt::format("barrier {} for {} threads (there are 16, for multiples of 32)", number,
                       threads));
+  number += code_at(path.pc).instruction->index;
   path.wait = Wait::Barrier;
   path.barrier = number;
   barriers_[number].expected = threads;
@@ -233,7 +234,7 @@ void Block::exit_lanes(uint32_t warp, uint32_t mask) {
     return;
   }
   living_warps_ &= ~(1U << warp);
-  for (uint32_t number = 0; number < kBarriers; ++number)
+  for (uint32_t number = 0; number < ir::kBarriers; ++number)
     if (barriers_[number].waiting_warps) settle_barrier(number);
 }
 

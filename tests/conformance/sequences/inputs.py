@@ -28,6 +28,7 @@ MIXTURES = [
     ("huge", "plain", "huge"),
     ("special", "special", "special"),
     ("rare", "rare", "zero"),
+    ("faint", "faint", "zero"),
 ]
 
 
@@ -50,6 +51,7 @@ def float_code(type_: str, kind: str, rng: random.Random) -> int:
         "wide": (bias - 12, bias + 6),
         "large": (bias + 8, bias + 14),
         "tiny": (-2, 2),
+        "faint": (bias // 2 - 10, bias // 2 - 4),  # their products are denormal
         "huge": (top - 6, top - 1),
     }.get(kind, (bias - 3, bias + 2))
     field = rng.randint(low, high)

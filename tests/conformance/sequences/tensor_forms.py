@@ -1,6 +1,7 @@
 """Every family of tensor-core instructions that an H100 runs."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 
 from form import Form, Registers, Tile
@@ -186,6 +187,12 @@ def wgmma() -> Forms:
             yield wgmma_form(n, half, selector=selector, layout=layout, transposed=transposed)
     for start, base in [(32, 0), (128, 0), (128, 1), (416, 3)]:
         yield wgmma_form(16, half, in_registers=True, start=start, base=base)
+    # Libraries let one warp release the operands once its own wait has ended.
+    form = wgmma_form(8, half)
+    release = f"""
+  setp.lt.u32 %more, %t, 32; mad.lo.u32 %i, %t, 16, %tile;
+  @%more st.shared.v4.b32 [%i+{A_BYTES}], {{%t, %t, %t, %t}};"""
+    yield replace(form, label="wgmma, then warp 0 overwrites B", code=form.code + release)
 
 
 def tensor_forms() -> Forms:

@@ -1,5 +1,6 @@
 // wgmma. The product is complete when the instruction is, which is one of the orders that the ISA
 // allows, so nothing is left for the fence, the commit and the wait.
+#include "ir/barriers.h"
 #include "ptx/lower/arithmetic/operands.h"
 #include "ptx/lower/matrix/fragments.h"
 
@@ -39,6 +40,13 @@ void read_options(const Statement& s, size_t next, DataType type, ir::MatrixProd
   s.expect_operands(next);
 }
 
+// The GPU's four warps multiply together, so programs let one of them release the operands.
+void wait_for_warpgroup(Statement& s) {
+  constexpr uint32_t kThreads = 4 * ir::kWarpSize;
+  const Value group = s.shr(s.special(ir::Special::Warp), imm32(2));
+  s.emit(ir::Op::Barrier, ir::Type::U32, {}, {group, imm32(kThreads)}).index = ir::kNamedBarriers;
+}
+
 }  // namespace
 
 void lower_wgmma(Statement& s) {
@@ -74,6 +82,7 @@ void lower_wgmma(Statement& s) {
   write_fragment(
       s, d_type,
       call_product(s, ir::Intrinsic::warpgroup_product, product, c.size(), {a, rest, c}));
+  wait_for_warpgroup(s);
 }
 
 void lower_wgmma_order(Statement& s) {

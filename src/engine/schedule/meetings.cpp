@@ -155,12 +155,12 @@ void Block::arrive_at_barrier(uint32_t warp, Path& path) {
 }
 
 void Block::wait_at_barrier(uint32_t warp, Path& path, const uint32_t (&operands)[3]) {
-  auto [number, threads, votes] = operands;
-  if (number >= ir::kNamedBarriers || threads % ir::kWarpSize != 0)
+  const auto [named, threads, votes] = operands;
+  if (named >= ir::kNamedBarriers || threads % ir::kWarpSize != 0)
     fault(FaultKind::IllegalInstruction, {path.pc, warp, *Lanes(path.mask)},
-          fmt::format("barrier {} for {} threads (there are 16, for multiples of 32)", number,
+          fmt::format("barrier {} for {} threads (there are 16, for multiples of 32)", named,
                       threads));
-  number += code_at(path.pc).instruction->index;
+  const uint32_t number = named + code_at(path.pc).instruction->index;
   path.wait = Wait::Barrier;
   path.barrier = number;
   barriers_[number].expected = threads;

@@ -294,6 +294,11 @@ Words link_command(const Build& build, const Words& inputs, const std::string& o
   }
   command.emplace_back("-Wl,--start-group");
   append(command, inputs);
+  // The host code of .cu files is clang's, which calls LLVM's OpenMP runtime. That serves g++'s
+  // too.
+  if (has(options.host_flags, "-fopenmp") || has(options.libraries, "gomp")) {
+    command.emplace_back("-l:libomp.so.5");
+  }
   for (const std::string& path : options.library_paths) command.push_back("-L" + path);
   for (const std::string& name : options.libraries) command.push_back("-l" + name);
   append(command, build.tools.library_flags());
@@ -302,8 +307,6 @@ Words link_command(const Build& build, const Words& inputs, const std::string& o
   if (options.runtime.empty() || options.runtime == "static") {
     append(command, {"-lcudart_static", "-lrt", "-lpthread", "-ldl"});
   }
-  // The host code of .cu files is clang's, which calls LLVM's OpenMP runtime.
-  if (has(options.host_flags, "-fopenmp")) command.emplace_back("-l:libomp.so.5");
   // -ccbin may name a C compiler.
   append(command, {"-lstdc++", "-lm", "-Wl,--end-group"});
   return command;

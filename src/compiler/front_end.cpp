@@ -50,7 +50,20 @@ using Repair = bool (*)(std::string& source, size_t offset);
 
 Repair repair_for(std::string_view error) {
   if (contains(error, "not supported for __shared__ variables")) return wrap_shared_declaration;
-  return contains(error, "invalid % escape") ? escape_asm_registers : nullptr;
+  if (contains(error, "invalid % escape")) return escape_asm_registers;
+  // With nvcc, a definition inherits the execution space of its declaration.
+  if (contains(error, "cannot overload __host__ __device__ function")) {
+    return [](std::string& text, size_t at) {
+      return add_execution_space(text, at, "__host__ __device__");
+    };
+  }
+  if (contains(error, "__host__ function") && contains(error, "cannot overload __global__")) {
+    return [](std::string& text, size_t at) { return add_execution_space(text, at, "__global__"); };
+  }
+  if (contains(error, "out-of-line definition of")) {
+    return [](std::string& text, size_t at) { return add_execution_space(text, at, "__device__"); };
+  }
+  return nullptr;
 }
 
 }  // namespace

@@ -57,6 +57,14 @@ Tokens tokens_of(std::string_view text) {
   return tokens;
 }
 
+// The first token that does not end before `offset`.
+size_t token_at(const Tokens& tokens, std::string_view text, size_t offset) {
+  const auto ends_before = [&](std::string_view token) {
+    return static_cast<size_t>(token.data() - text.data()) + token.size() <= offset;
+  };
+  return std::ranges::partition_point(tokens, ends_before) - tokens.begin();
+}
+
 // Is this the first of three such marks, of which only the first two touch?
 bool starts_split_bracket(const Tokens& tokens, size_t at, std::string_view mark) {
   return at + 2 < tokens.size() && tokens[at] == mark && tokens[at + 1] == mark &&
@@ -115,8 +123,7 @@ bool wrap_shared_declaration(std::string& source, size_t offset) {
   const auto offset_of = [&](size_t at) {
     return static_cast<size_t>(tokens[at].data() - source.data());
   };
-  size_t semicolon = 0;
-  while (semicolon < tokens.size() && offset_of(semicolon) < offset) ++semicolon;
+  size_t semicolon = token_at(tokens, source, offset);
   size_t keyword = semicolon;
   while (semicolon < tokens.size() && tokens[semicolon] != ";") ++semicolon;
   if (semicolon == tokens.size()) return false;
@@ -159,10 +166,7 @@ bool escape_asm_registers(std::string& source, size_t offset) {
   const std::string original = source;
   const Tokens tokens = tokens_of(original);
   const auto is_string = [&](size_t at) { return tokens[at].ends_with('"'); };
-  size_t first = 0;
-  while (first < tokens.size() &&
-         tokens[first].data() + tokens[first].size() <= original.data() + offset)
-    ++first;
+  size_t first = token_at(tokens, original, offset);
   if (first == tokens.size() || !is_string(first)) return false;
   size_t last = first;
   while (first > 0 && is_string(first - 1)) --first;
@@ -180,6 +184,24 @@ bool escape_asm_registers(std::string& source, size_t offset) {
   }
   source.replace(begin, end - begin, text);
   return source != original;
+}
+
+bool add_execution_space(std::string& source, size_t offset, std::string_view spaces) {
+  const Tokens tokens = tokens_of(source);
+  size_t name = token_at(tokens, source, offset);
+  if (name == tokens.size()) return false;
+  // Back over the qualifiers, as in Box<T>::size.
+  while (name >= 3 && tokens[name - 1] == ":" && tokens[name - 2] == ":") {
+    name -= 3;
+    for (int angles = tokens[name] == ">" ? 1 : 0; angles != 0 && name >= 2;) {
+      const std::string_view token = tokens[--name];
+      if (token == ">") ++angles;
+      if (token == "<" && --angles == 0) --name;
+    }
+  }
+  if (name > 0 && spaces.ends_with(tokens[name - 1])) return false;
+  source.insert(tokens[name].data() - source.data(), fmt::format("{} ", spaces));
+  return true;
 }
 
 }  // namespace softwarp::compiler

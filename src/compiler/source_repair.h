@@ -18,4 +18,7 @@ bool wrap_shared_declaration(std::string& source, size_t offset);
 // Doubles the "%" of register names, such as %laneid, in the asm statement around `offset`.
 bool escape_asm_registers(std::string& source, size_t offset);
 
+// Puts `spaces`, such as "__device__", before the name of the function that is defined at `offset`.
+bool add_execution_space(std::string& source, size_t offset, std::string_view spaces);
+
 }  // namespace softwarp::compiler

@@ -29,7 +29,9 @@ class DriverTest(unittest.TestCase):
 
     def expect_output(self, expected: str, program: str = "./a.out", gpu: str = "h100") -> None:
         for engine in ("interp", "jit"):
-            done = self.call(BIN / "softwarp", "run", "--gpu", gpu, "--engine", engine, "--", program)
+            done = self.call(
+                BIN / "softwarp", "run", "--gpu", gpu, "--engine", engine, "--", program
+            )
             self.assertEqual(done.stdout, expected, done.stderr)
 
     def ptx_of(self, body: str, *flags: str) -> str:
@@ -57,7 +59,9 @@ class DriverTest(unittest.TestCase):
 
     def test_link_time_optimisation_through_a_library(self) -> None:
         self.call(NVCC, "-arch=lto_90", "-lib", PROJECT / "scale.cu", "-o", "libscale.a")
-        self.call(NVCC, "-arch=lto_90", PROJECT / "kernel.cu", PROJECT / "main.cpp", "-L.", "-lscale")
+        self.call(
+            NVCC, "-arch=lto_90", PROJECT / "kernel.cu", PROJECT / "main.cpp", "-L.", "-lscale"
+        )
         self.expect_output("42\n")
 
     def test_cmake_with_separable_compilation(self) -> None:

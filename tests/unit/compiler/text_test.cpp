@@ -71,6 +71,13 @@ TEST(SourceRepair, EscapesRegistersButNotOperands) {
   EXPECT_EQ(source, R"(asm("mov.u32 %0, %%laneid;" "add %0, %%smid, %%clock;" : "=r"(a %b));)");
 }
 
+TEST(SourceRepair, PutsAnExecutionSpaceBeforeTheQualifiedNameOnce) {
+  std::string source = "template <class T> T* n::Box<A<T>>::get() {}";
+  ASSERT_TRUE(add_execution_space(source, source.find("get"), "__device__"));
+  EXPECT_EQ(source, "template <class T> T* __device__ n::Box<A<T>>::get() {}");
+  EXPECT_FALSE(add_execution_space(source, source.find("get"), "__device__"));
+}
+
 TEST(HostIr, NamesKernelsAsNvccDoes) {
   EXPECT_EQ(adapt_host_ir("$_ZN2n116__device_stub__kEv = comdat any\n"
                           "call void @_ZN2n116__device_stub__kEv(ptr @__device_stub__c)\n"

@@ -6,7 +6,6 @@
 //   computed, so no later sum takes it.
 #include "ptx/lower/contraction.h"
 
-#include <algorithm>
 #include <array>
 #include <bit>
 #include <optional>
@@ -94,13 +93,15 @@ class Fuser {
     for (const auto& [reg, holding] : holdings_) {
       if (carried[reg]) products_[holding.product].is_needed = true;
     }
-    std::stable_partition(sums_.begin(), sums_.end(), [&](const Sum& sum) {
-      return std::ranges::any_of(sum.sides, [&](const std::optional<Holding>& side) {
-        const Product* product = fusable(side);
-        return product != nullptr && product->uses_left == 1;
-      });
-    });
-    for (const Sum& sum : sums_) settle(sum);
+    std::vector<Sum> sharing;
+    for (const Sum& sum : sums_) {
+      if (is_only_use(sum.sides[0]) || is_only_use(sum.sides[1])) {
+        settle(sum);
+      } else {
+        sharing.push_back(sum);
+      }
+    }
+    for (const Sum& sum : sharing) settle(sum);
     for (const Product& product : products_) {
       if (product.is_needed) continue;
       for (Instruction* maker : product.makers) {
@@ -190,6 +191,11 @@ class Fuser {
 
   Product* fusable(const std::optional<Holding>& side) {
     return side && !products_[side->product].is_needed ? &products_[side->product] : nullptr;
+  }
+
+  bool is_only_use(const std::optional<Holding>& side) {
+    const Product* product = fusable(side);
+    return product != nullptr && product->uses_left == 1;
   }
 
   void settle(const Sum& sum) {

@@ -125,6 +125,7 @@ Executable* Executable::instantiate(Graph& graph, uint64_t flags) {
 
 Executable::Executable(const Graph& graph, uint64_t flags) : flags_(flags), graph_(graph.copy()) {
   index(*graph_);
+  plan();
 }
 
 Executable::~Executable() {

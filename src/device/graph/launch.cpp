@@ -111,7 +111,7 @@ struct Executable::Plan {
   std::vector<std::shared_ptr<UserObject>> user_objects;
   // Whether each allocation that the graph names must be live when it starts.
   std::unordered_map<GraphAllocation*, bool> needs_live;
-  std::vector<Context*> contexts;
+  std::map<const Context*, uint64_t> contexts;  // with their ids, which a reset changes
 };
 
 class Executable::Submission {
@@ -206,9 +206,7 @@ std::shared_ptr<const Executable::Plan> Executable::plan() {
     } else if (const auto* node = std::get_if<Free>(&step.action)) {
       plan->needs_live.emplace(node->allocation.get(), true);
     }
-    if (step.context != nullptr && std::ranges::count(plan->contexts, step.context) == 0) {
-      plan->contexts.push_back(step.context);
-    }
+    if (step.context != nullptr) plan->contexts.emplace(step.context, step.context->id());
   }
   return plan_ = std::move(plan);
 }
@@ -218,8 +216,9 @@ void Executable::launch(const std::shared_ptr<Stream>& stream) {
   const std::shared_ptr<const Plan> plan = this->plan();
   const std::lock_guard guard(launch_mutex_);
   bool is_local = true;
-  for (const Context* context : plan->contexts) {
+  for (const auto& [context, id] : plan->contexts) {
     context->check();
+    require(context->id() == id, CUDA_ERROR_CONTEXT_IS_DESTROYED);
     is_local = is_local && context == &stream->context();
   }
   const bool frees_first = (flags_ & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) != 0;

@@ -184,6 +184,7 @@ Pool::BlockPointer Pool::make_block(uint64_t size) {
     }
   }
   held_ += size;
+  kept_ -= std::min(kept_, size);
   return block;
 }
 
@@ -232,7 +233,10 @@ bool Pool::free(uint64_t address, Stream* stream) {
     if (block->frees != this_free || !block->place_in_freed) return;  // it has been used again
     block->freeing_stream = 0;
     Pool& pool = *block->pool;
-    if (observer == nullptr && pool.reserved() <= pool.release_threshold_) return;
+    if (pool.reserved() <= pool.release_threshold_) {
+      if (observer == nullptr) return;
+      pool.kept_ += block->size;
+    }
     const ApiCall outer = std::exchange(current_call(), call);
     pool.release(*block);
     current_call() = outer;
@@ -257,6 +261,7 @@ void Pool::release(Block& block) {
 }
 
 void Pool::release_idle(uint64_t bytes_to_keep) {
+  kept_ = std::min(kept_, bytes_to_keep - std::min(bytes_to_keep, held_));
   for (auto next = freed_.begin(); next != freed_.end();) {
     const BlockPointer block = (next++)->second;
     const bool leaves_enough = round_up(held_ - block->size, kChunkSize) >= bytes_to_keep;
@@ -269,7 +274,7 @@ void Pool::trim(uint64_t bytes_to_keep) {
   release_idle(bytes_to_keep);
 }
 
-uint64_t Pool::reserved() const { return round_up(held_, kChunkSize); }
+uint64_t Pool::reserved() const { return round_up(held_ + kept_, kChunkSize); }
 
 uint64_t Pool::attribute(CUmemPool_attribute which) {
   const std::lock_guard lock(state().mutex);

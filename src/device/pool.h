@@ -73,6 +73,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
   std::array<bool, 3> reuse_policies_{true, true, true};
   uint64_t release_threshold_ = 0;
   uint64_t held_ = 0;  // in blocks, used or not
+  uint64_t kept_ = 0;  // released for an observer's sake, but still counted as reserved
   uint64_t used_ = 0;
   uint64_t most_reserved_ = 0;
   uint64_t most_used_ = 0;

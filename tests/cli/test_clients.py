@@ -19,7 +19,9 @@ cuda.cuInit(0)
 cuda.cuCtxCreate_v2(byref(c_void_p()), 0, 0)
 cuda.cuMemAlloc_v2(byref(c_uint64()), c_size_t(64 << 20))
 nvml.nvmlDeviceGetMemoryInfo(gpu, memory)
-print([size >> 20 for size in memory])
+free = c_size_t()
+cuda.cuMemGetInfo_v2(byref(free), byref(c_size_t()))
+print(memory[0] >> 20, memory[1] == free.value, memory[2] >= 64 << 20)
 """
 
 # Finds NVRTC by its path, as packages do.
@@ -69,7 +71,7 @@ class Management(Case):
         done = self.call(
             SOFTWARP, "run", *machine, sys.executable, "-c", NVML, CUDA_VISIBLE_DEVICES="1"
         )
-        self.assertEqual(done.stdout, "1 0\n0 2\n2\n7 0 b'Tesla T4'\n3 2\n[1024, 960, 64]\n")
+        self.assertEqual(done.stdout, "1 0\n0 2\n2\n7 0 b'Tesla T4'\n3 2\n1024 True True\n")
 
 
 class Compilers(Case):

@@ -74,6 +74,9 @@ GraphAllocation::GraphAllocation(int device, uint64_t size)
     : device_(device), size_(size), address_(memory::reserve(size)) {
   memory::set_access(address_, size_, device_, Access::ReadWrite);
   memory::adopt({address_, size_, MemoryKind::Pool, device_});
+  // Copies may name it from now on, but to an observer it exists only from its first launch.
+  is_reported_freed_ = observer != nullptr;
+  if (observer != nullptr) observer->freed(*memory::find(address_), true);
 }
 
 GraphAllocation::~GraphAllocation() {

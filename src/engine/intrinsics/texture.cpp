@@ -1,6 +1,4 @@
 // The instructions that read texture objects and that read and write surface objects.
-#include "engine/texture.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,6 +6,8 @@
 #include <cstring>
 
 #include "engine/services.h"
+#include "engine/texture/sampler.h"
+#include "engine/texture/warp_sampler.h"
 #include "engine/warp_call.h"
 #include "ir/texture_form.h"
 
@@ -109,6 +109,31 @@ Texel sample(const Sampler& sampler, TextureForm form, Operands operands) {
   return form.gathers ? sampler.gather(point, form.gathered_channel) : sampler.sample(point);
 }
 
+// False if the lanes need the general sampler.
+bool sample_together(const WarpCall& call, TextureForm form, Objects& objects) {
+  if (form.cube || form.gathers || form.has_offsets || form.gives_halves ||
+      form.mip != ir::MipChoice::Base) {
+    return false;
+  }
+  const uint32_t first = *Lanes(call.mask);
+  const uint64_t* handles = call.in<uint64_t>(0);
+  uint32_t others = 0;
+  for (uint32_t lane = 0; lane < ir::kWarpSize; ++lane) {
+    others |= (handles[lane] != handles[first] ? 1U : 0U) << lane;
+  }
+  if ((others & call.mask) != 0) return false;
+  const Texture& texture = objects.of(first);
+  WarpPoints points{call.mask, form.axes, form.integer_coordinates != 0};
+  if (form.layered) points.layers = call.in<uint32_t>(1);
+  for (uint32_t axis = 0; axis < form.axes; ++axis) {
+    points.coordinates[axis] = call.in<uint32_t>(1 + form.layered + axis);
+  }
+  const Span memory = call.launch().memory->find(texture.levels[0].address, false);
+  return sample_warp(
+      texture, memory, points,
+      {call.out<uint32_t>(0), call.out<uint32_t>(1), call.out<uint32_t>(2), call.out<uint32_t>(3)});
+}
+
 uint32_t to_half(uint32_t bits) {
   return std::bit_cast<uint16_t>(static_cast<_Float16>(std::bit_cast<float>(bits)));
 }
@@ -204,6 +229,7 @@ void reduce(std::byte* bytes, ir::Combine combine, T operand) {
 void sample_texture(const WarpCall& call) {
   const TextureForm form = TextureForm::unpack(call.instruction.index);
   Objects objects(call);
+  if (call.mask == 0 || sample_together(call, form, objects)) return;
   GlobalTexels texels(call);
   for (const uint32_t lane : Lanes(call.mask)) {
     texels.lane = lane;

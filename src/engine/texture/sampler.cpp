@@ -1,67 +1,18 @@
-#include "engine/texture.h"
+#include "engine/texture/sampler.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
-#include <cstring>
 
 namespace softwarp::engine {
 namespace {
 
-// Filter weights are fixed-point numbers with 8 fractional bits.
-constexpr int kWeightBits = 8;
-constexpr int64_t kWeightOne = 1 << kWeightBits;
 constexpr uint32_t kFaces = 6;
-
-uint32_t bits_of(double value) { return std::bit_cast<uint32_t>(static_cast<float>(value)); }
-float float_of(uint32_t bits) { return std::bit_cast<float>(bits); }
 
 // NaN counts as zero, and the limit keeps the sums that follow from overflowing.
 int64_t floor_to_integer(double value) {
   constexpr double kLimit = 0x1p60;
   if (std::isnan(value)) return 0;
   return static_cast<int64_t>(std::floor(std::clamp(value, -kLimit, kLimit)));
-}
-
-// The texel that an index stands for, or -1 for the border.
-int64_t apply(AddressMode mode, int64_t index, int64_t size) {
-  if (index >= 0 && index < size) return index;
-  if (mode == AddressMode::Border || size == 0) return -1;
-  if (mode == AddressMode::Clamp) return index < 0 ? 0 : size - 1;
-  const int64_t period = mode == AddressMode::Wrap ? size : 2 * size;
-  const int64_t folded = (index % period + period) % period;
-  return folded < size ? folded : period - 1 - folded;
-}
-
-uint32_t decode(const std::byte* bytes, const TexelFormat& format) {
-  uint32_t raw = 0;
-  switch (format.channel_size) {
-    case 1:
-      std::memcpy(&raw, bytes, 1);
-      break;
-    case 2:
-      std::memcpy(&raw, bytes, 2);
-      break;
-    default:
-      std::memcpy(&raw, bytes, 4);
-      return raw;
-  }
-  const uint32_t spare = 32 - 8 * format.channel_size;
-  const int32_t extended = static_cast<int32_t>(raw << spare) >> spare;
-  const uint32_t largest = ~0U >> spare;
-  switch (format.kind) {
-    case ChannelKind::Unsigned:
-      break;
-    case ChannelKind::Signed:
-      return static_cast<uint32_t>(extended);
-    case ChannelKind::Float:
-      return bits_of(std::bit_cast<_Float16>(static_cast<uint16_t>(raw)));
-    case ChannelKind::UnsignedNormalized:
-      return bits_of(static_cast<double>(raw) / largest);
-    case ChannelKind::SignedNormalized:
-      return bits_of(std::max(-1.0, static_cast<double>(extended) / (largest >> 1)));
-  }
-  return raw;
 }
 
 double from_srgb(double value) {
@@ -160,8 +111,7 @@ Sampler::Footprint Sampler::locate(const TexturePoint& point, uint32_t level, bo
   Footprint footprint{&texture_.levels[level]};
   Vector3 at = point.at;
   footprint.slice = std::min(point.layer, texture_.layers() - 1);
-  // Without layers, one axis is a row of two: the GPU filters it in y as well.
-  footprint.axes = texture_.is_volume() ? std::max(axes_, 2U) : std::min(axes_, 2U);
+  footprint.axes = filtered_axes(texture_, axes_);
   if (texture_.is_cubemap) {
     const uint32_t face = face_of(at);
     at = project(at, face);
@@ -208,7 +158,7 @@ Texel Sampler::texel(const Footprint& footprint, uint32_t corner) const {
   if (texture_.is_seamless) return across_seam(footprint, index[0], index[1]);
   for (uint32_t axis = 0; axis < footprint.axes; ++axis) {
     index[axis] = apply(texture_.address_modes[axis], index[axis], sizes[axis]);
-    if (index[axis] < 0) return border();
+    if (index[axis] < 0) return border_of(texture_);
   }
   return read(*footprint.image, index[0], index[1], index[2]);
 }
@@ -248,20 +198,12 @@ Texel Sampler::across_seam(const Footprint& footprint, int64_t x, int64_t y) con
 Texel Sampler::read(const Image& image, uint64_t x, uint64_t y, uint64_t z) const {
   const TexelFormat& format = texture_.format;
   const std::byte* bytes = source_.find(image.address_of(x * format.size(), y, z), format.size());
-  Texel value{0, 0, 0, format.is_integer() ? 1 : bits_of(1)};
-  for (size_t c = 0; c < format.channels; ++c) {
-    value[c] = decode(bytes + c * format.channel_size, format);
-    if (texture_.is_srgb && c < 3) value[c] = bits_of(from_srgb(float_of(value[c])));
-  }
-  return value;
-}
-
-Texel Sampler::border() const {
-  Texel value = std::bit_cast<Texel>(texture_.border);
-  const ChannelKind kind = texture_.format.kind;
-  if (kind == ChannelKind::UnsignedNormalized || kind == ChannelKind::SignedNormalized) {
-    const float least = kind == ChannelKind::SignedNormalized ? -1 : 0;
-    for (uint32_t& channel : value) channel = bits_of(std::clamp(float_of(channel), least, 1.0F));
+  Texel value = absent_channels(format);
+  with_decoder(format, [&](auto decode) {
+    for (size_t c = 0; c < format.channels; ++c) value[c] = decode(bytes + c * format.channel_size);
+  });
+  for (size_t c = 0; texture_.is_srgb && c < 3; ++c) {
+    value[c] = bits_of(from_srgb(float_of(value[c])));
   }
   return value;
 }

@@ -144,7 +144,8 @@ void Context::destroy_stream(Stream& stream) {
   auto owner = Handles<Stream>::remove(&stream);
   if (owner == nullptr) return;
   if (const auto capture = stream.capture()) {
-    capture->invalidate();
+    // A stream that only joined the capture may go: its nodes stay in the graph.
+    if (capture->began_in(stream)) capture->invalidate();
     stream.set_capture(nullptr);
   }
   stream.retire();

@@ -86,6 +86,8 @@ std::shared_ptr<GraphCapture> GraphCapture::of(const Stream& stream) {
   return std::static_pointer_cast<GraphCapture>(stream.capture());
 }
 
+bool GraphCapture::began_in(const Stream& stream) const { return stream.id() == origin_; }
+
 // Whether the origin's frontier follows all that the other streams have captured.
 bool GraphCapture::is_joined() {
   if (members_.size() == 1) return true;

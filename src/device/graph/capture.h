@@ -46,6 +46,7 @@ class GraphCapture final : public Capture, public std::enable_shared_from_this<G
   void record(Stream& stream, const std::shared_ptr<Event>& event, bool is_external) override;
   void wait(Stream& stream, const std::shared_ptr<Event>& event, bool is_external) override;
   void invalidate() override { is_invalidated_ = true; }
+  bool began_in(const Stream& stream) const override;
   bool forbids_unsafe_calls() const override;
 
  private:

@@ -115,6 +115,17 @@ SOFTWARP_DRIVER(cuCtxRecordEvent, CUcontext handle, CUevent event_handle) {
   owner.destroy_stream(*gatherer);
 }
 
+SOFTWARP_DRIVER(cuCtxWaitEvent, CUcontext handle, CUevent event_handle) {
+  device::Context& owner = context(handle);
+  const auto awaited = event(event_handle);
+  for (const auto& each : owner.streams()) each->refuse_if_capturing();
+  require(awaited->captured() == nullptr, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  const auto waiter = owner.create_stream(device::Stream::Kind::NonBlocking);
+  waiter->wait(awaited);
+  owner.hold_back(waiter->tail());
+  owner.destroy_stream(*waiter);
+}
+
 SOFTWARP_DRIVER(cuCtxGetLimit, size_t* value, CUlimit which) {
   out(value) = context().limit(which);
 }

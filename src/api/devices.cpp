@@ -121,6 +121,10 @@ SOFTWARP_RUNTIME(cudaChooseDevice, int* ordinal, const void* properties) {
   out(ordinal) = 0;
 }
 
+// Every GPU has double precision, so there is nothing to convert.
+SOFTWARP_RUNTIME(cudaSetDoubleForDevice, double* /*value*/) {}
+SOFTWARP_RUNTIME_ALIAS(cudaSetDoubleForHost, cudaSetDoubleForDevice);
+
 SOFTWARP_RUNTIME(cudaSetValidDevices, const int* ordinals, int count) {
   require(count >= 0 && count <= device::device_count() && (ordinals != nullptr || count == 0));
   for (int i = 0; i < count; ++i) device_at(ordinals[i]);

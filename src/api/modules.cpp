@@ -160,13 +160,11 @@ void add_input(CUlinkState handle, CUjitInputType type, std::string_view bytes, 
     device::Selection input = device::select_relocatable_code(bytes);
     link->options.apply(input);
     options.apply(input);
-    std::vector<ptx::Source> sources = link->sources;
     for (ptx::Source& source : input.sources) {
       if (name != nullptr && *name != 0) source.name = name;
-      sources.push_back(std::move(source));
     }
-    device::check_link_inputs(sources);
-    link->sources = std::move(sources);
+    device::check_link_input(link->sources, input.sources);
+    std::ranges::move(input.sources, std::back_inserter(link->sources));
   });
 }
 

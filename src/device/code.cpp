@@ -248,9 +248,15 @@ std::optional<size_t> Code::kernel_index(std::string_view name) const {
   return found - kernels.begin();
 }
 
-void check_link_inputs(const std::vector<ptx::Source>& sources) {
+void check_link_input(const std::vector<ptx::Source>& earlier, std::vector<ptx::Source> input) {
+  // Finding a double definition now means parsing everything again. A large link leaves that to
+  // its last step.
+  constexpr size_t kMostParsedAgain = 256 << 10;
+  size_t size = 0;
+  for (const ptx::Source& source : earlier) size += source.text.size();
+  if (size <= kMostParsedAgain) input.insert(input.begin(), earlier.begin(), earlier.end());
   try {
-    const ptx::Program program(sources);
+    const ptx::Program program(std::move(input));
   } catch (const ptx::Error& error) {
     if (error.kind() != ptx::ErrorKind::UnresolvedSymbol) throw translate(error, true);
   }

@@ -48,7 +48,7 @@ class Code {
   ptx::Program program_;
 };
 
-// Checks all that can be checked before the other inputs of a link are known. Throws LoadError.
-void check_link_inputs(const std::vector<ptx::Source>& sources);
+// Checks what can be checked before the last input of a link is known. Throws LoadError.
+void check_link_input(const std::vector<ptx::Source>& earlier, std::vector<ptx::Source> input);
 
 }  // namespace softwarp::device

@@ -137,7 +137,17 @@ std::shared_ptr<Stream> Context::create_stream(Stream::Kind kind, int priority) 
   const std::lock_guard lock(mutex_);
   streams_.push_back(stream);
   if (kind == Stream::Kind::Blocking) has_blocking_streams_ = true;
+  for (const Milestone& hold : holds_) stream->wait(hold, Ordering::Event);
   return stream;
+}
+
+void Context::hold_back(const Milestone& milestone) {
+  {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(holds_, std::mem_fn(&Milestone::is_reached));
+    holds_.push_back(milestone);
+  }
+  for (const auto& stream : streams()) stream->wait(milestone, Ordering::Event);
 }
 
 void Context::destroy_stream(Stream& stream) {

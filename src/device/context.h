@@ -50,6 +50,8 @@ class Context {
   // The stream is in Handles<Stream> until it is destroyed; its queued work still runs then.
   std::shared_ptr<Stream> create_stream(Stream::Kind kind, int priority = 0);
   void destroy_stream(Stream& stream);
+  // All work that is submitted from now on, to any stream, starts after `milestone`.
+  void hold_back(const Milestone& milestone);
   const std::shared_ptr<Stream>& legacy_stream() const { return legacy_stream_; }
   std::shared_ptr<Stream> per_thread_stream();
   std::vector<std::shared_ptr<Stream>> streams();           // with the legacy one
@@ -107,6 +109,7 @@ class Context {
   std::atomic<bool> has_blocking_streams_{false};
   std::shared_ptr<Heap> heap_;
   std::set<Context*> peers_;
+  std::vector<Milestone> holds_;  // what new streams must wait for
   std::map<const void*, std::function<void()>> cleanups_;
 
   std::mutex modules_mutex_;

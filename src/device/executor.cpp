@@ -36,6 +36,21 @@ bool spin_until(int64_t nanoseconds, Condition condition) {
   return false;
 }
 
+int usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
+}
+
+// However many streams are waiting for work, half the cores are left to those who make it.
+template <class Condition>
+void spin_for_work(Condition has_work) {
+  static std::atomic<int> free_places{usable_cores() / 2};
+  if (has_work()) return;
+  if (free_places.fetch_sub(1, std::memory_order_relaxed) > 0)
+    spin_until(kExecutorSpinNanoseconds, has_work);
+  free_places.fetch_add(1, std::memory_order_relaxed);
+}
+
 // The program's asynchronous signals go to its own threads.
 bool start_quiet_thread(void* (*body)(void*), void* argument) {
   sigset_t blocked;
@@ -102,10 +117,8 @@ void Stream::start_executor() {
 bool Stream::take_batch(std::vector<Work>& batch, uint64_t& last) {
   bool has_timed_out = false;
   while (true) {
-    if (!has_timed_out) {
-      spin_until(kExecutorSpinNanoseconds,
-                 [&] { return submitted_.load(std::memory_order_acquire) != last; });
-    }
+    if (!has_timed_out)
+      spin_for_work([&] { return submitted_.load(std::memory_order_acquire) != last; });
     {
       const std::lock_guard lock(lock_);
       last = submitted_.load(std::memory_order_relaxed);

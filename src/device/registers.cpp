@@ -78,7 +78,7 @@ RegisterCount assemble(std::vector<std::string> command, const ptx::Source& sour
 
 RegisterCount count_with_cache(const std::vector<std::string>& command, const ptx::Source& source,
                                const std::string& kernel) {
-  const std::string folder = cache_directory("registers");
+  const std::string folder = settings().uses_cache ? cache_directory("registers") : "";
   if (folder.empty()) return assemble(command, source, kernel);
   const std::string recipe = fmt::format("{} {} with stack", quote_command(command),
                                          std::filesystem::file_size(command[0]));

@@ -57,6 +57,7 @@ Settings read_settings() {
   Settings result{arch::gpu_from_environment(), arch::driver_from_environment(), read_gpu_count()};
   result.total_memory = std::min(result.gpu.memory_bytes, read_memory_limit());
   result.launches_block = variable("CUDA_LAUNCH_BLOCKING") == "1";
+  result.uses_cache = variable("CUDA_CACHE_DISABLE") != "1";
   result.forces_ptx = variable("CUDA_FORCE_PTX_JIT") == "1" || variable("CUDA_FORCE_JIT") == "1";
   result.forbids_ptx =
       variable("CUDA_DISABLE_PTX_JIT") == "1" || variable("CUDA_DISABLE_JIT") == "1";

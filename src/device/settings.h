@@ -18,6 +18,7 @@ struct Settings {
   int gpu_count = 1;
   uint64_t total_memory = 0;  // of each GPU, within SOFTWARP_MEMORY_LIMIT
   bool launches_block = false;
+  bool uses_cache = true;    // CUDA_CACHE_DISABLE
   bool forces_ptx = false;   // CUDA_FORCE_PTX_JIT
   bool forbids_ptx = false;  // CUDA_DISABLE_PTX_JIT
 };

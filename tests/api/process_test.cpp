@@ -90,6 +90,28 @@ TEST(Streams, WaitForAValueThatAnotherWrites) {
   });
 }
 
+TEST(Streams, AContextWideWaitHoldsLaterStreamsToo) {
+  on_machine({}, [] {
+    int* flag = nullptr;
+    EXPECT_OK(cudaMallocHost(reinterpret_cast<void**>(&flag), 2 * sizeof(int)));
+    flag[0] = flag[1] = 0;
+    CUevent event = nullptr;
+    CUstream later = nullptr;
+    EXPECT_OK(cuEventCreate(&event, 0));
+    EXPECT_OK(cuStreamWaitValue32(nullptr, reinterpret_cast<CUdeviceptr>(flag), 1,
+                                  CU_STREAM_WAIT_VALUE_EQ));
+    EXPECT_OK(cuCtxRecordEvent(nullptr, event));
+    EXPECT_OK(cuCtxWaitEvent(nullptr, event));
+    EXPECT_OK(cuStreamCreate(&later, CU_STREAM_NON_BLOCKING));
+    EXPECT_OK(launch(load(), flag + 1, 1, 1, 0, later));
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    EXPECT_EQ(cuStreamQuery(later), CUDA_ERROR_NOT_READY);
+    std::atomic_ref(flag[0]).store(1);
+    EXPECT_OK(cuStreamSynchronize(later));
+    EXPECT_EQ(flag[1], 1);
+  });
+}
+
 TEST(Launches, TheOldestInterfaceWorks) {
   on_machine({}, [] {
     int* counter = device_zero();
@@ -142,7 +164,8 @@ TEST(BadInput, NoFunctionCrashesOnZeros) {
     const int status = status_of_child([&] {
       std::freopen("/dev/null", "w", stderr);
       for (size_t i = next; i < std::size(names); ++i) {
-        if (names[i].starts_with("__")) continue;  // only compilers call these
+        // Only compilers call the first kind, and the second has a hidden pointer to its result.
+        if (names[i].starts_with("__") || names[i] == "cudaCreateChannelDesc") continue;
         pwrite(fileno(progress), &i, sizeof i, 0);
         cudaSetDevice(0);
         call_with_zeros(dlsym(RTLD_DEFAULT, names[i].c_str()), std::make_index_sequence<40>());

@@ -29,7 +29,9 @@ class Exports(unittest.TestCase):
         older = functions("libcudart.so.12")
         self.public = current | older
         self.missing = {name for name in current if f"softwarp_{name}" not in self.core} | {
-            name for name in older if not {f"softwarp_{name}", f"softwarp_{name}_cuda12"} & self.core
+            name
+            for name in older
+            if not {f"softwarp_{name}", f"softwarp_{name}_cuda12"} & self.core
         }
 
     def test_the_page_lists_what_is_missing(self) -> None:

@@ -33,6 +33,14 @@ class Programs(Case):
         done = self.call(SOFTWARP, "run", "./a.out", status=1, CUDA_FORCE_PTX_JIT="1")
         self.assertIn("no code for", done.stderr)
 
+    def test_ptxas_counts_the_registers_of_ptx(self) -> None:
+        case = SOURCE.parents[1] / "conformance/api/register_limit.cu"
+        self.call(NVCC, "-arch=compute_75", case)
+        path = f"{NVCC.parent}:{os.environ['PATH']}"
+        for _ in ["asking", "from the cache"]:
+            done = self.call(SOFTWARP, "run", "--engine=interp", "./a.out", status=0, PATH=path)
+            self.assertEqual(done.stdout + done.stderr, case.with_suffix(".expected").read_text())
+
     @unittest.skipUnless(NVCC_12, "SOFTWARP_TEST_NVCC_12 names no nvcc of CUDA 12")
     def test_cuda_12(self) -> None:
         for runtime in ["static", "shared"]:

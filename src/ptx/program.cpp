@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "ptx/link/grid_sync.h"
 #include "ptx/link/linked.h"
 #include "ptx/lower/kernel_lowering.h"
 #include "ptx/lower/validation.h"
@@ -11,6 +12,10 @@ namespace softwarp::ptx {
 namespace {
 
 Linked parse_and_bind(std::vector<Source> sources) {
+  const auto syncs_grid = [](const Source& source) {
+    return source.text.find(kGridSyncPrefix) != std::string::npos;
+  };
+  if (std::ranges::any_of(sources, syncs_grid)) sources.push_back({std::string(kGridSyncPtx)});
   std::vector<std::unique_ptr<Module>> modules;
   for (Source& source : sources) {
     modules.push_back(parse(std::move(source)));

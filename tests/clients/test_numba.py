@@ -36,6 +36,20 @@ def add_up(values: Any, total: Any) -> None:
         cuda.atomic.add(total, 0, value)
 
 
+@cuda.jit
+def mirror_rows(rows: Any) -> None:
+    column, grid = cuda.grid(1), cuda.cg.this_grid()
+    for row in range(1, rows.shape[0]):
+        rows[row, column] = rows[row - 1, rows.shape[1] - 1 - column] + 1
+        grid.sync()
+
+
+def test_grid_sync() -> None:
+    rows = cuda.to_device(np.zeros((20, 256), np.int32))
+    mirror_rows[8, 32](rows)
+    np.testing.assert_array_equal(rows.copy_to_host().T, np.tile(np.arange(20), (256, 1)))
+
+
 def test_shared_memory() -> None:
     a, b = RNG.integers(-9, 9, (2, 32, 32), np.int32)
     c = cuda.device_array_like(a)

@@ -1,0 +1,74 @@
+// Keeps the tables of docs/ptx.md in step with the table of opcodes.
+#include <gtest/gtest.h>
+
+#include <fstream>
+#include <map>
+#include <set>
+#include <sstream>
+#include <string>
+#include <vector>
+
+namespace softwarp::ptx {
+namespace {
+
+// Whether each opcode is lowered.
+const std::map<std::string, bool> kOpcodes = {
+#define SOFTWARP_INSTRUCTION(name, function, sm, version) {name, true},
+#define SOFTWARP_MISSING(name, sm, version) {name, false},
+#include "ptx/lower/opcodes/all.inc"
+#undef SOFTWARP_INSTRUCTION
+#undef SOFTWARP_MISSING
+};
+
+// The longest opcode that starts the name, or nothing.
+std::string opcode_of(std::string name) {
+  while (!name.empty() && !kOpcodes.contains(name)) {
+    const size_t dot = name.rfind('.');
+    name.resize(dot == std::string::npos ? 0 : dot);
+  }
+  return name;
+}
+
+std::vector<std::string> split(const std::string& text, char separator) {
+  std::vector<std::string> parts;
+  std::istringstream stream(text);
+  for (std::string part; std::getline(stream, part, separator);) parts.push_back(part);
+  return parts;
+}
+
+// The state of each name in the tables of instructions.
+std::map<std::string, std::string> read_page() {
+  std::map<std::string, std::string> states;
+  std::ifstream page(SOFTWARP_SOURCE_DIR "/docs/ptx.md");
+  bool lists_instructions = false;
+  for (std::string line; std::getline(page, line);) {
+    if (!line.starts_with('|')) lists_instructions = false;
+    if (line.starts_with("| Instructions |")) lists_instructions = true;
+    if (!lists_instructions || !line.starts_with("| `")) continue;
+    const std::vector<std::string> cells = split(line, '|');
+    const std::vector<std::string> quoted = split(cells.at(1), '`');
+    for (size_t i = 1; i < quoted.size(); i += 2) states[quoted[i]] = split(cells.at(2), ' ').at(1);
+  }
+  return states;
+}
+
+TEST(InstructionList, GivesEachNameTheStateOfItsOpcode) {
+  for (const auto& [name, state] : read_page()) {
+    const std::string opcode = opcode_of(name);
+    ASSERT_NE(opcode, "") << "docs/ptx.md lists " << name << ", which has no opcode";
+    EXPECT_TRUE(kOpcodes.at(opcode) ? state == "verified" || state == "implemented"
+                                    : state == "missing")
+        << "docs/ptx.md calls " << name << " " << state;
+  }
+}
+
+TEST(InstructionList, NamesEveryOpcode) {
+  std::set<std::string> listed;
+  for (const auto& [name, state] : read_page()) listed.insert(opcode_of(name));
+  for (const auto& [opcode, is_lowered] : kOpcodes) {
+    EXPECT_TRUE(listed.contains(opcode)) << "docs/ptx.md lacks " << opcode;
+  }
+}
+
+}  // namespace
+}  // namespace softwarp::ptx

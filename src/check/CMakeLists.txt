@@ -7,7 +7,8 @@ target_link_libraries(softwarp_findings PUBLIC softwarp_support)
 # These run for every warp-wide access.
 set_source_files_properties(
   history.cpp written_bytes.cpp kernel/block_checker.cpp kernel/bounds.cpp kernel/convergence.cpp
-  kernel/launch_checker.cpp kernel/provenance.cpp kernel/races.cpp kernel/undefined.cpp
+  kernel/launch_checker.cpp kernel/provenance.cpp kernel/quick_runs.cpp kernel/races.cpp
+  kernel/undefined.cpp
   PROPERTIES COMPILE_OPTIONS "-O2;-march=x86-64-v3")
 set_source_files_properties(finding.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

@@ -30,6 +30,10 @@ class BlockOrder {
   uint32_t now() const { return now_; }
   // All that the block's threads did before this time happens before all that they do now.
   uint32_t floor() const { return floor_; }
+  uint32_t warp_floor(uint32_t warp) const { return std::max(floor_, warps_[warp].floor); }
+  bool knows_only_floors(uint32_t warp) const {
+    return known_to_all_.is_empty() && !lanes_differ(warp);
+  }
   // False if all lanes of the warp know the same.
   bool lanes_differ(uint32_t warp) const { return warps_[warp].threads != nullptr; }
 
@@ -44,8 +48,7 @@ class BlockOrder {
   // A quick way to tell that `thread` knows nothing of another warp, beyond the floor.
   bool knows_nothing_of(uint32_t thread, uint32_t block, uint32_t other) const {
     const uint32_t warp = thread / ir::kWarpSize;
-    return (block != block_ || other / ir::kWarpSize != warp) && known_to_all_.is_empty() &&
-           !lanes_differ(warp);
+    return (block != block_ || other / ir::kWarpSize != warp) && knows_only_floors(warp);
   }
 
   void sync_block();

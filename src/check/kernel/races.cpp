@@ -5,6 +5,8 @@
 #include <cstring>
 #include <mutex>
 
+#include "check/kernel/quick_runs.h"
+
 namespace softwarp::check {
 namespace {
 
@@ -15,7 +17,6 @@ using Format = RecordFormat;
 constexpr uint32_t kBlockStrength = 1, kClusterStrength = 2, kDeviceStrength = 3;
 
 // Readers of a page may look at its records without its lock.
-Record load(Record& slot) { return std::atomic_ref(slot).load(std::memory_order_relaxed); }
 void store(Record& slot, Record record) {
   std::atomic_ref(slot).store(record, std::memory_order_relaxed);
 }
@@ -64,45 +65,47 @@ void RaceRules::visit(const Visit& visit, Shadow& shadow, Actor actor, bool is_s
   const Site& site = launch_.facts->sites[number];
   const uint32_t strength =
       is_strong ? std::min(static_cast<uint32_t>(site.scope) + 1, kDeviceStrength) : 0;
-  const Record stamp = format_.make(order_.block(), actor, order_.now(), number, strength);
+  const uint32_t grain = std::has_single_bit(visit.size) ? std::min(std::countr_zero(visit.size), 2) : 2;
+  const Record stamp = format_.make(order_.block(), actor, order_.now(), number, strength) |
+                       grain << Format::kGrainShift;
+  const std::byte* values = site.op == ir::Op::Store ? gather_values(visit) : nullptr;
+  Visit rest = visit;
+  if (!is_strong && site.op != ir::Op::Call && order_.knows_only_floors(visit.step.warp)) {
+    rest.mask = add_quick_runs(visit, shadow, format_, order_, stamp, values);
+    if (rest.mask == 0) return;
+  }
   first_ = format_.first(order_.block());
   span_ = format_.span(order_.floor());
-  current_ = {&visit, visit.kind != AccessKind::Read, site.op == ir::Op::Store,
+  current_ = {&rest, visit.kind != AccessKind::Read, values != nullptr,
               site.is_volatile && visit.space == ir::Space::Shared};
-  if (current_.stores) gather_values(visit);
   if (current_.writes) {
-    visit_lanes<true>(visit, shadow, stamp);
+    visit_lanes<true>(rest, shadow, stamp, values);
   } else {
-    visit_lanes<false>(visit, shadow, stamp);
+    visit_lanes<false>(rest, shadow, stamp, nullptr);
   }
 }
 
-void RaceRules::gather_values(const Visit& visit) {
+const std::byte* RaceRules::gather_values(const Visit& visit) {
   const ir::Instruction& instruction = visit.step.instruction;
   for (size_t element = 0; element + 1 < instruction.operands.size(); ++element) {
     const ir::Value operand = instruction.operands[element + 1];
-    const void* lanes = registers_.lanes(visit.step.warp, operand);
-    if (instruction.size == 4 && operand.width == ir::Width::B32) {
-      for (uint32_t lane = 0; lane < ir::kWarpSize; ++lane) {
-        values_[lane][element] = static_cast<const uint32_t*>(lanes)[lane];
-      }
-      continue;
-    }
+    const auto* lanes = static_cast<const std::byte*>(registers_.lanes(visit.step.warp, operand));
     const size_t stride = operand.width == ir::Width::B64 ? 8 : 4;
-    for (const uint32_t lane : Lanes(visit.mask)) {
-      std::memcpy(reinterpret_cast<std::byte*>(values_[lane].data()) + element * instruction.size,
-                  static_cast<const std::byte*>(lanes) + lane * stride, instruction.size);
+    if (instruction.size == stride && visit.size == stride) return lanes;
+    for (const size_t lane : Lanes(visit.mask)) {
+      std::memcpy(&values_[lane * visit.size + element * instruction.size], lanes + lane * stride,
+                  instruction.size);
     }
   }
+  return values_.data();
 }
 
 template <bool kWrites>
-void RaceRules::visit_lanes(const Visit& visit, Shadow& shadow, Record stamp) {
+void RaceRules::visit_lanes(const Visit& visit, Shadow& shadow, Record stamp, const std::byte* values) {
   const uint32_t grain = std::min(std::countr_zero(visit.size), 2);
   const bool is_small = visit.size < 4 && std::has_single_bit(visit.size);
   const bool is_common = visit.space == ir::Space::Global;
   const bool skips_repeats = !kWrites && !order_.lanes_differ(visit.step.warp);
-  stamp |= (is_small ? grain : 2) << Format::kGrainShift;
   ShadowPage* page = nullptr;
   std::unique_lock<device::SpinLock> lock;
   std::array<uint64_t, 2> previous{~uint64_t{0}, ~uint64_t{0}};
@@ -125,12 +128,12 @@ void RaceRules::visit_lanes(const Visit& visit, Shadow& shadow, Record stamp) {
       const uint32_t word = at % kPageBytes / 4;
       const uint32_t bytes = (low_bits(std::min<uint64_t>(end - at, 4)) << at % 4) & Format::kBytes;
       const Record record = stamp | thread << Format::kThreadShift | bytes;
-      if (!kWrites && is_common && has_nothing_to_add(*page, word, record)) continue;
       if (is_common && !lock) lock = std::unique_lock(page->lock);
 
       current_.address = shadow.origin() + at - at % 4;
       if (kWrites && current_.stores) {
-        current_.value = values_[lane][(at - begin) / 4] << at % 4 * 8;
+        std::memcpy(&current_.value, values + size_t{lane} * visit.size + (at - begin), 4);
+        current_.value <<= at % 4 * 8;
       }
       check_against(*page, page->writes, word, record);
       if (kWrites) check_against(*page, page->reads, word, record);
@@ -141,16 +144,6 @@ void RaceRules::visit_lanes(const Visit& visit, Shadow& shadow, Record stamp) {
       }
     }
   }
-}
-
-// Two blocks have read the word and nobody writes nearby: any write races with one of those two.
-inline bool RaceRules::has_nothing_to_add(const ShadowPage& page, uint32_t word,
-                                          Record record) const {
-  if (page.reads.size() < 2 || page.writes.size() != 0) return false;
-  const Record a = load(page.reads.planes[0][word]);
-  const Record b = load(page.reads.planes[1][word]);
-  return (record & ~(a & b) & Format::kBytes) == 0 && format_.block(a ^ b) != 0 &&
-         !is_strong(a | b) && !launch_.facts->orders_across_blocks;
 }
 
 inline void RaceRules::check_against(ShadowPage& page, const Planes& planes, uint32_t word,

@@ -43,10 +43,10 @@ class RaceRules {
     uint32_t value = 0;
   };
 
-  void gather_values(const Visit& visit);
+  // What the lanes store, side by side.
+  const std::byte* gather_values(const Visit& visit);
   template <bool kWrites>
-  void visit_lanes(const Visit& visit, Shadow& shadow, Record stamp);
-  bool has_nothing_to_add(const ShadowPage& page, uint32_t word, Record record) const;
+  void visit_lanes(const Visit& visit, Shadow& shadow, Record stamp, const std::byte* values);
   bool is_plainly_ordered(Record old, Record record) const {
     return old - first_ < span_ || ((old ^ record) & format_.identity()) == 0;
   }
@@ -66,7 +66,7 @@ class RaceRules {
   const PolledVariables& polled_;
   Record first_ = 0, span_ = 0;
   Current current_;
-  std::array<std::array<uint32_t, 8>, ir::kWarpSize> values_;
+  std::array<std::byte, size_t{32} * ir::kWarpSize> values_;
 };
 
 }  // namespace softwarp::check

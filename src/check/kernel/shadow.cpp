@@ -55,17 +55,6 @@ RecordFormat::RecordFormat(size_t sites, uint64_t blocks) {
   identity_ = ~Record{0} << actor_shift_ | ((Record{1} << kSiteShift) - (1U << kGrainShift));
 }
 
-Record RecordFormat::make(uint32_t block, Actor actor, uint32_t time, uint32_t site,
-                          uint32_t strength) const {
-  return first(block) | Record{static_cast<uint8_t>(actor)} << actor_shift_ |
-         Record{std::min(time, last_time_)} << time_shift_ | Record{site} << kSiteShift |
-         strength << kStrengthShift;
-}
-
-Record RecordFormat::span(uint32_t time) const {
-  return Record{std::min(time, last_time_ + 1)} << time_shift_;
-}
-
 ShadowPage::~ShadowPage() {
   for (Record* plane : reads.planes) Pool<Record>::give_back(plane, words);
   for (Record* plane : writes.planes) Pool<Record>::give_back(plane, words);

@@ -1,6 +1,7 @@
 // The accesses that one launch has made to one piece of memory: a few records for each word.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -20,7 +21,7 @@ enum class Actor : uint8_t { Thread, Copy, BulkCopy, BulkSource };
 //   4  the bytes of the word that it touched
 //   2  0 if weak, else 1 + its scope, of which Device stands for System too
 //   2  log2 of the bytes that each thread touched: lanes side by side in a word share a record
-//   11 the thread that has, or would have, byte 0, plus 3
+//   11 the thread that has, or would have, byte 0, plus 32
 // and then, as wide as the launch needs: the site, the block's time, the Actor, the block.
 using Record = uint64_t;
 
@@ -29,15 +30,20 @@ class RecordFormat {
   static constexpr Record kBytes = 0xf;
   static constexpr uint32_t kStrengthShift = 4, kGrainShift = 6, kThreadShift = 8, kSiteShift = 19;
   static constexpr Record kStrength = 3U << kStrengthShift;
-  static constexpr uint32_t kThreadBias = 3;
+  static constexpr uint32_t kThreadBias = 32;
+  static constexpr Record kWarp = Record{0x7e0} << kThreadShift;
 
   RecordFormat(size_t sites, uint64_t blocks);
 
   // A block that outlives its time bits stays at the last time, and passes for ordered.
-  Record make(uint32_t block, Actor actor, uint32_t time, uint32_t site, uint32_t strength) const;
+  Record make(uint32_t block, Actor actor, uint32_t time, uint32_t site, uint32_t strength) const {
+  return first(block) | Record{static_cast<uint8_t>(actor)} << actor_shift_ |
+         Record{std::min(time, last_time_)} << time_shift_ | Record{site} << kSiteShift |
+         strength << kStrengthShift;
+}
   // The records of a block's threads before `time` are the `span(time)` from `first(block)` on.
   Record first(uint32_t block) const { return Record{block} << block_shift_; }
-  Record span(uint32_t time) const;
+  Record span(uint32_t time) const { return Record{std::min(time, last_time_ + 1)} << time_shift_; }
   // The bits that two records share when one actor made both.
   Record identity() const { return identity_; }
 

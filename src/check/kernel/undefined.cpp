@@ -200,6 +200,7 @@ Birth UndefinedValues::birth_at(const Visit& visit, const Contents& contents, ui
 }
 
 void UndefinedValues::load(const Visit& visit, const Contents& contents) {
+  if (is_one_run(visit) && contents.written.are_written(visit.addresses[0], uint64_t{visit.size} * ir::kWarpSize)) return;
   const ir::Instruction& instruction = visit.step.instruction;
   for (const uint32_t lane : Lanes(visit.mask)) {
     uint32_t bytes = contents.written.unwritten(position_of(visit, contents, lane), visit.size);

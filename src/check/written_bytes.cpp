@@ -48,8 +48,16 @@ uint64_t WrittenBytes::count_written(uint64_t address, uint64_t size) const {
   return count;
 }
 
+bool WrittenBytes::are_written(uint64_t address, uint64_t size) const {
+  if (is_all_written()) return true;
+  uint32_t missing = 0;
+  for_each_piece(address, size,
+                 [&](uint64_t at, uint32_t length) { missing |= unwritten(at, length); });
+  return missing == 0;
+}
+
 void WrittenBytes::copy(uint64_t to, const WrittenBytes& source, uint64_t from, uint64_t size) {
-  if (is_all_written() || source.count_written(from, size) == size) return mark(to, size);
+  if (is_all_written() || source.are_written(from, size)) return mark(to, size);
   for_each_piece(to, size, [&](uint64_t at, uint32_t length) {
     const uint64_t start = from + (at - to);
     uint32_t bits = 0;

@@ -27,7 +27,7 @@ class WrittenBytes {
   // These take any range, and ignore what lies outside the object.
   void mark(uint64_t address, uint64_t size, bool is_written = true);
   uint64_t count_written(uint64_t address, uint64_t size) const;
-  bool are_written(uint64_t address, uint64_t size) const { return count_written(address, size) == size; }
+  bool are_written(uint64_t address, uint64_t size) const;
   void copy(uint64_t to, const WrittenBytes& source, uint64_t from, uint64_t size);
 
  private:

@@ -20,6 +20,15 @@ bool is_collective(Op op) {
          op == Op::Reduce;
 }
 
+uint32_t lanes_inside(const Object& object, const Visit& visit, uint32_t mask) {
+  if (visit.is_inside(object)) return mask;
+  uint32_t inside = 0;
+  for (const uint32_t lane : Lanes(mask)) {
+    inside |= uint32_t{object.holds(visit.addresses[lane], visit.size)} << lane;
+  }
+  return inside;
+}
+
 }  // namespace
 
 BlockChecker::BlockChecker(GridState& grid, std::shared_ptr<ClusterState> cluster, uint32_t block,
@@ -144,6 +153,7 @@ void BlockChecker::access(const Step& step, const engine::Access& access) {
   Visit visit{step, access.space, access.kind, access.size, access.mask, access.addresses};
   if (visit.size == 0) return;
   if (visit.space == Space::Cluster) return visit_cluster(visit);
+  visit.measure();
   const Provenance provenance = provenance_of(visit);
   if (step.instruction.op != Op::Call) visit.mask = bounds_.aligned(visit);
   visit.mask = bounds_.within_pointee(visit, provenance);
@@ -164,7 +174,7 @@ void BlockChecker::visit_global(Visit visit, Provenance provenance) {
       object = finder_.global_at(visit.addresses[first]);
     }
     visit.object = object;
-    visit.mask = object != nullptr ? rest & object->lanes_inside(visit.addresses, visit.size) : 0;
+    visit.mask = object != nullptr ? lanes_inside(*object, visit, rest) : 0;
     const bool needs_judging = (visit.mask >> first & 1) == 0 || object->region->is_freed;
     if (needs_judging) visit.mask = 1U << first;
     rest &= ~visit.mask;
@@ -184,6 +194,7 @@ void BlockChecker::visit_cluster(Visit visit) {
   }
   visit.space = Space::Shared;
   visit.addresses = offsets.data();
+  visit.measure();
   if (visit.step.instruction.op != Op::Call) visit.mask = bounds_.aligned(visit);
   if (visit.mask != 0) visit.mask = bounds_.within_pointee(visit, provenance_of(visit));
   for (const uint32_t lane : Lanes(bounds_.within_space(visit))) {

@@ -41,9 +41,7 @@ const char* fix_for(Kind kind, const Visit& visit, const Object* object) {
 }  // namespace
 
 uint32_t BoundsRules::aligned(const Visit& visit) const {
-  uint64_t all_bits = 0;
-  for (uint32_t lane = 0; lane < ir::kWarpSize; ++lane) all_bits |= visit.addresses[lane];
-  if ((all_bits & (visit.size - 1)) == 0) return visit.mask;
+  if ((visit.address_bits & (visit.size - 1)) == 0) return visit.mask;
   uint32_t good = visit.mask;
   for (const uint32_t lane : Lanes(visit.mask)) {
     const uint64_t address = visit.addresses[lane];
@@ -65,13 +63,12 @@ bool BoundsRules::continues_backwards(const Object& object, uint64_t address) co
 }
 
 uint32_t BoundsRules::within_pointee(const Visit& visit, Provenance provenance) const {
-  uint32_t doubtful = visit.mask;
-  if (const Object* common = provenance.common;
-      common != nullptr && !(common->region && common->region->is_freed)) {
-    doubtful &= ~common->lanes_inside(visit.addresses, visit.size);
+  if (const Object* common = provenance.common; common != nullptr && visit.is_inside(*common) &&
+                                                !(common->region && common->region->is_freed)) {
+    return visit.mask;
   }
   uint32_t good = visit.mask;
-  for (const uint32_t lane : Lanes(doubtful)) {
+  for (const uint32_t lane : Lanes(visit.mask)) {
     const Object* object = provenance[lane];
     if (object == nullptr || object->space != visit.space) continue;
     const uint64_t address = visit.addresses[lane];
@@ -92,6 +89,7 @@ uint32_t BoundsRules::within_space(const Visit& visit) const {
   if (visit.space == ir::Space::Shared) end = launch_.shared_end();
   if (visit.space == ir::Space::Local) end = launch_.local_end();
   if (visit.space == ir::Space::Const) end = launch_.launch.constants.size();
+  if (visit.lowest + visit.extent <= end) return visit.mask;
   uint32_t good = visit.mask;
   for (const uint32_t lane : Lanes(visit.mask)) {
     if (visit.addresses[lane] + visit.size <= end) continue;

@@ -22,17 +22,8 @@ struct Object {
   RegionRef region;                    // in global memory,
   std::unique_ptr<Shadow> shadow;      // with this launch's accesses
 
-  bool holds(uint64_t address, uint32_t length) const {
+  bool holds(uint64_t address, uint64_t length) const {
     return address - begin <= size && length <= size - (address - begin);
-  }
-  // For all 32 lanes, active or not.
-  uint32_t lanes_inside(const uint64_t* addresses, uint32_t length) const {
-    if (length > size) return 0;
-    uint32_t lanes = 0;
-    for (uint32_t lane = 0; lane < ir::kWarpSize; ++lane) {
-      lanes |= uint32_t{addresses[lane] - begin <= size - length} << lane;
-    }
-    return lanes;
   }
   std::string describe() const;
 };

@@ -146,8 +146,9 @@ uint32_t add_quick_runs(const Visit& visit, Shadow& shadow, const RecordFormat& 
     const uint32_t lane = std::countr_zero(rest);
     const uint64_t begin = visit.addresses[lane] - shadow.origin();
     const uint32_t offset = begin % kPageBytes;
-    const uint32_t length = std::min<uint32_t>(1 + std::countr_one(following >> lane >> 1),
-                                               (kPageBytes - offset) >> std::countr_zero(visit.size));
+    const uint32_t length =
+        std::min<uint32_t>(1 + std::countr_one(following >> lane >> 1),
+                           (kPageBytes - offset) >> std::countr_zero(visit.size));
     const uint32_t lanes = low_bits(length) << lane;
     rest &= ~lanes;
     if ((offset | length * visit.size) % 4 != 0) {
@@ -162,7 +163,8 @@ uint32_t add_quick_runs(const Visit& visit, Shadow& shadow, const RecordFormat& 
       if (lock) lock.unlock();
       lock = std::unique_lock(run.page.lock);
     }
-    if (!(values != nullptr ? adder.write(run, values + size_t{lane} * visit.size) : adder.read(run))) {
+    if (!(values != nullptr ? adder.write(run, values + size_t{lane} * visit.size)
+                            : adder.read(run))) {
       left |= lanes;
     }
   }

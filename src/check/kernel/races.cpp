@@ -65,7 +65,8 @@ void RaceRules::visit(const Visit& visit, Shadow& shadow, Actor actor, bool is_s
   const Site& site = launch_.facts->sites[number];
   const uint32_t strength =
       is_strong ? std::min(static_cast<uint32_t>(site.scope) + 1, kDeviceStrength) : 0;
-  const uint32_t grain = std::has_single_bit(visit.size) ? std::min(std::countr_zero(visit.size), 2) : 2;
+  const uint32_t grain =
+      std::has_single_bit(visit.size) ? std::min(std::countr_zero(visit.size), 2) : 2;
   const Record stamp = format_.make(order_.block(), actor, order_.now(), number, strength) |
                        grain << Format::kGrainShift;
   const std::byte* values = site.op == ir::Op::Store ? gather_values(visit) : nullptr;
@@ -101,7 +102,8 @@ const std::byte* RaceRules::gather_values(const Visit& visit) {
 }
 
 template <bool kWrites>
-void RaceRules::visit_lanes(const Visit& visit, Shadow& shadow, Record stamp, const std::byte* values) {
+void RaceRules::visit_lanes(const Visit& visit, Shadow& shadow, Record stamp,
+                            const std::byte* values) {
   const uint32_t grain = std::min(std::countr_zero(visit.size), 2);
   const bool is_small = visit.size < 4 && std::has_single_bit(visit.size);
   const bool is_common = visit.space == ir::Space::Global;

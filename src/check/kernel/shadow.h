@@ -37,10 +37,10 @@ class RecordFormat {
 
   // A block that outlives its time bits stays at the last time, and passes for ordered.
   Record make(uint32_t block, Actor actor, uint32_t time, uint32_t site, uint32_t strength) const {
-  return first(block) | Record{static_cast<uint8_t>(actor)} << actor_shift_ |
-         Record{std::min(time, last_time_)} << time_shift_ | Record{site} << kSiteShift |
-         strength << kStrengthShift;
-}
+    return first(block) | Record{static_cast<uint8_t>(actor)} << actor_shift_ |
+           Record{std::min(time, last_time_)} << time_shift_ | Record{site} << kSiteShift |
+           strength << kStrengthShift;
+  }
   // The records of a block's threads before `time` are the `span(time)` from `first(block)` on.
   Record first(uint32_t block) const { return Record{block} << block_shift_; }
   Record span(uint32_t time) const { return Record{std::min(time, last_time_ + 1)} << time_shift_; }

@@ -30,6 +30,12 @@ uint64_t position_of(const Visit& visit, const Contents& contents, uint32_t lane
   return visit.addresses[lane] + contents.thread_stride * visit.thread(lane);
 }
 
+bool is_plainly_written(const Visit& visit, const Contents& contents) {
+  constexpr uint64_t kWorthTrying = 512;
+  return visit.space != ir::Space::Local && visit.extent <= kWorthTrying &&
+         contents.written.are_written(visit.lowest, visit.extent);
+}
+
 bool is_one_run(const Visit& visit) {
   if (visit.mask != ir::kAllLanes || visit.space == ir::Space::Local) return false;
   uint64_t differences = 0;
@@ -200,7 +206,7 @@ Birth UndefinedValues::birth_at(const Visit& visit, const Contents& contents, ui
 }
 
 void UndefinedValues::load(const Visit& visit, const Contents& contents) {
-  if (is_one_run(visit) && contents.written.are_written(visit.addresses[0], uint64_t{visit.size} * ir::kWarpSize)) return;
+  if (is_plainly_written(visit, contents)) return;
   const ir::Instruction& instruction = visit.step.instruction;
   for (const uint32_t lane : Lanes(visit.mask)) {
     uint32_t bytes = contents.written.unwritten(position_of(visit, contents, lane), visit.size);
@@ -220,7 +226,8 @@ void UndefinedValues::store(const Visit& visit, const Contents& contents) {
   uint32_t tainted = 0;
   for (const ir::Value element : elements) tainted |= tainted_lanes(visit.step.warp, element);
   tainted &= visit.mask;
-  if (tainted == 0 && contents.written.is_all_written()) return;
+  if (tainted == 0 && (contents.written.is_all_written() || is_plainly_written(visit, contents)))
+    return;
   if (tainted == 0 && is_one_run(visit)) {
     return contents.written.mark(visit.addresses[0], uint64_t{visit.size} * ir::kWarpSize);
   }
@@ -246,6 +253,7 @@ void UndefinedValues::store(const Visit& visit, const Contents& contents) {
 }
 
 void UndefinedValues::update(const Visit& visit, const Contents& contents) {
+  if (is_plainly_written(visit, contents)) return;
   for (const uint32_t lane : Lanes(visit.mask)) {
     const uint64_t position = position_of(visit, contents, lane);
     const uint32_t bytes = contents.written.unwritten(position, visit.size);

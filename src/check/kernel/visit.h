@@ -1,6 +1,7 @@
 // One warp's access to one piece of memory, as the rules see it.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "check/kernel/object.h"
@@ -18,6 +19,31 @@ struct Visit {
   const Object* object = nullptr;  // in global memory
   uint32_t rank = 0;               // of the block that has the shared memory
 
+  // These hold every lane's access, also after `mask` has lost lanes.
+  uint64_t lowest = 0, extent = 0;
+  uint64_t address_bits = 0;  // that any lane has set
+
+  void measure() {
+    const uint64_t first = addresses[*engine::Lanes(mask)];
+    // As differences, which are signed, because AVX2 compares only those.
+    int64_t least = 0;
+    int64_t most = 0;
+    uint64_t bits = 0;
+    const auto add = [&](uint32_t lane) {
+      least = std::min(least, static_cast<int64_t>(addresses[lane] - first));
+      most = std::max(most, static_cast<int64_t>(addresses[lane] - first));
+      bits |= addresses[lane];
+    };
+    if (mask == ir::kAllLanes) {
+      for (uint32_t lane = 0; lane < ir::kWarpSize; ++lane) add(lane);
+    } else {
+      for (const uint32_t lane : engine::Lanes(mask)) add(lane);
+    }
+    lowest = first + least;
+    extent = std::min(static_cast<uint64_t>(most) - least, uint64_t{1} << 62) + size;
+    address_bits = bits;
+  }
+  bool is_inside(const Object& outer) const { return outer.holds(lowest, extent); }
   uint32_t thread(uint32_t lane) const { return step.warp * ir::kWarpSize + lane; }
 };
 

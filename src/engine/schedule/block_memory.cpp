@@ -103,17 +103,26 @@ void Block::report_access(const interp::Code& code, const interp::Frame& frame) 
   const ir::Instruction& in = *code.instruction;
   const std::byte* operand = frame.at(code.operands[0]);
   uint64_t addresses[ir::kWarpSize];
+  const int64_t offset = in.offset;
   if (in.operands[0].width == ir::Width::B64)
     for (uint32_t lane = 0; lane < ir::kWarpSize; ++lane)
-      addresses[lane] = reinterpret_cast<const uint64_t*>(operand)[lane] + in.offset;
+      addresses[lane] = reinterpret_cast<const uint64_t*>(operand)[lane] + offset;
   else
     for (uint32_t lane = 0; lane < ir::kWarpSize; ++lane)
       addresses[lane] =
-          static_cast<uint32_t>(reinterpret_cast<const uint32_t*>(operand)[lane] + in.offset);
+          static_cast<uint32_t>(reinterpret_cast<const uint32_t*>(operand)[lane] + offset);
 
   uint32_t masks[static_cast<size_t>(Param) + 1] = {};
+  const auto is_all_global = [&] {
+    uint64_t in_windows = 0;
+    for (const uint64_t address : addresses)
+      in_windows |= uint64_t{address >> 35 == ir::window_of(Shared) >> 35};
+    return in_windows == 0;
+  };
   if (in.space != Generic && in.space != Global && in.space != ir::Space::Cluster)
     masks[static_cast<size_t>(in.space)] = frame.mask;
+  else if (in.space != ir::Space::Cluster && is_all_global())
+    masks[static_cast<size_t>(Global)] = frame.mask;
   else
     for (const uint32_t lane : Lanes(frame.mask)) {
       const auto [space, address] = classify(in.space, addresses[lane]);

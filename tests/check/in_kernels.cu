@@ -1,0 +1,250 @@
+// Mistakes within one launch, and correct kernels that resemble them.
+#include "scenario.h"
+
+constexpr unsigned kAll = 0xffffffff;
+
+__global__ void choose(int* a, int* b, int offset) {
+  int* chosen = threadIdx.x % 2 ? a : b;
+  chosen[threadIdx.x + offset] = 1;  // <- bounds_of_chosen_pointer
+}
+// expect: out-of-bounds
+SCENARIO(bounds_of_chosen_pointer) {
+  Buffer<int> a(128), b(1024);
+  choose<<<1, 32>>>(a, b, b.data - a.data);
+}
+
+__global__ void through_table(int** table, int index) {
+  table[0][index] = 1;  // <- bounds_of_loaded_pointer
+}
+// expect: out-of-bounds
+SCENARIO(bounds_of_loaded_pointer) {
+  Buffer<int> a(128), b(128);
+  Buffer<int*> table(1);
+  cudaMemcpy(table, &a.data, sizeof a.data, cudaMemcpyHostToDevice);
+  through_table<<<1, 1>>>(table, b.data - a.data);
+}
+
+__global__ void backwards(int* end, int* one_based) {
+  end[-1 - int(threadIdx.x)] = one_based[threadIdx.x + 1];
+}
+// expect: clean
+SCENARIO(pointers_just_outside) {
+  Buffer<int> a(128), b(128);
+  backwards<<<1, 128>>>(a + 128, b - 1);
+}
+
+__global__ void fill_dynamic(int* out) {
+  extern __shared__ int words[];
+  words[threadIdx.x] = 1;  // <- dynamic_shared_too_small
+  __syncthreads();
+  out[threadIdx.x] = words[0];
+}
+// expect: out-of-bounds
+SCENARIO(dynamic_shared_too_small) { fill_dynamic<<<1, 64, 64>>>(Buffer<int>(64)); }
+
+__device__ int first_table[8], second_table[8];
+__global__ void fill_tables() {
+  first_table[threadIdx.x] = 1;  // <- bounds_of_variable
+  second_table[0] = 1;
+}
+// expect: out-of-bounds
+SCENARIO(bounds_of_variable) { fill_tables<<<1, 9>>>(); }
+
+__global__ void use_heap(int* out, int index, bool frees_first) {
+  volatile int* block = static_cast<int*>(malloc(12));
+  if (frees_first) free(const_cast<int*>(block));
+  block[index] = 1;  // <- bounds_on_heap <- freed_on_heap
+  if (!frees_first) free(const_cast<int*>(block));
+}
+// expect: out-of-bounds
+SCENARIO(bounds_on_heap) { use_heap<<<1, 1>>>(nullptr, 3, false); }
+// expect: use-after-free
+SCENARIO(freed_on_heap) { use_heap<<<1, 1>>>(nullptr, 0, true); }
+
+__global__ void shift_bytes(unsigned char* bytes, int distance) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  const unsigned char value = bytes[max(i - distance, 0)];  // <- bytes_between_blocks
+  __syncthreads();
+  bytes[i] = value + 1;  // <- bytes_between_blocks
+}
+// expect: race
+SCENARIO(bytes_between_blocks) { shift_bytes<<<2, 64>>>(Buffer<unsigned char>(128), 1); }
+// expect: clean
+SCENARIO(bytes_of_one_word) { shift_bytes<<<3, 33>>>(Buffer<unsigned char>(99), 0); }
+
+__global__ void count_at_once(int* out) {
+  __shared__ int total;
+  if (threadIdx.x == 0) total = 0;  // <- atomic_beside_store
+  atomicAdd(&total, 1);             // <- atomic_beside_store
+  __syncthreads();
+  *out = total;
+}
+// expect: race
+SCENARIO(atomic_beside_store) { count_at_once<<<1, 64>>>(Buffer<int>(1)); }
+
+__global__ void count_in_block_scope(int* total) {
+  atomicAdd_block(total, 1);  // <- atomic_scope_too_narrow
+}
+// expect: race
+SCENARIO(atomic_scope_too_narrow) { count_in_block_scope<<<2, 32>>>(Buffer<int>(1)); }
+// expect: clean
+SCENARIO(atomic_scope_wide_enough) { count_in_block_scope<<<1, 64>>>(Buffer<int>(1)); }
+
+template <bool kIsWide>
+__global__ void last_block(int* parts, unsigned* done, int* out) {
+  __shared__ bool is_last;
+  parts[blockIdx.x * blockDim.x + threadIdx.x] = 1;  // <- fence_scope_too_narrow
+  kIsWide ? __threadfence() : __threadfence_block();
+  __syncthreads();
+  if (threadIdx.x == 0) is_last = atomicAdd(done, 1) == gridDim.x - 1;
+  __syncthreads();
+  __threadfence();
+  if (is_last) out[threadIdx.x] = parts[threadIdx.x];  // <- fence_scope_too_narrow
+}
+// expect: race
+SCENARIO(fence_scope_too_narrow) {
+  last_block<false><<<4, 64>>>(Buffer<int>(256), Buffer<unsigned>(1), Buffer<int>(64));
+}
+// expect: clean
+SCENARIO(fences_in_a_million_threads) {
+  last_block<true><<<4096, 256>>>(Buffer<int>(1 << 20), Buffer<unsigned>(1), Buffer<int>(256));
+}
+
+__global__ void swap_in_halves(int* out, int distance) {
+  __shared__ int slots[32];
+  slots[threadIdx.x] = threadIdx.x;  // <- syncwarp_too_narrow
+  __syncwarp(threadIdx.x < 16 ? 0xffff : 0xffff0000);
+  out[threadIdx.x] = slots[threadIdx.x ^ distance];  // <- syncwarp_too_narrow
+}
+// expect: race
+SCENARIO(syncwarp_too_narrow) { swap_in_halves<<<1, 32>>>(Buffer<int>(32), 16); }
+// expect: clean
+SCENARIO(syncwarp_wide_enough) { swap_in_halves<<<1, 32>>>(Buffer<int>(32), 8); }
+
+__global__ void overwrite_while_read(int* out, int rounds) {
+  __shared__ int slots[32];
+  int value = threadIdx.x;
+  for (int round = 0; round < rounds; ++round) {
+    slots[threadIdx.x] = value;  // <- second_syncwarp_missing
+    __syncwarp();
+    value += slots[threadIdx.x ^ 1];  // <- second_syncwarp_missing
+  }
+  out[threadIdx.x] = value;
+}
+// expect: race
+SCENARIO(second_syncwarp_missing) { overwrite_while_read<<<1, 32>>>(Buffer<int>(32), 2); }
+
+__device__ void copy_async(int* to, const int* from) {
+  const unsigned address = __cvta_generic_to_shared(to);
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(address), "l"(from));  // <- wrong_group
+  asm volatile("cp.async.commit_group;" ::: "memory");
+}
+__global__ void read_stage(const int* in, int* out, int stage) {
+  __shared__ int stages[2][32];
+  copy_async(&stages[0][threadIdx.x], in);
+  copy_async(&stages[1][threadIdx.x], in);
+  asm volatile("cp.async.wait_group 1;" ::: "memory");
+  out[threadIdx.x] = stages[stage][threadIdx.x];  // <- wrong_group
+  asm volatile("cp.async.wait_all;" ::: "memory");
+}
+// expect: race
+SCENARIO(wrong_group) { read_stage<<<1, 32>>>(Buffer<int>(1), Buffer<int>(32), 1); }
+// expect: clean
+SCENARIO(right_group) { read_stage<<<1, 32>>>(Buffer<int>(1), Buffer<int>(32), 0); }
+
+__global__ void store_after_arriving(int* out) {
+  __shared__ unsigned long long word;
+  __shared__ int slots[64];
+  const unsigned barrier = __cvta_generic_to_shared(&word);
+  if (threadIdx.x == 0) asm volatile("mbarrier.init.shared.b64 [%0], 64;" ::"r"(barrier) : "memory");
+  __syncthreads();
+  asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(barrier) : "memory");
+  slots[threadIdx.x] = 1;  // <- store_after_arrival
+  asm volatile("{ .reg .pred p; W: mbarrier.test_wait.parity.shared.b64 p, [%0], 0; @!p bra W; }"
+               ::"r"(barrier) : "memory");
+  out[threadIdx.x] = slots[63 - threadIdx.x];  // <- store_after_arrival
+}
+// expect: race
+SCENARIO(store_after_arrival) { store_after_arriving<<<1, 64>>>(Buffer<int>(64)); }
+
+__global__ void sum_through_tile(const int* in, int* out) {
+  __shared__ int tile[64];
+  tile[threadIdx.x] = in[threadIdx.x];  // <- unwritten_through_shared
+  __syncthreads();
+  if (threadIdx.x < 32) out[threadIdx.x] = tile[threadIdx.x] + tile[threadIdx.x + 32];
+}
+// expect: uninitialized
+SCENARIO(unwritten_through_shared) {
+  Buffer<int> in(64, false), out(32);
+  cudaMemset(in, 0, 64);
+  sum_through_tile<<<1, 64>>>(in, out);
+}
+
+__global__ void count_up(int* total) {
+  atomicAdd(total, 1);  // <- unwritten_counter
+}
+// expect: uninitialized
+SCENARIO(unwritten_counter) { count_up<<<1, 32>>>(Buffer<int>(1, false)); }
+
+__global__ void sum_some(const int* in, int* out, int count) {
+  int value = *const_cast<const volatile int*>(in + threadIdx.x);
+  for (int distance = 16; distance > 0; distance /= 2) {
+    const int other = __shfl_down_sync(kAll, value, distance);
+    if (threadIdx.x + distance < count) value += other;
+  }
+  if (threadIdx.x == 0) *out = value;
+}
+// expect: clean
+SCENARIO(unwritten_but_dropped) {
+  Buffer<int> in(32, false), out(1);
+  cudaMemset(in, 0, 20 * sizeof(int));
+  sum_some<<<1, 32>>>(in, out, 20);
+}
+
+struct Padded {
+  char tag;
+  short count;
+  char flag;
+  int value;
+};
+__global__ void set_fields(Padded* items) {
+  Padded& item = items[threadIdx.x];
+  item.tag = item.flag = item.count = item.value = threadIdx.x;
+}
+__global__ void mirror_items(const Padded* in, Padded* out) {
+  __shared__ Padded tile[32];
+  tile[threadIdx.x] = in[threadIdx.x];
+  __syncthreads();
+  out[threadIdx.x] = tile[31 - threadIdx.x];
+}
+// expect: clean
+SCENARIO(padding_through_shared) {
+  Buffer<Padded> in(32, false), out(32, false);
+  set_fields<<<1, 32>>>(in);
+  mirror_items<<<1, 32>>>(in, out);
+}
+
+__global__ void vote_with_masks(int* out) {
+  out[threadIdx.x] = __ballot_sync(threadIdx.x < 16 ? 0xffff : kAll, 1);  // <- masks_disagree
+}
+// expect: bad-warp-mask
+SCENARIO(masks_disagree) { vote_with_masks<<<1, 32>>>(Buffer<int>(32)); }
+
+__global__ void wait_for_absent(int* out, int count) {
+  int value = threadIdx.x;
+  if (threadIdx.x < count) value = __shfl_sync(kAll, value, 0);  // <- mask_names_absent_lanes
+  __syncthreads();                                               // <- mask_names_absent_lanes
+  out[threadIdx.x] = value;
+}
+// expect: bad-warp-mask
+SCENARIO(mask_names_absent_lanes) { wait_for_absent<<<1, 32>>>(Buffer<int>(32), 16); }
+
+__global__ void wait_apart() {
+  if (threadIdx.x < 32) {
+    asm volatile("bar.sync 1, 64;");  // <- barriers_never_fill
+  } else {
+    asm volatile("bar.sync 2, 64;");  // <- barriers_never_fill
+  }
+}
+// expect: deadlock
+SCENARIO(barriers_never_fill) { wait_apart<<<1, 64>>>(); }

@@ -1,0 +1,228 @@
+// Mistakes between streams and with the host, and correct programs that resemble them.
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "scenario.h"
+
+constexpr int kCount = 2048;
+constexpr size_t kBytes = kCount * sizeof(int);
+
+__global__ void fill(int* data, int value) {
+  data[threadIdx.x] = value;  // <- streams_store <- graph_lacks_edge <- event_too_early <- host_reads_managed <- freed_in_other_stream <- address_not_reused <- gpus_unordered
+}
+__global__ void twice(const int* in, int* out) {
+  out[threadIdx.x] = 2 * in[threadIdx.x];  // <- graph_lacks_edge <- event_too_early <- gpus_unordered
+}
+
+void fill_in_two_streams(int offset, int value) {
+  Buffer<int> data(64);
+  Stream first, second;
+  fill<<<1, 32, 0, first>>>(data, 1);
+  fill<<<1, 32, 0, second>>>(data + offset, value);
+}
+// expect: race
+SCENARIO(streams_store) { fill_in_two_streams(31, 2); }
+// expect: clean
+SCENARIO(streams_store_apart) { fill_in_two_streams(32, 2); }
+// expect: clean
+SCENARIO(streams_store_same_value) { fill_in_two_streams(0, 1); }
+
+void pass_by_event(bool records_first, bool is_graph) {
+  Buffer<int> data(32), out(32);
+  Stream first, second;
+  cudaEvent_t event, joined;
+  cudaEventCreate(&event);
+  cudaEventCreate(&joined);
+  if (is_graph) cudaStreamBeginCapture(first, cudaStreamCaptureModeGlobal);
+  if (records_first) cudaEventRecord(event, first);
+  fill<<<1, 32, 0, first>>>(data, 1);
+  if (!records_first) cudaEventRecord(event, first);
+  cudaStreamWaitEvent(second, event);
+  twice<<<1, 32, 0, second>>>(data, out);
+  cudaEventRecord(joined, second);
+  cudaStreamWaitEvent(first, joined);
+  if (!is_graph) return;
+  cudaGraph_t graph;
+  cudaGraphExec_t executable;
+  cudaStreamEndCapture(first, &graph);
+  cudaGraphInstantiate(&executable, graph);
+  cudaGraphLaunch(executable, first);
+  cudaGraphLaunch(executable, first);
+}
+// expect: race
+SCENARIO(event_too_early) { pass_by_event(true, false); }
+// expect: race
+SCENARIO(graph_lacks_edge) { pass_by_event(true, true); }
+// expect: clean
+SCENARIO(graph_has_edge) { pass_by_event(false, true); }
+
+// expect: race
+SCENARIO(gpus_unordered) {
+  Buffer<int> data(32);
+  cudaSetDevice(1);
+  cudaDeviceEnablePeerAccess(0, 0);
+  Buffer<int> out(32);
+  twice<<<1, 32>>>(data, out);
+  cudaSetDevice(0);
+  fill<<<1, 32>>>(data, 1);
+}
+
+// expect: race
+SCENARIO(host_reads_managed) {
+  int* data;
+  cudaMallocManaged(&data, kBytes);
+  fill<<<1, 32>>>(data, 1);
+  std::printf("%d\n", data[5]);  // <- host_reads_managed
+  cudaFree(data);
+}
+
+__managed__ int managed_total;
+__global__ void count() {
+  atomicAdd(&managed_total, 1);  // <- host_reads_managed_variable
+}
+// expect: race
+SCENARIO(host_reads_managed_variable) {
+  count<<<1, 32>>>();
+  std::printf("%d\n", managed_total);  // <- host_reads_managed_variable
+}
+
+// Elements 100 to 199 are in flight while the host writes the first `count`, in the same page.
+void refill_while_copying(int count) {
+  Buffer<int> data(kCount);
+  Stream stream;
+  int* pinned;
+  cudaMallocHost(&pinned, kBytes);
+  cudaMemcpyAsync(data, pinned + 100, 400, cudaMemcpyHostToDevice, stream);  // <- host_overwrites_source
+  for (int i = 0; i < count; ++i) const_cast<volatile int*>(pinned)[i] = i;  // <- host_overwrites_source
+  cudaFreeHost(pinned);
+}
+// expect: race
+SCENARIO(host_overwrites_source) { refill_while_copying(101); }
+// expect: clean
+SCENARIO(host_writes_beside_source) { refill_while_copying(100); }
+
+// expect: clean
+SCENARIO(system_calls_on_idle_pages) {
+  Buffer<int> data(kCount);
+  Stream stream;
+  int* pinned;
+  cudaMallocHost(&pinned, 2 * kBytes);
+  const int file = open("/dev/zero", O_RDONLY);
+  cudaMemcpyAsync(pinned, data, kBytes, cudaMemcpyDeviceToHost, stream);
+  if (read(file, pinned + kCount, kBytes) != kBytes) std::abort();
+  cudaStreamSynchronize(stream);
+  if (read(file, pinned, kBytes) != kBytes) std::abort();
+  cudaFreeHost(pinned);
+}
+
+// expect: clean
+SCENARIO(host_function_in_order) {
+  Stream stream;
+  int* pinned;
+  cudaMallocHost(&pinned, kBytes);
+  fill<<<1, 32, 0, stream>>>(pinned, 1);
+  cudaLaunchHostFunc(stream, [](void* data) { ++*static_cast<int*>(data); }, pinned);
+  twice<<<1, 32, 0, stream>>>(pinned, pinned);
+  while (cudaStreamQuery(stream) == cudaErrorNotReady) {}
+  if (pinned[0] != 4) std::abort();
+  cudaFreeHost(pinned);
+}
+
+__global__ void answer(volatile int* flags, int* data) {
+  while (flags[0] == 0) {}
+  __threadfence_system();
+  data[0] *= 2;
+  __threadfence_system();
+  flags[1] = 1;
+}
+// expect: clean
+SCENARIO(host_and_kernel_signal) {
+  int* pinned;
+  cudaMallocHost(&pinned, kBytes);
+  volatile int* words = pinned;
+  words[0] = words[1] = 0;
+  answer<<<1, 1>>>(pinned, pinned + 2);
+  words[2] = 21;
+  words[0] = 1;
+  while (words[1] == 0) {}
+  if (words[2] != 42) std::abort();
+  cudaFreeHost(pinned);
+}
+
+// expect: clean
+SCENARIO(own_fault_handler_still_runs) {
+  signal(SIGSEGV, [](int) {
+    const bool is_written = write(STDOUT_FILENO, "cudaSuccess\n", 12) == 12;
+    _exit(is_written ? 0 : 1);
+  });
+  Buffer<int> data(kCount);
+  int* pinned;
+  cudaMallocHost(&pinned, kBytes);
+  cudaMemcpyAsync(pinned, data, kBytes, cudaMemcpyDeviceToHost);
+  *const_cast<volatile int*>(data.data) = 1;
+  std::abort();
+}
+
+// expect: use-after-free
+SCENARIO(freed_in_other_stream) {
+  Stream first, second;
+  int* data;
+  cudaMallocAsync(&data, kBytes, first);
+  cudaStreamSynchronize(first);
+  fill<<<1, 32, 0, second>>>(data, 1);
+  cudaFreeAsync(data, first);  // <- freed_in_other_stream
+}
+
+// expect: use-after-free
+SCENARIO(address_not_reused) {
+  int* stale = Buffer<int>(32);
+  Buffer<int> fresh(32);
+  fill<<<1, 32>>>(stale, 1);
+}
+
+// expect: use-after-free
+SCENARIO(freed_twice) {
+  int* data;
+  cudaMalloc(&data, kBytes);
+  cudaFree(data);
+  cudaFree(data);  // <- freed_twice
+}
+
+// expect: out-of-bounds
+SCENARIO(copy_too_long) {
+  static int host[kCount];
+  cudaMemcpy(Buffer<int>(32), host, kBytes, cudaMemcpyHostToDevice);  // <- copy_too_long
+}
+
+// expect: uninitialized
+SCENARIO(copy_of_nothing) {
+  static int host[kCount];
+  cudaMemcpy(host, Buffer<int>(kCount, false), kBytes, cudaMemcpyDeviceToHost);  // <- copy_of_nothing
+}
+
+// expect: api-error
+SCENARIO(status_dropped) {
+  int* data;
+  cudaMalloc(&data, size_t{1} << 45);  // <- status_dropped
+}
+
+// expect: clean
+SCENARIO(status_read) {
+  int* data;
+  if (cudaMalloc(&data, size_t{1} << 45) == cudaSuccess) std::abort();
+}
+
+// expect: clean
+SCENARIO(last_error_read) {
+  fill<<<1, 2048>>>(nullptr, 1);
+  if (cudaGetLastError() == cudaSuccess) std::abort();
+}
+
+// expect: leak
+SCENARIO(pinned_leak) {
+  int* pinned;
+  cudaMallocHost(&pinned, kBytes);  // <- pinned_leak
+}

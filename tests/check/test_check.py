@@ -1,0 +1,113 @@
+#!/usr/bin/env python3
+"""Run `softwarp check` on the scenarios (see scenario.h), and test its options and reports."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).resolve().parent
+sys.path.insert(0, str(HERE.parent / "conformance"))
+
+from run import build  # noqa: E402
+
+SOFTWARP, NVCC, BUILD_DIR = sys.argv[1:4]
+
+
+def program(name: str) -> str:
+    Path(BUILD_DIR).mkdir(parents=True, exist_ok=True)
+    return str(build(HERE / name, [NVCC, "-lineinfo", "-g"], Path(BUILD_DIR)))
+
+
+class CheckTest(unittest.TestCase):
+    def setUp(self) -> None:
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory(suffix=" 报告")))
+
+    def check(self, *words: str) -> tuple[subprocess.CompletedProcess[str], Any]:
+        path = self.folder / "report.json"
+        command = [SOFTWARP, "check", "--gpus", "2", "--json", str(path), *words]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=120, cwd=HERE)
+        return done, json.loads(path.read_text() or "{}") if path.exists() else {}
+
+    def kinds(self, *words: str) -> list[str]:
+        return [finding["kind"] for finding in self.check(*words)[1]["findings"]]
+
+    def three_programs(self) -> list[str]:
+        host, kernels = shlex.quote(program("on_host.cu")), shlex.quote(program("in_kernels.cu"))
+        script = f"{host} pinned_leak; {host} pinned_leak & {kernels} atomic_scope_too_narrow; wait"
+        return ["--", "sh", "-c", script]
+
+    def test_scenarios(self) -> None:
+        for source in sorted(HERE.glob("*.cu")):
+            text = source.read_text()
+            cases = re.findall(r"^// expect: (\S+)\nSCENARIO\((\w+)\)", text, re.MULTILINE)
+            self.assertEqual(len(cases), text.count("\nSCENARIO("))
+            for kind, name in cases:
+                with self.subTest(name):
+                    self.judge(source, kind, name)
+
+    def judge(self, source: Path, kind: str, name: str) -> None:
+        done, report = self.check(program(source.name), name)
+        if kind == "clean":
+            self.assertEqual((done.returncode, done.stdout), (0, "cudaSuccess\n"), done.stderr)
+            return
+        lines = enumerate(source.read_text().splitlines(), 1)
+        marked = {number for number, line in lines if re.search(rf"<- {name}\b", line)}
+        named = [
+            {place["line"] for place in finding["locations"] if place["file"] == str(source)}
+            for finding in report["findings"]
+            if finding["kind"] == kind
+        ]
+        self.assertTrue(marked and any(marked <= lines for lines in named), done.stderr)
+        self.assertEqual(done.returncode, 1)
+
+    def test_children_share_one_report(self) -> None:
+        done, report = self.check(*self.three_programs())
+        self.assertEqual(report["processes"], 3)
+        self.assertEqual([f["kind"] for f in report["findings"]], ["race", "leak"])
+        self.assertEqual(report["findings"][1]["count"], 2)
+        self.assertIn("| atomicAdd_block(total, 1);", done.stderr)
+
+    def test_filters(self) -> None:
+        self.assertEqual(self.kinds("--kind", "leak,deadlock", *self.three_programs()), ["leak"])
+        self.assertEqual(self.kinds("--ignore", "leak", *self.three_programs()), ["race"])
+        self.assertEqual(self.kinds("--kernel", "count_*", *self.three_programs()), ["race"])
+
+    def test_suppressed_findings_do_not_fail_the_run(self) -> None:
+        path = self.folder / "known.supp"
+        path.write_text("leak:on_host.cu\n*:count_in_block_scope\n")
+        done, report = self.check("--suppressions", str(path), *self.three_programs())
+        self.assertEqual((done.returncode, report["findings"], report["hidden"]), (0, [], 2))
+
+    def test_sarif(self) -> None:
+        path = self.folder / "report.sarif"
+        self.check("--sarif", str(path), program("in_kernels.cu"), "bytes_between_blocks")
+        run = json.loads(path.read_text())["runs"][0]
+        (result,) = run["results"]
+        self.assertEqual(run["tool"]["driver"]["rules"][result["ruleIndex"]]["id"], "race")
+        sides = [result["locations"][0], result["relatedLocations"][0]]
+        places = [side["physicalLocation"] for side in sides]
+        self.assertEqual({p["artifactLocation"]["uri"] for p in places}, {"in_kernels.cu"})
+        self.assertEqual(len({p["region"]["startLine"] for p in places}), 2)
+
+    def test_exit_status(self) -> None:
+        leak = [program("on_host.cu"), "pinned_leak"]
+        self.assertEqual(self.check("--exit-status", "9", *leak)[0].returncode, 9)
+        self.assertEqual(self.check("--exit-status", "0", *leak)[0].returncode, 0)
+        done, _ = self.check("sh", "-c", "exit 3")
+        self.assertEqual(done.returncode, 3)
+        self.assertIn("nothing was checked", done.stderr)
+
+    def test_bad_options_stop_before_the_run(self) -> None:
+        for option in (["--kind", "races"], ["--sarif", str(self.folder / "no" / "file")]):
+            done, _ = self.check(*option, "echo", "ran")
+            self.assertEqual((done.returncode, done.stdout), (2, ""))
+
+
+if __name__ == "__main__":
+    unittest.main(argv=[sys.argv[0], *sys.argv[4:]])

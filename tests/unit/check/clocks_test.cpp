@@ -1,0 +1,71 @@
+// The checker's compact structures, against plain models of them.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <array>
+#include <random>
+#include <vector>
+
+#include "check/vector_clock.h"
+#include "check/written_bytes.h"
+
+namespace softwarp::check {
+namespace {
+
+TEST(VectorClock, AgreesWithAnArrayOfTimes) {
+  constexpr uint32_t kAgents = 2048;
+  std::mt19937 random(1);
+  std::array<VectorClock, 4> clocks;
+  std::vector models(clocks.size(), std::vector<uint32_t>(kAgents));
+  for (uint32_t time = 1; time < 200; ++time) {
+    const size_t one = random() % clocks.size();
+    const size_t other = random() % clocks.size();
+    const uint32_t level = random() % 3;
+    const uint32_t span = 1U << level * VectorClock::kBitsPerLevel;
+    const uint32_t first = random() % kAgents / span * span;
+    const uint32_t mask = level == 1 ? random() : ~0U;
+    const uint32_t raised = 1 + random() % time;
+    level == 1 ? clocks[one].raise_each(first, mask, raised)
+               : clocks[one].raise(first, raised, level);
+    for (uint32_t i = 0; i < span; ++i) {
+      if ((mask >> i % 32 & 1) != 0)
+        models[one][first + i] = std::max(models[one][first + i], raised);
+    }
+    clocks[other].join(clocks[one]);
+    for (uint32_t agent = 0; agent < kAgents; ++agent) {
+      models[other][agent] = std::max(models[other][agent], models[one][agent]);
+      ASSERT_EQ(clocks[other].time_of(agent), models[other][agent]) << time << " " << agent;
+    }
+  }
+}
+
+TEST(VectorClock, KeepsFarAgentsApart) {
+  VectorClock clock;
+  clock.raise(uint64_t{1} << 45, 7);
+  const VectorClock before = clock;
+  clock.raise(3, 9);
+  EXPECT_EQ(clock.time_of(uint64_t{1} << 45), 7U);
+  EXPECT_EQ(clock.time_of(0), 0U);
+  EXPECT_EQ(clock.time_of(3), 9U);
+  EXPECT_EQ(before.time_of(3), 0U);
+}
+
+TEST(WrittenBytes, CopiesBetweenAnyAlignments) {
+  constexpr uint64_t kSize = 300, kFrom = 1003, kTo = 5017;
+  std::mt19937 random(2);
+  for (int round = 0; round < 100; ++round) {
+    WrittenBytes source(kFrom, kSize, false);
+    WrittenBytes target(kTo, kSize, false);
+    const uint64_t start = random() % 100, length = random() % 100;
+    const uint64_t from = random() % 100, to = random() % 100, size = random() % 200;
+    source.mark(kFrom + start, length);
+    target.copy(kTo + to, source, kFrom + from, size);
+    for (uint64_t byte = 0; byte < kSize; ++byte) {
+      const bool is_written = byte - to < size && byte - to + from - start < length;
+      ASSERT_EQ(target.are_written(kTo + byte, 1), is_written) << round << " " << byte;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace softwarp::check

@@ -11,9 +11,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 
-from check import Device
 from form import Form, Registers, Tile
 from inputs import MIXTURES
+
+from check import Device
 
 Lanes = list[list[int]]
 
@@ -62,7 +63,9 @@ class Blackwell(unittest.TestCase):
         form = replace(form, target="sm_120a")
         return zip(map(form.block_input, range(len(MIXTURES))), self.device.run(form), strict=True)
 
-    def threads(self, code: str, inputs: int, outputs: int) -> Iterator[tuple[list[int], list[int]]]:
+    def threads(
+        self, code: str, inputs: int, outputs: int
+    ) -> Iterator[tuple[list[int], list[int]]]:
         code = ".reg .b8 %byte; .reg .b16 %h, %g; .reg .b64 %x, %y;" + code
         form = Form(code, code, [Registers("a", inputs, "f32")], Registers("d", outputs, "f32"))
         for before, after in self.blocks(form):
@@ -120,13 +123,13 @@ class Blackwell(unittest.TestCase):
         """C is zero. Scales are 1, 2 or 4, from the second byte pair and the second threads."""
         a, b, s = Registers("a", 4, "b32"), Registers("b", 2, "b32"), Registers("s", 2, "b32")
         d = Registers("d", 4, "f32")
-        one, step = (0x38, 8) if scales == 4 else (127, 1)
+        ones, step = (0x38383838, 8) if scales == 4 else (0x7F7F7F7F, 1)
         first = 0 if scales == 4 else 2
         opcode = f"mma.sync.aligned.m16n8k{k}.row.col.{kind}.f32.{types[0]}.{types[1]}.f32"
         rest = f", %s0, {{{first}, 1}}, %s1, {{{first}, 3}}" if scales else ""
         stype = "" if not scales else ".ue4m3" if scales == 4 else ".ue8m0"
         code = "".join(
-            f"and.b32 %s{i}, %s{i}, 0x01010101; mad.lo.u32 %s{i}, %s{i}, {step}, {one * 0x01010101};"
+            f"and.b32 %s{i}, %s{i}, 0x01010101; mad.lo.u32 %s{i}, %s{i}, {step}, {ones};"
             for i in range(2)
         )
         code += f"mov.b32 %i, 0; {opcode}{stype} {d}, {a}, {b}, {{%i, %i, %i, %i}}{rest};"

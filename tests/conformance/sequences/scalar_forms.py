@@ -8,6 +8,7 @@ from form import Form, Registers
 # T is the type. %p holds in odd lanes, and %n is 2, which the assembler cannot know.
 PRODUCT = "mul.T %x, %a0, %b0;"
 SECOND = "mul.T %y, %a1, %b1;"
+BOTH = f"{PRODUCT} {SECOND}"
 SUM = "add.T %d0, %x, %c0;"
 LOOP = "sub.u32 %n, %n, 1; setp.ne.u32 %more, %n, 0; @%more bra again;"
 
@@ -25,9 +26,9 @@ ANY_TYPE = {
     "add.rn": f"{PRODUCT} add.rn.T %d0, %x, %c0;",
     "two sums": f"{PRODUCT} {sums(2)}",
     "product also stored": f"{PRODUCT} {SUM} mov.B %d1, %x;",
-    "two products": f"{PRODUCT} {SECOND} add.T %d0, %x, %y;",
-    "two products, swapped": f"{PRODUCT} {SECOND} add.T %d0, %y, %x;",
-    "difference of products": f"{PRODUCT} {SECOND} sub.T %d0, %x, %y;",
+    "two products": f"{BOTH} add.T %d0, %x, %y;",
+    "two products, swapped": f"{BOTH} add.T %d0, %y, %x;",
+    "difference of products": f"{BOTH} sub.T %d0, %x, %y;",
     "through neg": f"{PRODUCT} neg.T %y, %x; add.T %d0, %y, %c0;",
     "through mov": f"{PRODUCT} mov.B %y, %x; add.T %d0, %y, %c0;",
 }
@@ -36,12 +37,12 @@ SINGLE = {
     "product also multiplied": f"{PRODUCT} {SUM} mul.T %d1, %x, %c1;",
     "product also in add.rn": f"{PRODUCT} {SUM} add.rn.T %d1, %x, %c1;",
     "product also in fma": f"{PRODUCT} {SUM} fma.rn.T %d1, %a1, %b1, %x;",
-    "first of two also stored": f"{PRODUCT} {SECOND} add.T %d0, %x, %y; mov.B %d1, %x;",
-    "second of two also stored": f"{PRODUCT} {SECOND} add.T %d0, %x, %y; mov.B %d1, %y;",
-    "first of two summed again": f"{PRODUCT} {SECOND} add.T %d0, %x, %y; add.T %d1, %x, %c1;",
-    "second of two summed again": f"{PRODUCT} {SECOND} add.T %d0, %x, %y; add.T %d1, %y, %c1;",
-    "butterfly": f"{PRODUCT} {SECOND} add.T %d0, %x, %y; sub.T %d1, %x, %y;",
-    "three products": f"{PRODUCT} {SECOND} mul.T %z, %a2, %b2; add.T %x, %x, %y; add.T %d0, %x, %z;",
+    "first of two also stored": f"{BOTH} add.T %d0, %x, %y; mov.B %d1, %x;",
+    "second of two also stored": f"{BOTH} add.T %d0, %x, %y; mov.B %d1, %y;",
+    "first of two summed again": f"{BOTH} add.T %d0, %x, %y; add.T %d1, %x, %c1;",
+    "second of two summed again": f"{BOTH} add.T %d0, %x, %y; add.T %d1, %y, %c1;",
+    "butterfly": f"{BOTH} add.T %d0, %x, %y; sub.T %d1, %x, %y;",
+    "three products": f"{BOTH} mul.T %z, %a2, %b2; add.T %x, %x, %y; add.T %d0, %x, %z;",
     "product + itself": f"{PRODUCT} add.T %d0, %x, %x;",
     "product - itself": f"{PRODUCT} sub.T %d0, %x, %x;",
     "equal products": f"{PRODUCT} mul.T %y, %a0, %b0; {SUM} mov.B %d1, %y;",
@@ -70,12 +71,12 @@ SINGLE = {
     "across a jump": f"{PRODUCT} bra.uni next; next: {SUM}",
     "neg, also stored": f"{PRODUCT} neg.T %d1, %x; {SUM}",
     "neg on both sides": f"{PRODUCT} neg.T %x, %x; {SECOND} sub.T %d0, %x, %y;",
-    "butterfly, swapped": f"{PRODUCT} {SECOND} add.T %d0, %y, %x; sub.T %d1, %x, %y;",
-    "butterfly, both swapped": f"{PRODUCT} {SECOND} add.T %d0, %y, %x; sub.T %d1, %y, %x;",
-    "three sums and two": f"{PRODUCT} {SECOND} add.T %d0, %x, %y; sub.T %d1, %x, %y; add.T %d2, %x, %c2;",
-    "two sums and three": f"{PRODUCT} {SECOND} add.T %d0, %x, %y; sub.T %d1, %x, %y; add.T %d2, %y, %c2;",
-    "both summed again": f"{PRODUCT} {SECOND} add.T %d0, %x, %y; add.T %d1, %y, %c1; add.T %d2, %x, %c2;",
-    "both summed before": f"{PRODUCT} {SECOND} add.T %d1, %y, %c1; add.T %d2, %x, %c2; add.T %d0, %x, %y;",
+    "butterfly, swapped": f"{BOTH} add.T %d0, %y, %x; sub.T %d1, %x, %y;",
+    "butterfly, both swapped": f"{BOTH} add.T %d0, %y, %x; sub.T %d1, %y, %x;",
+    "three sums and two": f"{BOTH} add.T %d0, %x, %y; sub.T %d1, %x, %y; add.T %d2, %x, %c2;",
+    "two sums and three": f"{BOTH} add.T %d0, %x, %y; sub.T %d1, %x, %y; add.T %d2, %y, %c2;",
+    "both summed again": f"{BOTH} add.T %d0, %x, %y; add.T %d1, %y, %c1; add.T %d2, %x, %c2;",
+    "both summed before": f"{BOTH} add.T %d1, %y, %c1; add.T %d2, %x, %c2; add.T %d0, %x, %y;",
     "constant factor second": f"{PRODUCT} mul.T %y, %a1, 0.1; add.T %d0, %x, %y;",
     "constant factor first": f"{PRODUCT} mul.T %y, %a1, 0.1; add.T %d0, %y, %x;",
     "sum into a product": f"{PRODUCT} {SUM} mul.T %y, %d0, %b1; add.T %d1, %y, %x;",
@@ -126,7 +127,9 @@ def sweeps() -> Iterator[Form]:
     for opcode in ["fma.rn.f16x2", "fma.rn.ftz.f16x2", "fma.rn.bf16x2"]:
         yield sweep(f"{opcode} %r, %x, %y, %z", everything, 0)
         yield sweep(f"{opcode} %r, %x, %y, %z", 0x83FF83FF_8FFF8FFF_BFFFBFFF, 0x3000_3000 << 32)
-    yield sweep("fma.rn.bf16x2 %r, %x, %y, %z", 0x87FF87FF_83FF83FF_83FF83FF, 0x38003800_3C003C00_3C003C00)
+    yield sweep(
+        "fma.rn.bf16x2 %r, %x, %y, %z", 0x87FF87FF_83FF83FF_83FF83FF, 0x38003800_3C003C00_3C003C00
+    )
     for opcode in ["mul.rn.ftz.f16x2", "mul.rn.bf16x2", "add.rn.bf16x2"]:
         yield sweep(f"{opcode} %r, %x, %y", 0x8FFF8FFF_8FFF8FFF, 0x30003000 << 32)
     for rounding in ["rn", "rz", "rm", "rp"]:

@@ -179,12 +179,14 @@ def wgmma() -> Forms:
     yield wgmma_form(256, half, selector=1)
     yield wgmma_form(16, ("s8", "s8", "s32"), modifier=".satfinite")
     yield wgmma_form(16, ("b1", "b1", "s32"), modifier=".and.popc")
-    for types, scales in product([half, every[4]], ["0, 1, 1", "1, -1, 1", "1, 1, -1", "0, -1, -1"]):
+    for types, scales in product(
+        [half, every[4]], ["0, 1, 1", "1, -1, 1", "1, 1, -1", "0, -1, -1"]
+    ):
         yield wgmma_form(8, types, scales=scales)
-    for selector, transposed in product([None, 0], [0, 1]):
+    for sparse, transposed in product([None, 0], [0, 1]):
         for layout in [(16, 128, 512), (32, 2048, 256), (64, 2048, 512), (128, 4096, 1024)]:
             n = 128 if transposed else 32
-            yield wgmma_form(n, half, selector=selector, layout=layout, transposed=transposed)
+            yield wgmma_form(n, half, selector=sparse, layout=layout, transposed=transposed)
     for start, base in [(32, 0), (128, 0), (128, 1), (416, 3)]:
         yield wgmma_form(16, half, in_registers=True, start=start, base=base)
     # Libraries let one warp release the operands once its own wait has ended.

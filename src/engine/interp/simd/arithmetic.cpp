@@ -186,8 +186,10 @@ template <Op op, class T, Variety variety>
   } else {
     a = floating<op, T>(a, b, c, code.instruction->rounding);
   }
+  // On the bits, since to the compiler one NaN is as good as another.
   if constexpr (sizeof(T) == 4 && variety != Variety::AnyNan)
-    a = a != a ? cast<Vector<T>>(Vector<uint32_t>(kCanonicalNan)) : a;
+    a = cast<Vector<T>>((raw<T>(a) & ~kSign<T>) > 0x7f800000 ? Vector<uint32_t>(kCanonicalNan)
+                                                             : raw<T>(a));
   set_result(code, frame, a);
 }
 

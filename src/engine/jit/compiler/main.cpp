@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <fstream>
 
 #include "engine/jit/cache.h"
 #include "engine/jit/compiler/backend.h"
@@ -16,13 +17,14 @@ int main(int argc, char** argv) {
   sigprocmask(SIG_SETMASK, &none, nullptr);
   std::signal(SIGXFSZ, SIG_IGN);
   try {
-    std::optional<Request> request =
-        argc == 2 ? decode_request(read_all(STDIN_FILENO)) : std::nullopt;
+    const std::string input = argc == 2 ? read_all(STDIN_FILENO) : "";
+    std::optional<Request> request = decode_request(input);
     if (!request)
       throw std::runtime_error("softwarp-jit is run by Softwarp's libraries, not by hand");
     const char* folder = std::getenv(kDumpVariable);
-    const std::string image =
-        encode(compile(std::move(*request), folder ? fmt::format("{}/{}", folder, getpid()) : ""));
+    const std::string dump_prefix = folder ? fmt::format("{}/{}", folder, getpid()) : "";
+    if (folder) std::ofstream(dump_prefix + ".request") << input;
+    const std::string image = encode(compile(std::move(*request), dump_prefix));
     if (*argv[1]) write_cache_entry(argv[1], image);
     _exit(write_all(STDOUT_FILENO, image) ? 0 : 1);
   } catch (const std::exception& error) {

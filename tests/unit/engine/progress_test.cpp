@@ -1,0 +1,135 @@
+// Faults, waiting and changing engines, on both engines.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "harness.h"
+
+namespace softwarp::engine::testing {
+namespace {
+
+using namespace ir;
+
+class Engines : public ::testing::TestWithParam<Way> {
+ protected:
+  void TearDown() override { settings() = before_; }
+
+  Address word(Value index) {
+    return {Space::Global, b.add(base, b.mul(b.widen(index), imm64(4)))};
+  }
+  Value poll(const Address& address) {
+    const Value value = b.load(Type::U32, 4, address);
+    b.last().order = Order::Volatile;
+    return value;
+  }
+  std::optional<Fault> run(uint32_t blocks, uint32_t threads) {
+    b.emit(Op::Exit, Type::U32, {}, {});
+    return launch(kernel, GetParam(), {blocks}, {threads}, buffer);
+  }
+  void expect_fault(FaultKind kind, const std::string& words, uint32_t blocks, uint32_t threads) {
+    const Fault fault = run(blocks, threads).value_or(Fault{FaultKind::Cancelled, "no fault"});
+    EXPECT_EQ(fault.kind, kind);
+    EXPECT_NE(fault.message.find(words), std::string::npos) << fault.message;
+  }
+
+  Kernel kernel;
+  Builder b{kernel};
+  Value base = buffer_address(b);
+  Value thread = b.special(Special::ThreadX);
+  Buffer buffer{1024};
+
+ private:
+  Settings before_ = settings();
+};
+
+TEST_P(Engines, NamesTheThreadWhoseIndexWrapped) {
+  b.store(4, word(b.sub(imm32(40), thread)), thread);
+  expect_fault(FaultKind::IllegalAddress, "thread (41, 0, 0)", 1, 64);
+}
+
+TEST_P(Engines, FaultsOnAMisalignedAddress) {
+  b.store(4, {Space::Global, b.add(base, imm64(2))}, thread);
+  expect_fault(FaultKind::MisalignedAddress, "misaligned", 1, 32);
+}
+
+TEST_P(Engines, FaultsBeyondSharedMemory) {
+  kernel.static_shared_size = 128;
+  b.store(4, {Space::Shared, b.shl(thread, imm32(2)), kSharedStart}, thread);
+  expect_fault(FaultKind::IllegalAddress, "thread (32, 0, 0)", 1, 64);
+}
+
+TEST_P(Engines, ReportsWarpsAtDifferentBarriers) {
+  b.emit(Op::Barrier, Type::U32, {}, {b.shr(thread, imm32(5)), imm32(0)});
+  expect_fault(FaultKind::Deadlock, "64 threads", 1, 64);
+}
+
+TEST_P(Engines, StopsAnEndlessLoopAtTheTimeout) {
+  settings().timeout_seconds = 0.05;
+  b.repeat_until([&] { return b.eq(thread, imm32(99)); });
+  expect_fault(FaultKind::Timeout, "timeout", 1, 32);
+}
+
+// Each thread of the grid waits for the next one, which runs later.
+class Relay : public Engines {
+ protected:
+  void expect_relay() {
+    const Value id = b.add(b.mul(b.special(Special::BlockX), imm32(40)), thread);
+    buffer.words[200] = 1;
+    const Value seen = b.fresh(Width::B32);
+    b.repeat_until([&] {
+      b.assign(seen, poll(word(b.add(id, imm32(1)))));
+      return b.ne(seen, imm32(0));
+    });
+    b.store(4, word(id), b.add(seen, imm32(1)));
+    EXPECT_FALSE(run(5, 40));
+    EXPECT_EQ(buffer.words[0], 201);
+  }
+};
+
+TEST_P(Relay, PassesThroughLanesWarpsAndBlocks) { expect_relay(); }
+
+TEST_P(Relay, PassesUnderAShuffledSchedule) {
+  settings().schedule_seed = 7;
+  expect_relay();
+}
+
+TEST_P(Engines, ASeedMakesARaceShowAndRepeats) {
+  const Address counter = word(imm32(0));
+  b.store(4, counter, b.add(b.load(Type::U32, 4, counter), imm32(1)));
+  b.emit(Op::Exit, Type::U32, {}, {});
+  const auto total = [&](uint64_t seed) {
+    settings().schedule_seed = seed;
+    Buffer fresh(1024);
+    launch(kernel, GetParam(), {64}, {64}, fresh);
+    return fresh.words[0];
+  };
+  EXPECT_EQ(total(1), total(1));
+  EXPECT_NE(total(1), total(2));
+}
+
+INSTANTIATE_TEST_SUITE_P(, Engines, ::testing::Values(Way::Interpreter, Way::Jit));
+INSTANTIATE_TEST_SUITE_P(, Relay, ::testing::Values(Way::Interpreter, Way::Jit));
+
+class Switching : public Engines {};
+
+// Long enough for the compiler to take over in the middle of the loop.
+TEST_P(Switching, KeepsTheStateOfALongLoop) {
+  constexpr uint32_t kRounds = 20'000'000;
+  const Value round = b.copy(imm32(0));
+  const Value sum = b.copy(thread);
+  b.repeat_until([&] {
+    b.assign(sum, b.add(b.mul(sum, imm32(3)), round));
+    b.assign(round, b.add(round, imm32(1)));
+    return b.eq(round, imm32(kRounds));
+  });
+  b.store(4, word(thread), sum);
+  EXPECT_FALSE(run(1, 32));
+  uint32_t wanted = 31;
+  for (uint32_t i = 0; i < kRounds; ++i) wanted = wanted * 3 + i;
+  EXPECT_EQ(buffer.words[31], wanted);
+}
+
+INSTANTIATE_TEST_SUITE_P(, Switching, ::testing::Values(Way::Auto));
+
+}  // namespace
+}  // namespace softwarp::engine::testing

@@ -55,6 +55,29 @@ TEST(Graphs, OneGraphSpansTwoGpus) {
   });
 }
 
+TEST(Graphs, AJoinedStreamMayGoBeforeTheCaptureEnds) {
+  on_machine({}, [] {
+    const cudaKernel_t kernel = load();
+    int* counter = device_zero();
+    void* arguments[] = {&counter};
+    const cudaStream_t origin = new_stream();
+    const cudaStream_t branch = new_stream();
+    cudaEvent_t event = nullptr;
+    EXPECT_OK(cudaEventCreate(&event));
+    EXPECT_OK(cudaStreamBeginCapture(origin, cudaStreamCaptureModeGlobal));
+    EXPECT_OK(cudaEventRecord(event, origin));
+    EXPECT_OK(cudaStreamWaitEvent(branch, event, 0));
+    EXPECT_OK(cudaLaunchKernel(kernel, 1, 1, arguments, 0, branch));
+    EXPECT_OK(cudaEventRecord(event, branch));
+    EXPECT_OK(cudaStreamWaitEvent(origin, event, 0));
+    EXPECT_OK(cudaStreamDestroy(branch));
+    cudaGraph_t graph = nullptr;
+    EXPECT_OK(cudaStreamEndCapture(origin, &graph));
+    run(graph);
+    EXPECT_EQ(fetch(counter), 1);
+  });
+}
+
 TEST(Graphs, ALongChainNeedsNoDeepStack) {
   on_machine({}, [] {
     const cudaGraph_t graph = new_graph();

@@ -1,5 +1,8 @@
 #include "ptx/link/supplied.h"
 
+#include <cstring>
+#include <string>
+
 #include "ir/intrinsic.h"
 #include "ir/runtime_call.h"
 
@@ -30,6 +33,9 @@ const SuppliedFunction* find_supplied(std::string_view name) {
   constexpr std::string_view kPerThread = "_ptsz";
   if (name.starts_with("__cuda") && name.ends_with(kPerThread))
     name.remove_suffix(kPerThread.size());
+  // Compilers other than nvcc launch through the names that the Programming Guide gives.
+  if (name.starts_with("cudaGetParameterBuffer") || name.starts_with("cudaLaunchDevice"))
+    return find_supplied(std::string(name).replace(0, std::strlen("cuda"), "__cudaCDP2"));
   for (const SuppliedFunction& function : kSupplied) {
     if (function.name == name) return &function;
   }

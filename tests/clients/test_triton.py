@@ -41,6 +41,21 @@ def matmul(a: tl.tensor, b: tl.tensor, to: tl.tensor, size: tl.tensor, tile: tl.
     tl.store(to + rows * size + columns, total)
 
 
+@triton.jit
+def transpose(source: tl.tensor, to: tl.tensor, size: tl.tensor, tile: tl.constexpr):
+    rows = tl.make_tensor_descriptor(source, [size, size], [size, 1], [tile, tile])
+    columns = tl.make_tensor_descriptor(to, [size, size], [size, 1], [tile, tile])
+    i, j = tl.program_id(0) * tile, tl.program_id(1) * tile
+    columns.store([j, i], rows.load([i, j]).T)
+
+
+def test_tensor_maps_made_in_a_kernel() -> None:
+    a = RNG.random((100, 100), np.float32)
+    result = Tensor(a.shape, a.dtype)
+    transpose[(4, 4)](Tensor.from_numpy(a), result, 100, 32)
+    np.testing.assert_array_equal(result.numpy(), a.T)
+
+
 def test_vector_add() -> None:
     a, b = RNG.random((2, 5000), np.float32)
     result = Tensor(a.shape, a.dtype)

@@ -122,6 +122,12 @@ void lower_tensormap_replace(Statement& s) {
   const int64_t ordinal = field.count == 0 ? 0 : s.integer(s[1]);
   if (ordinal < 0 || ordinal >= TensorMap::kMaxRank) s.invalid("the ordinal must be from 0 to 4");
   ir::Address address = s.address(s[0], s.take_space());
+  if (field.offset == offsetof(TensorMap, address)) {
+    // Triton builds maps in a kernel, from zeros, so an address is what makes one.
+    ir::Address magic = address;
+    magic.offset += offsetof(TensorMap, magic);
+    s.store(sizeof TensorMap::kMagic, magic, imm64(TensorMap::kMagic));
+  }
   address.offset += static_cast<int64_t>(field.offset) + ordinal * field.size;
   const Value value = s.read(s[s.operand_count() - 1], type);
   // No copy reads a fifth stride.

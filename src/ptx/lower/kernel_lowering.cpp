@@ -58,7 +58,9 @@ KernelLowering::KernelLowering(const Linked& linked, size_t kernel, ir::Kernel& 
       kernel_(output),
       builder_(output),
       graph_(make_call_graph(linked, linked.kernel_routines[kernel])),
-      shared_(lay_out_shared(linked, graph_)) {}
+      shared_(lay_out_shared(linked, graph_)),
+      stack_pointer_(builder_.fresh(ir::Width::B32)),
+      stack_limit_(builder_.fresh(ir::Width::B32)) {}
 
 KernelLowering::~KernelLowering() = default;
 
@@ -202,11 +204,7 @@ Value KernelLowering::address_of(ir::Builder& at, const CallGraph::Node& node, u
 }
 
 Value KernelLowering::stack_pointer() {
-  if (!kernel_.has_dynamic_stack) {
-    kernel_.has_dynamic_stack = true;
-    stack_pointer_ = builder_.fresh(ir::Width::B32);
-    stack_limit_ = builder_.fresh(ir::Width::B32);
-  }
+  kernel_.has_dynamic_stack = true;
   return stack_pointer_;
 }
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Builds programs with softwarp-nvcc as users do, and runs them. Takes the folder of the programs."""
+"""Builds programs with softwarp-nvcc and runs them. The first argument is the bin folder."""
 
 import shutil
 import subprocess

@@ -21,11 +21,11 @@ constexpr uint32_t kBoxAlignment = 128;
 // The value of out-of-bounds elements repeats these two bytes, whatever the type.
 constexpr uint16_t kNanFill = 0x7ff7;
 
-void round_to_tf32(std::byte* bytes, uint32_t size, bool flushes) {
+void round_to_tf32(std::byte* bytes, uint32_t size) {
   for (uint32_t offset = 0; offset < size; offset += sizeof(uint32_t)) {
     uint32_t bits;
     std::memcpy(&bits, bytes + offset, sizeof bits);
-    if (flushes && (bits & 0x7f800000) == 0) bits &= 0x80000000;
+
     const bool is_nan = (bits & 0x7fffffff) > 0x7f800000;
     bits = (is_nan ? 0x7fffffff : bits + 0xfff + (bits >> 13 & 1)) & ~0x1fffU;
     std::memcpy(bytes + offset, &bits, sizeof bits);
@@ -93,8 +93,7 @@ class Transfer {
       }
       if (run.size != 0)
         std::memcpy(row + run.skipped, global_bytes(run, AccessKind::Read), run.size);
-      if (map_.type >= ElementType::TF32)
-        round_to_tf32(row + run.skipped, run.size, map_.type == ElementType::TF32Ftz);
+      if (map_.type >= ElementType::TF32) round_to_tf32(row + run.skipped, run.size);
       for_each_piece(address, AccessKind::Write,
                      [&](std::byte* piece, uint32_t offset, uint32_t size) {
                        std::memcpy(piece, row + offset, size);
@@ -109,8 +108,10 @@ class Transfer {
       refuse("a store starts at a negative coordinate");
     const ir::Reduction reduction{combine, map_.type};
     if (!is_defined(reduction)) refuse("its map's element type does not have this reduction");
-    for_each_row(shared, [&](uint32_t address, const Run& run) {
+    for_each_row(shared, [&](uint32_t address, Run run) {
       if (run.size == 0) return;
+      // The GPU clips a store in whole units, so it may write past the end of a tensor's row.
+      run.size = (run.size + kBulkUnit - 1) / kBulkUnit * kBulkUnit;
       std::byte row[kMaxRowSize];
       for_each_piece(address, AccessKind::Read,
                      [&](const std::byte* piece, uint32_t offset, uint32_t size) {

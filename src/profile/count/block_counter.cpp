@@ -10,6 +10,8 @@ namespace {
 using engine::Lanes;
 
 constexpr uint32_t kWidestPiece = 16;
+// A warp makes the requests of a basic block together, up to this many.
+constexpr uint32_t kLongestBurst = 16;
 constexpr size_t kTouchesPerBatch = 2048;
 // One slice of L2 serves a run of this many lines, and takes this long to update a sector.
 constexpr uint64_t kLinesPerSlice = 4;
@@ -73,6 +75,7 @@ void BlockCounter::enter(uint32_t basic_block, uint32_t warp, uint32_t mask) {
 
   const BlockPlan& block = plan_.blocks[basic_block];
   Warp& state = warps_[warp];
+  state.burst = 0;
   state.path.cycles += block.path.cycles;
   const uint64_t trips = state.has_pending_load ? block.trips_after_load : block.path.trips;
   state.path.trips += trips;
@@ -98,11 +101,12 @@ void BlockCounter::barrier_meeting(uint32_t /*number*/, std::span<const engine::
   Warp last;
   for (const engine::Step& step : steps) {
     last.path = std::max(last.path, warps_[step.warp].path);
-    last.requests = std::max(last.requests, warps_[step.warp].requests);
+    last.round = std::max(last.round, warps_[step.warp].round);
   }
   for (const engine::Step& step : steps) {
     warps_[step.warp].path = last.path;
-    warps_[step.warp].requests = last.requests;
+    warps_[step.warp].round = last.round;
+    warps_[step.warp].burst = 0;
   }
 }
 
@@ -262,18 +266,21 @@ void BlockCounter::count_atomic_steps(const WarpAccess& access, const Footprint&
 
 void BlockCounter::trace(const WarpAccess& access, const Footprint& footprint,
                          Operation operation) {
-  const uint64_t time = touch_time(wave_, warps_[access.step.warp].requests++);
+  Warp& warp = warps_[access.step.warp];
+  if (warp.burst % kLongestBurst == 0) ++warp.round;
+  const uint64_t time = touch_time(wave_, warp.round);
+  const auto turn =
+      static_cast<uint16_t>(access.step.warp * kLongestBurst + warp.burst++ % kLongestBurst);
   const uint8_t sm_level = l1_level(sm_, time);
   const bool is_in_l1_sample = sm_level >= launch_.l1_sample_.level();
   const uint8_t least_l2_level = launch_.l2_sample_.level();
   for (uint32_t i = 0; i < footprint.count; ++i) {
-    Touch touch{time, footprint.lines[i], slot_, footprint.masks[i], operation, 0, sm_level};
+    Touch touch{time, footprint.lines[i], slot_, turn, footprint.masks[i], operation, 0, sm_level};
     if (access.memory == Memory::Local) {
       touch.line = kLocalLines + (uint64_t{slot_} * 32 + access.step.warp) * 0x20011 + touch.line;
     }
     if (is_in_l1_sample) tally_.l1_touches.push_back(touch);
 
-    if (operation != Operation::Store && was_lately_read(touch)) continue;
     touch.level = l2_level(touch.line);
     if (touch.level < least_l2_level) continue;
     if (operation == Operation::Store) {
@@ -284,14 +291,6 @@ void BlockCounter::trace(const WarpAccess& access, const Footprint& footprint,
   }
   if (tally_.l1_touches.size() >= kTouchesPerBatch) launch_.l1_sample_.take(tally_.l1_touches);
   if (tally_.l2_touches.size() >= kTouchesPerBatch) launch_.l2_sample_.take(tally_.l2_touches);
-}
-
-// Leaving these out keeps a loop over little data from thinning the sample of L2.
-bool BlockCounter::was_lately_read(const Touch& touch) {
-  uint64_t& recent = recent_[(touch.line ^ touch.line >> 7) % recent_.size()];
-  const uint64_t known = recent >> 4 == touch.line ? recent : touch.line << 4;
-  recent = known | touch.sectors;
-  return recent == known;
 }
 
 void BlockCounter::keep_if_worst(const WarpAccess& access, SiteTally& site, uint32_t units,

@@ -28,7 +28,8 @@ class BlockCounter final : public engine::BlockObserver {
  private:
   struct Warp {
     Path path;
-    uint32_t requests = 0;
+    uint32_t round = 0;
+    uint32_t burst = 0;  // requests since the start of the basic block
     bool has_pending_load = false;
   };
 
@@ -57,7 +58,7 @@ class BlockCounter final : public engine::BlockObserver {
   void count_cached(const WarpAccess& access, SiteTally& site);
   void count_atomic_steps(const WarpAccess& access, const Footprint& footprint);
   void trace(const WarpAccess& access, const Footprint& footprint, Operation operation);
-  bool was_lately_read(const Touch& touch);
+
   void keep_if_worst(const WarpAccess& access, SiteTally& site, uint32_t units, uint32_t ideal);
   SiteTally& site_of(const WarpAccess& access);
 
@@ -71,8 +72,6 @@ class BlockCounter final : public engine::BlockObserver {
   uint32_t sm_;
   std::array<Warp, 32> warps_{};
   std::vector<Piece> pieces_;
-  // Sectors that the block has lately read: their line, then a bit for each.
-  std::array<uint64_t, 128> recent_{};
 };
 
 }  // namespace softwarp::profile

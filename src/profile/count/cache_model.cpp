@@ -84,7 +84,8 @@ class Cache {
 };
 
 auto order_of(const Touch& touch) {
-  return std::tie(touch.time, touch.slot, touch.line, touch.sectors, touch.operation, touch.bytes);
+  return std::tie(touch.time, touch.slot, touch.turn, touch.line, touch.sectors, touch.operation,
+                  touch.bytes);
 }
 
 struct Share {

@@ -18,14 +18,15 @@ struct Touch {
   uint64_t time = 0;  // see touch_time()
   uint64_t line = 0;
   uint32_t slot = 0;  // which of the GPU's resident blocks made it
+  uint16_t turn = 0;  // orders a block's touches of one time: by warp, then by request
   uint8_t sectors = 0;
   Operation operation = Operation::Load;
   uint8_t bytes = 0;  // about how many a store writes
   uint8_t level = 0;  // it belongs to the samples up to this level
 };
 
-// Blocks run in waves, and the warps of a wave make their n-th requests together.
-inline uint64_t touch_time(uint64_t wave, uint32_t request) { return wave << 32 | request; }
+// Blocks run in waves. In each round every warp of the wave makes one burst of requests.
+inline uint64_t touch_time(uint64_t wave, uint32_t round) { return wave << 32 | round; }
 
 // L1 is sampled by SM, and once only one is left, by cutting its trace short.
 uint8_t l1_level(uint32_t sm, uint64_t time);

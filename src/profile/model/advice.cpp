@@ -166,12 +166,15 @@ class Adviser {
     work.l1_cycles -= traffic.cycles - traffic.ideal_cycles;
     const std::optional<uint64_t> stride = stride_of(site.worst);
 
+    // An odd number of elements apart, lanes meet only where a warp spans several rows.
+    const bool is_cause =
+        stride && *stride != 0 && *stride % (uint64_t{2} * std::max(site.width, 4U)) == 0;
     advice_.push_back(
         {"bank-conflict",
          fmt::format("{} {} shared memory{}, a bank conflict: {} wavefronts a request where {} "
                      "would do",
                      line(site.place), verb_of(site.operation),
-                     stride && *stride != 0 ? " " + describe_stride(site, *stride) : "",
+                     is_cause ? " " + describe_stride(site, *stride) : "",
                      figure(1.0 * traffic.units / traffic.requests),
                      figure(1.0 * traffic.ideal_units / traffic.requests)),
          is_atomic(site.operation)

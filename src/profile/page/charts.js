@@ -36,7 +36,7 @@ function rooflineChart(launch, others, gpu) {
     ]),
     label(291, 272, "operations per byte of DRAM traffic", "faint"),
     shape("polyline", { class: "curve", points: roof.map(([a, b]) => `${x(a)},${y(b)}`).join(" ") }),
-    label(520, y(peak) - 7, `${precision} peak: ${asCount(peak)}FLOP/s`, "", "end"),
+    label(520, y(peak) - 7, `${precision} peak: ${asRate(peak)}`, "", "end"),
     label(64, 26, `DRAM: ${asBytes(bandwidth)}/s`, "", "start"),
     others
       .filter((other) => other.roofline.operations && other.roofline.precision === precision)
@@ -44,7 +44,7 @@ function rooflineChart(launch, others, gpu) {
     operations
       ? [dot(launch, 7, "waste"),
          label(x(intensity) + (onRight ? -10 : 12), Math.min(y(rate) + 20, 230),
-               `~${asCount(rate)}FLOP/s`, "strong", onRight ? "end" : "start")]
+               `~${asRate(rate)}`, "strong", onRight ? "end" : "start")]
       : label(520, 224, "This kernel does no floating-point arithmetic.", "faint", "end"));
 }
 

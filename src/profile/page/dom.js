@@ -39,6 +39,7 @@ function scaled(value, units) {
 
 const asTime = (ns) => scaled(ns, [" ns", " µs", " ms", " s"]);
 const asBytes = (bytes) => scaled(bytes, [" B", " kB", " MB", " GB", " TB"]);
+const asRate = (rate) => scaled(rate, ["", "k", "M", "G", "T", "P"].map((prefix) => ` ${prefix}FLOP/s`));
 const asCount = (count) => scaled(count, ["", "k", "M", "G", "T", "P"]);
 const asFigure = (value) => String(Number(value.toFixed(1)));
 const plural = (count, word, many = `${word}s`) =>

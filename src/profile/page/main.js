@@ -28,7 +28,8 @@ function heading(kernel, launch, open) {
     html("button", { "aria-current": other === launch, onclick: () => open(other) },
       `launch ${other.id}${other.repeats > 1 ? ` ×${other.repeats}` : ""}: ~${asTime(other.metrics[METRIC.time])}`));
   const facts = [
-    `${dimensions(launch.grid)} blocks of ${dimensions(launch.block)} threads`,
+    `grid ${dimensions(launch.grid)}`,
+    `block ${dimensions(launch.block)}`,
     plural(kernel.launches, "launch", "launches"),
     kernel.distinct > kernel.shown.length && `the longest ${kernel.shown.length} are shown`,
     launch.failed && "cut short by a fault",
@@ -86,6 +87,8 @@ function showLaunch(kernel, launch) {
     listing.scrollTop = isVisible ? scrolled : row.offsetTop - listing.clientHeight / 2;
   }
   const { occupancy } = launch;
+  const [full, tail] = [plural(occupancy.full_waves, "full wave"), plural(occupancy.tail_blocks, "block")];
+  const waves = !occupancy.full_waves ? "less than one wave" : occupancy.tail_blocks ? `${full} and a tail of ${tail}` : full;
   document.getElementById("launch").replaceChildren(
     heading(kernel, launch, (other) => showLaunch(kernel, other)),
     tiles(launch),
@@ -100,7 +103,7 @@ function showLaunch(kernel, launch) {
          memoryChart(launch, gpu)),
     card("occupancy", "wide", "Occupancy",
          `${plural(occupancy.blocks_per_sm, "block")} an SM, limited by ${occupancy.limited_by}; ` +
-           `${plural(occupancy.full_waves, "full wave")} and a tail of ${plural(occupancy.tail_blocks, "block")}`,
+           waves,
          occupancyCharts(launch, gpu)),
     timeline,
     metricTable(launch));

@@ -5,10 +5,11 @@ softwarp_layer(profile EXCLUDE "^(nvtx/|recorder\\.cpp)" LINK softwarp_ir softwa
 add_library(softwarp_profile_recorder STATIC recorder.cpp)
 target_link_libraries(softwarp_profile_recorder PUBLIC softwarp_profile softwarp_device)
 
-# These run for every warp-wide access.
+# These run for every warp-wide access, or for every launch.
 set_source_files_properties(
   count/block_counter.cpp count/cache_model.cpp count/memory_rules.cpp
-  PROPERTIES COMPILE_OPTIONS "-O2;$<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},x86_64>:-march=x86-64-v3>")
+  count/launch_counter.cpp spool.cpp
+  PROPERTIES COMPILE_OPTIONS "-O2;-march=x86-64-v3")
 
 # The page is put together from its parts here, and becomes a string literal.
 set(parts page.html style.css dom.js charts.js warp.js timeline.js source.js main.js)

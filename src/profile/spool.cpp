@@ -41,7 +41,15 @@ void fields(auto& io, Is<Event> auto& x) {
   io(x.kind, x.name, x.device, x.track, x.start, x.duration, x.bytes);
 }
 
-// Numbers take seven bits a byte, since most counts are zero.
+constexpr size_t kLongestNumber = 10;
+
+// Numbers take seven bits a byte, since most counts are zero. Returns the end.
+char* spell(uint64_t bits, char* to) {
+  for (; bits >= 0x80; bits >>= 7) *to++ = static_cast<char>(bits | 0x80);
+  *to++ = static_cast<char>(bits);
+  return to;
+}
+
 struct Writer {
   std::string out;
 
@@ -49,9 +57,9 @@ struct Writer {
 
   template <Scalar T>
   void put(const T& value) {
-    auto bits = static_cast<uint64_t>(value);
-    for (; bits >= 0x80; bits >>= 7) out.push_back(static_cast<char>(bits | 0x80));
-    out.push_back(static_cast<char>(bits));
+    std::array<char, kLongestNumber> digits{};
+    const char* end = spell(static_cast<uint64_t>(value), digits.data());
+    for (const char* digit = digits.data(); digit != end; ++digit) out.push_back(*digit);
   }
   void put(const std::string& text) {
     put(text.size());
@@ -59,7 +67,10 @@ struct Writer {
   }
   template <class T, size_t N>
   void put(const std::array<T, N>& values) {
-    for (const T& value : values) put(value);
+    std::array<char, kLongestNumber * N> digits;  // NOLINT(*-member-init): only the start is used
+    char* end = digits.data();
+    for (const T value : values) end = spell(value, end);
+    out.append(digits.data(), end - digits.data());
   }
   template <class T>
   void put(const std::vector<T>& values) {
@@ -122,6 +133,7 @@ struct Reader {
 
 std::string written(const auto&... values) {
   Writer writer;
+  writer.out.reserve(512);
   writer(values...);
   return std::move(writer.out);
 }
@@ -143,7 +155,9 @@ Measurement decode_measurement(std::string_view bytes) { return read<Measurement
 Event decode_event(std::string_view bytes) { return read<Event>(bytes); }
 
 std::string frame(const Record& record) {
-  return written(record.kind, record.kernel, record.bytes.size()).append(record.bytes);
+  std::string bytes = written(record.kind, record.kernel, record.bytes.size());
+  bytes += record.bytes;
+  return bytes;
 }
 
 bool take_record(std::string_view& file, Record& record) {
@@ -151,7 +165,7 @@ bool take_record(std::string_view& file, Record& record) {
   reader(record.kind, record.kernel);
   record.bytes = reader.bytes();
   file = reader.in;
-  return !reader.cut_short;
+  return !reader.cut_short && record.kind != RecordKind::None;
 }
 
 }  // namespace softwarp::profile

@@ -1,6 +1,6 @@
 // How a profiled process tells `softwarp profile` what it saw: it appends records to a file of its
-// own in the folder that SOFTWARP_PROFILE_DIR names. Each record is written at once, so a process
-// that crashes loses nothing.
+// own in the folder that SOFTWARP_PROFILE_DIR names. The file is mapped, so a process that crashes
+// loses nothing.
 #pragma once
 
 #include <cstdint>
@@ -26,11 +26,11 @@ struct Event {
   uint64_t bytes = 0;
 };
 
-// Records of each kind are numbered from 0 in their file.
-enum class RecordKind : uint8_t { Name, Kernel, Measurement, Event };
+// Records of each kind are numbered from 0 in their file, whose unused end is zeros.
+enum class RecordKind : uint8_t { None, Name, Kernel, Measurement, Event };
 
 struct Record {
-  RecordKind kind = RecordKind::Name;
+  RecordKind kind = RecordKind::None;
   uint32_t kernel = 0;  // of a Measurement
   std::string_view bytes;
 };

@@ -1,8 +1,6 @@
 // A process's end of the spool.
 #pragma once
 
-#include <sys/types.h>
-
 #include <cstdint>
 #include <mutex>
 #include <string>
@@ -33,13 +31,17 @@ class SpoolWriter {
 
   void open_if_needed();
   uint32_t number_of(Numbers& numbers, const Record& record);
-  void finish_with(const Event& event);
+  void append(const Record& record);
+  bool make_room(size_t size);
+  void close_file();
 
   std::mutex mutex_;
   std::string folder_;
-  std::string pending_;
-  pid_t process_ = 0;
-  int file_ = -1;
+  uint64_t generation_ = 0;  // of the process that opened the file
+  std::string path_;         // empty if nothing can be written
+  char* mapped_ = nullptr;
+  size_t size_ = 0;
+  size_t used_ = 0;
   Numbers names_, kernels_, measurements_;
 };
 

@@ -17,7 +17,8 @@ constexpr size_t kTouchesPerBatch = 2048;
 constexpr uint64_t kLinesPerSlice = 4;
 constexpr uint64_t kIntegerUpdateHalfCycles = 3;
 constexpr uint64_t kFloatUpdateHalfCycles = 7;
-constexpr uint64_t kLocalLines = uint64_t{1} << 56;  // above every global line
+constexpr uint64_t kLocalLinesOfWarp = (1 << 17) + 17;  // odd, so that samples take from all warps
+constexpr uint64_t kLocalLines = uint64_t{1} << 56;     // above every global line
 
 std::optional<Memory> memory_of(ir::Space space) {
   switch (space) {
@@ -117,7 +118,7 @@ void BlockCounter::access(const engine::Step& step, const engine::Access& access
   const bool writes = access.kind != engine::AccessKind::Read;
   if (access.space == ir::Space::Const) {
     tally_.corrections[plan.place][Counter::ExchangeCycles] +=
-        repetition_of(access.addresses, access.mask).distinct - 1;
+        distinct_addresses(access.addresses, access.mask) - 1;
   } else if (memory && step.instruction.op == ir::Op::Call) {
     for (const uint32_t lane : Lanes(access.mask)) {
       add_piece({*memory, writes, lane, access.size, access.addresses[lane]});
@@ -176,7 +177,7 @@ void BlockCounter::count_bulk(const engine::Step& step, const Piece& piece) {
   }
 }
 
-SiteTally& BlockCounter::site_of(const WarpAccess& access) {
+inline SiteTally& BlockCounter::site_of(const WarpAccess& access) {
   const StepPlan& plan = plan_.steps[access.step.pc];
   uint32_t& number =
       tally_.site_numbers[plan.number * Tally::kMemories + static_cast<size_t>(access.memory)];
@@ -204,7 +205,8 @@ void BlockCounter::count(const WarpAccess& access) {
 void BlockCounter::count_shared(const WarpAccess& access, SiteTally& site) {
   SharedPattern& last = site.last;
   const uint64_t first = access.addresses[std::countr_zero(access.mask)];
-  const auto alignment = static_cast<uint32_t>(first % 16);
+  const StepPlan& plan = plan_.steps[access.step.pc];
+  const auto alignment = static_cast<uint32_t>(first & (plan.merged > 1 ? 15 : 3));
   uint64_t changes = (last.mask ^ access.mask) | (last.alignment ^ alignment);
   for (uint32_t lane = 0; lane < 32; ++lane) {
     changes |= (access.addresses[lane] - first) ^ last.distances[lane];
@@ -214,7 +216,6 @@ void BlockCounter::count_shared(const WarpAccess& access, SiteTally& site) {
       last.distances[lane] = access.addresses[lane] - first;
     last.mask = access.mask;
     last.alignment = alignment;
-    const StepPlan& plan = plan_.steps[access.step.pc];
     const Wavefronts exact = shared_wavefronts(
         access.addresses, access.mask, access.width,
         plan.is_aggregated || plan.is_increment ? Operation::Store : plan.operation);
@@ -254,9 +255,9 @@ void BlockCounter::count_cached(const WarpAccess& access, SiteTally& site) {
 void BlockCounter::count_atomic_steps(const WarpAccess& access, const Footprint& footprint) {
   const StepPlan& plan = plan_.steps[access.step.pc];
   tally_.atomic_half_cycles.resize(Tally::kAtomicBuckets);
-  const Repetition repetition = repetition_of(access.addresses, access.mask);
-  const uint32_t lanes = plan.is_aggregated ? repetition.distinct : std::popcount(access.mask);
-  const uint32_t turns = (lanes + repetition.distinct / 2) / repetition.distinct;
+  const uint32_t distinct = distinct_addresses(access.addresses, access.mask);
+  const uint32_t lanes = plan.is_aggregated ? distinct : std::popcount(access.mask);
+  const uint32_t turns = (lanes + distinct / 2) / distinct;
   for (uint32_t i = 0; i < footprint.count; ++i) {
     tally_.atomic_half_cycles[footprint.lines[i] / kLinesPerSlice % Tally::kAtomicBuckets] +=
         (plan.is_float ? kFloatUpdateHalfCycles : kIntegerUpdateHalfCycles) * turns *
@@ -271,23 +272,29 @@ void BlockCounter::trace(const WarpAccess& access, const Footprint& footprint,
   const uint64_t time = touch_time(wave_, warp.round);
   const auto turn =
       static_cast<uint16_t>(access.step.warp * kLongestBurst + warp.burst++ % kLongestBurst);
-  const uint8_t sm_level = l1_level(sm_, time);
-  const bool is_in_l1_sample = sm_level >= launch_.l1_sample_.level();
-  const uint8_t least_l2_level = launch_.l2_sample_.level();
-  for (uint32_t i = 0; i < footprint.count; ++i) {
-    Touch touch{time, footprint.lines[i], slot_, turn, footprint.masks[i], operation, 0, sm_level};
-    if (access.memory == Memory::Local) {
-      touch.line = kLocalLines + (uint64_t{slot_} * 32 + access.step.warp) * 0x20011 + touch.line;
-    }
-    if (is_in_l1_sample) tally_.l1_touches.push_back(touch);
+  const uint64_t base =
+      access.memory == Memory::Local
+          ? kLocalLines + (uint64_t{slot_} * 32 + access.step.warp) * kLocalLinesOfWarp
+          : 0;
 
-    touch.level = l2_level(touch.line);
-    if (touch.level < least_l2_level) continue;
-    if (operation == Operation::Store) {
-      const uint32_t bytes = std::popcount(access.mask) * access.width;
-      touch.bytes = std::min(bytes * std::popcount(touch.sectors) / footprint.sectors, kLineBytes);
+  const uint8_t sm_level = l1_level(sm_, time);
+  if (sm_level >= launch_.l1_sample_.level()) {
+    for (uint32_t i = 0; i < footprint.count; ++i) {
+      tally_.l1_touches.push_back(
+          {time, base + footprint.lines[i], sm_, turn, footprint.masks[i], operation, 0, sm_level});
     }
-    tally_.l2_touches.push_back(touch);
+  }
+  const uint32_t limit = l2_rank_limit(launch_.l2_sample_.level());
+  const uint32_t written =
+      operation == Operation::Store ? std::popcount(access.mask) * access.width : 0;
+  for (uint32_t i = 0, count = footprint.count; i < count; ++i) {
+    const uint64_t line = base + footprint.lines[i];
+    if (l2_rank(line) >= limit) continue;
+    const uint8_t sectors = footprint.masks[i];
+    const uint8_t bytes =
+        std::min(written * std::popcount(sectors) / footprint.sectors, kLineBytes);
+    tally_.l2_touches.push_back(
+        {time, line, slot_, turn, sectors, operation, bytes, l2_level(line)});
   }
   if (tally_.l1_touches.size() >= kTouchesPerBatch) launch_.l1_sample_.take(tally_.l1_touches);
   if (tally_.l2_touches.size() >= kTouchesPerBatch) launch_.l2_sample_.take(tally_.l2_touches);

@@ -10,7 +10,6 @@ namespace softwarp::profile {
 namespace {
 
 constexpr uint8_t kTopLevel = 80;
-constexpr uint8_t kOneSmLevel = 12;
 
 uint64_t mix(uint64_t value) {
   value *= 0x9e3779b97f4a7c15;
@@ -88,6 +87,18 @@ auto order_of(const Touch& touch) {
                   touch.bytes);
 }
 
+// The same in any order.
+uint64_t fingerprint(Sample& sample) {
+  uint64_t sum = sample.level();
+  for (const Touch& touch : sample.touches()) {
+    const uint64_t rest = uint64_t{touch.slot} << 32 | uint64_t{touch.turn} << 16 |
+                          touch.bytes << 8 | touch.sectors << 4 |
+                          static_cast<uint8_t>(touch.operation);
+    sum += mix(mix(touch.line) + mix(touch.time ^ mix(rest)));
+  }
+  return sum;
+}
+
 struct Share {
   uint64_t part = 0;
   uint64_t whole = 0;
@@ -104,18 +115,15 @@ struct Share {
 // Stores write through L1 and leave their sectors in it. Atomics pass it by.
 void replay_l1(std::vector<Touch>& touches, const CacheSizes& sizes, const Demand& demand,
                CacheTraffic& traffic) {
-  std::ranges::sort(touches, [&](const Touch& a, const Touch& b) {
-    const uint32_t sm_a = a.slot % sizes.sms;
-    const uint32_t sm_b = b.slot % sizes.sms;
-    return sm_a != sm_b ? sm_a < sm_b : order_of(a) < order_of(b);
+  std::ranges::sort(touches, [](const Touch& a, const Touch& b) {
+    return a.slot != b.slot ? a.slot < b.slot : order_of(a) < order_of(b);
   });
   Share loads;
   Share whole_loads;
   Share stores;
   for (auto first = touches.begin(); first != touches.end();) {
-    const auto last = std::find_if(first, touches.end(), [&](const Touch& touch) {
-      return touch.slot % sizes.sms != first->slot % sizes.sms;
-    });
+    const auto last = std::find_if(first, touches.end(),
+                                   [&](const Touch& touch) { return touch.slot != first->slot; });
     Cache cache(sizes.l1_bytes / kLineBytes, last - first);
     for (const Touch& touch : std::span(first, last)) {
       const int sectors = std::popcount(touch.sectors);
@@ -185,27 +193,18 @@ void replay_l2(Sample& sample, const CacheSizes& sizes, CacheTraffic& traffic) {
 
 }  // namespace
 
-uint8_t l1_level(uint32_t sm, uint64_t time) {
-  return sm != 0 ? std::countr_zero(sm) : kOneSmLevel + std::countl_zero(time);
-}
-
-// Which pages a program gets differs from run to run, so a line's place in its page decides. Steps
-// of the golden ratio spread the sample evenly over the page.
-uint8_t l2_level(uint64_t line) {
-  constexpr uint64_t kGoldenStep = 10125;
-  const auto place = static_cast<uint16_t>((line + kGoldenStep) * kGoldenStep % kLinesPerPage);
-  const int level = std::countl_zero(place) - 2;
-  return place != 0 ? level : level + std::countl_zero(mix(line));
-}
-
 void Sample::take(std::vector<Touch>& touches) {
   if (touches.empty()) return;
   const std::scoped_lock lock(mutex_);
-  for (const Touch& touch : touches) {
-    if (touch.level >= level()) touches_.push_back(touch);
-  }
+  const uint8_t least = level();
+  std::erase_if(touches, [&](const Touch& touch) { return touch.level < least; });
+  touches_.insert(touches_.end(), touches.begin(), touches.end());
   touches.clear();
-  while (touches_.size() > budget_ && level() < kTopLevel) {
+  thin_to(budget_);
+}
+
+void Sample::thin_to(size_t budget) {
+  while (touches_.size() > budget && level() < kTopLevel) {
     const uint8_t lowest = std::ranges::min(touches_, {}, &Touch::level).level;
     level_.store(lowest + 1, std::memory_order_relaxed);
     std::erase_if(touches_, [&](const Touch& touch) { return touch.level == lowest; });
@@ -213,10 +212,25 @@ void Sample::take(std::vector<Touch>& touches) {
 }
 
 CacheTraffic replay(Sample& l1, Sample& l2, const CacheSizes& sizes, const Demand& demand) {
-  CacheTraffic traffic;
-  replay_l1(l1.touches(), sizes, demand, traffic);
-  replay_l2(l2, sizes, traffic);
-  return traffic;
+  // Programs launch the same few things over and over.
+  struct Remembered {
+    uint64_t key = 0;
+    CacheTraffic traffic;
+  };
+  thread_local std::array<Remembered, 16> remembered;
+  uint64_t key = 1;
+  for (const uint64_t part :
+       {fingerprint(l1), fingerprint(l2), sizes.l1_bytes, sizes.l2_bytes, demand.load_sectors,
+        demand.load_lines, demand.write_sectors, demand.write_lines}) {
+    key = mix(key + part);
+  }
+  Remembered& entry = remembered[key >> 60];
+  if (entry.key != key) {
+    entry = {key};
+    replay_l1(l1.touches(), sizes, demand, entry.traffic);
+    replay_l2(l2, sizes, entry.traffic);
+  }
+  return entry.traffic;
 }
 
 }  // namespace softwarp::profile

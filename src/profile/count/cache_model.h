@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <bit>
 #include <cstdint>
 #include <mutex>
 #include <vector>
@@ -11,13 +12,11 @@
 
 namespace softwarp::profile {
 
-inline constexpr uint64_t kLinesPerPage = (2 << 20) / kLineBytes;
-
 // One request's share of one 128-byte line.
 struct Touch {
   uint64_t time = 0;  // see touch_time()
   uint64_t line = 0;
-  uint32_t slot = 0;  // which of the GPU's resident blocks made it
+  uint32_t slot = 0;  // which of the GPU's resident blocks made it; for L1, which SM
   uint16_t turn = 0;  // orders a block's touches of one time: by warp, then by request
   uint8_t sectors = 0;
   Operation operation = Operation::Load;
@@ -29,23 +28,41 @@ struct Touch {
 inline uint64_t touch_time(uint64_t wave, uint32_t round) { return wave << 32 | round; }
 
 // L1 is sampled by SM, and once only one is left, by cutting its trace short.
-uint8_t l1_level(uint32_t sm, uint64_t time);
-// L2 is sampled by line: each level keeps half of them.
-uint8_t l2_level(uint64_t line);
+inline uint8_t l1_level(uint32_t sm, uint64_t time) {
+  constexpr int kOneSmLevel = 12;
+  return sm != 0 ? std::countr_zero(sm) : kOneSmLevel + std::countl_zero(time);
+}
+
+// L2 is sampled by line, and each level keeps half of them. Which pages a program gets differs from
+// run to run, so a line's place in its page decides. Steps of the golden ratio spread the sample
+// evenly over the page.
+inline constexpr uint32_t kLinesPerPage = (2 << 20) / kLineBytes;
+inline uint16_t l2_rank(uint64_t line) {
+  constexpr uint64_t kGoldenStep = 10125;
+  return (line + kGoldenStep) * kGoldenStep % kLinesPerPage;
+}
+// No line with this rank or more reaches the level.
+inline uint32_t l2_rank_limit(uint8_t level) { return level < 14 ? kLinesPerPage >> level : 1; }
+inline uint8_t l2_level(uint64_t line) {
+  const uint16_t rank = l2_rank(line);
+  return rank != 0 ? std::countl_zero(rank) - 2 : 14 + std::countr_zero(line / kLinesPerPage);
+}
 
 // Keeps the touches at the lowest level that fits its budget. Safe from many threads.
 class Sample {
  public:
-  explicit Sample(size_t budget) : budget_(budget) {}
+  explicit Sample(size_t budget, uint8_t level = 0) : budget_(budget), level_(level) {}
 
   [[nodiscard]] uint8_t level() const { return level_.load(std::memory_order_relaxed); }
   // Empties `touches`.
   void take(std::vector<Touch>& touches);
+  // Once all are taken.
+  void thin_to(size_t budget);
   std::vector<Touch>& touches() { return touches_; }
 
  private:
   size_t budget_;
-  std::atomic<uint8_t> level_ = 0;
+  std::atomic<uint8_t> level_;
   std::mutex mutex_;
   std::vector<Touch> touches_;
 };

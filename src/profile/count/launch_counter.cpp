@@ -1,6 +1,7 @@
 #include "profile/count/launch_counter.h"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <tuple>
 
@@ -8,7 +9,24 @@
 
 namespace softwarp::profile {
 
-LaunchCounter::LaunchCounter(const Machine& machine, const Shape& shape) {
+namespace {
+
+// Replaying a touch takes about as long as interpreting a request, so a sample has no more touches
+// than the launch has requests, within these limits.
+constexpr size_t kLeastSample = 1 << 12;
+constexpr size_t kMostForL1 = 1 << 16;
+constexpr size_t kMostForL2 = 1 << 17;
+
+// A large grid will be sampled anyway, and need not start with everything.
+uint8_t first_level(uint64_t count, uint64_t enough) {
+  return std::min<int>(std::bit_width(count / enough), 5);
+}
+
+}  // namespace
+
+LaunchCounter::LaunchCounter(const Machine& machine, const Shape& shape)
+    : l1_sample_(kMostForL1, first_level(shape.blocks(), 16)),
+      l2_sample_(kMostForL2, first_level(shape.blocks() * shape.warps_per_block(), 256)) {
   measurement_.shape = shape;
   const arch::Occupancy occupancy = arch::occupancy(*machine.architecture, shape.resources);
   sizes_ = {static_cast<uint32_t>(machine.sms), machine.l1_bytes(occupancy), machine.l2_bytes};
@@ -71,6 +89,10 @@ void LaunchCounter::end(const std::optional<engine::Fault>& fault) {
   }
   if (!atomic_half_cycles.empty())
     measurement_.atomic_cycles = std::ranges::max(atomic_half_cycles) / 2;
+  const uint64_t requests =
+      measurement_.traffic(Memory::Global).requests + measurement_.traffic(Memory::Local).requests;
+  l1_sample_.thin_to(std::max(requests, kLeastSample));
+  l2_sample_.thin_to(std::max(requests, kLeastSample));
   measurement_.caches = replay(l1_sample_, l2_sample_, sizes_, demand);
 }
 
@@ -117,6 +139,7 @@ void LaunchCounter::add_up_sites() {
       whole.worst_block = part->worst_block;
     }
   }
+  measurement_.sites.reserve(merged.size());
   for (const auto& [key, whole] : merged) measurement_.sites.push_back(whole.site);
 }
 

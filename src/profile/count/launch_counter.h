@@ -46,8 +46,8 @@ class LaunchCounter : public engine::Observer {
   Measurement measurement_;
   CacheSizes sizes_;
   uint64_t slots_;  // how many blocks the GPU holds at once
-  Sample l1_sample_{1 << 16};
-  Sample l2_sample_{1 << 17};
+  Sample l1_sample_;
+  Sample l2_sample_;
 
   std::mutex mutex_;
   std::vector<std::unique_ptr<Tally>> tallies_;

@@ -37,12 +37,6 @@ struct Wavefronts {
 Wavefronts shared_wavefronts(const uint64_t* addresses, uint32_t mask, uint32_t width,
                              Operation operation);
 
-// The most active lanes that have one address, and how many addresses there are.
-struct Repetition {
-  uint32_t most = 0;
-  uint32_t distinct = 0;
-};
-
-Repetition repetition_of(const uint64_t* addresses, uint32_t mask);
+uint32_t distinct_addresses(const uint64_t* addresses, uint32_t mask);
 
 }  // namespace softwarp::profile

@@ -2,6 +2,7 @@
 // same result in any order.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <vector>
@@ -46,7 +47,11 @@ struct Tally {
   explicit Tally(const Plan& plan)
       : visits(plan.blocks.size()),
         corrections(plan.kernel.places.size()),
-        site_numbers(plan.counted_steps * kMemories) {}
+        site_numbers(plan.counted_steps * kMemories) {
+    sites.reserve(std::min(plan.counted_steps, 16U));
+    l1_touches.reserve(32);
+    l2_touches.reserve(32);
+  }
 
   std::vector<Visits> visits;          // by basic block
   std::vector<Counts> corrections;     // by place: what visits do not tell; a negative one wraps

@@ -27,8 +27,11 @@ TEST(MemoryRules, RandomRequestsMatchPlainSets) {
   std::mt19937_64 random(1);
   for (int round = 0; round < 3000; ++round) {
     const uint64_t range = uint64_t{1} << (1 + random() % 14);
-    const Addresses addresses = lanes([&](uint32_t) { return random() % range * 4; });
-    const uint32_t mask = random() | 1U << random() % 32;
+    const uint64_t start = 1 << 20 | random() % range * 4;
+    const uint64_t step = (random() % 80 - 10) * 4;
+    const Addresses addresses = lanes(
+        [&](uint32_t lane) { return round % 2 == 0 ? random() % range * 4 : start + lane * step; });
+    const uint32_t mask = round % 3 == 0 ? random() | 1U << random() % 32 : ~0U;
     std::set<uint64_t> sectors;
     std::set<uint64_t> lines;
     std::array<std::set<uint64_t>, 32> banks;
@@ -42,6 +45,10 @@ TEST(MemoryRules, RandomRequestsMatchPlainSets) {
     find_global_footprint(addresses.data(), mask, 4, footprint);
     ASSERT_EQ(footprint.sectors, sectors.size());
     ASSERT_EQ(footprint.count, lines.size());
+    for (const uint64_t sector : sectors) {
+      const auto index = std::ranges::find(footprint.lines, sector / 4) - footprint.lines.begin();
+      ASSERT_TRUE(footprint.masks.at(index) >> sector % 4 & 1);
+    }
     ASSERT_EQ(shared_wavefronts(addresses.data(), mask, 4, Operation::Load).actual,
               std::ranges::max(banks, {}, &std::set<uint64_t>::size).size());
   }

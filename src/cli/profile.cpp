@@ -10,6 +10,7 @@
 #include "cli/launch.h"
 #include "profile/report/baseline.h"
 #include "profile/report/report.h"
+#include "support/message.h"
 #include "support/paths.h"
 #include "support/process.h"
 
@@ -84,6 +85,8 @@ int run_profile(const Arguments& arguments) {
     if (const auto path = arguments.text(form.option)) check_writable(*path);
   }
 
+  if (arguments.has("--schedule-seed"))
+    say("--schedule-seed splits warps at random, so the counts are not a GPU's");
   const ProgramEnd end = record(arguments, report);
   const bool succeeded = end.exit_status == 0;
   if (succeeded || report.launches != 0) fmt::print(stderr, "{}", profile::summary_text(report));

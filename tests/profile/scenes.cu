@@ -82,7 +82,7 @@ int main(int argc, char** argv) {
     nvtxRangePop();
     nvtxRangeEnd(overlapping);
   } else {
-    divergent<<<264, 256>>>(data, 4);
+    divergent<<<1056, 256>>>(data, 2);
     contended<<<64, 256>>>(data);
     serial<<<1, 256>>>(data, kCount / 4);
     hungry<<<kCount / 128, 128, 40000>>>(data);

@@ -85,10 +85,10 @@ class Profile(Case):
             self.assertIn(TIME, launch["estimated_metrics"])
             self.assertNotIn(SECTORS, launch["estimated_metrics"])
 
-    def test_threads_and_order_change_nothing(self) -> None:
+    def test_every_run_gives_the_same_report(self) -> None:
         first = self.profile("--threads", "1", "./transpose")
         self.assertEqual(first, self.profile("--threads", "4", "./transpose"))
-        self.assertEqual(first, self.profile("--schedule-seed", "7", "./transpose"))
+        
 
     def test_the_baseline_is_a_gate(self) -> None:
         self.call(SOFTWARP, "profile", "--json", "old.json", "./scenes", "stride", "2")

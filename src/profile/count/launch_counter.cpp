@@ -19,7 +19,7 @@ constexpr size_t kMostForL2 = 1 << 17;
 
 // A large grid will be sampled anyway, and need not start with everything.
 uint8_t first_level(uint64_t count, uint64_t enough) {
-  return std::min<int>(std::bit_width(count / enough), 5);
+  return count < 4 * enough ? 0 : std::min<int>(std::bit_width(count / enough), 5);
 }
 
 }  // namespace

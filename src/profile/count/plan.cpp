@@ -25,7 +25,9 @@ bool is_system_header(std::string_view path) {
   return std::ranges::any_of(kMarks, [&](auto mark) { return path.find(mark) != path.npos; });
 }
 
-Place place_of(const ir::Kernel& kernel, const ir::Origin& origin) {
+using PlaceKey = std::pair<std::string_view, uint32_t>;
+
+PlaceKey place_of(const ir::Kernel& kernel, const ir::Origin& origin) {
   const auto is_known = [&](ir::SourceLine at) {
     return at.line != 0 && at.file < kernel.files.size();
   };
@@ -37,7 +39,29 @@ Place place_of(const ir::Kernel& kernel, const ir::Origin& origin) {
     const auto call = std::ranges::find_if(origin.inlined_at, is_users);
     if (call != origin.inlined_at.end()) at = *call;
   }
-  return is_known(at) ? Place{kernel.files[at.file], at.line} : Place{"", origin.ptx_line};
+  return is_known(at) ? PlaceKey{kernel.files[at.file], at.line} : PlaceKey{"", origin.ptx_line};
+}
+
+// Compilers give no line to some of the code that they move, and clang does not say who called a
+// header's function. Such code goes with the user's line before it, or else with the first.
+std::vector<PlaceKey> places_of_origins(const ir::Kernel& kernel) {
+  std::vector<PlaceKey> places;
+  places.reserve(kernel.origins.size());
+  for (const ir::Origin& origin : kernel.origins) places.push_back(place_of(kernel, origin));
+  const auto is_users = [](const PlaceKey& at) {
+    return !at.first.empty() && !is_system_header(at.first);
+  };
+  const auto start =
+      std::ranges::find_if(places, [](const PlaceKey& at) { return !at.first.empty(); });
+  if (start == places.end()) return places;
+  // A kernel that starts in a header, as Thrust's do, keeps the headers' lines.
+  const bool is_library_kernel = !is_users(*start);
+  const auto is_telling = [&](const PlaceKey& at) {
+    return is_library_kernel ? !at.first.empty() : is_users(at);
+  };
+  PlaceKey last = *start;
+  for (PlaceKey& place : places) place = last = is_telling(place) ? place : last;
+  return places;
 }
 
 std::optional<Counter> float_counter(const ir::Instruction& instruction) {
@@ -171,13 +195,16 @@ class Planner {
   };
 
   void describe_origins() {
-    std::map<std::pair<std::string, uint32_t>, uint32_t> numbers;
+    const std::vector<PlaceKey> places = places_of_origins(kernel_);
+    std::map<PlaceKey, uint32_t> numbers;
+    for (const PlaceKey& place : places) numbers.try_emplace(place);
+    for (auto& [place, number] : numbers) {
+      number = plan_.kernel.places.size();
+      plan_.kernel.places.push_back({std::string(place.first), place.second});
+    }
     for (size_t i = 0; i < origins_.size(); ++i) {
       const ir::Origin& origin = kernel_.origins[i];
-      Place place = place_of(kernel_, origin);
-      const auto [entry, is_new] = numbers.try_emplace({place.file, place.line}, numbers.size());
-      if (is_new) plan_.kernel.places.push_back(std::move(place));
-      origins_[i].place = entry->second;
+      origins_[i].place = numbers.at(places[i]);
       const auto [cost, is_unknown] = costs_.try_emplace(origin.opcode);
       if (is_unknown && !origin.opcode.empty()) cost->second = cost_of(Opcode(origin.opcode));
       origins_[i].cost = &cost->second;

@@ -253,6 +253,9 @@ class Adviser {
         1.0 * totals_[Counter::ThreadInstructions] / totals_[Counter::Instructions];
     const double efficiency = lanes / 32 / warp_fill();
     if (efficiency > 0.85) return;
+    Workload work = with_instructions_scaled(efficiency);
+    work.mean_block_latency *= efficiency;
+    work.longest_block_latency *= efficiency;
     advice_.push_back(
         {"divergence",
          fmt::format("{} splits the warp in {} of {} branches: the kernel's instructions run with "
@@ -260,7 +263,7 @@ class Adviser {
                      line(worst.place), worst.counts[Counter::DivergentBranches],
                      worst.counts[Counter::Branches], figure(lanes)),
          "Arrange the work so that the lanes of a warp take the same path.", worst.place,
-         std::nullopt, gain_of(with_instructions_scaled(efficiency))});
+         std::nullopt, gain_of(work)});
   }
 
   void double_precision() {

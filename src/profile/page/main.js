@@ -56,7 +56,7 @@ function tiles(launch) {
     against("Shared wavefronts", METRIC.wavefronts),
     tile("Active lanes", asFigure(metrics[METRIC.lanes]), "of 32", metrics[METRIC.lanes] < 24),
     tile("Occupancy", `${mark}${metrics[METRIC.occupancy].toFixed(0)}%`,
-         `${metrics.launch__waves_per_multiprocessor} waves`, metrics[METRIC.occupancy] < 50));
+         `${metrics.launch__waves_per_multiprocessor || "under 0.01"} waves`, metrics[METRIC.occupancy] < 50));
 }
 
 function adviceView(launch, choose) {

@@ -42,6 +42,12 @@ std::byte* WarpCall::resolve(uint32_t lane, ir::Space space, uint64_t address, u
     block.observer_->access({instruction, block.call_pc_, warp, mask},
                             {real_space, kind, size, 1U << lane, addresses});
   }
+  // Matrix loads come here for every row.
+  const BlockState& state = block.state();
+  if (space == ir::Space::Shared && (address & (alignment - 1)) == 0 &&
+      address < state.shared_size && size <= state.shared_size - address) {
+    return state.shared + address;
+  }
   return block.resolve({block.call_pc_, warp, lane}, space, address, size, alignment, kind).host;
 }
 

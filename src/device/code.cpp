@@ -85,6 +85,12 @@ const binary::Image& choose(const Images& images) {
   const binary::Choice choice =
       binary::choose_image(images, {capability(), machine.driver.ptx, machine.forces_ptx});
   if (choice.refusal == binary::Refusal::ptx_too_new) throw too_new(choice.image->version);
+  if (choice.refusal == binary::Refusal::no_image && machine.forces_ptx) {
+    throw LoadError{CUDA_ERROR_NO_BINARY_FOR_GPU,
+                    fmt::format("CUDA_FORCE_PTX_JIT is set, but the program has no PTX for sm_{}, "
+                                "only {}. Build with -arch=sm_{}.",
+                                capability(), list_targets(images), capability())};
+  }
   if (choice.refusal == binary::Refusal::no_image) {
     throw LoadError{
         CUDA_ERROR_NO_BINARY_FOR_GPU,

@@ -31,7 +31,7 @@ class Programs(Case):
         self.call(NVCC, "-lineinfo", "-gencode", "arch=compute_90,code=sm_90", SOURCE)
         self.expect("cudaErrorInvalidValue")
         done = self.call(SOFTWARP, "run", "./a.out", status=1, CUDA_FORCE_PTX_JIT="1")
-        self.assertIn("no code for", done.stderr)
+        self.assertIn("no PTX for sm_90", done.stderr)
 
     def test_ptxas_counts_the_registers_of_ptx(self) -> None:
         case = SOURCE.parents[1] / "conformance/api/register_limit.cu"

@@ -14,6 +14,8 @@ struct LastWords {
 int main() {
   int count = 0;
   cudaGetDeviceCount(&count);
+  cudaFuncAttributes attributes;
+  if (cudaFuncGetAttributes(&attributes, add) != cudaSuccess) return 1;
   total += 1;
   for (int device = 0; device < count; ++device) {
     cudaSetDevice(device);

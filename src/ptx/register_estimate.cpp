@@ -10,7 +10,7 @@ namespace {
 
 constexpr uint32_t kRegistersPerSm = 65536;
 constexpr uint32_t kMostRegisters = 255;
-constexpr uint32_t kOverhead = 6;  // ptxas's counts start about here
+constexpr uint32_t kOverhead = 16;  // what ptxas typically spends on scheduling and addresses
 constexpr uint32_t kGrain = 8;
 constexpr uint64_t kMostWork = uint64_t{1} << 28;  // blocks times registers
 

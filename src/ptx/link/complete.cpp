@@ -107,7 +107,7 @@ KernelInfo describe_kernel(const Linked& linked, uint32_t index) {
   KernelInfo kernel{.name = std::string(routine.name),
                     .parameter_size = function.parameter_size,
                     .static_shared_size = static_cast<uint32_t>(shared_size),
-                    .local_size = static_cast<uint32_t>(graph.local_size),
+                    .local_size = static_cast<uint32_t>(align_up(graph.local_size, 8)),
                     .bounds = function.bounds,
                     .header = module.header,
                     .source = routine.module,

@@ -169,7 +169,7 @@ TEST(RegisterEstimate, GrowsWithLiveValuesAndObeysBounds) {
     stores += "st.u32 [d], %v" + std::to_string(i) + ";";
   }
   const ir::Kernel kernel = load(module_text(kernel_text(loads + stores))).lower(0);
-  EXPECT_NEAR(estimate_registers(kernel, {}), 105, 5);
+  EXPECT_NEAR(estimate_registers(kernel, {}), 118, 5);
   EXPECT_EQ(estimate_registers(kernel, {.max_threads = {1024, 1, 1}}), 64);
   const Program limited(
       {{.text = module_text(kernel_text("")), .options = "-O3 -maxrregcount=40"}});

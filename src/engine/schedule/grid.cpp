@@ -63,6 +63,14 @@ Grid::Grid(const Launch& launch, const Executable& executable)
     random = std::make_unique<std::mt19937_64>(*chosen.schedule_seed + (launch.grid_id << 32));
   if (!random && !(launch.observer && launch.observer->wants_one_thread()))
     threads_ = std::min<uint64_t>(chosen.threads, clusters.count());
+  // Blocks that may wait for earlier ones start strictly in order.
+  if (threads_ > 1 && !executable.polls && !launch.observer)
+    shares_ = many_shares_ = std::vector<Share>(threads_);
+  const uint64_t each = clusters.count() / shares_.size();
+  for (size_t share = 0; share < shares_.size(); ++share) {
+    shares_[share].next.store(share * each, std::memory_order_relaxed);
+    shares_[share].end = share + 1 < shares_.size() ? (share + 1) * each : clusters.count();
+  }
   if (!random && !launch.observer && chosen.engine != EngineChoice::Interpreter) {
     variant = &launch.program->variant(
         {.block = launch.block, .interruptible = chosen.timeout_seconds > 0});
@@ -79,17 +87,17 @@ std::optional<Fault> Grid::run() {
   if (threads_ > 1)
     share();
   else
-    work();
+    work(0);
   return std::move(fault_);
 }
 
-void Grid::work() noexcept {
+void Grid::work(uint32_t thread) noexcept {
   // The program may have changed this thread's rounding, or have it flush denormals.
   const unsigned float_control = _mm_getcsr();
   const bool is_altered = (float_control & ~_MM_EXCEPT_MASK) != kDefaultFloatControl;
   if (is_altered) _mm_setcsr(kDefaultFloatControl);
   try {
-    Worker(*this).run();
+    Worker(*this, thread).run();
   } catch (Fault& fault) {
     fail(std::move(fault));
   } catch (const std::bad_alloc&) {
@@ -109,14 +117,16 @@ void Grid::fail(Fault fault) {
 }
 
 // Runs of neighbouring blocks suit the caches; they shrink so that the threads end together.
-Grid::Range Grid::claim(uint64_t most) {
-  const uint64_t total = clusters.count();
-  const uint64_t left = total - std::min(total, next_cluster_.load(std::memory_order_relaxed));
-  if (left == 0) return {};
-  const uint64_t count =
-      threads_ == 1 ? most : std::clamp<uint64_t>(left / (2 * threads_), 1, most);
-  const uint64_t begin = next_cluster_.fetch_add(count, std::memory_order_relaxed);
-  return {std::min(begin, total), std::min(begin + count, total)};
+Grid::Range Grid::claim(uint32_t& share, uint64_t most) {
+  for (size_t tried = 0; tried < shares_.size(); ++tried, share = (share + 1) % shares_.size()) {
+    auto& [next, end] = shares_[share];
+    const uint64_t left = end - std::min(end, next.load(std::memory_order_relaxed));
+    if (left == 0) continue;
+    const uint64_t count = threads_ == 1 ? most : std::clamp<uint64_t>(left / 3, 1, most);
+    const uint64_t begin = next.fetch_add(count, std::memory_order_relaxed);
+    if (begin < end) return {begin, std::min(begin + count, end)};
+  }
+  return {};
 }
 
 std::optional<Fault> run(const Launch& launch) {

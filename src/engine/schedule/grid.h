@@ -20,7 +20,7 @@ class Grid final : public SharedJob {
   Grid(const Launch& launch, const Executable& executable);
 
   std::optional<Fault> run();
-  void work() noexcept override;
+  void work(uint32_t thread) noexcept override;
 
   // The first fault ends the launch.
   void fail(Fault fault);
@@ -42,14 +42,22 @@ class Grid final : public SharedJob {
   struct Range {
     uint64_t begin = 0, end = 0;
   };
-  Range claim(uint64_t most);
+  // A part of the grid. Each thread starts on its own, which is still in its cache from the last
+  // launch, and then helps with the others.
+  struct alignas(64) Share {
+    std::atomic<uint64_t> next = 0;
+    uint64_t end = 0;
+  };
+  Range claim(uint32_t& share, uint64_t most);
 
   uint32_t threads_ = 1;
   std::optional<Clock::time_point> deadline_;
   std::mutex fault_mutex_;
   std::optional<Fault> fault_;
   std::atomic<bool> has_woken_pool_ = false;
-  alignas(64) std::atomic<uint64_t> next_cluster_ = 0;
+  Share only_share_;
+  std::vector<Share> many_shares_;
+  std::span<Share> shares_{&only_share_, 1};
 };
 
 }  // namespace softwarp::engine

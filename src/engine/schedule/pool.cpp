@@ -64,7 +64,7 @@ class Pool {
       jobs_.push_back(&job);
       has_jobs_ = true;
     }
-    job.work();
+    job.work(0);
     withdraw(job);
     const auto is_done = [&] { return job.helpers_ == 0; };
     if (spin_until(is_done)) return;
@@ -77,7 +77,8 @@ class Pool {
   void wake() {
     if (sleepers_ == 0 && started_ + 1 >= settings().threads) return;
     const std::lock_guard lock(sleep_mutex_);
-    for (; started_ + 1 < settings().threads; ++started_) start_thread([this] { serve(); });
+    for (; started_ + 1 < settings().threads; ++started_)
+      start_thread([this, number = started_ + 1] { serve(number); });
     ++wakings_;
     job_came_.notify_all();
   }
@@ -103,12 +104,12 @@ class Pool {
     --sleepers_;
   }
 
-  [[noreturn]] void serve() {
+  [[noreturn]] void serve(uint32_t number) {
     for (;;) {
       if (!spin_until([&] { return has_jobs_.load(); })) sleep();
       SharedJob* job = join();
       if (!job) continue;
-      job->work();
+      job->work(number);
       withdraw(*job);
       --job->helpers_;  // the job may be gone after this
       if (waiting_owners_ == 0) continue;

@@ -11,8 +11,8 @@ class SharedJob {
  public:
   virtual ~SharedJob() = default;
 
-  // Takes parts of the job until none is left. Called on many threads at once.
-  virtual void work() noexcept = 0;
+  // Takes parts of the job until none is left. Called on many threads at once; the owner is 0.
+  virtual void work(uint32_t thread) noexcept = 0;
 
   // Works on the job with whichever of the pool's threads are awake, and returns when it is done.
   void share();

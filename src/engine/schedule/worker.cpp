@@ -50,7 +50,7 @@ void Worker::keep_time() {
 bool Worker::refill() {
   keep_time();
   // Blocks that poll tend to wait for their neighbours, so those must not lie unstarted in a batch.
-  claimed_ = grid_.claim(grid_.executable.polls ? 1 : batch_);
+  claimed_ = grid_.claim(share_, grid_.executable.polls ? 1 : batch_);
   return claimed_.begin != claimed_.end;
 }
 
@@ -87,7 +87,7 @@ void Worker::run() {
   const size_t limit =
       std::max<size_t>(1, grid_.launch.resident_blocks / grid_.launch.cluster.count());
   if (grid_.random) return run_shuffled(limit);
-  const bool is_owner = grid_.next_cluster_.load(std::memory_order_relaxed) == 0;
+
   for (;;) {
     // Each sweep over those that wait lets as many again start, so a full grid takes few sweeps.
     const size_t waiting = living_;
@@ -105,7 +105,7 @@ void Worker::run() {
       position += living_ == before;
     }
   }
-  if (is_owner && grid_.variant && grid_.threads_ > 1)
+  if (is_owner_ && grid_.variant && grid_.threads_ > 1)
     if (const bool is_brief = claimed_at_ - started_ < kBriefLaunch;
         is_brief != grid_.variant->is_brief)
       grid_.variant->is_brief = is_brief;

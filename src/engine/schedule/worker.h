@@ -13,7 +13,8 @@ namespace softwarp::engine {
 // as many as the GPU would keep alive, and gives them turns.
 class Worker {
  public:
-  explicit Worker(Grid& grid) : grid_(grid) {}
+  Worker(Grid& grid, uint32_t thread)
+      : grid_(grid), is_owner_(thread == 0), share_(thread % grid.shares_.size()) {}
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   ~Worker();
@@ -28,6 +29,8 @@ class Worker {
   void run_shuffled(size_t limit);
 
   Grid& grid_;
+  bool is_owner_;
+  uint32_t share_;
   std::vector<std::unique_ptr<Cluster>>& clusters_ = kept_clusters();
   size_t living_ = 0;  // the first so many of clusters_
   Grid::Range claimed_;

@@ -1,4 +1,6 @@
 // A generic address that is a window's start plus offsets is taken to be in that window.
+#include <algorithm>
+
 #include "ir/op_table.h"
 #include "ir/passes/passes.h"
 
@@ -39,6 +41,13 @@ bool is_difference(const std::vector<Spaces>& known, const Instruction& in) {
 }  // namespace
 
 void infer_spaces(Kernel& kernel) {
+  // Only mapa puts a rank into an address, and a Shared access accepts the block's own.
+  if (std::ranges::any_of(kernel.origins,
+                          [](const Origin& from) { return from.opcode.starts_with("mapa"); }))
+    for (Block& block : kernel.blocks)
+      for (Instruction& in : block.code)
+        if (is_access(in.op) && in.space == Space::Shared) in.space = Space::Cluster;
+
   std::vector<Spaces> known(kernel.registers.size());
   bool has_differences = false;
   for (bool changed = true; changed;) {

@@ -17,7 +17,8 @@ void simplify(Kernel& kernel);
 // Marks f32 arithmetic kAnyNan, and makes its NaN canonical only where the bits can be seen.
 void defer_canonical_nans(Kernel& kernel);
 
-// Gives generic accesses the space that their address is known to be in.
+// Gives generic accesses the space that their address is known to be in. Afterwards a Shared
+// address never carries a rank.
 void infer_spaces(Kernel& kernel);
 
 // All of the above.

@@ -70,7 +70,24 @@ class Emitter::Access {
     return values;
   }
 
+  // Whether the slow path can only fault, since the test was exact and every lane counted.
+  bool is_test_final() const {
+    if (begin_ || in_.space == Space::Cluster) return false;
+    return shape_.is_vector() || shape_.is_uniform() ||
+           (e_.plan_.has_all_lanes(e_.block_) && !shape_.jump);
+  }
+
   Values unless_slow(Value* is_good, const LaneBuilder::Arm& fast) {
+    if (is_test_final() && is_good != b_.getTrue()) {
+      BasicBlock* good = b_.new_block();
+      BasicBlock* bad = b_.new_block();
+      b_.branch_likely(is_good, good, bad);
+      b_.SetInsertPoint(bad);
+      e_.call_runtime(in_);
+      b_.CreateUnreachable();
+      b_.SetInsertPoint(good);
+      return fast();
+    }
     return b_.choose(is_good, fast, [&] { return slow(); });
   }
 
@@ -196,19 +213,34 @@ class Emitter::Access {
       return unless_slow(all_fit(positions),
                          [&] { return transfer_.by_lanes(host_, positions, in_.size); });
     };
-    if (in_.op == Op::Atomic || !begin_) return apart();
+    if (in_.op == Op::Atomic || !begin_ || !e_.plan_.may_be_run[in_.operands[0].reg()])
+      return apart();
 
-    // Where the analysis has lost track, the lanes are often consecutive all the same.
+    // Where the analysis has lost track, the lanes often form one or two runs all the same.
     Pattern steps;
     for (uint32_t lane = 0; lane < kWarpSize; ++lane) steps[lane] = int64_t{lane} * size_;
-    Value* lead = b_.CreateExtractElement(addresses, uint64_t{0});
-    Value* strays = b_.CreateICmpNE(
-        addresses, b_.CreateAdd(b_.splat(lead), b_.constant_lanes(lead->getType(), steps)));
-    Value* position = position_of(lead);
-    Value* is_run = b_.CreateAnd(b_.CreateIsNull(b_.CreateAnd(b_.to_mask(strays), e_.mask_)),
-                                 fits(position, uint64_t{kWarpSize} * size_, false));
-    return b_.choose(
-        is_run, [&] { return transfer_.by_pattern({host_at(position)}, steps, 0); }, apart, false);
+    Value* starts = b_.CreateSub(addresses, b_.constant_lanes(b_.getInt64Ty(), steps));
+    Value* positions[2];
+    Value* masks[2];
+    Value* is_good = b_.getTrue();
+    for (int run = 0; run < 2; ++run) {
+      Value* start = b_.CreateExtractElement(
+          starts, run == 0 ? b_.first_lane(e_.mask_) : b_.last_lane(e_.mask_));
+      masks[run] = b_.CreateAnd(b_.to_mask(b_.CreateICmpEQ(starts, b_.splat(start))), e_.mask_);
+      positions[run] = position_of(start);
+      is_good = b_.CreateAnd(is_good, fits(positions[run], uint64_t{kWarpSize} * size_, false));
+    }
+    const auto by_runs = [&] {
+      Values values[2];
+      for (int run = 0; run < 2; ++run)
+        values[run] =
+            transfer_.for_lanes(masks[run]).by_pattern({host_at(positions[run])}, steps, 0);
+      for (size_t i = 0; i < values[0].size(); ++i)
+        values[0][i] = b_.CreateSelect(b_.to_flags(masks[0]), values[0][i], values[1][i]);
+      return values[0];
+    };
+    is_good = b_.CreateAnd(b_.CreateICmpEQ(b_.CreateOr(masks[0], masks[1]), e_.mask_), is_good);
+    return b_.choose(is_good, by_runs, apart, false);
   }
 
   Values local() {

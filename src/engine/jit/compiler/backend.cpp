@@ -2,6 +2,7 @@
 
 #include <llvm-c/Analysis.h>
 #include <llvm-c/Core.h>
+#include <llvm-c/Support.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 
@@ -18,7 +19,7 @@ constexpr const char* kPasses =
     "loop-mssa(licm),loop(indvars),early-cse,instcombine<no-verify-fixpoint>,adce,simplifycfg)";
 constexpr const char* kPassesForLargeKernels =
     "function(mem2reg,early-cse,instsimplify,adce,simplifycfg)";
-constexpr size_t kLargeKernel = 3000;
+constexpr size_t kLargeKernel = 700;
 
 }  // namespace
 
@@ -31,6 +32,11 @@ Cpu choose_cpu() {
 
 std::string generate_object(LLVMModuleRef module, const Cpu& cpu, size_t instruction_count,
                             const std::string& dump_prefix) {
+  // Sinking would move all the arithmetic of an unrolled loop behind all its checked loads, and
+  // hoisting all the vector constants of a kernel before its loop over warps.
+  const char* const options[] = {"softwarp-jit", "-instcombine-code-sinking=false",
+                                 "-disable-machine-sink", "-disable-machine-licm"};
+  LLVMParseCommandLineOptions(instruction_count > kLargeKernel ? 4 : 3, options, "");
   LLVMInitializeX86TargetInfo();
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();

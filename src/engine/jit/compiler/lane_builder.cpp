@@ -45,6 +45,10 @@ Value* LaneBuilder::first_lane(Value* mask) {
   return CreateBinaryIntrinsic(llvm::Intrinsic::cttz, mask, getFalse());
 }
 
+Value* LaneBuilder::last_lane(Value* mask) {
+  return CreateXor(CreateBinaryIntrinsic(llvm::Intrinsic::ctlz, mask, getTrue()), ir::kWarpSize - 1);
+}
+
 Value* LaneBuilder::slice(Value* vector, uint32_t first, uint32_t count) {
   std::vector<int> picks(count);
   std::iota(picks.begin(), picks.end(), first);

@@ -44,6 +44,7 @@ class LaneBuilder : public llvm::IRBuilder<llvm::InstSimplifyFolder> {
   Value* to_flags(Value* mask) { return CreateBitCast(mask, lanes_of(getInt1Ty())); }
   Value* to_mask(Value* flags) { return CreateBitCast(flags, getInt32Ty()); }
   Value* first_lane(Value* mask);
+  Value* last_lane(Value* mask);
   // The part of a vector, and vectors of equal length joined.
   Value* slice(Value* vector, uint32_t first, uint32_t count);
   Value* concatenate(std::vector<Value*> parts);

@@ -67,6 +67,7 @@ Plan::Plan(Request request)
   }
   find_unsaved();
   trace_parameters();
+  trace_gathers();
 }
 
 Shape Plan::result_shape_of(const ir::Instruction& instruction) const {
@@ -177,6 +178,26 @@ void Plan::find_unsaved() {
         changed = ir::unite(blocks[next].unsaved, alive) || changed;
       }
     }
+  }
+}
+
+void Plan::trace_gathers() {
+  may_be_run.assign(kernel.registers.size(), true);
+  const auto is_gathered = [&](ir::Value value) {
+    return !value.is_constant && !may_be_run[value.reg()];
+  };
+  for (bool changed = true; changed;) {
+    changed = false;
+    for (const ir::Block& block : kernel.blocks)
+      for (const ir::Instruction& in : block.code) {
+        if (in.op != Op::Load && std::ranges::none_of(in.operands, is_gathered)) continue;
+        for (const ir::Value& result : in.results)
+          if (may_be_run[result.reg()] && shapes[result.reg()].is_vector() &&
+              in.space != ir::Space::Local) {
+            may_be_run[result.reg()] = false;
+            changed = true;
+          }
+      }
   }
 }
 

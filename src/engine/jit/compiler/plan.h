@@ -51,12 +51,16 @@ class Plan {
   // For each register, the offset of the one pointer parameter that it derives from.
   std::vector<std::optional<uint32_t>> parameter_of;
 
+  // For each register, whether its lanes may be consecutive: they hold nothing that was gathered.
+  std::vector<bool> may_be_run;
+
  private:
   bool infer_shapes(uint32_t block);
   bool follow_lanes(uint32_t block);
   bool go_on(ir::SortedSet waiting, std::optional<uint32_t> certain, bool may_lack_lanes);
   void find_unsaved();
   void trace_parameters();
+  void trace_gathers();
 
   std::vector<uint8_t> changes_;  // of each register's shape; 0 until it has one
 };

@@ -14,6 +14,7 @@ using ir::Op;
 using Values = LaneBuilder::Values;
 
 constexpr uint32_t kShortestRun = 8;
+constexpr uint32_t kFewLanes = 10;
 // A wide access and a shuffle beat single elements while this share of what they cover is used.
 constexpr int64_t kSparsestLoad = 4;
 constexpr int64_t kSparsestStore = 4;
@@ -126,8 +127,7 @@ Values Transfer::by_pattern(const Values& starts, const Pattern& pattern, uint32
 
   const bool is_one_place = starts.size() == 1 && pattern == Pattern();
   if (is_one_place && in_.op == Op::Store) {
-    Value* last = b_.CreateXor(b_.CreateBinaryIntrinsic(llvm::Intrinsic::ctlz, mask_, b_.getTrue()),
-                               kWarpSize - 1);
+    Value* last = b_.last_lane(mask_);
     for (uint32_t element = 0; element < count_; ++element)
       b_.store(narrow(b_.CreateExtractElement(data[element], last)),
                b_.at(starts[0], size_t{element} * size_));
@@ -161,16 +161,24 @@ Values Transfer::by_pattern(const Values& starts, const Pattern& pattern, uint32
 Value* Transfer::gather(Value* base, Value* offsets) {
   llvm::Type* element = b_.getIntNTy(8 * size_);
   llvm::Type* type = b_.lanes_of(element);
-  if (b_.has_avx512 && size_ >= 4)
-    return b_.CreateMaskedGather(type, b_.CreatePtrAdd(base, offsets), llvm::Align(size_),
-                                 b_.to_flags(mask_), llvm::Constant::getNullValue(type));
-  // LLVM would expand a gather into 32 branches, which take long to compile.
-  const auto offset_of = b_.lane_reader(offsets, 0);
-  b_.for_each_lane(mask_, [&](Value* lane) {
-    b_.store(b_.load(element, b_.CreatePtrAdd(base, offset_of(lane))),
-             b_.CreateGEP(element, b_.spill_slot(1), lane));
-  });
-  return widen(b_.CreateFreeze(b_.load(type, b_.spill_slot(1), 64)));
+  const auto at_once = [&] {
+    return Values{b_.CreateMaskedGather(type, b_.CreatePtrAdd(base, offsets), llvm::Align(size_),
+                                        b_.to_flags(mask_), llvm::Constant::getNullValue(type))};
+  };
+  const auto one_by_one = [&] {
+    const auto offset_of = b_.lane_reader(offsets, 0);
+    b_.for_each_lane(mask_, [&](Value* lane) {
+      b_.store(b_.load(element, b_.CreatePtrAdd(base, offset_of(lane))),
+               b_.CreateGEP(element, b_.spill_slot(1), lane));
+    });
+    return Values{widen(b_.CreateFreeze(b_.load(type, b_.spill_slot(1), 64)))};
+  };
+  // Elsewhere LLVM would expand a gather into 32 branches, which take long to compile.
+  if (!b_.has_avx512 || size_ < 4) return one_by_one()[0];
+  if (in_.space != ir::Space::Global) return at_once()[0];
+  // A gather takes as long for few lanes as for all.
+  Value* lanes = b_.CreateUnaryIntrinsic(llvm::Intrinsic::ctpop, mask_);
+  return b_.choose(b_.CreateICmpUGT(lanes, b_.getInt32(kFewLanes)), at_once, one_by_one, false)[0];
 }
 
 Values Transfer::by_lanes(Value* base, Value* offsets, uint32_t stride) {
@@ -239,7 +247,20 @@ Values Transfer::update_lanes(Value* base, Value* offsets) {
     Value* old = update(b_.CreatePtrAdd(base, offset_of(lane)), value_of(lane), expected_of(lane));
     if (!in_.results.empty()) b_.store(old, b_.CreateGEP(old->getType(), b_.spill_slot(3), lane));
   };
-  b_.for_each_lane(mask_, body);
+  const auto some = [&] {
+    b_.for_each_lane(mask_, body);
+    return Values();
+  };
+  const auto all = [&] {
+    b_.for_each_lane(b_.getInt32(0x01010101), [&](Value* first) {
+      for (int lane = 0; lane < 8; ++lane) body(b_.CreateAdd(first, b_.getInt64(lane)));
+    });
+    return Values();
+  };
+  // Next to a locked instruction the loop costs nothing, but next to a plain one it does.
+  const bool is_shared = in_.space == ir::Space::Shared || in_.space == ir::Space::Cluster;
+  b_.choose(is_shared ? b_.CreateICmpEQ(mask_, b_.getInt32(ir::kAllLanes)) : b_.getFalse(), all,
+            some, false);
   if (in_.results.empty()) return {};
   return {b_.CreateFreeze(b_.load(data[0]->getType(), b_.spill_slot(3), 64))};
 }

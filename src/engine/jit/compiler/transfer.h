@@ -12,6 +12,12 @@ class Transfer {
 
   Transfer(LaneBuilder& builder, const ir::Instruction& in, Value* mask);
 
+  Transfer for_lanes(Value* mask) const {
+    Transfer some = *this;
+    some.mask_ = mask;
+    return some;
+  }
+
   // Lane i goes to its group's start + pattern[i]; all that lies between the lanes may be read.
   // With `result_groups`, a load gives that many scalars for each result.
   Values by_pattern(const Values& starts, const Pattern& pattern, uint32_t result_groups);

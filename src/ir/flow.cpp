@@ -80,6 +80,18 @@ Usage count_usage(const Kernel& kernel) {
   return usage;
 }
 
+void reorder_blocks(Kernel& kernel, const std::vector<uint32_t>& order) {
+  std::vector<uint32_t> number(kernel.blocks.size());
+  std::vector<Block> blocks;
+  for (const uint32_t block : order) {
+    number[block] = blocks.size();
+    blocks.push_back(std::move(kernel.blocks[block]));
+  }
+  for (Block& block : blocks)
+    for (uint32_t& target : targets_of(block.code.back())) target = number[target];
+  kernel.blocks = std::move(blocks);
+}
+
 std::vector<uint32_t> block_starts(const Kernel& kernel) {
   std::vector<uint32_t> starts{0};
   for (const Block& block : kernel.blocks) starts.push_back(starts.back() + block.code.size());

@@ -45,6 +45,9 @@ struct Usage {
 };
 Usage count_usage(const Kernel& kernel);
 
+// Keeps these blocks, in this order.
+void reorder_blocks(Kernel& kernel, const std::vector<uint32_t>& order);
+
 // The number of each block's first instruction, counting through the kernel, and then the total.
 std::vector<uint32_t> block_starts(const Kernel& kernel);
 

@@ -40,7 +40,11 @@ class Orderer {
       else
         open_loop(step);
     }
-    renumber();
+    if (!predecessors(kernel_)[0].empty()) {
+      order_.insert(order_.begin(), kernel_.blocks.size());
+      kernel_.blocks.push_back({{jump_to(0, kernel_.blocks[0].code[0].origin)}});
+    }
+    reorder_blocks(kernel_, order_);
   }
 
  private:
@@ -144,24 +148,6 @@ class Orderer {
       steps_.push_back(std::move(components[next]));
     }
     std::reverse(steps_.begin() + static_cast<ptrdiff_t>(first), steps_.end());
-  }
-
-  void renumber() {
-    std::vector<uint32_t> number(kernel_.blocks.size());
-    std::vector<Block> blocks(1);
-    if (!std::ranges::any_of(kernel_.blocks, [](const Block& block) {
-          return std::ranges::count(successors(block), 0U) > 0;
-        }))
-      blocks.clear();
-    else
-      blocks[0].code.push_back(jump_to(0, kernel_.blocks[0].code[0].origin));
-    for (const uint32_t block : order_) {
-      number[block] = blocks.size();
-      blocks.push_back(std::move(kernel_.blocks[block]));
-    }
-    for (Block& block : blocks)
-      for (uint32_t& target : targets_of(block.code.back())) target = number[target];
-    kernel_.blocks = std::move(blocks);
   }
 
   Kernel& kernel_;

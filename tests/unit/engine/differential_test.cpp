@@ -124,6 +124,20 @@ class Generator {
                       size == 8 ? b_.high_half(results[0]) : results[0]);
   }
 
+  // Each lane follows its own chain, which the JIT does a lane at a time.
+  void walk() {
+    const Value at = b_.copy(b_.load(Type::U32, 4, element(thread_, 4)));
+    const Value left = b_.bit_and(operand(), imm32(3));
+    b_.repeat_until([&] {
+      const Value address = b_.add(buffer_, b_.widen(b_.bit_and(at, imm32(252))));
+      for (int i = 0; i < 4; ++i)
+        b_.assign(at, b_.add(at, b_.load(Type::U32, 4, {Space::Global, address, int64_t{4} * i})));
+      b_.assign(left, b_.sub(left, imm32(1)));
+      return b_.eq(left, imm32(~0U));
+    });
+    values_.push_back(at);
+  }
+
   // The address wraps in the lanes that do not use it.
   void load_neighbour() {
     const Value distance = imm32(1 + below(40));
@@ -207,7 +221,7 @@ class Generator {
   void statements(int depth, bool is_together) {
     const size_t known = values_.size();
     for (uint32_t left = depth == 0 ? 24 : 1 + below(5); left > 0; --left) {
-      const uint32_t kind = below(18);
+      const uint32_t kind = below(19);
       if (kind < 5) values_.push_back(arithmetic());
       if (kind == 5 || kind == 6) values_.push_back(load());
       if (kind == 7 || kind == 8) b_.assign(variables_[below(variables_.size())], arithmetic());
@@ -218,6 +232,7 @@ class Generator {
       if (kind == 14 && is_together && !has_exits_) values_.push_back(through_shared_memory());
       if (kind == 15 && is_together && !has_exits_) values_.push_back(collective());
       if (kind == 16 && is_together && below(3) == 0) meet_across_branches();
+      if (kind == 18) walk();
       if (kind == 17 && depth == 0 && left < 8) {
         const uint32_t leave = b_.add_block(), stay = b_.add_block();
         b_.branch(condition(), leave, stay);

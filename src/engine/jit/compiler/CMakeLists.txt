@@ -8,12 +8,12 @@ execute_process(COMMAND ${LLVM_CONFIG} --link-static --libfiles x86codegen passe
 separate_arguments(llvm_libraries UNIX_COMMAND ${llvm_libraries})
 
 # The analysis needs no LLVM, and has unit tests.
-add_library(softwarp_plan STATIC plan.cpp shape.cpp)
+add_library(softwarp_plan STATIC plan.cpp serial_loops.cpp shape.cpp)
 target_link_libraries(softwarp_plan PUBLIC softwarp_ir)
 target_compile_options(softwarp_plan PRIVATE -O2)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/(plan|shape).cpp$")
+list(FILTER sources EXCLUDE REGEX "/(plan|serial_loops|shape).cpp$")
 add_executable(softwarp-jit ${sources})
 set_target_properties(softwarp-jit PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${SOFTWARP_LIBEXEC_DIR})
 target_include_directories(softwarp-jit SYSTEM PRIVATE ${llvm_headers})

@@ -2,6 +2,7 @@
 
 #include "engine/jit/compiler/backend.h"
 #include "engine/jit/compiler/emitter.h"
+#include "engine/jit/compiler/serial_loops.h"
 
 namespace softwarp::engine::jit {
 namespace {
@@ -41,7 +42,9 @@ void dump(const Plan& plan, const std::string& path) {
 }  // namespace
 
 Image compile(Request request, const std::string& dump_prefix) {
-  const Plan plan(std::move(request));
+  split_after_suspensions(request.kernel);
+  Plan plan(std::move(request.kernel), request.specialization);
+  if (auto serial = serialize_loops(plan)) plan = Plan(std::move(*serial), request.specialization);
   if (!dump_prefix.empty()) dump(plan, dump_prefix + ".ir");
   const Cpu cpu = choose_cpu();
   // The process ends after one kernel, and freeing these would only take time.

@@ -255,8 +255,9 @@ void Emitter::emit_collective(const ir::Instruction& in) {
   if (in.op == Op::SyncWarp) return;
 
   const auto give = [&](Value* result) {
-    write(in.results[0], result->getType()->isVectorTy() ? b_.hold_vector(Width::B32, result)
-                                                         : b_.hold_uniform(Width::B32, result));
+    write(in.results[0], result->getType()->isVectorTy()
+                             ? b_.hold_vector(in.results[0].width, result)
+                             : b_.hold_uniform(in.results[0].width, result));
   };
   const auto among_members = [&](Value* lanes) {
     const bool is_vector = lanes->getType()->isVectorTy();

@@ -13,6 +13,8 @@ constexpr uint8_t kChangesBeforeWidening = 3;
 
 bool suspends(const ir::Instruction& in) { return in.op == Op::Barrier || in.op == Op::Yield; }
 
+}  // namespace
+
 void split_after_suspensions(ir::Kernel& kernel) {
   std::vector<ir::Block> blocks;
   std::vector<uint32_t> renumbered;
@@ -36,16 +38,13 @@ void split_after_suspensions(ir::Kernel& kernel) {
   kernel.blocks = std::move(blocks);
 }
 
-}  // namespace
-
 const ir::Instruction* suspension_in(const ir::Block& block) {
   const size_t size = block.code.size();
   return size > 1 && suspends(block.code[size - 2]) ? &block.code[size - 2] : nullptr;
 }
 
-Plan::Plan(Request request)
-    : kernel(std::move(request.kernel)), specialization(request.specialization) {
-  split_after_suspensions(kernel);
+Plan::Plan(ir::Kernel split, const Specialization& specialization)
+    : kernel(std::move(split)), specialization(specialization) {
   live = ir::live_in(kernel);
   blocks.resize(kernel.blocks.size());
   shapes.resize(kernel.registers.size());

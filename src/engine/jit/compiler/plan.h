@@ -25,7 +25,8 @@ struct BlockPlan {
 
 class Plan {
  public:
-  explicit Plan(Request request);
+  // For a kernel that has been through split_after_suspensions().
+  Plan(ir::Kernel split, const Specialization& specialization);
 
   Shape shape_of(ir::Value value) const {
     return value.is_constant ? constant_shape(value) : shapes[value.reg()];
@@ -42,7 +43,6 @@ class Plan {
     return blocks[block].frontier.empty() && !blocks[block].may_lack_lanes;
   }
 
-  // Blocks end after each barrier and Yield, and an instruction's origin is its pc.
   ir::Kernel kernel;
   Specialization specialization;
   std::vector<ir::SortedSet> live;
@@ -64,6 +64,9 @@ class Plan {
 
   std::vector<uint8_t> changes_;  // of each register's shape; 0 until it has one
 };
+
+// Ends a block after each barrier and Yield, and makes each instruction's origin its pc.
+void split_after_suspensions(ir::Kernel& kernel);
 
 // The barrier or Yield that a block ends with, before its jump.
 const ir::Instruction* suspension_in(const ir::Block& block);

@@ -57,6 +57,7 @@ struct BlockState {
   uint32_t shared_size;
   uint32_t local_size;  // of one thread
   uint32_t constants_size;
+  uint32_t parameters_size;
   uint32_t barrier_operands[3];
   WarpSlot warps[kMaxWarps];
   Span spans[kSpanSlots];  // where each group of global accesses last went

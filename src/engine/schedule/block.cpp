@@ -63,6 +63,7 @@ void Block::configure(Grid& grid) {
   state.shared = shared_.reserve(state.shared_size);
   state.local = local_.reserve(size_t{state.local_size} * ir::kWarpSize * warp_count_);
   state.parameters = launch.parameters.data();
+  state.parameters_size = launch.parameters.size();
   state.constants = launch.constants.data();
   state.constants_size = launch.constants.size();
   state.variables = launch.variables.data();

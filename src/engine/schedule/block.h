@@ -50,7 +50,7 @@ class Block final : public Registers {
   void abandon() { observer_.reset(); }
   size_t memory_size() const;
   const ir::Kernel& kernel() const;
-  const BlockState& state() const { return link_.state; }
+  [[gnu::always_inline]] const BlockState& state() const { return link_.state; }
   const void* lanes(uint32_t warp, ir::Value value) const override;
   const uint16_t* thread_indices(int dimension, uint32_t warp) const {
     return &thread_indices_[dimension][warp * ir::kWarpSize];
@@ -64,6 +64,13 @@ class Block final : public Registers {
                  AccessKind kind);
   // Memory that is contiguous for the host, in the addresses of `space`. It may miss `address`.
   Span span_around(ir::Space space, uint64_t address, bool for_writing);
+  // The same, but quicker for where most accesses go.
+  [[gnu::always_inline]] Span likely_span(ir::Space space, uint64_t address, bool for_writing) {
+    if (space == ir::Space::Shared) return {0, link_.state.shared_size, link_.state.shared};
+    const Span& recent = recent_spans_[for_writing][0];
+    if (space == ir::Space::Global && address - recent.begin < recent.size) return recent;
+    return span_around(space, address, for_writing);
+  }
   // The first line of an access to the same offset of every lane's stack, or null if it is bad.
   std::byte* local_line(uint32_t warp, uint32_t offset, uint32_t size) const;
 
@@ -161,10 +168,11 @@ class Block final : public Registers {
   std::exception_ptr compiled_fault_;
   Dim3 index_, shape_{0, 0, 0};
   uint32_t rank_ = 0, warp_count_ = 0, last_warp_lanes_ = 0;
-  uint32_t living_warps_ = 0;  // a bit each
-  bool has_paths_ = false;     // until then every warp stands at its point
-  bool is_careful_ = false;    // observed, or shuffled
-  bool has_polled_ = false;    // in the last round
+  uint32_t living_warps_ = 0;   // a bit each
+  uint32_t used_barriers_ = 0;  // the same
+  bool has_paths_ = false;      // until then every warp stands at its point
+  bool is_careful_ = false;     // observed, or shuffled
+  bool has_polled_ = false;     // in the last round
   uint32_t back_edges_ = 0;
   uint32_t check_ins_ = 0;  // of the warp that runs, since it last paused
   uint32_t call_pc_ = 0;    // of the intrinsic that runs

@@ -163,6 +163,8 @@ void Block::wait_at_barrier(uint32_t warp, Path& path, const uint32_t (&operands
   const uint32_t number = named + code_at(path.pc).instruction->index;
   path.wait = Wait::Barrier;
   path.barrier = number;
+  static_assert(ir::kBarriers <= 32);
+  used_barriers_ |= 1U << number;
   barriers_[number].expected = threads;
   barriers_[number].votes += std::popcount(votes & path.mask);
   // Before Volta a warp arrives as a whole, with whichever lanes are active.
@@ -234,8 +236,7 @@ void Block::exit_lanes(uint32_t warp, uint32_t mask) {
     return;
   }
   living_warps_ &= ~(1U << warp);
-  for (uint32_t number = 0; number < ir::kBarriers; ++number)
-    if (barriers_[number].waiting_warps) settle_barrier(number);
+  for (const uint32_t number : Lanes(used_barriers_)) settle_barrier(number);
 }
 
 }  // namespace softwarp::engine

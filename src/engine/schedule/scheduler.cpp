@@ -28,7 +28,8 @@ void Block::make_paths() {
     warps_[warp].paths.assign(1, {0, link_.state.warps[warp].live});
     warps_[warp].is_compiled = compiled_ != nullptr;
   }
-  for (Barrier& barrier : barriers_) {
+  for (const uint32_t number : Lanes(std::exchange(used_barriers_, 0))) {
+    Barrier& barrier = barriers_[number];
     barrier.waiting_warps = barrier.arrivals = barrier.votes = 0;
     barrier.arrived.clear();
   }
@@ -167,6 +168,19 @@ Block::Pause Block::interpret(uint32_t warp, Path& path, uint32_t limit) {
   for (const interp::Code* code = all + path.pc;;) {
     if constexpr (!kCareful)
       for (; code->run; ++code) code->run(*code, frame);
+    // Most branches are taken by all lanes or by none.
+    if (!kCareful && code->op == ir::Op::Branch) {
+      const uint32_t taken =
+          *reinterpret_cast<const uint32_t*>(frame.at(code->operands[0])) & frame.mask;
+      if (taken == 0 && code->targets[1] < limit) {
+        code = all + code->targets[1];
+        continue;
+      }
+      if (taken == frame.mask && code->targets[0] < limit) {
+        code = all + code->targets[0];
+        continue;
+      }
+    }
     path.pc = code->pc;
     const Step step{*code->instruction, code->pc, warp, frame.mask};
     const bool is_watched = observer && grid_->watched[code->pc];

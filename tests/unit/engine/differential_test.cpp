@@ -138,6 +138,21 @@ class Generator {
     values_.push_back(at);
   }
 
+  // A remainder loop leaves the lanes of a strided loop out of step.
+  void stride_after_remainder() {
+    const Value at = b_.copy(thread_);
+    const Value sum = b_.copy(imm32(0));
+    const auto step = [&](uint32_t limit) {
+      const Address address = element(at, 4);
+      b_.assign(sum, b_.add(sum, b_.load(Type::U32, 4, {Space::Global, address.base})));
+      b_.assign(at, b_.add(at, imm32(32)));
+      return b_.below(imm32(limit), at);
+    };
+    b_.repeat_until([&] { return step(below(100)); });
+    b_.repeat_until([&] { return step(300); });
+    values_.push_back(sum);
+  }
+
   // The address wraps in the lanes that do not use it.
   void load_neighbour() {
     const Value distance = imm32(1 + below(40));
@@ -221,7 +236,7 @@ class Generator {
   void statements(int depth, bool is_together) {
     const size_t known = values_.size();
     for (uint32_t left = depth == 0 ? 24 : 1 + below(5); left > 0; --left) {
-      const uint32_t kind = below(19);
+      const uint32_t kind = below(20);
       if (kind < 5) values_.push_back(arithmetic());
       if (kind == 5 || kind == 6) values_.push_back(load());
       if (kind == 7 || kind == 8) b_.assign(variables_[below(variables_.size())], arithmetic());
@@ -233,6 +248,7 @@ class Generator {
       if (kind == 15 && is_together && !has_exits_) values_.push_back(collective());
       if (kind == 16 && is_together && below(3) == 0) meet_across_branches();
       if (kind == 18) walk();
+      if (kind == 19) stride_after_remainder();
       if (kind == 17 && depth == 0 && left < 8) {
         const uint32_t leave = b_.add_block(), stay = b_.add_block();
         b_.branch(condition(), leave, stay);

@@ -21,7 +21,7 @@ template <class Address>
   const std::byte* lanes = frame.at(code.operands[0]);
   const auto lead = read<Address>(lanes + __builtin_ctz(frame.mask) * sizeof(Address));
   const Address address = lead + static_cast<Address>(in.offset);
-  const Span span = frame.block->span_around(in.space, address, for_writing);
+  const Span span = frame.block->likely_span(in.space, address, for_writing);
   const uint64_t position = address - span.begin;
   if (position >= span.size || size > span.size - position || (address & (size - 1))) return false;
 
@@ -37,9 +37,36 @@ template <class Address>
            bits_of((reach.offsets & static_cast<int32_t>(size - 1)) != 0));
 }
 
-[[gnu::always_inline]] inline bool is_consecutive(const Reach& reach, int size) {
-  return !bits_of(reach.offsets != kLane * size);
+// Lane 0's offset if the active lanes are consecutive, whether or not it is one of them.
+[[gnu::always_inline]] inline bool is_consecutive(const Reach& reach, uint32_t mask, int size,
+                                                  int& start) {
+  start = -__builtin_ctz(mask) * size;
+  return !(bits_of(reach.offsets != kLane * size + start) & mask);
 }
+
+// Each half of the warp reads one element or a run of them, as in a block 16 threads wide.
+template <class Element>
+[[gnu::always_inline]] inline bool load_halves(const Reach& reach, Vector<Element>& elements) {
+  using Half = Element __attribute__((ext_vector_type(16)));
+  const int second = reach.offsets[16];
+  const Vector<int32_t> within =
+      reach.offsets - blend(0xffff0000, Vector<int32_t>(second), Vector<int32_t>(0));
+  struct {
+    Half low, high;
+  } halves;
+  if (!bits_of(within != 0))
+    halves = {Half(read<Element>(reach.base)), Half(read<Element>(reach.base + second))};
+  else if (!bits_of(within != (kLane & 15) * static_cast<int>(sizeof(Element))))
+    halves = {read<Half>(reach.base), read<Half>(reach.base + second)};
+  else
+    return false;
+  elements = cast<Vector<Element>>(halves);
+  return true;
+}
+
+// Without AVX-512, masked accesses exist only for these.
+template <class Element>
+constexpr bool kCanMask = sizeof(Element) >= 4;
 
 template <class Element>
 [[gnu::always_inline]] inline Vector<Element> gather(const std::byte* base,
@@ -63,11 +90,21 @@ template <class Address, class Element>
   Reach reach;
   if (!locate<Address>(code, frame, sizeof(Element) * code.result_count, false, reach))
     return access_by_lanes(code, frame);
+  int start = 0;
+  Vector<Element> elements{};
   if (!bits_of(reach.offsets != 0)) {
     for (int i = 0; i < code.result_count; ++i)
       set_result(code, frame, Vector<Bits>(read<Element>(reach.base + i * sizeof(Element))), i);
-  } else if (is_consecutive(reach, sizeof(Element))) {
-    set_result(code, frame, convert<Bits>(read<Vector<Element>>(reach.base)));
+  } else if (is_consecutive(reach, frame.mask, sizeof(Element), start) &&
+             (kCanMask<Element> || frame.mask == ir::kAllLanes)) {
+    if (frame.mask == ir::kAllLanes)
+      elements = read<Vector<Element>>(reach.base);
+    else if constexpr (kCanMask<Element>)
+      elements = __builtin_masked_load(cast<Mask>(frame.mask),
+                                       reinterpret_cast<const Element*>(reach.base + start));
+    set_result(code, frame, convert<Bits>(elements));
+  } else if (code.result_count == 1 && load_halves<Element>(reach, elements)) {
+    set_result(code, frame, convert<Bits>(elements));
   } else {
     for (int i = 0; i < code.result_count; ++i)
       set_result(code, frame,
@@ -83,10 +120,15 @@ template <class Address, class Element>
   Reach reach;
   if (!locate<Address>(code, frame, sizeof(Element) * count, true, reach))
     return access_by_lanes(code, frame);
-  if (frame.mask == ir::kAllLanes && is_consecutive(reach, sizeof(Element))) {
+  if (int start = 0; count == 1 && is_consecutive(reach, frame.mask, sizeof(Element), start)) {
     const Vector<Element> elements = convert<Element>(operand<Bits>(code, frame, 1));
-    __builtin_memcpy(reach.base, &elements, sizeof elements);
-    return;
+    if (frame.mask == ir::kAllLanes) {
+      __builtin_memcpy(reach.base, &elements, sizeof elements);
+      return;
+    }
+    if constexpr (kCanMask<Element>)
+      return __builtin_masked_store(cast<Mask>(frame.mask), elements,
+                                    reinterpret_cast<Element*>(reach.base + start));
   }
   alignas(64) int32_t to[32];
   __builtin_memcpy(to, &reach.offsets, sizeof to);
@@ -140,12 +182,12 @@ template <class Address, class Element>
 // A parameter at a constant offset, which is how nearly all are read.
 template <class Bits>
 [[gnu::flatten]] void run_parameter(const Code& code, const Frame& frame) {
-  const ir::Instruction& in = *code.instruction;
-  const uint64_t offset = in.operands[0].bits + in.offset;
-  const Span span = frame.block->span_around(ir::Space::Param, offset, false);
-  if (offset >= span.size || sizeof(Bits) > span.size - offset || offset % sizeof(Bits) != 0)
+  const uint64_t offset = read<uint32_t>(frame.at(code.operands[0])) + code.instruction->offset;
+  const BlockState& state = frame.block->state();
+  if (offset >= state.parameters_size || sizeof(Bits) > state.parameters_size - offset ||
+      offset % sizeof(Bits) != 0)
     return access_by_lanes(code, frame);
-  set_result(code, frame, Vector<Bits>(read<Bits>(span.host + offset)));
+  set_result(code, frame, Vector<Bits>(read<Bits>(state.parameters + offset)));
 }
 
 template <class Address>

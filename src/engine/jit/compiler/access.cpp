@@ -202,6 +202,19 @@ class Emitter::Access {
                            ? b_.at(host_at(address_.bases[group]), in_.offset)
                            : b_.at(host_at(position), -extent.low));
     }
+    if (shape_.is_uniform() && !result_.is_vector() && !is_test_final()) {
+      // Choosing the place, not the value, lets the load fold into the instruction that uses it.
+      starts = b_.choose(
+          is_good, [&] { return starts; },
+          [&] {
+            const Values values = slow();
+            for (size_t i = 0; i < values.size(); ++i)
+              b_.store(b_.CreateTrunc(values[i], b_.getIntNTy(8 * in_.size)),
+                       b_.at(b_.spill_slot(0), i * in_.size));
+            return Values{b_.spill_slot(0)};
+          });
+      is_good = b_.getTrue();
+    }
     return unless_slow(
         is_good, [&] { return transfer_.by_pattern(starts, shape_.pattern, result_.groups); });
   }

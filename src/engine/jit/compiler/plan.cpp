@@ -43,8 +43,8 @@ const ir::Instruction* suspension_in(const ir::Block& block) {
   return size > 1 && suspends(block.code[size - 2]) ? &block.code[size - 2] : nullptr;
 }
 
-Plan::Plan(ir::Kernel split, const Specialization& specialization)
-    : kernel(std::move(split)), specialization(specialization) {
+Plan::Plan(ir::Kernel split, const Specialization& specialization, bool is_hopeful)
+    : kernel(std::move(split)), specialization(specialization), is_hopeful_(is_hopeful) {
   live = ir::live_in(kernel);
   blocks.resize(kernel.blocks.size());
   shapes.resize(kernel.registers.size());
@@ -78,8 +78,9 @@ Shape Plan::result_shape_of(const ir::Instruction& instruction) const {
 }
 
 bool Plan::must_blend(uint32_t block, uint32_t reg) const {
-  return std::ranges::any_of(blocks[block].frontier,
-                             [&](uint32_t waiting) { return ir::contains(live[waiting], reg); });
+  return !is_hopeful_ && std::ranges::any_of(blocks[block].frontier, [&](uint32_t waiting) {
+    return ir::contains(live[waiting], reg);
+  });
 }
 
 bool Plan::infer_shapes(uint32_t block) {
@@ -215,6 +216,7 @@ void Plan::trace_parameters() {
                  ? static_cast<int64_t>(offset)
                  : kUnknown;
     }
+    if (in.op == Op::Shuffle && !in.operands[1].is_constant) return source[in.operands[1].reg()];
     if (in.op == Op::Mul || in.op == Op::Shl || in.op == Op::Convert) return kNone;
     if (in.operands.empty() || ir::traits_of(in) != ir::kPure || in.op == Op::Call) return kUnknown;
     int64_t all = kNone;

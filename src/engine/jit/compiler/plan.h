@@ -26,7 +26,8 @@ struct BlockPlan {
 class Plan {
  public:
   // For a kernel that has been through split_after_suspensions().
-  Plan(ir::Kernel split, const Specialization& specialization);
+  // A hopeful plan has the shapes that hold while no lanes part, and is not for generating code.
+  Plan(ir::Kernel split, const Specialization& specialization, bool is_hopeful = false);
 
   Shape shape_of(ir::Value value) const {
     return value.is_constant ? constant_shape(value) : shapes[value.reg()];
@@ -62,6 +63,7 @@ class Plan {
   void trace_parameters();
   void trace_gathers();
 
+  bool is_hopeful_;
   std::vector<uint8_t> changes_;  // of each register's shape; 0 until it has one
 };
 

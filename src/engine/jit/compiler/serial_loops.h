@@ -1,6 +1,10 @@
-// A loop in which each lane walks through its own data, and does little else, runs faster a lane at
-// a time than with gathers. This wraps such a loop in one over the lanes, so that all its values
-// become scalars.
+// Wraps a loop whose addresses are vectors in a loop over classes of lanes, within each of which
+// they are not:
+// - If each lane walks through its own data and does little else, a class is one lane, and all the
+//   loop's values become scalars.
+// - If the addresses were consecutive until an earlier loop let some lanes run ahead, as nvcc's
+//   remainder loops do, a class is the lanes that are still in step. There are seldom more than
+//   two.
 #pragma once
 
 #include "engine/jit/compiler/plan.h"

@@ -162,8 +162,10 @@ Value* Transfer::gather(Value* base, Value* offsets) {
   llvm::Type* element = b_.getIntNTy(8 * size_);
   llvm::Type* type = b_.lanes_of(element);
   const auto at_once = [&] {
-    return Values{b_.CreateMaskedGather(type, b_.CreatePtrAdd(base, offsets), llvm::Align(size_),
-                                        b_.to_flags(mask_), llvm::Constant::getNullValue(type))};
+    llvm::Type* words = b_.lanes_of(b_.getIntNTy(8 * std::max(size_, 4U)));
+    return Values{widen(
+        narrow(b_.CreateMaskedGather(words, b_.CreatePtrAdd(base, offsets), llvm::Align(size_),
+                                     b_.to_flags(mask_), llvm::Constant::getNullValue(words))))};
   };
   const auto one_by_one = [&] {
     const auto offset_of = b_.lane_reader(offsets, 0);
@@ -174,7 +176,9 @@ Value* Transfer::gather(Value* base, Value* offsets) {
     return Values{widen(b_.CreateFreeze(b_.load(type, b_.spill_slot(1), 64)))};
   };
   // Elsewhere LLVM would expand a gather into 32 branches, which take long to compile.
-  if (!b_.has_avx512 || size_ < 4) return one_by_one()[0];
+  if (!b_.has_avx512) return one_by_one()[0];
+  // Narrow elements come as words, where a span's margin allows reading past them.
+  if (size_ < 4 && in_.space != ir::Space::Global) return one_by_one()[0];
   if (in_.space != ir::Space::Global) return at_once()[0];
   // A gather takes as long for few lanes as for all.
   Value* lanes = b_.CreateUnaryIntrinsic(llvm::Intrinsic::ctpop, mask_);

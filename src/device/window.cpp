@@ -1,6 +1,7 @@
 #include "device/window.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -77,7 +77,7 @@ def _time_once(call: Callable[[], object], quantiles: Sequence[float], **_: obje
     return [(time.perf_counter() - start) * 1e3] * len(quantiles)
 
 
-class Driver(CudaDriver):  # type: ignore[misc]
+class Driver(CudaDriver):
     """Triton's CUDA driver, with the questions that it puts to PyTorch put to libcuda."""
 
     def __init__(self, device: int) -> None:  # The base class's constructor imports torch.

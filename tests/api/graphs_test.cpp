@@ -135,6 +135,24 @@ TEST(Graphs, StaleAndForeignHandlesAreRefused) {
   });
 }
 
+TEST(Graphs, SeveralGraphsMayFreeWhatAnotherAllocates) {
+  on_machine({}, [] {
+    const cudaGraph_t allocating = new_graph();
+    cudaMemAllocNodeParams request{.bytesize = 4};
+    request.poolProps = {cudaMemAllocationTypePinned, {}, {cudaMemLocationTypeDevice, 0}};
+    cudaGraphNode_t node = nullptr;
+    EXPECT_OK(cudaGraphAddMemAllocNode(&node, allocating, nullptr, 0, &request));
+    for (int round = 0; round < 3; ++round) {
+      const cudaGraph_t freeing = new_graph();
+      EXPECT_OK(cudaGraphAddMemFreeNode(&node, freeing, nullptr, 0, request.dptr));
+      run(allocating);
+      run(freeing);
+      EXPECT_OK(cudaGraphDestroy(freeing));
+    }
+    EXPECT_EQ(cudaFree(request.dptr), cudaErrorInvalidValue);
+  });
+}
+
 TEST(Graphs, AnExecutableOutlivesAReset) {
   on_machine({}, [] {
     const cudaGraph_t graph = new_graph();

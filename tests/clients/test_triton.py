@@ -3,23 +3,24 @@
 import numpy as np
 import pytest
 
-triton = pytest.importorskip("triton")
-tl = pytest.importorskip("triton.language")
 softwarp_triton = pytest.importorskip("softwarp_triton")
+import triton  # noqa: E402
+import triton.language as tl  # noqa: E402
+
 softwarp_triton.activate()
 Tensor = softwarp_triton.Tensor
 RNG = np.random.default_rng(1)
 
 
 @triton.jit
-def add(a: tl.tensor, b: tl.tensor, to: tl.tensor, count: tl.tensor, block: tl.constexpr):
+def add(a: tl.tensor, b: tl.tensor, to: tl.tensor, count: tl.tensor, block: tl.constexpr) -> None:
     at = tl.program_id(0) * block + tl.arange(0, block)
     inside = at < count
     tl.store(to + at, tl.load(a + at, inside) + tl.load(b + at, inside), inside)
 
 
 @triton.jit
-def softmax(rows: tl.tensor, to: tl.tensor, width: tl.tensor, block: tl.constexpr):
+def softmax(rows: tl.tensor, to: tl.tensor, width: tl.tensor, block: tl.constexpr) -> None:
     column = tl.arange(0, block)
     at = tl.program_id(0) * width + column
     row = tl.load(rows + at, column < width, -float("inf"))
@@ -29,7 +30,7 @@ def softmax(rows: tl.tensor, to: tl.tensor, width: tl.tensor, block: tl.constexp
 
 @triton.autotune([triton.Config({"tile": 32}), triton.Config({"tile": 64})], key=["size"])
 @triton.jit
-def matmul(a: tl.tensor, b: tl.tensor, to: tl.tensor, size: tl.tensor, tile: tl.constexpr):
+def matmul(a: tl.tensor, b: tl.tensor, to: tl.tensor, size: tl.tensor, tile: tl.constexpr) -> None:
     span = tl.arange(0, tile)
     rows = (tl.program_id(0) * tile + span)[:, None]
     columns = (tl.program_id(1) * tile + span)[None, :]
@@ -42,7 +43,7 @@ def matmul(a: tl.tensor, b: tl.tensor, to: tl.tensor, size: tl.tensor, tile: tl.
 
 
 @triton.jit
-def transpose(source: tl.tensor, to: tl.tensor, size: tl.tensor, tile: tl.constexpr):
+def transpose(source: tl.tensor, to: tl.tensor, size: tl.tensor, tile: tl.constexpr) -> None:
     rows = tl.make_tensor_descriptor(source, [size, size], [size, 1], [tile, tile])
     columns = tl.make_tensor_descriptor(to, [size, size], [size, 1], [tile, tile])
     i, j = tl.program_id(0) * tile, tl.program_id(1) * tile

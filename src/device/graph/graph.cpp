@@ -1,6 +1,7 @@
 #include "device/graph/graph.h"
 
 #include <algorithm>
+#include <atomic>
 #include <queue>
 #include <thread>
 #include <unordered_map>
@@ -15,7 +16,7 @@
 namespace softwarp::device::graph {
 namespace {
 
-uint64_t last_id = 0;
+std::atomic<uint64_t> last_id{0};
 
 bool is_memory(const Action& action) {
   return std::holds_alternative<Allocate>(action) || std::holds_alternative<Free>(action);
@@ -95,6 +96,8 @@ std::vector<Graph*> graphs_in(const Action& action) {
   }
   return graphs;
 }
+
+Graph::Graph() : id(++last_id) {}
 
 Graph* Graph::publish(const std::shared_ptr<Graph>& graph) {
   graph->is_published_ = true;

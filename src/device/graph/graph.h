@@ -32,6 +32,8 @@ struct UserObject {
 
 class Graph {
  public:
+  Graph();
+
   // Puts the graph, its nodes and the graphs in them into Handles<Graph> and Handles<Node>, along
   // with those added later; `withdraw` takes them out. An executable's copy is never published.
   static Graph* publish(const std::shared_ptr<Graph>& graph);
@@ -61,6 +63,7 @@ class Graph {
   std::shared_ptr<Condition> find_condition(uint64_t handle) const;
   const std::vector<std::shared_ptr<Condition>>& conditions() const { return conditions_; }
 
+  const uint64_t id;  // unique in the process
   Graph* parent = nullptr;
   bool is_conditional_body = false;
   uint32_t captures = 0;  // while one adds to the graph, no node of it may be destroyed

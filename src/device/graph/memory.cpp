@@ -54,7 +54,7 @@ std::shared_ptr<GraphAllocation> freed_before(const Graph& graph,
     const auto* free = std::get_if<Free>(&node.action);
     if (free == nullptr) continue;
     const GraphAllocation& old = *free->allocation;
-    if (old.owner == &graph && old.last_free == free && old.device() == device &&
+    if (old.owner == graph.id && old.freeing_node == node.id && old.device() == device &&
         old.size() == size) {
       return free->allocation;
     }
@@ -147,8 +147,8 @@ Allocate make_allocate(const Graph& graph, std::span<const Edge> predecessors,
     memory::set_access(allocation->address(), size, accessor_of(access.location, device),
                        to_access(access.flags));
   }
-  allocation->owner = &graph;
-  allocation->last_free = nullptr;
+  allocation->owner = graph.id;
+  allocation->freeing_graph = allocation->freeing_node = 0;
   const std::lock_guard lock(state().mutex);
   state().by_address[allocation->address()] = allocation;
   return {allocation, properties, {accesses.begin(), accesses.end()}, size};
@@ -156,9 +156,11 @@ Allocate make_allocate(const Graph& graph, std::span<const Edge> predecessors,
 
 Node& add_free(Graph& graph, std::span<const Edge> predecessors, uint64_t address) {
   const auto allocation = GraphAllocation::find(address);
-  require(allocation != nullptr && allocation->last_free == nullptr);
+  require(allocation != nullptr && allocation->freeing_graph != allocation->owner &&
+          allocation->freeing_graph != graph.id);
   Node& node = graph.add(Free{allocation}, predecessors);
-  allocation->last_free = &std::get<Free>(node.action);
+  allocation->freeing_graph = graph.id;
+  allocation->freeing_node = node.id;
   return node;
 }
 

@@ -34,9 +34,9 @@ class GraphAllocation : public std::enable_shared_from_this<GraphAllocation> {
   void begin(Stream& stream);
   void end(Stream* stream);
 
-  // Under graph::lock().
-  const Graph* owner = nullptr;
-  const Free* last_free = nullptr;  // the node that frees it; only ever compared
+  // Under graph::lock(): the ids of the graph that allocates it, and of the latest graph and node
+  // that free it. Unless its own graph does, any number of others may, once each.
+  uint64_t owner = 0, freeing_graph = 0, freeing_node = 0;
 
  private:
   void report(bool is_allocated, Stream* stream);

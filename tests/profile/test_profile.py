@@ -72,7 +72,9 @@ class Profile(Case):
             "t4": {"in_double": "fp64"},
         }
         for gpu, kinds in expected.items():
-            runs = {r["kernel"]: r for r in self.profile("--gpu", gpu, "./scenes", "all")["launches"]}
+            runs = {
+                r["kernel"]: r for r in self.profile("--gpu", gpu, "./scenes", "all")["launches"]
+            }
             for kernel, kind in kinds.items():
                 self.assertEqual([item["kind"] for item in runs[kernel]["advice"]][:1], [kind])
             self.assertEqual(runs["contended"]["accesses"][0]["line"], line_of(SCENES, "atomicAdd"))
@@ -88,7 +90,6 @@ class Profile(Case):
     def test_every_run_gives_the_same_report(self) -> None:
         first = self.profile("--threads", "1", "./transpose")
         self.assertEqual(first, self.profile("--threads", "4", "./transpose"))
-        
 
     def test_the_baseline_is_a_gate(self) -> None:
         self.call(SOFTWARP, "profile", "--json", "old.json", "./scenes", "stride", "2")

@@ -53,7 +53,8 @@ class Profile(Case):
         self.assertEqual(naive[0]["kind"], "uncoalesced-store")
         self.assertEqual(
             naive[0]["message"],
-            f"line {line} writes with a stride of 1024 floats: 32 sectors a request where 4 would do",
+            f"line {line} writes with a stride of 1024 floats: "
+            "32 sectors a request where 4 would do",
         )
         self.assertEqual(tiled[0]["kind"], "bank-conflict")
         self.assertEqual(tiled[0]["line"], line_of(source, "= tile[x][y]"))

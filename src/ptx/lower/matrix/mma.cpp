@@ -32,7 +32,8 @@ void lower_quads(Statement& s, Types types, bool a_by_rows, bool b_by_rows) {
 void check_shape(const Statement& s, Shape shape, const MatrixProduct& product, uint32_t row_bits) {
   const bool is_double = product.a == Element::F64;
   const bool is_small = shape.m == 8;
-  bool is_valid = shape.n == 8 && (shape.m == 16 || (is_small && !product.is_sparse));
+  bool is_valid =
+      shape.n == 8 && shape.k % 2 == 0 && (shape.m == 16 || (is_small && !product.is_sparse));
   if (is_double) {
     is_valid &=
         !product.is_sparse && (shape.k == 4 || (!is_small && (shape.k == 8 || shape.k == 16)));

@@ -109,7 +109,7 @@ bool Statement::take_cache_hints() {
 
 const Header& Statement::header() const { return frame_.module().header; }
 
-bool Statement::may_contract() const { return frame_.module().may_contract; }
+bool Statement::may_contract() const { return frame_.module().may_contract && !header().debug; }
 
 void Statement::require(uint32_t sm, uint32_t version) const {
   if (header().sm < sm) invalid(fmt::format("requires .target sm_{} or later", sm));

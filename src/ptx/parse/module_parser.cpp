@@ -31,7 +31,9 @@ std::string_view option_value(std::string_view options,
 void apply_options(Module& module) {
   const std::string_view options = module.source.options;
   const std::string_view fmad = option_value(options, {"fmad"});
-  module.may_contract = fmad != "false" && fmad != "0";
+  const bool is_optimised = option_value(options, {"O", "opt-level"}) != "0" &&
+                            options.find("-O0") == std::string_view::npos;
+  module.may_contract = is_optimised && fmad != "false" && fmad != "0";
   const std::string_view limit = option_value(options, {"maxrregcount"});
   std::from_chars(limit.data(), limit.data() + limit.size(), module.max_registers);
 }

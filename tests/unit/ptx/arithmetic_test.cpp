@@ -77,6 +77,9 @@ TEST(Arithmetic, ContractsUnlessTheImageForbidsIt) {
   const std::string singles = "ld.u32 r, [l]; mul.f32 x, r, r; add.f32 x, x, r; st.u32 [l], x;";
   EXPECT_EQ(count_of(ir::Op::Fma, lower_body("sm_90", singles)), 1);
   EXPECT_EQ(count_of(ir::Op::Fma, lower_body("sm_90", singles, "--fmad false")), 0);
+  EXPECT_EQ(count_of(ir::Op::Fma, lower_body("sm_90", singles, "-O0")), 0);
+  EXPECT_EQ(count_of(ir::Op::Fma, lower_body("sm_90", singles, "--opt-level 0")), 0);
+  EXPECT_EQ(count_of(ir::Op::Fma, lower_body("sm_90, debug", singles)), 0);
 }
 
 TEST(Arithmetic, KeepsEverydayFormsOutOfIntrinsics) {

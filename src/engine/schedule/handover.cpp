@@ -131,9 +131,10 @@ void Block::run_compiled_block() {
   const uint32_t before = living_warps_;
   for (const uint32_t warp : Lanes(before)) {
     const WarpSlot& slot = link_.state.warps[warp];
-    warps_[warp].paths.assign(slot.live ? 1 : 0,
-                              {compiled_->image().points[slot.point].pc, slot.live});
-    if (!slot.live) living_warps_ &= ~(1U << warp);
+    if (slot.live)
+      warps_[warp].paths.assign(1, {compiled_->image().points[slot.point].pc, slot.live});
+    else
+      living_warps_ &= ~(1U << warp);
   }
   for (const uint32_t warp : Lanes(before))
     if (warp <= stopped || !link_.state.warps[warp].live) take_back(warp);
@@ -147,13 +148,13 @@ Block::Pause Block::run_compiled_warp(uint32_t warp) {
 // Makes paths of where compiled code has left a warp.
 Block::Pause Block::take_back(uint32_t warp) {
   const WarpSlot& slot = link_.state.warps[warp];
-  const jit::Point& point = compiled_->image().points[slot.point];
   auto& paths = warps_[warp].paths;
   paths.clear();
   if (slot.live == 0) {
     exit_lanes(warp, ir::kAllLanes);
     return Pause::None;
   }
+  const jit::Point& point = compiled_->image().points[slot.point];
   if (point.kind == PointKind::Handover) {
     leave_compiled(warp, point);
     return Pause::None;

@@ -40,7 +40,8 @@ class Generator {
     for (int i = 0; i < 5; ++i) variables_.push_back(b_.copy(operand()));
     for (uint32_t at = 0; at < kLocalBytes; at += 4)
       b_.store(4, {Space::Local, imm32(at)}, operand());
-    statements(0, true);
+    // Some are long enough for the JIT to cut them into parts.
+    for (int round = seed % 10 == 0 ? 5 : 1; round > 0; --round) statements(0, true);
     for (uint32_t i = 0; i < variables_.size(); ++i) b_.store(4, own_word(i), variables_[i]);
     b_.emit(Op::Exit, Type::U32, {}, {});
   }
@@ -246,7 +247,7 @@ class Generator {
       if (kind == 13 && depth < 3) loop(depth + 1, is_together && below(2));
       if (kind == 14 && is_together && !has_exits_) values_.push_back(through_shared_memory());
       if (kind == 15 && is_together && !has_exits_) values_.push_back(collective());
-      if (kind == 16 && is_together && below(3) == 0) meet_across_branches();
+      if (kind == 16 && !has_exits_ && is_together && below(3) == 0) meet_across_branches();
       if (kind == 18) walk();
       if (kind == 19) stride_after_remainder();
       if (kind == 17 && depth == 0 && left < 8) {

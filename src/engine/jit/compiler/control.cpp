@@ -10,6 +10,8 @@ namespace {
 
 using ir::Op;
 
+// Points between the parts of a kernel, which the runtime never sees.
+constexpr uint32_t kFirstInnerPoint = 1U << 30;
 constexpr uint32_t kSpinsPerYield = 64;
 // A loop of compare-and-swap takes a warp up to 32 rounds, and should not cost it its compiled
 // code.
@@ -30,35 +32,40 @@ ir::SortedSet unsaved_before(const Plan& plan, uint32_t block, const ir::Instruc
   return registers;
 }
 
+ir::SortedSet with_frontier(const Plan& plan, uint32_t block) {
+  ir::SortedSet blocks = plan.blocks[block].frontier;
+  ir::unite(blocks, {block});
+  return blocks;
+}
+
 bool is_zero(ir::Value value) { return value.is_constant && value.bits == 0; }
 
 }  // namespace
 
-Emitter::Emitter(const Plan& plan, llvm::Function& function, bool has_avx512)
-    : plan_(plan), function_(function), b_(function, has_avx512), state_(function.getArg(0)) {}
+Emitter::Emitter(const Plan& plan, Assembly& assembly, llvm::Function& function, bool has_avx512)
+    : plan_(plan),
+      function_(function),
+      b_(function, has_avx512),
+      assembly_(assembly),
+      image_(assembly.image),
+      state_(function.getArg(0)) {}
 
-Image Emitter::emit() {
+uint32_t Emitter::emit(uint32_t first_block) {
+  part_ = plan_.blocks[first_block].part;
   size_t most_values = 0;
-  for (const ir::Block& block : plan_.kernel.blocks)
-    for (const ir::Instruction& in : block.code)
+  uint32_t end = first_block;
+  for (; end < plan_.blocks.size() && plan_.blocks[end].part == part_; ++end) {
+    for (const ir::Instruction& in : plan_.kernel.blocks[end].code)
       most_values = std::max(most_values, in.operands.size() + in.results.size());
-  call_values_ = b_.variable(llvm::ArrayType::get(b_.getInt8Ty(), most_values * kOperandStride));
-  frame_size_ = b_.variable(b_.getInt32Ty());
-  llvm::StoreInst* frame_size = b_.CreateStore(b_.getInt32(0), frame_size_);
-
-  emit_dispatcher();
-  pending_.resize(plan_.blocks.size());
-  for (const BlockPlan& block : plan_.blocks) {
-    gates_.push_back(block.may_be_skipped ? b_.new_block() : nullptr);
-    bodies_.push_back(block.is_reached ? b_.new_block() : nullptr);
+    gates_[end] = plan_.blocks[end].may_be_skipped ? b_.new_block() : nullptr;
+    bodies_[end] = plan_.blocks[end].is_reached ? b_.new_block() : nullptr;
   }
-  add_entry(PointKind::Entry, 0);
-  for (uint32_t block = 0; block < plan_.blocks.size(); ++block)
+  call_values_ = b_.variable(llvm::ArrayType::get(b_.getInt8Ty(), most_values * kOperandStride));
+  emit_dispatcher();
+  if (first_block == 0) add_entry(PointKind::Entry, 0);
+  for (uint32_t block = first_block; block < end; ++block)
     if (plan_.blocks[block].is_reached) emit_block(block);
-
-  image_.frame_size = llvm::alignTo(image_.frame_size, 64);
-  frame_size->setOperand(0, b_.getInt32(image_.frame_size));
-  return std::move(image_);
+  return end;
 }
 
 void Emitter::emit_dispatcher() {
@@ -78,8 +85,8 @@ void Emitter::emit_dispatcher() {
   Value* is_whole_block = b_.CreateIsNotNull(function_.getArg(2));
   Value* last = b_.CreateSelect(is_whole_block, b_.getInt32(warp_count - 1), function_.getArg(1));
   b_.CreateStore(function_.getArg(1), warp);
-  b_.CreateStore(b_.getFalse(), barrier_reached_);
-  b_.CreateBr(head);
+  b_.CreateStore(function_.getArg(3), barrier_reached_);
+  b_.CreateBr(dispatch_ = head);
 
   b_.SetInsertPoint(head);
   warp_ = b_.get(warp);
@@ -91,12 +98,19 @@ void Emitter::emit_dispatcher() {
   b_.branch_likely(b_.CreateIsNotNull(entering_lanes_), enter, next_warp_);
 
   b_.SetInsertPoint(enter);
-  declare_registers();
+
   b_.CreateStore(b_.getInt32(0), parted_spins_);
   entries_ =
       b_.CreateSwitch(b_.load(b_.getInt32Ty(), b_.at(slot_, offsetof(WarpSlot, point))), nowhere);
   b_.SetInsertPoint(nowhere);
-  b_.CreateUnreachable();
+  if (plan_.blocks.back().part == 0) {
+    b_.CreateUnreachable();
+  } else {
+    llvm::CallInst* call = b_.CreateCall(
+        assembly_.router, {state_, warp_, function_.getArg(2), b_.get(barrier_reached_)});
+    call->setTailCallKind(llvm::CallInst::TCK_MustTail);
+    b_.CreateRet(call);
+  }
 
   b_.SetInsertPoint(warp_exited_);
   b_.store(b_.getInt32(0), b_.at(slot_, offsetof(WarpSlot, live)));
@@ -124,11 +138,46 @@ llvm::AllocaInst* Emitter::pending(uint32_t block) {
   return pending_[block];
 }
 
+BasicBlock* Emitter::add_case(uint32_t point) {
+  BasicBlock* entry = b_.new_block();
+  entries_->addCase(b_.getInt32(point), entry);
+  assembly_.owners.emplace_back(point, part_);
+  return entry;
+}
+
+void Emitter::go_to_other_part(const Waiting& waiting) {
+  const uint32_t next = waiting.begin()->first;
+  ir::SortedSet unsaved;
+  Value* live = b_.getInt32(0);
+  uint32_t position = 0;
+  for (const uint32_t block : with_frontier(plan_, next)) {
+    const auto found = waiting.find(block);
+    Value* mask = found == waiting.end() ? b_.getInt32(0) : found->second;
+    b_.store(mask, mask_place(position++));
+    live = b_.CreateOr(live, mask);
+    if (found != waiting.end()) ir::unite(unsaved, plan_.blocks[block].unsaved);
+  }
+  save(unsaved);
+  leave(kFirstInnerPoint + next, live, dispatch_);
+}
+
+void Emitter::add_part_entry(uint32_t block) {
+  b_.SetInsertPoint(add_case(kFirstInnerPoint + block));
+  ir::SortedSet alive;
+  Waiting waiting;
+  for (const uint32_t one : with_frontier(plan_, block)) {
+    ir::unite(alive, plan_.live[one]);
+    Value* mask = b_.load(b_.getInt32Ty(), mask_place(waiting.size()));
+    waiting[one] = mask;
+  }
+  restore(alive);
+  go_on(waiting, gates_[block] ? std::nullopt : std::optional(block));
+}
+
 void Emitter::add_entry(PointKind kind, uint32_t block, const ir::Instruction* barrier) {
   const llvm::IRBuilderBase::InsertPointGuard guard(b_);
   const ir::SortedSet& alive = block == 0 ? ir::SortedSet() : plan_.live[block];
-  BasicBlock* entry = b_.new_block();
-  entries_->addCase(b_.getInt32(image_.points.size()), entry);
+  BasicBlock* entry = add_case(image_.points.size());
   image_.points.push_back({kind, plan_.kernel.blocks[block].code[0].origin,
                            !plan_.blocks[block].may_lack_lanes, describe(alive)});
   b_.SetInsertPoint(entry);
@@ -148,6 +197,7 @@ void Emitter::emit_block(uint32_t block) {
   known_.clear();
   if (plan_.blocks[block].is_loop_head && plan_.specialization.enters_loops)
     add_entry(PointKind::Entry, block);
+  if (plan_.blocks[block].is_part_entry) add_part_entry(block);
   if (gates_[block]) {
     b_.SetInsertPoint(gates_[block]);
     BasicBlock* skip = b_.new_block();
@@ -190,6 +240,7 @@ void Emitter::go_on(const Waiting& waiting, std::optional<uint32_t> certain) {
     return;
   }
   const uint32_t next = waiting.begin()->first;
+  if (plan_.blocks[next].part != part_) return go_to_other_part(waiting);
   for (const uint32_t block : plan_.blocks[next].frontier)
     if (!waiting.contains(block)) b_.CreateStore(b_.getInt32(0), pending(block));
   for (const auto& [block, mask] : waiting) b_.CreateStore(mask, pending(block));
@@ -242,10 +293,9 @@ void Emitter::hand_over(const ir::Instruction& in) {
   ir::SortedSet unsaved = intersect(changed, alive);
   Point point{PointKind::Handover, in.origin};
   const auto add_lanes = [&](uint32_t pc, Value* mask, const ir::SortedSet& registers) {
-    const auto [place, is_new] = saved_masks_.try_emplace(point.pending.size());
-    if (is_new) place->second = allocate_in_frame(sizeof(uint32_t));
-    b_.store(mask, b_.at(frame(), place->second));
-    point.pending.push_back({pc, place->second, describe(registers)});
+    const auto position = static_cast<uint32_t>(point.pending.size());
+    b_.store(mask, mask_place(position));
+    point.pending.push_back({pc, assembly_.saved_masks[position], describe(registers)});
   };
   add_lanes(in.origin, mask_, alive);
   for (const auto& [block, mask] : waiting_lanes()) {

@@ -1,4 +1,4 @@
-// Writes the LLVM function for a kernel.
+// Writes the LLVM functions for a kernel.
 #pragma once
 
 #include <map>
@@ -9,12 +9,24 @@
 
 namespace softwarp::engine::jit {
 
+// What the functions of a kernel's parts share.
+struct Assembly {
+  Image image;                       // all but the code
+  llvm::Function* router = nullptr;  // goes on in the part that has the warp's point
+  llvm::GlobalVariable* frame_size = nullptr;
+  std::vector<std::pair<uint32_t, uint32_t>> owners;  // point, part
+  std::unordered_map<uint32_t, SavedRegister> saved;
+  std::unordered_map<uint32_t, uint32_t> saved_masks;
+};
+
+// Writes one part. Its function takes an Entry's arguments, and whether a warp has come to a
+// barrier in this round.
 class Emitter {
  public:
-  Emitter(const Plan& plan, llvm::Function& function, bool has_avx512);
+  Emitter(const Plan& plan, Assembly& assembly, llvm::Function& function, bool has_avx512);
 
-  // All of the image but its code.
-  Image emit();
+  // Gives the first block of the next part.
+  uint32_t emit(uint32_t first_block);
 
  private:
   using Values = LaneBuilder::Values;
@@ -22,7 +34,8 @@ class Emitter {
   using Waiting = std::map<uint32_t, Value*>;
 
   // registers.cpp
-  void declare_registers();
+  const std::vector<llvm::AllocaInst*>& variables_of(uint32_t reg);
+  Value* mask_place(uint32_t position);
   std::vector<llvm::Type*> part_types(uint32_t reg);
   Held from_parts(uint32_t reg, const Values& parts) const;
   Held read(ir::Value value);
@@ -42,6 +55,9 @@ class Emitter {
   Waiting waiting_lanes();
   void send(Waiting& waiting, uint32_t target, Value* mask);
   void go_on(const Waiting& waiting, std::optional<uint32_t> certain);
+  void go_to_other_part(const Waiting& waiting);
+  void add_part_entry(uint32_t block);
+  BasicBlock* add_case(uint32_t point);
   llvm::AllocaInst* pending(uint32_t block);
   Value* other_lanes();
   void add_entry(PointKind kind, uint32_t block, const ir::Instruction* barrier = nullptr);
@@ -70,22 +86,23 @@ class Emitter {
   const Plan& plan_;
   llvm::Function& function_;
   LaneBuilder b_;
-  Image image_;
+  Assembly& assembly_;
+  Image& image_;
+  uint32_t part_ = 0;
   Value* state_;
   llvm::AllocaInst* call_values_ = nullptr;
   Value* warp_ = nullptr;
   Value* slot_ = nullptr;
   Value* entering_lanes_ = nullptr;
-  llvm::AllocaInst* frame_size_ = nullptr;
+
   llvm::AllocaInst* barrier_reached_ = nullptr;
   llvm::AllocaInst* parted_spins_ = nullptr;
   llvm::SwitchInst* entries_ = nullptr;
   BasicBlock *next_warp_ = nullptr, *warp_exited_ = nullptr, *warp_stopped_ = nullptr;
-  std::vector<BasicBlock*> gates_, bodies_;
-  std::vector<llvm::AllocaInst*> pending_;
-  std::vector<std::vector<llvm::AllocaInst*>> variables_;  // of registers that outlive a block
-  std::unordered_map<uint32_t, SavedRegister> saved_;
-  std::unordered_map<uint32_t, uint32_t> saved_masks_;
+  BasicBlock* dispatch_ = nullptr;
+  std::unordered_map<uint32_t, BasicBlock*> gates_, bodies_;
+  std::unordered_map<uint32_t, llvm::AllocaInst*> pending_;
+  std::unordered_map<uint32_t, std::vector<llvm::AllocaInst*>> variables_;
 
   // Of the block being written
   uint32_t block_ = 0;

@@ -11,6 +11,9 @@ using ir::Op;
 // A range that has grown this often is taken to grow for ever.
 constexpr uint8_t kChangesBeforeWidening = 3;
 
+// LLVM's time grows faster than a function's size, so a long kernel becomes several.
+constexpr size_t kPartSize = 300;
+
 bool suspends(const ir::Instruction& in) { return in.op == Op::Barrier || in.op == Op::Yield; }
 
 }  // namespace
@@ -26,7 +29,8 @@ void split_after_suspensions(ir::Kernel& kernel) {
     for (ir::Instruction& in : block.code) {
       in.origin = pc++;
       blocks.back().code.push_back(std::move(in));
-      if (!suspends(blocks.back().code.back())) continue;
+      const bool is_full = blocks.back().code.size() >= kPartSize && &in != &block.code.back();
+      if (!suspends(blocks.back().code.back()) && !is_full) continue;
       blocks.back().code.push_back(
           {.op = Op::Jump, .origin = pc, .targets = {static_cast<uint32_t>(blocks.size()), 0}});
       blocks.emplace_back();
@@ -49,6 +53,10 @@ Plan::Plan(ir::Kernel split, const Specialization& specialization, bool is_hopef
   blocks.resize(kernel.blocks.size());
   shapes.resize(kernel.registers.size());
   changes_.resize(kernel.registers.size());
+  outlives_block.resize(kernel.registers.size());
+  for (const ir::SortedSet& alive : live)
+    for (const uint32_t reg : alive) outlives_block[reg] = true;
+  cut_into_parts();
   blocks[0].is_reached = true;
   blocks[0].may_lack_lanes = specialization.block.count() % ir::kWarpSize != 0;
 
@@ -67,6 +75,30 @@ Plan::Plan(ir::Kernel split, const Specialization& specialization, bool is_hopef
   find_unsaved();
   trace_parameters();
   trace_gathers();
+}
+
+// Going from one part to another saves the registers, so cuts keep out of loops where they can.
+void Plan::cut_into_parts() {
+  if (ir::block_starts(kernel).back() < 3 * kPartSize) return;
+  std::vector<int> loops_opened(blocks.size() + 1);
+  for (uint32_t block = 0; block < blocks.size(); ++block)
+    for (const uint32_t target : ir::successors(kernel.blocks[block]))
+      if (target <= block) {
+        ++loops_opened[target + 1];
+        --loops_opened[block + 1];
+      }
+  size_t size = 0;
+  int depth = 0;
+  uint32_t part = 0;
+  for (uint32_t block = 0; block < blocks.size(); ++block) {
+    depth += loops_opened[block];
+    if (size >= kPartSize * (1 + std::min(depth, 3))) {
+      ++part;
+      size = 0;
+    }
+    blocks[block].part = part;
+    size += kernel.blocks[block].code.size();
+  }
 }
 
 Shape Plan::result_shape_of(const ir::Instruction& instruction) const {
@@ -115,7 +147,8 @@ bool Plan::infer_shapes(uint32_t block) {
 }
 
 // The earliest of the blocks at which lanes may be waiting comes next.
-bool Plan::go_on(ir::SortedSet waiting, std::optional<uint32_t> certain, bool may_lack_lanes) {
+bool Plan::go_on(uint32_t from, ir::SortedSet waiting, std::optional<uint32_t> certain,
+                 bool may_lack_lanes) {
   if (waiting.empty()) return false;
   BlockPlan& next = blocks[waiting[0]];
   const bool may_be_skipped = certain != waiting[0];
@@ -123,6 +156,7 @@ bool Plan::go_on(ir::SortedSet waiting, std::optional<uint32_t> certain, bool ma
   const bool changed = ir::unite(next.frontier, waiting) || !next.is_reached ||
                        may_be_skipped > next.may_be_skipped || may_lack_lanes > next.may_lack_lanes;
   next.is_reached = true;
+  next.is_part_entry = next.is_part_entry || next.part != blocks[from].part;
   next.may_be_skipped = next.may_be_skipped || may_be_skipped;
   next.may_lack_lanes = next.may_lack_lanes || may_lack_lanes;
   return changed;
@@ -132,11 +166,11 @@ bool Plan::follow_lanes(uint32_t block) {
   const ir::Instruction& last = kernel.blocks[block].code.back();
   const bool lacks = blocks[block].may_lack_lanes;
   ir::SortedSet waiting = blocks[block].frontier;
-  bool changed = blocks[block].may_be_skipped && go_on(waiting, {}, lacks);
+  bool changed = blocks[block].may_be_skipped && go_on(block, waiting, {}, lacks);
   // Compiled code passes a barrier only with the whole warp.
   const ir::Instruction* suspension = suspension_in(kernel.blocks[block]);
   if (suspension && suspension->op == Op::Barrier) waiting.clear();
-  if (last.op == Op::Exit) return go_on(waiting, {}, true) || changed;
+  if (last.op == Op::Exit) return go_on(block, waiting, {}, true) || changed;
 
   const bool is_divergent = last.op == Op::Branch && !last.operands[0].is_constant &&
                             changes_[last.operands[0].reg()] && diverges(last);
@@ -150,9 +184,9 @@ bool Plan::follow_lanes(uint32_t block) {
     if (is_divergent)
       waiting = with_target;
     else
-      changed = go_on(with_target, target, lacks || exits) || changed;
+      changed = go_on(block, with_target, target, lacks || exits) || changed;
   }
-  return (is_divergent && go_on(waiting, {}, lacks || some_exit)) || changed;
+  return (is_divergent && go_on(block, waiting, {}, lacks || some_exit)) || changed;
 }
 
 void Plan::find_unsaved() {

@@ -17,6 +17,8 @@ namespace softwarp::engine::jit {
 struct BlockPlan {
   ir::SortedSet frontier;
   ir::SortedSet unsaved;  // registers alive on entry that may differ from their copy in the frame
+  uint32_t part = 0;
+  bool is_part_entry = false;  // lanes come here from another part
   bool is_reached = false;
   bool may_be_skipped = false;  // it may come up with no lanes
   bool may_lack_lanes = false;  // some of the 32 may have exited, or never have been
@@ -49,6 +51,7 @@ class Plan {
   std::vector<ir::SortedSet> live;
   std::vector<BlockPlan> blocks;
   std::vector<Shape> shapes;
+  std::vector<bool> outlives_block;  // for each register
   // For each register, the offset of the one pointer parameter that it derives from.
   std::vector<std::optional<uint32_t>> parameter_of;
 
@@ -58,7 +61,9 @@ class Plan {
  private:
   bool infer_shapes(uint32_t block);
   bool follow_lanes(uint32_t block);
-  bool go_on(ir::SortedSet waiting, std::optional<uint32_t> certain, bool may_lack_lanes);
+  bool go_on(uint32_t from, ir::SortedSet waiting, std::optional<uint32_t> certain,
+             bool may_lack_lanes);
+  void cut_into_parts();
   void find_unsaved();
   void trace_parameters();
   void trace_gathers();
@@ -67,7 +72,8 @@ class Plan {
   std::vector<uint8_t> changes_;  // of each register's shape; 0 until it has one
 };
 
-// Ends a block after each barrier and Yield, and makes each instruction's origin its pc.
+// Ends a block after each barrier and Yield or when it is very long, and makes each instruction's
+// origin its pc.
 void split_after_suspensions(ir::Kernel& kernel);
 
 // The barrier or Yield that a block ends with, before its jump.

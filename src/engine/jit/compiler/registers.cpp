@@ -34,16 +34,22 @@ Held Emitter::from_parts(uint32_t reg, const Values& parts) const {
   return held;
 }
 
-// Each warp starts from zeros, so that no value seems to come from the warp before it.
-void Emitter::declare_registers() {
-  variables_.resize(plan_.kernel.registers.size());
-  for (const ir::SortedSet& alive : plan_.live)
-    for (const uint32_t reg : alive) {
-      if (!variables_[reg].empty()) continue;
-      for (llvm::Type* type : part_types(reg))
-        b_.CreateStore(llvm::Constant::getNullValue(type),
-                       variables_[reg].emplace_back(b_.variable(type)));
-    }
+// Only a register that outlives a block has any.
+const std::vector<llvm::AllocaInst*>& Emitter::variables_of(uint32_t reg) {
+  auto& variables = variables_[reg];
+  if (!variables.empty() || !plan_.outlives_block[reg]) return variables;
+  // Each warp starts from zeros, so that no value seems to come from the warp before it.
+  const llvm::IRBuilderBase::InsertPointGuard guard(b_);
+  b_.SetInsertPoint(entries_);
+  for (llvm::Type* type : part_types(reg))
+    b_.CreateStore(llvm::Constant::getNullValue(type), variables.emplace_back(b_.variable(type)));
+  return variables;
+}
+
+Value* Emitter::mask_place(uint32_t position) {
+  const auto [place, is_new] = assembly_.saved_masks.try_emplace(position);
+  if (is_new) place->second = allocate_in_frame(sizeof(uint32_t));
+  return b_.at(frame(), place->second);
 }
 
 Held Emitter::read(ir::Value value) {
@@ -53,7 +59,7 @@ Held Emitter::read(ir::Value value) {
   if (const auto found = known_.find(value.reg()); found != known_.end()) return found->second;
   const Shape& shape = plan_.shapes[value.reg()];
   Values parts;
-  for (llvm::AllocaInst* variable : variables_[value.reg()]) parts.push_back(b_.get(variable));
+  for (llvm::AllocaInst* variable : variables_of(value.reg())) parts.push_back(b_.get(variable));
   if (shape.range && shape.range->low == shape.range->high)
     for (uint32_t group = 0; group < shape.groups; ++group)
       parts[group] = b_.number(parts[group], shape.range->low);
@@ -62,7 +68,8 @@ Held Emitter::read(ir::Value value) {
 
 void Emitter::keep(uint32_t reg, const Held& value) {
   const Values parts = parts_of(value);
-  for (size_t i = 0; i < variables_[reg].size(); ++i) b_.CreateStore(parts[i], variables_[reg][i]);
+  for (size_t i = 0; i < variables_of(reg).size(); ++i)
+    b_.CreateStore(parts[i], variables_of(reg)[i]);
 }
 
 void Emitter::write(ir::Value target, const Held& value) {
@@ -71,7 +78,7 @@ void Emitter::write(ir::Value target, const Held& value) {
   // The active lanes do not need the blend, so this block goes on without it.
   known_[reg] = held;
   if (plan_.must_blend(block_, reg)) {
-    Value* old = b_.get(variables_[reg][0]);
+    Value* old = b_.get(variables_of(reg)[0]);
     Value*& lanes = held.bases[0];
     lanes = target.width == ir::Width::Pred
                 ? b_.CreateOr(b_.CreateAnd(lanes, mask_), b_.CreateAnd(old, b_.CreateNot(mask_)))
@@ -89,7 +96,7 @@ uint32_t Emitter::allocate_in_frame(uint32_t size) {
 std::vector<SavedRegister> Emitter::describe(const ir::SortedSet& registers) {
   std::vector<SavedRegister> described;
   for (const uint32_t reg : registers) {
-    const auto [entry, is_new] = saved_.try_emplace(reg);
+    const auto [entry, is_new] = assembly_.saved.try_emplace(reg);
     if (is_new) {
       const Form& form = plan_.shapes[reg];
       auto known = std::ranges::find(image_.forms, form);
@@ -105,8 +112,10 @@ std::vector<SavedRegister> Emitter::describe(const ir::SortedSet& registers) {
 }
 
 Value* Emitter::frame() {
-  return b_.CreatePtrAdd(b_.load_fixed(b_.getPtrTy(), state_at(offsetof(BlockState, frames))),
-                         b_.CreateZExt(b_.CreateMul(warp_, b_.get(frame_size_)), b_.getInt64Ty()));
+  return b_.CreatePtrAdd(
+      b_.load_fixed(b_.getPtrTy(), state_at(offsetof(BlockState, frames))),
+      b_.CreateZExt(b_.CreateMul(warp_, b_.CreateLoad(b_.getInt32Ty(), assembly_.frame_size)),
+                    b_.getInt64Ty()));
 }
 
 void Emitter::save(const ir::SortedSet& registers) {
@@ -116,7 +125,7 @@ void Emitter::save(const ir::SortedSet& registers) {
     const bool is_vector = plan_.shapes[saved.reg].is_vector();
     // The variable has the waiting lanes too.
     Values parts;
-    for (llvm::AllocaInst* variable : variables_[saved.reg]) parts.push_back(b_.get(variable));
+    for (llvm::AllocaInst* variable : variables_of(saved.reg)) parts.push_back(b_.get(variable));
     if (parts.empty()) parts = parts_of(read({saved.reg, width, false}));
     for (size_t i = 0; i < parts.size(); ++i)
       b_.store(is_vector ? parts[i] : b_.CreateZExt(parts[i], b_.getInt64Ty()),

@@ -7,6 +7,7 @@ void optimize(Kernel& kernel) {
   infer_spaces(kernel);
   defer_canonical_nans(kernel);
   order_blocks(kernel);
+  split_first_values(kernel);
 }
 
 }  // namespace softwarp::ir

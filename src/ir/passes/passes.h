@@ -21,6 +21,11 @@ void defer_canonical_nans(Kernel& kernel);
 // address never carries a rank.
 void infer_spaces(Kernel& kernel);
 
+// nvcc often goes on counting in the register that held a thread's index. This gives the reads that
+// only the first value reaches a register of their own, which keeps its shape. Needs ordered
+// blocks.
+void split_first_values(Kernel& kernel);
+
 // All of the above.
 void optimize(Kernel& kernel);
 

@@ -61,6 +61,21 @@ TEST_F(Passes, AWindowsAddressGetsItsSpace) {
   EXPECT_NE(after(infer_spaces).find("Store.local"), std::string::npos);
 }
 
+TEST_F(Passes, AFirstValueGetsItsOwnRegister) {
+  show(lane);
+  b.assign(lane, b.add(lane, lane));
+  show(lane);
+  EXPECT_EQ(after(split_first_values), R"(b0:
+  r2 = ReadSpecial.lane.u32
+  r0 = Move.u32 r2
+  Store.shared.b32.u32 0, r2
+  r1 = Add.u32 r2, r2
+  r0 = Move.u32 r1
+  Store.shared.b32.u32 0, r0
+  Exit
+)");
+}
+
 TEST_F(Passes, TheVerifierNamesAWrongWidth) {
   b.op(Op::Add, Type::U64, {lane, lane});
   b.emit(Op::Exit, Type::U32, {}, {});

@@ -24,6 +24,11 @@ Vector<BitsOf<T>> raw(Vector<T> value) {
   return cast<Vector<BitsOf<T>>>(value);
 }
 
+template <class V>
+auto is_nan(V value) {
+  return value != value;  // NOLINT(misc-redundant-expression)
+}
+
 // The compiler may not move arithmetic on `value` across this.
 template <class V>
 void pin(V& value) {
@@ -70,7 +75,7 @@ Vector<float> rsqrt(Vector<float> x) {
   const auto [low, high] = cast<Halves>(x);
   const auto guess = cast<Floats>(Halves{_mm512_rsqrt14_ps(low), _mm512_rsqrt14_ps(high)});
   const Floats error = __builtin_elementwise_fma(-(x * guess), guess, Floats(1.0F));
-  return error != error ? guess : __builtin_elementwise_fma(guess * 0.5F, error, guess);
+  return is_nan(error) ? guess : __builtin_elementwise_fma(guess * 0.5F, error, guess);
 #else
   return 1.0F / __builtin_elementwise_sqrt(x);
 #endif
@@ -124,7 +129,7 @@ Vector<T> floating(Vector<T> a, Vector<T> b, Vector<T> c, ir::Rounding rounding)
   using V = Vector<T>;
   const auto bits = raw<T>(a);
   const auto unless_nan = [&](V value) {
-    if constexpr (sizeof(T) == 8) return a != a ? cast<V>(bits | kQuietBit) : value;
+    if constexpr (sizeof(T) == 8) return is_nan(a) ? cast<V>(bits | kQuietBit) : value;
     return value;
   };
   if constexpr (op == Op::Add) return a + b;
@@ -139,7 +144,7 @@ Vector<T> floating(Vector<T> a, Vector<T> b, Vector<T> c, ir::Rounding rounding)
   if constexpr (op == Op::Min || op == Op::Max) {
     const V tie = cast<V>(op == Op::Min ? bits | raw<T>(b) : bits & raw<T>(b));
     const V ordered = a == b ? tie : (op == Op::Min ? a < b : a > b) ? a : b;
-    return b != b ? unless_nan(a) : ordered;
+    return is_nan(b) ? unless_nan(a) : ordered;
   }
   if constexpr (op == Op::RoundToInteger)
     return rounding == ir::Rounding::Nearest ? __builtin_elementwise_roundeven(a)
@@ -154,8 +159,8 @@ Vector<T> floating(Vector<T> a, Vector<T> b, Vector<T> c, ir::Rounding rounding)
   if constexpr (op == Op::FromHalf)
     return convert<float>(cast<Vector<_Float16>>(convert<uint16_t>(bits)));
   if constexpr (op == Op::ToHalf)
-    return cast<V>(a != a ? Vector<uint32_t>(0x7fff)
-                          : convert<uint32_t>(cast<Vector<uint16_t>>(convert<_Float16>(a))));
+    return cast<V>(is_nan(a) ? Vector<uint32_t>(0x7fff)
+                             : convert<uint32_t>(cast<Vector<uint16_t>>(convert<_Float16>(a))));
 }
 
 constexpr int arity(Op op) {
@@ -215,7 +220,7 @@ template <class T, int kRelation>
                          : kRelation == 4 ? bits_of(a > b)
                          : kRelation == 5 ? bits_of((a < b) | (a > b))
                          : kRelation == 6 ? bits_of(a >= b)
-                                          : bits_of((a == a) & (b == b));
+                                          : ~bits_of(is_nan(a) | is_nan(b));
   // An unordered comparison is the opposite of an ordered one.
   const bool is_opposite = kIsFloat<T> && code.instruction->comparison >= ir::Comparison::Unordered;
   set_result(code, frame, is_opposite ? ~holds : holds);
@@ -237,12 +242,12 @@ template <class To, class From>
     constexpr To kLeast = std::numeric_limits<To>::min();
     constexpr To kMost = std::numeric_limits<To>::max();
     constexpr To kForNan = sizeof(To) == 8 || sizeof(From) == 8 ? To(kSign<To>) : 0;
-    const uint32_t too_large = bits_of(from >= 2 * static_cast<From>(kMost / 2 + 1));
+    const uint32_t too_large = bits_of(from >= 2 * static_cast<From>((kMost >> 1) + 1));
     const uint32_t fits = bits_of(from > static_cast<From>(kLeast)) & ~too_large;
     const Vector<To> inside = convert<To>(blend(fits, from, Vector<From>(0)));
     const Vector<To> outside = blend(too_large, Vector<To>(kMost), Vector<To>(kLeast));
     set_result(code, frame,
-               blend(bits_of(from != from), Vector<To>(kForNan), blend(fits, inside, outside)));
+               blend(bits_of(is_nan(from)), Vector<To>(kForNan), blend(fits, inside, outside)));
   } else if (kIsFloat<To> && code.instruction->rounding != ir::Rounding::Nearest) {
     const RoundingScope scope(code.instruction->rounding);
     pin(from);

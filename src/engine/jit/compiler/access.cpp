@@ -14,6 +14,15 @@ using ir::kWarpSize;
 using ir::Op;
 using ir::Space;
 
+namespace {
+
+constexpr uint32_t kCacheLine = 64;
+constexpr uint32_t kPrefetchDistance = 1024;
+// A tile has many rows in flight, and its neighbour is only a row's width away.
+constexpr uint32_t kTilePrefetchDistance = 256;
+
+}  // namespace
+
 class Emitter::Access {
  public:
   Access(Emitter& emitter, const ir::Instruction& in)
@@ -188,6 +197,17 @@ class Emitter::Access {
            shape_.range->high + extent.high + in_.offset + size_ <= least_size_;
   }
 
+  // Later warps and blocks mostly go on where this one ends. The CPU's own prefetcher stops at
+  // every page, and loses track of a block's many rows.
+  void prefetch(Value* start, uint32_t length) {
+    const uint32_t distance =
+        e_.plan_.specialization.block.y > 1 ? kTilePrefetchDistance : kPrefetchDistance;
+    for (uint32_t line = 0; line < length; line += kCacheLine)
+      b_.CreateIntrinsic(
+          llvm::Intrinsic::prefetch, {b_.getPtrTy()},
+          {b_.at(start, distance + line), b_.getInt32(0), b_.getInt32(3), b_.getInt32(1)});
+  }
+
   Values affine() {
     const Interval extent = shape_.extent();
     Values starts;
@@ -202,6 +222,8 @@ class Emitter::Access {
                            ? b_.at(host_at(address_.bases[group]), in_.offset)
                            : b_.at(host_at(position), -extent.low));
     }
+    if (begin_ && shape_.groups == 1 && extent.high - extent.low + size_ == kWarpSize * size_)
+      prefetch(b_.at(starts[0], extent.low), kWarpSize * size_);
     if (shape_.is_uniform() && !result_.is_vector() && !is_test_final()) {
       // Choosing the place, not the value, lets the load fold into the instruction that uses it.
       starts = b_.choose(

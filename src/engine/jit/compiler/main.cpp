@@ -1,5 +1,6 @@
 // softwarp-jit CACHE_FILE: a request on standard input, its image on standard output.
 #include <fmt/core.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -16,6 +17,9 @@ int main(int argc, char** argv) {
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
   std::signal(SIGXFSZ, SIG_IGN);
+  // The process may outlive the program, to finish a cache entry, but not for ever.
+  constexpr rlimit kCpuSeconds{300, 300};
+  setrlimit(RLIMIT_CPU, &kCpuSeconds);
   try {
     const std::string input = argc == 2 ? read_all(STDIN_FILENO) : "";
     std::optional<Request> request = decode_request(input);

@@ -28,8 +28,9 @@ void split_after_suspensions(ir::Kernel& kernel) {
     blocks.emplace_back();
     for (ir::Instruction& in : block.code) {
       in.origin = pc++;
+      const bool is_last = &in == &block.code.back();
       blocks.back().code.push_back(std::move(in));
-      const bool is_full = blocks.back().code.size() >= kPartSize && &in != &block.code.back();
+      const bool is_full = blocks.back().code.size() >= kPartSize && !is_last;
       if (!suspends(blocks.back().code.back()) && !is_full) continue;
       blocks.back().code.push_back(
           {.op = Op::Jump, .origin = pc, .targets = {static_cast<uint32_t>(blocks.size()), 0}});

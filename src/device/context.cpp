@@ -124,6 +124,8 @@ void Context::destroy() {
 }
 
 void Context::set_fault(int code, std::string_view message) {
+  // Once the status is set, calls fail before they would print.
+  output_->flush();
   const std::lock_guard lock(mutex_);
   if (status_ != CUDA_SUCCESS) return;
   if (!message.empty()) say(message);

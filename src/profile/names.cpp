@@ -7,6 +7,17 @@
 #include <memory>
 
 namespace softwarp::profile {
+namespace {
+
+std::string scaled(double value, const std::array<const char*, 4>& units) {
+  for (const char* unit : units) {
+    if (value < 999.5) return fmt::format("{:.3g} {}", value, unit);
+    value /= 1000;
+  }
+  return fmt::format("{:.0f} {}", value * 1000, units.back());
+}
+
+}  // namespace
 
 std::string short_name(const std::string& mangled) {
   if (!mangled.starts_with("_Z")) return mangled;
@@ -33,13 +44,8 @@ std::string_view name_of(Operation operation) {
   return kNames[static_cast<size_t>(operation)];
 }
 
-std::string format_time(double ns) {
-  for (const char* unit : {"ns", "us", "ms"}) {
-    if (ns < 999.5) return fmt::format("{:.3g} {}", ns, unit);
-    ns /= 1000;
-  }
-  return fmt::format("{:.2f} s", ns);
-}
+std::string format_time(double ns) { return scaled(ns, {"ns", "us", "ms", "s"}); }
+std::string format_bytes(double bytes) { return scaled(bytes, {"B", "kB", "MB", "GB"}); }
 
 std::string printable(std::string_view text) {
   std::string result(text);

@@ -16,6 +16,8 @@ std::string_view name_of(Operation operation);
 
 // "12.3 us"
 std::string format_time(double ns);
+// "4.19 MB"
+std::string format_bytes(double bytes);
 
 // Without the control characters that a terminal would obey.
 std::string printable(std::string_view text);

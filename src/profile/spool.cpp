@@ -67,7 +67,7 @@ struct Writer {
   }
   template <class T, size_t N>
   void put(const std::array<T, N>& values) {
-    std::array<char, kLongestNumber * N> digits;  // NOLINT(*-member-init): only the start is used
+    std::array<char, kLongestNumber * N> digits;  // only the start is used
     char* end = digits.data();
     for (const T value : values) end = spell(value, end);
     out.append(digits.data(), end - digits.data());

@@ -92,9 +92,18 @@ class Profile(Case):
         first = self.profile("--threads", "1", "./transpose")
         self.assertEqual(first, self.profile("--threads", "4", "./transpose"))
 
+    def test_the_model_uses_what_a_probe_measured(self) -> None:
+        times = []
+        for measured in [{}, {"device_copy_gbs": 10}, {"device_copy_gbs": 10, "virtual": True}]:
+            (self.folder / "gpu.json").write_text(json.dumps({"base": "t4", "measured": measured}))
+            report = self.profile("--gpu", "gpu.json", "./scenes", "stride", "1")
+            times.append(report["launches"][0]["metrics"][TIME])
+        self.assertAlmostEqual(times[1] / (2**20 / 10), 1, delta=0.1)  # 1 MiB at 10 GB/s
+        self.assertEqual(times[0], times[2])
+
     def test_the_baseline_is_a_gate(self) -> None:
         self.call(SOFTWARP, "profile", "--json", "old.json", "./scenes", "stride", "2")
-        gate = [SOFTWARP, "profile", "--baseline", "old.json"]
+        gate = [str(SOFTWARP), "profile", "--baseline", "old.json"]
         same = self.call(*gate, "--threshold", "0", "./scenes", "stride", "2")
         self.assertIn("no change", same.stderr)
         self.call(*gate, "./scenes", "stride", "1")

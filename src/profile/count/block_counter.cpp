@@ -228,7 +228,7 @@ void BlockCounter::count_shared(const WarpAccess& access, SiteTally& site) {
 }
 
 void BlockCounter::count_cached(const WarpAccess& access, SiteTally& site) {
-  Footprint footprint;  // NOLINT(*-member-init): too large to clear for each request
+  Footprint footprint;  // too large to clear for each request
   if (access.memory == Memory::Global) {
     find_global_footprint(access.addresses, access.mask, access.width, footprint);
   } else {

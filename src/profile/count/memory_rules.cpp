@@ -6,7 +6,6 @@
 #include "engine/warp_call.h"
 
 // Scratch arrays are written before they are read, and too hot to clear.
-// NOLINTBEGIN(cppcoreguidelines-pro-type-member-init)
 namespace softwarp::profile {
 namespace {
 
@@ -181,4 +180,3 @@ uint32_t distinct_addresses(const uint64_t* addresses, uint32_t mask) {
 }
 
 }  // namespace softwarp::profile
-// NOLINTEND(cppcoreguidelines-pro-type-member-init)

@@ -97,7 +97,6 @@ void add_tensor_work(Opcode opcode, Counts& counts) {
   unsigned m = 0;
   unsigned n = 0;
   unsigned k = 0;
-  // NOLINTNEXTLINE(cert-err34-c, bugprone-unchecked-*): the parser has accepted the shape
   if (std::sscanf(std::string(opcode.numbered('m')).c_str(), "m%un%uk%u", &m, &n, &k) != 3) return;
   uint64_t products = uint64_t{m} * n * k;
   if (opcode.is("wgmma")) products /= 4;                         // four warps share it

@@ -173,7 +173,6 @@ void install(const NvtxExportTableCallbacks& callbacks) {
 }  // namespace softwarp::profile
 
 // Each library of the program that has annotations calls this once.
-// NOLINTNEXTLINE(readability-identifier-naming): NVTX looks for this name
 extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtx2(
     NvtxGetExportTableFunc_t get_table) {
   using namespace softwarp::profile;

@@ -145,7 +145,7 @@ class Probe {
     std::vector<size_t> order(std::max<uint64_t>(size / kLineBytes, 1));
     std::iota(order.begin(), order.end(), 0);
     std::ranges::shuffle(order,
-                         std::mt19937(1));  // NOLINT(cert-msc*, bugprone-random-*): repeatable
+                         std::mt19937(1));  // repeatable
     std::vector<uint64_t> words(order.size() * kWordsPerLine);
     for (size_t i = 0; i < order.size(); ++i) {
       words[order[i] * kWordsPerLine] = buffer_ + order[(i + 1) % order.size()] * kLineBytes;

@@ -69,15 +69,14 @@ std::string memory_lines(const Measurement& measurement) {
   const CacheTraffic& caches = measurement.caches;
   const double l2_sectors = caches.l2_read_sectors + caches.l2_write_sectors;
   if (l2_sectors == 0) return text;
-  return text +
-         fmt::format("  caches     ~{:.0f}% hits in L1, ~{:.0f}% in L2, ~{:.3g} MB of DRAM{}\n",
-                     100.0 * (caches.l1_load_hits + caches.l1_store_hits) /
-                         (l2_sectors + caches.l1_load_hits),
-                     100 * (1 - caches.l2_misses / l2_sectors),
-                     (caches.dram_read_bytes + caches.dram_write_bytes) / 1e6,
-                     std::max(caches.l1_sampling, caches.l2_sampling) > 1
-                         ? " (from a sample of the accesses)"
-                         : "");
+  return text + fmt::format("  caches     ~{:.0f}% hits in L1, ~{:.0f}% in L2, ~{} of DRAM{}\n",
+                            100.0 * (caches.l1_load_hits + caches.l1_store_hits) /
+                                (l2_sectors + caches.l1_load_hits),
+                            100 * (1 - caches.l2_misses / l2_sectors),
+                            format_bytes(caches.dram_read_bytes + caches.dram_write_bytes),
+                            std::max(caches.l1_sampling, caches.l2_sampling) > 1
+                                ? " (from a sample of the accesses)"
+                                : "");
 }
 
 std::string details(const Report& report, const KernelTotal& total) {

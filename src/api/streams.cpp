@@ -65,6 +65,7 @@ void wait_for_value(CUstream handle, CUdeviceptr address, Word value, unsigned c
     while (!satisfies(word.load(), value, condition) && !owner.cancelled()) {
       std::this_thread::sleep_for(std::chrono::microseconds(50));
     }
+    if (device::observer != nullptr) device::observer->signalled(address, sizeof(Word), false);
   };
   stream(handle)->submit(device::Task{"wait for value", poll});
 }
@@ -73,6 +74,7 @@ template <class Word>
 void write_value(CUstream handle, CUdeviceptr address, Word value, unsigned flags) {
   require(flags <= CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER);
   const auto write = [=, word = word_at<Word>(address)](device::Context&, device::Position) {
+    if (device::observer != nullptr) device::observer->signalled(address, sizeof(Word), true);
     word.store(value);
   };
   stream(handle)->submit(device::Task{"write value", write});

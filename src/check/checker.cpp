@@ -35,12 +35,18 @@ thread_local constinit Position just_launched;
 
 bool is_program_allocation(MemoryKind kind) {
   return kind == MemoryKind::Device || kind == MemoryKind::Pinned || kind == MemoryKind::Managed ||
-         kind == MemoryKind::Pool;
+         kind == MemoryKind::Pool || kind == MemoryKind::Heap;
 }
 
 // These hold regions, and are none themselves.
 bool is_container(MemoryKind kind) {
   return kind == MemoryKind::Variable || kind == MemoryKind::Heap;
+}
+
+bool calls_program(const device::Work& work) {
+  const auto* task = std::get_if<device::Task>(&work);
+  return std::holds_alternative<device::HostCall>(work) ||
+         (task != nullptr && std::string_view(task->name) == "callback");
 }
 
 class Checker final : public device::Observer {
@@ -61,10 +67,15 @@ class Checker final : public device::Observer {
 
   void allocated(const device::Allocation& allocation) override;
   void freed(const device::Allocation& allocation, bool by_program) override;
+  void exported(const device::Allocation& allocation) override {
+    if (const RegionRef region = regions_.find(allocation.address)) {
+      region->written.mark(region->begin, region->size);
+    }
+  }
   void refused_to_free(uint64_t address) override {
     if (const RegionRef region = regions_.find(address); region && region->is_freed) {
-      transfers_.report_freed(*region,
-                              {.call = device::current_call().name, .stack = capture_call_stack()});
+      transfers_.report_freed(*region, fmt::format("{} is given", device::current_call().name),
+                              capture_call_stack());
     }
   }
   void variable_loaded(std::string_view name, uint64_t address, uint64_t size) override {
@@ -96,6 +107,7 @@ class Checker final : public device::Observer {
   void work_ended(Position position, const device::Work& work) override;
   std::shared_ptr<engine::Observer> watch(Position position, const device::KernelLaunch& launch,
                                           const engine::Launch& grid) override;
+  void signalled(uint64_t address, uint32_t size, bool writes) override;
   void faulted(Position, const device::KernelLaunch&, const engine::Fault&) override {
     has_faulted_ = true;
   }
@@ -131,6 +143,9 @@ class Checker final : public device::Observer {
 
 void Checker::allocated(const device::Allocation& allocation) {
   if (allocation.host_may_touch()) has_host_memory_ = true;
+  if (device::memory::is_in_host_part(allocation.address)) {
+    HostWatch::open(allocation.address, allocation.address + allocation.size);
+  }
   if (is_container(allocation.kind)) return;
   const bool starts_unwritten =
       allocation.kind == MemoryKind::Device || allocation.kind == MemoryKind::Pool;
@@ -147,6 +162,7 @@ void Checker::freed(const device::Allocation& allocation, bool by_program) {
       allocation.kind == MemoryKind::Registered || allocation.kind == MemoryKind::Internal;
   if (is_container(allocation.kind) || stays_usable || (first && !first->name.empty())) {
     for (const RegionRef& region : regions_.forget(allocation.address, allocation.size)) {
+      if (!region->is_freed) report_leak(*region);
       history_.forget(*region);
     }
     return;
@@ -157,6 +173,7 @@ void Checker::freed(const device::Allocation& allocation, bool by_program) {
   regions_.mark_freed(allocation.address,
                       performing ? performing->operation->stack : capture_call_stack());
   history_.forget(*first);
+  if (HostWatch::can_watch(*first)) host_watch_.close(first->begin, first->end());
 }
 
 std::vector<HostWatch::Range> Checker::host_memory_named_by(
@@ -194,7 +211,11 @@ void Checker::work_began(Position position, const device::Work& work) {
   const bool is_nested = performing != nullptr;
   performing =
       new Performing{is_nested ? performing->operation : order_.take(position), performing};
-  if (std::holds_alternative<device::HostCall>(work)) HostWatch::admit_signals();
+  if (calls_program(work)) {
+    HostWatch::admit_signals();
+    // It may tell the host's other threads, in ways that we cannot see.
+    host_saw(position);
+  }
   if (is_nested) host_watch_.guard(performing->operation, transfers_.host_ranges(work));
   transfers_.perform(work, performing->operation);
 }
@@ -224,9 +245,23 @@ std::shared_ptr<engine::Observer> Checker::watch(Position position,
                                          launch.function->module().context().device().ordinal());
 }
 
+void Checker::signalled(uint64_t address, uint32_t size, bool writes) {
+  const RegionRef region = regions_.find(address);
+  if (!region || performing == nullptr) return;
+  if (!writes) return history_.wait_for_word(*region, address, *performing->operation);
+  region->written.mark(address, size);
+  history_.add_range(
+      *region, address, size,
+      std::make_shared<Use>(Use{performing->operation, Use::Kind::Write, Atomicity::System}));
+}
+
 bool Checker::host_touched(uint64_t address, bool writes, const Stack* stack) {
   const RegionRef region = regions_.find(address);
   if (!region || address == region->end()) return true;
+  if (region->is_freed) {
+    transfers_.report_freed(*region, writes ? "the host writes" : "the host reads", stack);
+    return false;
+  }
   Use wanted{performing ? performing->operation : order_.host_now(),
              writes ? Use::Kind::Write : Use::Kind::Read, Atomicity::System};
   wanted.host_stack = stack;
@@ -241,12 +276,16 @@ bool Checker::host_touched(uint64_t address, bool writes, const Stack* stack) {
 // After a fault cudaFree fails too, so what is left says nothing.
 void Checker::report_leak(const Region& region) {
   if (has_faulted_ || !is_program_allocation(region.kind) || !region.name.empty()) return;
-  journal_.note({Kind::Leak, reinterpret_cast<uintptr_t>(region.made_at)}, [&] {
+  const uint64_t maker = region.kernel ? region.kernel->identity_of(region.kernel_origin)
+                                       : reinterpret_cast<uintptr_t>(region.made_at);
+  journal_.note({Kind::Leak, maker}, [&] {
+    const char* call = region.kind == MemoryKind::Pinned ? "cudaFreeHost" : "cudaFree";
     Finding finding;
     finding.message = fmt::format("{} is never freed", region.describe());
     finding.fix = fmt::format("Free it with {} when its last use is over.",
-                              region.kind == MemoryKind::Pinned ? "cudaFreeHost" : "cudaFree");
-    finding.places.push_back(host_place("allocated", region.made_at));
+                              region.kernel ? "free or delete" : call);
+    region.add_context(finding);
+    for (Place& place : finding.places) place.is_context = false;
     return finding;
   });
 }

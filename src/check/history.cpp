@@ -196,6 +196,16 @@ void History::remember(Page& old, const TouchedPage& page) {
   }
 }
 
+void History::wait_for_word(const Region& region, uint64_t address, const Operation& waiter) {
+  const uint64_t offset = address - region.origin();
+  const std::scoped_lock lock(mutex_);
+  for (const Touch& touch : pages_[&region][offset / kPageBytes].touches) {
+    if (touch.use->writes() && (touch.bytes[offset % kPageBytes / 64] >> offset % 64 & 1) != 0) {
+      signalling_.insert(std::minmax(touch.use->operation->timeline, waiter.timeline));
+    }
+  }
+}
+
 void History::check_free(const Region& region, const Use& free) {
   const std::scoped_lock lock(mutex_);
   for (const auto& [index, page] : pages_[&region]) {

@@ -15,8 +15,6 @@
 
 namespace softwarp::check {
 
-class KernelFacts;
-
 // Among whom an access is atomic.
 enum class Atomicity : uint8_t { None, Device, System };
 
@@ -63,6 +61,8 @@ class History {
   // Reports what conflicts with the page's touches, and remembers them. True if nothing did.
   bool add(const TouchedPage& page);
   bool add_range(const Region& region, uint64_t address, uint64_t size, const UseRef& use);
+  // `waiter` has waited for the word at `address`, so whoever wrote that has signalled it.
+  void wait_for_word(const Region& region, uint64_t address, const Operation& waiter);
   // Reports the uses that `free` is not ordered after.
   void check_free(const Region& region, const Use& free);
   void forget(const Region& region);

@@ -4,6 +4,8 @@
 
 #include <mutex>
 
+#include "check/kernel/facts.h"
+
 namespace softwarp::check {
 
 std::string Region::describe() const {
@@ -17,6 +19,8 @@ std::string Region::describe() const {
 }
 
 void Region::add_context(Finding& finding) const {
+  if (kernel)
+    finding.places.emplace_back(kernel->place(kernel_origin, "allocated")).is_context = true;
   if (made_at != nullptr) finding.places.push_back(host_place("allocated", made_at, true));
   if (freed_at != nullptr) finding.places.push_back(host_place("freed", freed_at, true));
 }

@@ -16,6 +16,8 @@
 
 namespace softwarp::check {
 
+class KernelFacts;
+
 // Shadow memory is kept in pages of this many bytes, counted from Region::origin().
 inline constexpr uint32_t kPageBytes = 4096;
 inline constexpr uint32_t kPageWords = kPageBytes / 4;
@@ -28,6 +30,8 @@ struct RegionFacts {
   const char* made_by = nullptr;
   const Stack* made_at = nullptr;
   const Stack* freed_at = nullptr;
+  std::shared_ptr<const KernelFacts> kernel;  // that called malloc,
+  uint32_t kernel_origin = 0;                 // and where
 };
 
 struct Region : RegionFacts {

@@ -48,6 +48,10 @@ void for_each_part(const Regions& regions, uint64_t address, uint64_t size, Visi
 
 const char* name_or_default(const char* call) { return call != nullptr ? call : "a copy"; }
 
+std::string is_given(const Operation& operation) {
+  return fmt::format("{} is given", name_or_default(operation.call));
+}
+
 }  // namespace
 
 std::vector<HostWatch::Range> Transfers::host_ranges(const device::Work& work) const {
@@ -72,7 +76,8 @@ void Transfers::perform(const device::Work& work, const OperationRef& operation)
     for (uint64_t row = 0; row < box.row_count(); ++row) {
       for_each_part(regions_, box.row(row), box.width,
                     [&](Region& region, uint64_t address, uint64_t size) {
-                      if (region.is_freed) return report_freed(region, *operation);
+                      if (region.is_freed)
+                        return report_freed(region, is_given(*operation), operation->stack);
                       history_.add_range(region, address, size, use);
                       if (boxes.size() == 1) region.written.mark(address, size);
                     });
@@ -111,13 +116,12 @@ void Transfers::carry_definedness(const device::Copy& copy, const Operation& ope
   });
 }
 
-void Transfers::report_freed(const Region& region, const Operation& operation) {
-  journal_.note({Kind::UseAfterFree, reinterpret_cast<uintptr_t>(operation.stack)}, [&] {
+void Transfers::report_freed(const Region& region, const std::string& use, const Stack* stack) {
+  journal_.note({Kind::UseAfterFree, reinterpret_cast<uintptr_t>(stack)}, [&] {
     Finding finding;
-    finding.message = fmt::format("{} is given {}, which has been freed",
-                                  name_or_default(operation.call), region.describe());
+    finding.message = fmt::format("{} {}, which has been freed", use, region.describe());
     finding.fix = "Free the memory once, after its last use.";
-    finding.places.push_back(host_place("called", operation.stack));
+    finding.places.push_back(host_place("used", stack));
     region.add_context(finding);
     return finding;
   });
@@ -127,7 +131,7 @@ void Transfers::explain_refusal(const device::Work& work) {
   const Operation call{.call = device::current_call().name, .stack = capture_call_stack()};
   for (const Box& box : boxes_of(work)) {
     const RegionRef region = regions_.find(box.rows.address);
-    if (region && region->is_freed) report_freed(*region, call);
+    if (region && region->is_freed) report_freed(*region, is_given(call), call.stack);
     if (!region || region->is_freed || box.end() <= region->end()) continue;
     journal_.note({Kind::OutOfBounds, reinterpret_cast<uintptr_t>(call.stack)}, [&] {
       Finding finding;

@@ -21,7 +21,7 @@ class Transfers {
   void perform(const device::Work& work, const OperationRef& operation);
   // The call in progress has been refused for its pointers.
   void explain_refusal(const device::Work& work);
-  void report_freed(const Region& region, const Operation& operation);
+  void report_freed(const Region& region, const std::string& use, const Stack* stack);
 
  private:
   void carry_definedness(const device::Copy& copy, const Operation& operation);

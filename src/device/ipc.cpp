@@ -146,6 +146,7 @@ CUipcMemHandle export_memory(uint64_t address) {
     if (context->is_active()) context->drain();
   }
   const memory::SharedPages pages = memory::share(allocation->address);
+  if (observer != nullptr) observer->exported(*allocation);
   return to_handle<CUipcMemHandle>({name_of_file(pages.file), pages.offset, allocation->size});
 }
 

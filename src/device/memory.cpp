@@ -246,7 +246,10 @@ uint64_t allocate(Allocation request) {
   require(request.size < uint64_t{1} << 48, CUDA_ERROR_OUT_OF_MEMORY);
   request.size = std::max<uint64_t>(request.size, 1);
   if (request.kind == MemoryKind::Managed) request.owner = std::make_shared<AdviceMap>();
-  const uint64_t padded = request.size + (observer != nullptr ? observer->red_zone_size() : 0);
+  uint64_t padded = request.size + (observer != nullptr ? observer->red_zone_size() : 0);
+  if (observer != nullptr && observer->protects_host_memory() && request.host_may_touch()) {
+    padded = round_up(padded, getpagesize());
+  }
   {
     const std::lock_guard lock(space().mutex);
     const Piece piece = take_piece_or_quarantined(arena_of(request.kind), request.device, padded);

@@ -43,6 +43,8 @@ class Observer {
   virtual void allocated(const Allocation&) {}
   // `by_program` is false when the memory goes with its context.
   virtual void freed(const Allocation&, bool /*by_program*/) {}
+  // Other processes may use the allocation from now on.
+  virtual void exported(const Allocation&) {}
   // A module's variable, already filled with its initial value.
   virtual void variable_loaded(std::string_view /*name*/, uint64_t /*address*/, uint64_t /*size*/) {
   }
@@ -68,6 +70,8 @@ class Observer {
                                                   const engine::Launch&) {
     return nullptr;
   }
+  // A task is about to write this word for another stream, or has finished waiting for it.
+  virtual void signalled(uint64_t /*address*/, uint32_t /*size*/, bool /*writes*/) {}
   virtual void faulted(Position, const KernelLaunch&, const engine::Fault&) {}
   // malloc and free in kernels, on the engine's threads.
   virtual void heap_allocated(uint64_t /*address*/, uint64_t /*size*/) {}

@@ -248,3 +248,34 @@ __global__ void wait_apart() {
 }
 // expect: deadlock
 SCENARIO(barriers_never_fill) { wait_apart<<<1, 64>>>(); }
+
+__global__ void shuffle_or_sync(int* out, int count) {
+  int value = threadIdx.x;
+  if (threadIdx.x < count) value = __shfl_sync(kAll, value, 0);  // <- operations_differ
+  out[threadIdx.x] = value;
+  __syncwarp();  // <- operations_differ
+}
+// expect: bad-warp-mask
+SCENARIO(operations_differ) { shuffle_or_sync<<<1, 32>>>(Buffer<int>(32), 16); }
+
+__global__ void keep_blocks(void** kept) {
+  kept[threadIdx.x] = malloc(8);  // <- heap_leak
+}
+// expect: leak
+SCENARIO(heap_leak) { keep_blocks<<<1, 4>>>(Buffer<void*>(4)); }
+
+__global__ void __cluster_dims__(2, 1, 1) read_neighbour(int* out, bool waits) {
+  __shared__ int value;
+  value = blockIdx.x;
+  __cluster_barrier_arrive();
+  __cluster_barrier_wait();
+  const int* other = static_cast<int*>(__cluster_map_shared_rank(&value, 1));
+  out[blockIdx.x] = *other;  // <- neighbour_may_have_exited
+  if (!waits) return;
+  __cluster_barrier_arrive();
+  __cluster_barrier_wait();
+}
+// expect: use-after-free
+SCENARIO(neighbour_may_have_exited) { read_neighbour<<<2, 1>>>(Buffer<int>(2), false); }
+// expect: clean
+SCENARIO(neighbour_waits) { read_neighbour<<<2, 1>>>(Buffer<int>(2), true); }

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdlib>
 
 #include "scenario.h"
@@ -131,6 +132,19 @@ SCENARIO(host_function_in_order) {
   cudaFreeHost(pinned);
 }
 
+// expect: clean
+SCENARIO(host_function_tells_host) {
+  Stream stream;
+  int* pinned;
+  cudaMallocHost(&pinned, kBytes);
+  static std::atomic<bool> is_done;
+  fill<<<1, 32, 0, stream>>>(pinned, 1);
+  cudaLaunchHostFunc(stream, [](void*) { is_done = true; }, nullptr);
+  while (!is_done) {}
+  if (pinned[0] != 1) std::abort();
+  cudaFreeHost(pinned);
+}
+
 __global__ void answer(volatile int* flags, int* data) {
   while (flags[0] == 0) {}
   __threadfence_system();
@@ -226,3 +240,26 @@ SCENARIO(pinned_leak) {
   int* pinned;
   cudaMallocHost(&pinned, kBytes);  // <- pinned_leak
 }
+
+// expect: use-after-free
+SCENARIO(host_reads_freed) {
+  int* pinned;
+  cudaMallocHost(&pinned, kBytes);
+  cudaFreeHost(pinned);
+  std::printf("%d\n", pinned[3]);  // <- host_reads_freed
+}
+
+__constant__ int factors[2];
+__global__ void read_factor(int* out, int index) {
+  *out = factors[index];  // <- constant_in_flight
+}
+void upload_beside_kernel(int index) {
+  Buffer<int> out(1);
+  Stream first, second;
+  read_factor<<<1, 1, 0, first>>>(out, index);
+  cudaMemcpyToSymbolAsync(factors, &index, 4, 4, cudaMemcpyHostToDevice, second);  // <- constant_in_flight
+}
+// expect: race
+SCENARIO(constant_in_flight) { upload_beside_kernel(1); }
+// expect: clean
+SCENARIO(other_constant_in_flight) { upload_beside_kernel(0); }

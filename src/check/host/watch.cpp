@@ -125,7 +125,7 @@ void HostWatch::remove_guards(Test test) {
   guards_.erase(removed.begin(), removed.end());
   merge_neighbours(ranges);
   for (const Range& range : ranges) {
-    set_protection(page_of(range.begin), page_after(range.end), PROT_READ | PROT_WRITE);
+    open(range.begin, range.end);
     protect(range.begin, range.end);
   }
   if (guards_.empty()) steps_by_page_.clear();
@@ -145,6 +145,16 @@ void HostWatch::release(const VectorClock& host_clock) {
 void HostWatch::forget(uint64_t begin, uint64_t end) {
   remove_guards(
       [&](const Guard& guard) { return guard.range.begin < end && begin < guard.range.end; });
+}
+
+void HostWatch::close(uint64_t begin, uint64_t end) {
+  const std::scoped_lock lock(mutex_);
+  install_handlers();
+  set_protection(page_of(begin), page_after(end), PROT_NONE);
+}
+
+void HostWatch::open(uint64_t begin, uint64_t end) {
+  set_protection(page_of(begin), page_after(end), PROT_READ | PROT_WRITE);
 }
 
 bool HostWatch::handle_fault(uint64_t address, ucontext_t& context) {

@@ -39,6 +39,9 @@ class HostWatch {
   // Opens what the host has waited for.
   void release(const VectorClock& host_clock);
   void forget(uint64_t begin, uint64_t end);
+  // Freed memory stays closed until it is given out again.
+  void close(uint64_t begin, uint64_t end);
+  static void open(uint64_t begin, uint64_t end);
 
   // For threads of ours that run the program's code, and have all signals blocked.
   static void admit_signals();

@@ -76,12 +76,32 @@ void BlockChecker::before(const Step& step) {
 
 void BlockChecker::after(const Step& step) {
   pointers_.after(step);
-  if (step.instruction.op == Op::Call) asynchronous_.after(step);
+  if (step.instruction.op != Op::Call) return;
+  asynchronous_.after(step);
+  if (role_of(step.instruction) == Role::Allocate) sign_allocations(step);
+}
+
+void BlockChecker::sign_allocations(const Step& step) {
+  const auto* addresses =
+      static_cast<const uint64_t*>(registers_.lanes(step.warp, step.instruction.results[0]));
+  for (const uint32_t lane : Lanes(step.mask)) {
+    if (const RegionRef region = launch_.regions.find(addresses[lane])) {
+      region->kernel = launch_.facts;
+      region->kernel_origin = step.instruction.origin;
+    }
+  }
 }
 
 void BlockChecker::exit(const Step& step) {
   living_threads_ -= std::popcount(step.mask);
-  if (living_threads_ == 0) cluster_->shared[rank()].has_exited = true;
+  if (living_threads_ != 0) return;
+  SharedMemory& memory = cluster_->shared[rank()];
+  memory.has_exited = true;
+  if (memory.has_visitors) {
+    order_.sync_block();
+    races_.check_exit(memory.shadow);
+  }
+  launch_.add_constant_reads(constant_reads_);
 }
 
 void BlockChecker::warp_meeting(std::span<const Step> steps) {
@@ -164,6 +184,9 @@ void BlockChecker::access(const Step& step, const engine::Access& access) {
   if (visit.mask == 0) return;
   if (visit.space == Space::Shared) visit_shared(visit, rank());
   if (visit.space == Space::Local) visit_local(visit);
+  if (visit.space == Space::Const && visit.mask == access.mask) {
+    constant_reads_[step.instruction.origin].add({visit.lowest, visit.lowest + visit.extent});
+  }
 }
 
 void BlockChecker::visit_global(Visit visit, Provenance provenance) {
@@ -212,6 +235,7 @@ void BlockChecker::visit_cluster(Visit visit) {
 void BlockChecker::visit_shared(Visit visit, uint32_t rank) {
   SharedMemory& memory = cluster_->shared[rank];
   visit.rank = rank;
+  memory.has_visitors |= rank != rank_;
   judge(visit, memory.shadow, {memory.written, &memory.births});
 }
 
@@ -226,6 +250,11 @@ void BlockChecker::judge(const Visit& visit, Shadow& shadow, const Contents& con
   const ir::Instruction& instruction = visit.step.instruction;
   const uint32_t warp = visit.step.warp;
   const Site& site = launch_.facts->site_at(visit.step.pc);
+  // The device orders the uses of its own memory, such as a child launch's parameters.
+  if (!site.is_strong && visit.object != nullptr &&
+      visit.object->region->kind == device::MemoryKind::Internal) {
+    return;
+  }
   undefined_.visit(visit, contents);
   sees_everything = undefined_.has_any();
   const bool meets = site.moves_matrix && *Lanes(visit.mask) == *Lanes(visit.step.mask);

@@ -46,6 +46,7 @@ class BlockChecker final : public engine::BlockObserver {
 
  private:
   Provenance provenance_of(const Visit& visit) const;
+  void sign_allocations(const engine::Step& step);
   void visit_global(Visit visit, Provenance provenance);
   void visit_cluster(Visit visit);
   void visit_shared(Visit visit, uint32_t rank);
@@ -69,6 +70,7 @@ class BlockChecker final : public engine::BlockObserver {
   uint32_t living_threads_;
   std::array<bool, ir::kWarpSize> has_stored_matrix_{};  // by warp: in its last access
   std::array<VectorClock, ir::kBarriers> arrivals_;      // of the lanes that did not wait
+  ConstantReads constant_reads_;
   std::optional<WrittenBytes> local_written_;
   std::unordered_map<uint64_t, Birth> local_births_;
 };

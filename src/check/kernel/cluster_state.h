@@ -21,6 +21,7 @@ struct SharedMemory {
   Shadow shadow;
   WrittenBytes written;
   std::unordered_map<uint64_t, Birth> births;
+  bool has_visitors = false;  // from other blocks
   bool has_exited = false;
 };
 

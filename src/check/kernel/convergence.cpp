@@ -57,6 +57,7 @@ void ConvergenceRules::meet_in_warp(std::span<const Step> steps) {
   const auto& members = operands_[steps[0].warp].members;
   uint32_t present = 0;
   for (const Step& step : steps) present |= step.mask;
+  if (steps.size() > 1) compare_operations(steps);
   for (const Step& step : steps) {
     for (uint32_t rest = step.mask; rest != 0;) {
       const uint32_t lane = *Lanes(rest);
@@ -77,6 +78,22 @@ void ConvergenceRules::meet_in_warp(std::span<const Step> steps) {
         finding.fix = kMaskFix;
         finding.places.push_back(launch_.facts->place(origin, "called"));
       });
+    }
+  }
+}
+
+// Lanes may meet at different instructions, but only at ones of the same kind.
+void ConvergenceRules::compare_operations(std::span<const Step> steps) {
+  const auto opcode = [&](const Step& step) -> const std::string& {
+    return launch_.kernel.origins[step.instruction.origin].opcode;
+  };
+  for (const Step& one : steps) {
+    for (const Step& other : steps) {
+      const uint32_t named = operands_[one.warp].members[*Lanes(one.mask)];
+      if (one.pc < other.pc && (named & other.mask) != 0 && opcode(one) != opcode(other)) {
+        report_groups(Kind::BadWarpMask, std::array{one, other},
+                      "name each other in the masks of different operations", kMaskFix);
+      }
     }
   }
 }

@@ -29,6 +29,7 @@ class ConvergenceRules {
   void deadlock(std::span<const engine::Step> steps);
 
  private:
+  void compare_operations(std::span<const engine::Step> steps);
   void report_groups(Kind kind, std::span<const engine::Step> steps, const char* what,
                      const char* fix);
 

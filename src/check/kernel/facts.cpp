@@ -119,19 +119,22 @@ void KernelFacts::add_site(const ir::Instruction& instruction) {
   sites.push_back(site);
 }
 
-// A compiler copies a struct with loads at several offsets from one address, or a byte at a time.
+// A compiler copies a struct with loads side by side, or a byte at a time.
 void KernelFacts::find_struct_copies(const ir::Kernel& kernel) {
   uint32_t pc = 0;
   for (const ir::Block& block : kernel.blocks) {
-    std::map<uint32_t, Site*> last_by_line;
-    for (const ir::Instruction& instruction : block.code) {
+    std::map<std::pair<uint32_t, int64_t>, Site*> starts, ends;  // by source line and offset
+    for (const ir::Instruction& load : block.code) {
       const uint32_t number = site_numbers[pc++];
-      if (instruction.op != ir::Op::Load || instruction.space == ir::Space::Param) continue;
+      if (load.op != ir::Op::Load || load.space == ir::Space::Param) continue;
       Site& site = sites[number];
-      site.has_peers = instruction.size == 1;
-      Site*& peer = last_by_line[origins_[site.origin].source.line];
-      if (peer != nullptr) peer->has_peers = site.has_peers = true;
-      peer = &site;
+      site.has_peers = load.size == 1;
+      const uint32_t line = origins_[site.origin].source.line;
+      const int64_t end = load.offset + static_cast<int64_t>(load.size * load.results.size());
+      for (Site* peer : {ends[{line, load.offset}], starts[{line, end}]}) {
+        if (peer != nullptr) peer->has_peers = site.has_peers = true;
+      }
+      starts[{line, load.offset}] = ends[{line, end}] = &site;
     }
   }
 }

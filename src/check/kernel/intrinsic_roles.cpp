@@ -12,6 +12,8 @@ Role role_of(const ir::Instruction& instruction) {
     case atomic_cas_16:
     case atomic_128:
       return Role::Atomic;
+    case heap_allocate:
+      return Role::Allocate;
     case cp_async:
       return Role::Copy;
     case cp_async_commit:

@@ -10,6 +10,7 @@ namespace softwarp::check {
 enum class Role : uint8_t {
   None,
   Atomic,
+  Allocate,
   Copy,
   CommitCopies,
   WaitForCopies,

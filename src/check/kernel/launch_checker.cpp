@@ -81,6 +81,7 @@ std::unique_ptr<engine::BlockObserver> LaunchChecker::begin_block(
 void LaunchChecker::end(const std::optional<engine::Fault>& fault) {
   if (fault) report_unexplained(*fault);
   add_to_history();
+  add_constants_to_history();
   grid_.reset();
 }
 
@@ -148,6 +149,22 @@ TouchedPage LaunchChecker::summarise(const Region& region, const ShadowPage& pag
     }
   }
   return summary;
+}
+
+void LaunchChecker::add_constants_to_history() {
+  const LaunchState& state = grid_->launch;
+  if (state.constant_reads().empty()) return;
+  const std::span bank = state.launch.constants;
+  for (const uint64_t variable : state.launch.variables) {
+    const auto start = static_cast<uint64_t>(device::memory::host_view(variable) - bank.data());
+    const RegionRef region = start < bank.size() ? process_.regions.find(variable) : nullptr;
+    for (const auto& [origin, read] : state.constant_reads()) {
+      if (!region || read.begin - start >= region->size) continue;
+      const Use use{operation_, Use::Kind::Read, Atomicity::None, device_, state.facts, origin};
+      process_.history.add_range(*region, variable + (read.begin - start), read.end - read.begin,
+                                 std::make_shared<Use>(use));
+    }
+  }
 }
 
 void LaunchChecker::add_to_history() {

@@ -51,6 +51,7 @@ class LaunchChecker final : public engine::Observer {
   std::shared_ptr<ClusterState> cluster_of(uint32_t block);
   void report_unexplained(const engine::Fault& fault);
   void add_to_history();
+  void add_constants_to_history();
   TouchedPage summarise(const Region& region, const ShadowPage& page);
   const UseRef& use_of(uint32_t site, bool writes);
 

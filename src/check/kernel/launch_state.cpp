@@ -67,6 +67,12 @@ std::string LaunchState::byte_name(ir::Space space, uint64_t address, const Obje
   return fmt::format("byte {} of {}", signed_offset, object->describe());
 }
 
+void LaunchState::add_constant_reads(const ConstantReads& reads) {
+  if (reads.empty()) return;
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [origin, interval] : reads) constant_reads_[origin].add(interval);
+}
+
 std::string describe_numbers(const std::vector<uint32_t>& sorted) {
   constexpr int kMostRuns = 6;
   std::string text;

@@ -5,7 +5,9 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "check/journal.h"
@@ -16,6 +18,15 @@
 #include "engine/warp_call.h"
 
 namespace softwarp::check {
+
+struct Interval {
+  uint64_t begin = ~uint64_t{0}, end = 0;
+
+  void add(Interval other) { *this = {std::min(begin, other.begin), std::max(end, other.end)}; }
+};
+
+// By origin. No kernel writes the constant bank, so only the host's copies can race with these.
+using ConstantReads = std::unordered_map<uint32_t, Interval>;
 
 class LaunchState {
  public:
@@ -58,6 +69,9 @@ class LaunchState {
     return (reported_kinds_ >> static_cast<uint32_t>(kind) & 1) != 0;
   }
 
+  void add_constant_reads(const ConstantReads& reads);
+  const ConstantReads& constant_reads() const { return constant_reads_; }
+
   const Regions& regions;
   const OperationRef operation;
   const engine::Launch& launch;
@@ -68,6 +82,8 @@ class LaunchState {
 
  private:
   Journal& journal_;
+  std::mutex mutex_;
+  ConstantReads constant_reads_;
   std::atomic<uint32_t> reported_kinds_{0};
 };
 

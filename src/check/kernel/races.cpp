@@ -244,6 +244,35 @@ inline void RaceRules::remember(const ShadowPage& page, Planes& planes, uint32_t
   store(*vacant, record);
 }
 
+void RaceRules::check_exit(Shadow& shared_memory) {
+  for (const auto& page : shared_memory.pages()) {
+    for (const Planes* planes : {&page->reads, &page->writes}) {
+      for (uint32_t plane = 0; plane < planes->size(); ++plane) {
+        for (const Record record : std::span(planes->planes[plane], page->words)) {
+          if (record != 0 && format_.block(record) != order_.block()) check_visitor(record);
+        }
+      }
+    }
+  }
+}
+
+void RaceRules::check_visitor(Record record) {
+  const Site& site = launch_.facts->sites[format_.site(record)];
+  const uint32_t block = format_.block(record);
+  // A signal on an mbarrier is itself what orders the exit.
+  if ((is_strong(record) && site.op == ir::Op::Call) ||
+      order_.knows(0, {block, format_.actor(record), thread_of(record), format_.time(record)})) {
+    return;
+  }
+  launch_.note(Kind::UseAfterFree, site.origin, site.origin, [&](Finding& finding) {
+    finding.message = fmt::format("{} uses the shared memory of {}, which may have exited by then",
+                                  launch_.thread_name(block, thread_of(record)),
+                                  launch_.block_name(order_.block()));
+    finding.fix = "End the kernel with cluster.sync(), so that no block leaves too early.";
+    finding.places.push_back(launch_.facts->place(site.origin, "used"));
+  });
+}
+
 void RaceRules::report(Record old, Record record, bool is_read, uint32_t byte) {
   const Visit& visit = *current_.visit;
   const Site& site = launch_.facts->sites[format_.site(old)];

@@ -30,6 +30,8 @@ class RaceRules {
 
   // Checks the visit against what `shadow` remembers, and adds it.
   void visit(const Visit& visit, Shadow& shadow, Actor actor, bool is_strong);
+  // The block exits, and all that its threads knew is known to the first.
+  void check_exit(Shadow& shared_memory);
 
  private:
   // The access to one word that is being judged.
@@ -57,6 +59,7 @@ class RaceRules {
   bool pass_data_in_warp(Record old, bool is_read) const;
   void remember(const ShadowPage& page, Planes& planes, uint32_t word, Record record);
   uint32_t distance(Record a, Record b) const;
+  void check_visitor(Record record);
   void report(Record old, Record record, bool is_read, uint32_t byte);
 
   LaunchState& launch_;

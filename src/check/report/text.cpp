@@ -104,6 +104,8 @@ std::string summary(const Report& report) {
   if (count > 1) text += fmt::format(" ({})", kinds);
   if (report.hidden != 0)
     text += fmt::format("; {} hidden by filters or suppressions", report.hidden);
+  if (report.exit_status != 0)
+    text += fmt::format("; the program's exit status was {}", report.exit_status);
   if (count > kMostPrinted) text += fmt::format("; {} are shown, and --json has all", kMostPrinted);
   return text;
 }

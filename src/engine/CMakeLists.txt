@@ -25,7 +25,7 @@ foreach(source ${generator_sources})
   file(SHA1 ${source} hash)
   string(SHA1 generator_id ${generator_id}${hash})
 endforeach()
-set_source_files_properties(jit/cache.cpp PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(jit/encoding.cpp PROPERTIES COMPILE_DEFINITIONS
                                                      SOFTWARP_COMPILER_ID="${generator_id}")
 
 add_subdirectory(jit/compiler)

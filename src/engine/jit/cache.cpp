@@ -23,9 +23,9 @@ namespace fs = std::filesystem;
 
 constexpr uint64_t kDefaultSizeLimit = uint64_t{1} << 30;
 
-// Code is only valid for the CPU that it was made on, and the compiler that made it.
+// Code is only valid for the CPU that it was made on. The request names the compiler.
 uint64_t machine_key() {
-  std::string text = SOFTWARP_COMPILER_ID;
+  std::string text;
   for (const unsigned leaf : {1U, 7U, 0x80000001U}) {
     unsigned a = 0, b = 0, c = 0, d = 0;
     __get_cpuid_count(leaf, 0, &a, &b, &c, &d);

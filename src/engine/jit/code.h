@@ -120,7 +120,8 @@ inline Span usable_part(Span span) {
   return {span.begin + skipped, span.size - skipped - kSpanMargin, span.host + skipped};
 }
 
-// The bytes end with a checksum; what fails it, or is cut short, decodes to nothing.
+// A request is only read by the build that wrote it. The bytes end with a checksum; what fails it,
+// or is cut short, decodes to nothing.
 std::string encode(const ir::Kernel& kernel, const Specialization& specialization);
 std::string encode(const Image& image);
 std::optional<Request> decode_request(std::string_view bytes);

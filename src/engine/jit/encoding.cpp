@@ -115,7 +115,7 @@ class Reader {
 
 std::string encode(const ir::Kernel& kernel, const Specialization& specialization) {
   Writer writer;
-  writer(kernel, specialization);
+  writer(std::string(SOFTWARP_COMPILER_ID), kernel, specialization);
   return writer.finish();
 }
 
@@ -128,6 +128,9 @@ std::string encode(const Image& image) {
 std::optional<Request> decode_request(std::string_view bytes) {
   Reader reader(bytes);
   Request request;
+  std::string sender;
+  reader(sender);
+  if (sender != SOFTWARP_COMPILER_ID) return {};
   reader(request.kernel, request.specialization);
   return reader.succeeded() ? std::optional(std::move(request)) : std::nullopt;
 }

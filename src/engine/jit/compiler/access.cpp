@@ -33,7 +33,7 @@ class Emitter::Access {
         shape_(emitter.plan_.shape_of(in.operands[0])),
         result_(emitter.plan_.result_shape_of(in)),
         address_(emitter.read(in.operands[0])),
-        transfer_(b_, in, emitter.mask_) {
+        transfer_(b_, in, emitter.mask_, emitter.plan_.has_many_gathers) {
     for (size_t i = 1; i < in.operands.size(); ++i)
       transfer_.data.push_back(emitter.read_lanes(in.operands[i]));
   }
@@ -248,7 +248,8 @@ class Emitter::Access {
       return unless_slow(all_fit(positions),
                          [&] { return transfer_.by_lanes(host_, positions, in_.size); });
     };
-    if (in_.op == Op::Atomic || !begin_ || !e_.plan_.may_be_run[in_.operands[0].reg()])
+    if (in_.op == Op::Atomic || !begin_ || e_.plan_.has_many_gathers ||
+        !e_.plan_.may_be_run[in_.operands[0].reg()])
       return apart();
 
     // Where the analysis has lost track, the lanes often form one or two runs all the same.

@@ -99,6 +99,11 @@ Image compile(Request request, const std::string& dump_prefix) {
   module.setTargetTriple(triple);
   module.setDataLayout(triple.computeDataLayout());
   Image image = emit_kernel(plan, module, cpu.has_avx512);
+  // LLVM would clear the upper halves of the registers that it has just restored.
+  for (llvm::Function& function : module)
+    if (function.hasFnAttribute(kPreservesAll))
+      function.addFnAttr("target-features",
+                         (cpu.features.empty() ? "" : cpu.features + ",") + "-vzeroupper");
   link_object(
       generate_object(llvm::wrap(&module), cpu, ir::block_starts(plan.kernel).back(), dump_prefix),
       image);

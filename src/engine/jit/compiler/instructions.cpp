@@ -9,6 +9,30 @@ using ir::kWarpSize;
 using ir::Op;
 using ir::Width;
 
+namespace {
+
+// Saves every register around a runtime call. Spilling them in each access's slow path instead
+// would be most of a kernel's code, and most of the time to compile it.
+llvm::Function* preserving_caller(llvm::Module& module, llvm::FunctionType* type, size_t offset) {
+  const std::string name = "preserving_" + std::to_string(offset);
+  if (llvm::Function* known = module.getFunction(name)) return known;
+  auto* caller = llvm::Function::Create(type, llvm::GlobalValue::InternalLinkage, name, module);
+  caller->addFnAttr(kPreservesAll);
+  caller->addFnAttr(llvm::Attribute::NoUnwind);
+  caller->addFnAttr("disable-tail-calls", "true");
+  caller->addFnAttr("prefer-vector-width", "512");
+  caller->addFnAttr("min-legal-vector-width", "512");
+  LaneBuilder b(*caller, false);
+  std::vector<Value*> arguments;
+  for (llvm::Argument& argument : caller->args()) arguments.push_back(&argument);
+  b.CreateCall(type, b.load(b.getPtrTy(), b.at(arguments[0], offsetof(BlockState, calls) + offset)),
+               arguments);
+  b.CreateRetVoid();
+  return caller;
+}
+
+}  // namespace
+
 void Emitter::emit_instruction(const ir::Instruction& in) {
   if (ir::is_access(in.op)) return emit_access(in);
   if (ir::info_of(in.op).traits & ir::kCollective) return emit_collective(in);
@@ -60,9 +84,13 @@ LaneBuilder::Values Emitter::call_runtime(const ir::Instruction& in) {
   }
   std::vector<llvm::Type*> types;
   for (Value* argument : arguments) types.push_back(argument->getType());
-  b_.CreateCall(llvm::FunctionType::get(b_.getVoidTy(), types, false),
-                b_.load(b_.getPtrTy(), state_at(offsetof(BlockState, calls) + function)),
-                arguments);
+  auto* type = llvm::FunctionType::get(b_.getVoidTy(), types, false);
+  if (ir::is_access(in.op))
+    b_.CreateCall(preserving_caller(*function_.getParent(), type, function), arguments)
+        ->addFnAttr(llvm::Attribute::get(b_.getContext(), kPreservesAll));
+  else
+    b_.CreateCall(type, b_.load(b_.getPtrTy(), state_at(offsetof(BlockState, calls) + function)),
+                  arguments);
   Values results;
   for (size_t i = 0; i < in.results.size(); ++i)
     results.push_back(

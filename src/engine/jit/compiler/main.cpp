@@ -24,7 +24,8 @@ int main(int argc, char** argv) {
     const std::string input = argc == 2 ? read_all(STDIN_FILENO) : "";
     std::optional<Request> request = decode_request(input);
     if (!request)
-      throw std::runtime_error("softwarp-jit is run by Softwarp's libraries, not by hand");
+      throw std::runtime_error(
+          "softwarp-jit serves only the libraries that it was built with; install both again");
     const char* folder = std::getenv(kDumpVariable);
     const std::string dump_prefix = folder ? fmt::format("{}/{}", folder, getpid()) : "";
     if (folder) std::ofstream(dump_prefix + ".request") << input;

@@ -13,6 +13,7 @@ constexpr uint8_t kChangesBeforeWidening = 3;
 
 // LLVM's time grows faster than a function's size, so a long kernel becomes several.
 constexpr size_t kPartSize = 300;
+constexpr size_t kManyGathers = 96;
 
 bool suspends(const ir::Instruction& in) { return in.op == Op::Barrier || in.op == Op::Yield; }
 
@@ -217,6 +218,14 @@ void Plan::find_unsaved() {
 }
 
 void Plan::trace_gathers() {
+  size_t count = 0;
+  for (const ir::Block& block : kernel.blocks)
+    count += std::ranges::count_if(block.code, [&](const ir::Instruction& in) {
+      return (in.op == Op::Load || in.op == Op::Store) && in.operands[0].width == ir::Width::B64 &&
+             shape_of(in.operands[0]).is_vector();
+    });
+  has_many_gathers = count > kManyGathers;
+
   may_be_run.assign(kernel.registers.size(), true);
   const auto is_gathered = [&](ir::Value value) {
     return !value.is_constant && !may_be_run[value.reg()];

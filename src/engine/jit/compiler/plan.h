@@ -57,6 +57,8 @@ class Plan {
 
   // For each register, whether its lanes may be consecutive: they hold nothing that was gathered.
   std::vector<bool> may_be_run;
+  // With very many, each gets one path only, or they would take too long to compile.
+  bool has_many_gathers = false;
 
  private:
   bool infer_shapes(uint32_t block);

@@ -21,10 +21,11 @@ constexpr int64_t kSparsestStore = 4;
 
 }  // namespace
 
-Transfer::Transfer(LaneBuilder& builder, const ir::Instruction& in, Value* mask)
+Transfer::Transfer(LaneBuilder& builder, const ir::Instruction& in, Value* mask, bool is_terse)
     : b_(builder),
       in_(in),
       mask_(mask),
+      is_terse_(is_terse),
       size_(in.op == Op::Atomic ? ir::access_size(in) : in.size),
       count_(ir::access_size(in) / size_) {}
 
@@ -179,7 +180,7 @@ Value* Transfer::gather(Value* base, Value* offsets) {
   if (!b_.has_avx512) return one_by_one()[0];
   // Narrow elements come as words, where a span's margin allows reading past them.
   if (size_ < 4 && in_.space != ir::Space::Global) return one_by_one()[0];
-  if (in_.space != ir::Space::Global) return at_once()[0];
+  if (in_.space != ir::Space::Global || is_terse_) return at_once()[0];
   // A gather takes as long for few lanes as for all.
   Value* lanes = b_.CreateUnaryIntrinsic(llvm::Intrinsic::ctpop, mask_);
   return b_.choose(b_.CreateICmpUGT(lanes, b_.getInt32(kFewLanes)), at_once, one_by_one, false)[0];

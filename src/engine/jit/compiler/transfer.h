@@ -10,7 +10,7 @@ class Transfer {
  public:
   using Values = LaneBuilder::Values;
 
-  Transfer(LaneBuilder& builder, const ir::Instruction& in, Value* mask);
+  Transfer(LaneBuilder& builder, const ir::Instruction& in, Value* mask, bool is_terse);
 
   Transfer for_lanes(Value* mask) const {
     Transfer some = *this;
@@ -49,6 +49,7 @@ class Transfer {
   LaneBuilder& b_;
   const ir::Instruction& in_;
   Value* mask_;
+  bool is_terse_;   // short code matters more than quick code
   uint32_t size_;   // of an element
   uint32_t count_;  // of elements
 };

@@ -83,7 +83,11 @@ LaneBuilder::Values Emitter::call_runtime(const ir::Instruction& in) {
     function = offsetof(RuntimeCalls, access);
   }
   std::vector<llvm::Type*> types;
-  for (Value* argument : arguments) types.push_back(argument->getType());
+  for (Value*& argument : arguments) {
+    // LLVM takes a register to survive the call unless all 64 bits of it are an argument.
+    if (argument->getType()->isIntegerTy()) argument = b_.CreateZExt(argument, b_.getInt64Ty());
+    types.push_back(argument->getType());
+  }
   auto* type = llvm::FunctionType::get(b_.getVoidTy(), types, false);
   if (ir::is_access(in.op))
     b_.CreateCall(preserving_caller(*function_.getParent(), type, function), arguments)

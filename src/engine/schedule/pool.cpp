@@ -2,6 +2,7 @@
 
 #include <immintrin.h>
 #include <pthread.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <chrono>
@@ -32,6 +33,18 @@ bool spin_until(const Condition& condition) {
   return false;
 }
 
+// Linux tends to wake a thread on the CPU of its waker, and takes milliseconds to part two busy
+// ones.
+void move_away_from(int cpu) {
+  cpu_set_t allowed;
+  if (cpu < 0 || sched_getcpu() != cpu || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+    return;
+  cpu_set_t others = allowed;
+  CPU_CLR(cpu, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0)
+    sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
 // Held for a few instructions, so a sleep would cost far more than the wait.
 class SpinLock {
  public:
@@ -59,6 +72,7 @@ class Pool {
   }
 
   void share(SharedJob& job) {
+    job.owners_cpu_ = sched_getcpu();
     {
       const std::lock_guard lock(jobs_lock_);
       jobs_.push_back(&job);
@@ -109,6 +123,7 @@ class Pool {
       if (!spin_until([&] { return has_jobs_.load(); })) sleep();
       SharedJob* job = join();
       if (!job) continue;
+      move_away_from(job->owners_cpu_);
       job->work(number);
       withdraw(*job);
       --job->helpers_;  // the job may be gone after this

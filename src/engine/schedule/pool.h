@@ -22,6 +22,7 @@ class SharedJob {
  private:
   friend class Pool;
   std::atomic<uint32_t> helpers_ = 0;
+  int owners_cpu_ = -1;
 };
 
 // Starts a thread that takes none of the program's signals. Does nothing if the system has none.

@@ -47,7 +47,8 @@ TEST(Graphs, OneGraphSpansTwoGpus) {
     EXPECT_OK(cudaSetDevice(1));
     int* second = device_zero();
     cudaGraphNode_t copy = nullptr;
-    EXPECT_OK(cudaGraphAddMemcpyNode1D(&copy, graph, &node, 1, second, first, 4, cudaMemcpyDefault));
+    EXPECT_OK(
+        cudaGraphAddMemcpyNode1D(&copy, graph, &node, 1, second, first, 4, cudaMemcpyDefault));
     add_kernel(graph, kernel, second, {copy});
     EXPECT_OK(cudaSetDevice(0));
     run(graph, 50);
@@ -236,8 +237,8 @@ TEST(VirtualMemory, CountsAgainstTheCardAndCanBeReadOnly) {
   on_machine({{"SOFTWARP_MEMORY_LIMIT", "64M"}}, [] {
     constexpr size_t kSize = 40 * kMebibyte;
     const cudaKernel_t kernel = load();
-    const CUmemAllocationProp properties{CU_MEM_ALLOCATION_TYPE_PINNED, {},
-                                         {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+    const CUmemAllocationProp properties{
+        CU_MEM_ALLOCATION_TYPE_PINNED, {}, {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
     CUmemGenericAllocationHandle handle = 0;
     CUmemGenericAllocationHandle other = 0;
     EXPECT_OK(cuMemCreate(&handle, kSize, &properties, 0));

@@ -13,8 +13,12 @@ using Words = std::array<uint32_t, 4>;
 CUDA_RESOURCE_DESC numbered_array(bool is_layered = false) {
   EXPECT_OK(cudaFree(nullptr));
   const CUDA_ARRAY3D_DESCRIPTOR shape{
-      4, 3, is_layered ? 2U : 0U, CU_AD_FORMAT_UNSIGNED_INT32,
-      1, CUDA_ARRAY3D_SURFACE_LDST | (is_layered ? CUDA_ARRAY3D_LAYERED : 0U)};
+      4,
+      3,
+      is_layered ? 2U : 0U,
+      CU_AD_FORMAT_UNSIGNED_INT32,
+      1,
+      CUDA_ARRAY3D_SURFACE_LDST | (is_layered ? CUDA_ARRAY3D_LAYERED : 0U)};
   CUDA_RESOURCE_DESC resource{CU_RESOURCE_TYPE_ARRAY};
   EXPECT_OK(cuArray3DCreate(&resource.res.array.hArray, &shape));
   std::array<uint32_t, 24> words{};
@@ -32,7 +36,8 @@ CUDA_RESOURCE_DESC numbered_array(bool is_layered = false) {
   return resource;
 }
 
-uint64_t texture(const CUDA_RESOURCE_DESC& resource, const CUDA_RESOURCE_VIEW_DESC* view = nullptr) {
+uint64_t texture(const CUDA_RESOURCE_DESC& resource,
+                 const CUDA_RESOURCE_VIEW_DESC* view = nullptr) {
   const CUDA_TEXTURE_DESC sampling{.flags = CU_TRSF_READ_AS_INTEGER};
   CUtexObject object = 0;
   EXPECT_OK(cuTexObjectCreate(&object, &resource, &sampling, view));
@@ -72,8 +77,9 @@ TEST(Textures, OffsetsViewsAndQueries) {
               (Words{5, 6, 2, 1}));
 
     const CUDA_RESOURCE_DESC layers = numbered_array(true);
-    EXPECT_EQ(run(texture(layers), "txq.width.b32 v0, [o]; txq.height.b32 v1, [o];"
-                                   "txq.array_size.b32 v2, [o]; txq.num_mipmap_levels.b32 v3, [o];"),
+    EXPECT_EQ(run(texture(layers),
+                  "txq.width.b32 v0, [o]; txq.height.b32 v1, [o];"
+                  "txq.array_size.b32 v2, [o]; txq.num_mipmap_levels.b32 v3, [o];"),
               (Words{4, 3, 2, 1}));
     const CUDA_RESOURCE_VIEW_DESC last_as_bytes{CU_RES_VIEW_FORMAT_UINT_4X8, 4, 3, 2, 0, 0, 1, 1};
     EXPECT_EQ(run(texture(layers, &last_as_bytes),
@@ -97,9 +103,10 @@ TEST(Textures, AQueuedKernelKeepsItsObject) {
 TEST(Surfaces, ReductionsAndOtherSizes) {
   on_machine({}, [] {
     const uint64_t object = surface(numbered_array());
-    run(object, "mov.b32 r, %laneid; sured.b.add.2d.u32.trap [o, {0, 1}], r;"
-                "sured.b.max.2d.u32.clamp [o, {400, 1}], r; sured.b.or.2d.b32.zero [o, {16, 0}], r;"
-                "neg.s32 r, r; sured.b.min.2d.s32.trap [o, {4, 1}], r;");
+    run(object,
+        "mov.b32 r, %laneid; sured.b.add.2d.u32.trap [o, {0, 1}], r;"
+        "sured.b.max.2d.u32.clamp [o, {400, 1}], r; sured.b.or.2d.b32.zero [o, {16, 0}], r;"
+        "neg.s32 r, r; sured.b.min.2d.s32.trap [o, {4, 1}], r;");
     EXPECT_EQ(run(object, "suld.b.2d.v4.b32.trap {v0, v1, v2, v3}, [o, {0, 1}];"),
               (Words{4 + 496, 0U - 31, 6, 31}));
     EXPECT_EQ(run(object, "suld.b.2d.b8.trap {v0}, [o, {5, 1}]; suq.width.b32 v1, [o];"),

@@ -1,6 +1,6 @@
-// A scenario is a function that the program runs when it is given its name. A comment before it says
-// what `softwarp check` must find: `// expect: KIND` or `// expect: clean`. For a finding, each line
-// that ends in `// <- NAME` must be among its locations.
+// A scenario is a function that the program runs when it is given its name. A comment before it
+// says what `softwarp check` must find: `// expect: KIND` or `// expect: clean`. For a finding,
+// each line that ends in `// <- NAME` must be among its locations.
 #pragma once
 
 #include <cstdio>
@@ -9,9 +9,9 @@
 
 inline std::map<std::string, void (*)()> scenarios;
 
-#define SCENARIO(name)                                                  \
-  void name();                                                          \
-  const bool has_##name = scenarios.emplace(#name, name).second;        \
+#define SCENARIO(name)                                           \
+  void name();                                                   \
+  const bool has_##name = scenarios.emplace(#name, name).second; \
   void name()
 
 // Device memory, filled with zeros unless it is to stay unwritten.

@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t kFormsPerModule = 64;
 constexpr int kMismatchesShown = 3;
-constexpr const char *kUsage = R"(usage: isa_check [OPTION...] FILE           check against FILE
+constexpr const char* kUsage = R"(usage: isa_check [OPTION...] FILE           check against FILE
        isa_check [OPTION...] --record FILE  write FILE
        isa_check [OPTION...] --show FILE    print the inputs and results in FILE
        isa_check [OPTION...] --ptx          print the kernels
@@ -32,11 +32,11 @@ struct Options {
   size_t every = 1;
 };
 
-Options parse_options(const std::vector<std::string> &args) {
+Options parse_options(const std::vector<std::string>& args) {
   const std::regex number(R"(\d{1,19})");
   Options options;
   for (size_t i = 0; i < args.size(); ++i) {
-    const std::string &arg = args[i];
+    const std::string& arg = args[i];
     const bool has_value = i + 1 < args.size();
     if (arg == "--record")
       options.mode = Mode::Record;
@@ -57,23 +57,21 @@ Options parse_options(const std::vector<std::string> &args) {
     else
       throw std::runtime_error(kUsage);
   }
-  if (options.file.empty() != (options.mode == Mode::Ptx))
-    throw std::runtime_error(kUsage);
+  if (options.file.empty() != (options.mode == Mode::Ptx)) throw std::runtime_error(kUsage);
   return options;
 }
 
-void require(CUresult result, const std::string &step) {
-  if (result == CUDA_SUCCESS)
-    return;
-  const char *name = nullptr;
+void require(CUresult result, const std::string& step) {
+  if (result == CUDA_SUCCESS) return;
+  const char* name = nullptr;
   cuGetErrorName(result, &name);
   throw std::runtime_error(step + " failed: " + (name ? name : std::to_string(result)));
 }
 
 // Runs forms on device 0. A form that the driver cannot compile fails only itself.
 class Runner {
-public:
-  explicit Runner(const std::vector<Form> &forms) : forms_(forms) {
+ public:
+  explicit Runner(const std::vector<Form>& forms) : forms_(forms) {
     require(cuInit(0), "cuInit");
     require(cuDeviceGet(&device_, 0), "cuDeviceGet");
     CUcontext context;
@@ -83,8 +81,8 @@ public:
     require(cuMemAlloc(&out_, kMaxOperands * kRows * sizeof(Bits)), "cuMemAlloc");
     require(cuMemAlloc(&cells_, kRows * kCellBytes), "cuMemAlloc");
   }
-  Runner(const Runner &) = delete;
-  Runner &operator=(const Runner &) = delete;
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
   ~Runner() {
     batch_.reset();
     cuDevicePrimaryCtxRelease(device_);
@@ -100,23 +98,21 @@ public:
   }
 
   // Call with ascending indices: a module serves the forms that follow the one it was made for.
-  Values run(size_t index, const Values &inputs) {
+  Values run(size_t index, const Values& inputs) {
     try {
       if (index >= batch_end_) {
         batch_end_ = std::min(index + kFormsPerModule, forms_.size());
         batch_ = load(index, batch_end_);
       }
-      if (batch_)
-        return launch(batch_, index, inputs);
-    } catch (const std::runtime_error &) {
-      if (faulted())
-        throw;
-      batch_.reset(); // the rest of this batch gets one module for each form
+      if (batch_) return launch(batch_, index, inputs);
+    } catch (const std::runtime_error&) {
+      if (faulted()) throw;
+      batch_.reset();  // the rest of this batch gets one module for each form
     }
     return launch(load(index, index + 1), index, inputs);
   }
 
-private:
+ private:
   struct Unload {
     void operator()(CUmodule module) const { cuModuleUnload(module); }
   };
@@ -129,11 +125,11 @@ private:
     return Module(module);
   }
 
-  Values launch(const Module &module, size_t index, const Values &inputs) {
-    const Form &form = forms_[index];
-    Values outputs(form.outputs.size() * kRows, 0xcdcdcdcdcdcdcdcd); // shows a missing store
+  Values launch(const Module& module, size_t index, const Values& inputs) {
+    const Form& form = forms_[index];
+    Values outputs(form.outputs.size() * kRows, 0xcdcdcdcdcdcdcdcd);  // shows a missing store
     const size_t output_bytes = outputs.size() * sizeof(Bits);
-    void *params[] = {&in_, &out_, &cells_};
+    void* params[] = {&in_, &out_, &cells_};
     CUfunction kernel;
     require(cuModuleGetFunction(&kernel, module.get(), kernel_name(index).c_str()),
             "cuModuleGetFunction");
@@ -148,7 +144,7 @@ private:
     return outputs;
   }
 
-  const std::vector<Form> &forms_;
+  const std::vector<Form>& forms_;
   CUdevice device_ = 0;
   CUdeviceptr in_ = 0, out_ = 0, cells_ = 0;
   Module batch_;
@@ -156,20 +152,19 @@ private:
 };
 
 // One row as text, for example " a=3f800000(1) b=00000007".
-std::string describe(const std::vector<Operand> &operands, const Values &values, int row) {
+std::string describe(const std::vector<Operand>& operands, const Values& values, int row) {
   std::ostringstream text;
   for (size_t i = 0; i < operands.size(); ++i) {
-    const Type &type = operands[i].type;
+    const Type& type = operands[i].type;
     const Bits value = values[i * kRows + row];
     text << ' ' << operands[i].name << '=' << std::hex << std::setfill('0')
          << std::setw(type.kind == Kind::Pred ? 1 : type.bits() / 4) << value;
-    if (type.kind == Kind::Float && type.lanes == 1)
-      text << '(' << type.decode(value) << ')';
+    if (type.kind == Kind::Float && type.lanes == 1) text << '(' << type.decode(value) << ')';
   }
   return text.str();
 }
 
-void compare(const Form &form, const Values &inputs, const Values &got, const Values &want) {
+void compare(const Form& form, const Values& inputs, const Values& got, const Values& want) {
   std::string shown;
   int wrong = 0;
   for (int row = 0; row < kRows; ++row)
@@ -181,8 +176,8 @@ void compare(const Form &form, const Values &inputs, const Values &got, const Va
                              " inputs give another result" + shown);
 }
 
-void show(const std::vector<Form> &forms, const Vectors &vectors) {
-  for (const Form &form : forms) {
+void show(const std::vector<Form>& forms, const Vectors& vectors) {
+  for (const Form& form : forms) {
     const Values inputs = make_inputs(form, vectors.seed());
     const Values outputs = vectors.find(form, inputs);
     std::cout << form.line << '\n';
@@ -192,14 +187,12 @@ void show(const std::vector<Form> &forms, const Vectors &vectors) {
   }
 }
 
-int run(const Options &options) {
+int run(const Options& options) {
   std::vector<Form> forms;
   size_t count = 0;
-  for (Form &form : read_forms(options.table, options.only))
-    if (count++ % options.every == 0)
-      forms.push_back(std::move(form));
-  if (forms.empty())
-    throw std::runtime_error("no form in " + options.table + " is selected");
+  for (Form& form : read_forms(options.table, options.only))
+    if (count++ % options.every == 0) forms.push_back(std::move(form));
+  if (forms.empty()) throw std::runtime_error("no form in " + options.table + " is selected");
   if (options.mode == Mode::Ptx) {
     std::cout << module_text(forms, 0, forms.size());
     return 0;
@@ -216,7 +209,7 @@ int run(const Options &options) {
   Runner runner(forms);
   size_t passed = 0;
   for (size_t index = 0; index < forms.size(); ++index) {
-    const Form &form = forms[index];
+    const Form& form = forms[index];
     const Values inputs = make_inputs(form, vectors.seed());
     try {
       const Values got = runner.run(index, inputs);
@@ -225,7 +218,7 @@ int run(const Options &options) {
       else
         compare(form, inputs, got, vectors.find(form, inputs));
       ++passed;
-    } catch (const std::runtime_error &error) {
+    } catch (const std::runtime_error& error) {
       std::cout << "FAIL " << form.line << "\n  " << error.what() << std::endl;
       if (runner.faulted()) {
         std::cout << "The forms after this fault cannot run, and count as failed.\n";
@@ -233,18 +226,17 @@ int run(const Options &options) {
       }
     }
   }
-  if (recording)
-    vectors.write(options.file, runner.device_name());
+  if (recording) vectors.write(options.file, runner.device_name());
   std::cout << passed << " passed, " << forms.size() - passed << " failed\n";
   return passed == forms.size() ? 0 : 1;
 }
 
-} // namespace
+}  // namespace
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
   try {
     return run(parse_options({argv + 1, argv + argc}));
-  } catch (const std::exception &error) {
+  } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 1;
   }

@@ -31,7 +31,8 @@ llvm::Type* LaneBuilder::vector_type(ir::Width width) {
 
 Value* LaneBuilder::constant_lanes(llvm::Type* element, const Pattern& values) {
   std::vector<llvm::Constant*> lanes;
-  for (const int64_t value : values) lanes.push_back(llvm::ConstantInt::get(element, value, true, true));
+  for (const int64_t value : values)
+    lanes.push_back(llvm::ConstantInt::get(element, value, true, true));
   return llvm::ConstantVector::get(lanes);
 }
 
@@ -46,7 +47,8 @@ Value* LaneBuilder::first_lane(Value* mask) {
 }
 
 Value* LaneBuilder::last_lane(Value* mask) {
-  return CreateXor(CreateBinaryIntrinsic(llvm::Intrinsic::ctlz, mask, getTrue()), ir::kWarpSize - 1);
+  return CreateXor(CreateBinaryIntrinsic(llvm::Intrinsic::ctlz, mask, getTrue()),
+                   ir::kWarpSize - 1);
 }
 
 Value* LaneBuilder::slice(Value* vector, uint32_t first, uint32_t count) {
@@ -68,9 +70,13 @@ Value* LaneBuilder::concatenate(std::vector<Value*> parts) {
   return parts[0];
 }
 
-Held LaneBuilder::hold_vector(ir::Width width, Value* vector) { return {&kVectorForm, width, {vector}}; }
+Held LaneBuilder::hold_vector(ir::Width width, Value* vector) {
+  return {&kVectorForm, width, {vector}};
+}
 
-Held LaneBuilder::hold_uniform(ir::Width width, Value* scalar) { return {&kUniformForm, width, {scalar}}; }
+Held LaneBuilder::hold_uniform(ir::Width width, Value* scalar) {
+  return {&kUniformForm, width, {scalar}};
+}
 
 Value* LaneBuilder::expand(const Held& held) {
   if (held.is_vector()) return held.bases[0];
@@ -79,7 +85,8 @@ Value* LaneBuilder::expand(const Held& held) {
   std::vector<Value*> groups(form.groups);
   for (uint32_t group = 0; group < form.groups; ++group)
     groups[group] = CreateVectorSplat(ir::kWarpSize / form.groups, held.bases[group]);
-  Value* lanes = CreateAdd(concatenate(groups), constant_lanes(scalar_type(held.width), form.pattern));
+  Value* lanes =
+      CreateAdd(concatenate(groups), constant_lanes(scalar_type(held.width), form.pattern));
   if (!form.jump) return lanes;
   return CreateSelect(to_flags(held.wrapped), CreateAdd(lanes, number(lanes, form.jump)), lanes);
 }
@@ -120,7 +127,8 @@ llvm::AllocaInst* LaneBuilder::variable(llvm::Type* type) {
 }
 
 void LaneBuilder::branch_likely(Value* condition, BasicBlock* likely, BasicBlock* unlikely) {
-  CreateCondBr(condition, likely, unlikely, llvm::MDBuilder(getContext()).createLikelyBranchWeights());
+  CreateCondBr(condition, likely, unlikely,
+               llvm::MDBuilder(getContext()).createLikelyBranchWeights());
 }
 
 LaneBuilder::Values LaneBuilder::choose(Value* condition, const Arm& then, const Arm& otherwise,

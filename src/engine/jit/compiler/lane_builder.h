@@ -62,7 +62,9 @@ class LaneBuilder : public llvm::IRBuilder<llvm::InstSimplifyFolder> {
   // Of what does not change while the function runs.
   Value* load_fixed(llvm::Type* type, Value* pointer);
   llvm::AllocaInst* variable(llvm::Type* type);
-  Value* get(llvm::AllocaInst* variable) { return CreateLoad(variable->getAllocatedType(), variable); }
+  Value* get(llvm::AllocaInst* variable) {
+    return CreateLoad(variable->getAllocatedType(), variable);
+  }
 
   BasicBlock* new_block() { return BasicBlock::Create(getContext(), "", &function_); }
   void branch_likely(Value* condition, BasicBlock* likely, BasicBlock* unlikely);
@@ -72,7 +74,8 @@ class LaneBuilder : public llvm::IRBuilder<llvm::InstSimplifyFolder> {
   Values choose(Value* condition, const Arm& then, const Arm& otherwise, bool is_likely = true);
   // A loop over the lanes of a mask that is not empty, lowest first.
   void for_each_lane(Value* mask, const std::function<void(Value* lane)>& body);
-  // Puts a vector on the stack. The function that it gives reads one lane, as `for_each_lane` needs.
+  // Puts a vector on the stack. The function that it gives reads one lane, as `for_each_lane`
+  // needs.
   std::function<Value*(Value* lane)> lane_reader(Value* vector, uint32_t slot);
   Value* spill_slot(uint32_t slot) { return at(spills_, size_t{slot} * kOperandStride); }
   // Calls an AVX-512 intrinsic on each half of some vectors of floats.

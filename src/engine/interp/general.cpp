@@ -1,4 +1,4 @@
-// Special registers, addresses, fences and intrinsics.
+// Addresses, fences and intrinsics.
 #include <algorithm>
 #include <atomic>
 #include <cstring>
@@ -44,21 +44,6 @@ void set_result(const Code& code, const Frame& frame, const Function& value_of) 
 
 void set_uniform(const Code& code, const Frame& frame, uint64_t value) {
   set_result(code, frame, [=](uint32_t) { return value; });
-}
-
-void read_special(const Code& code, const Frame& frame) {
-  const ir::Special special = code.instruction->special;
-  if (special <= ir::Special::ThreadZ) {
-    const uint16_t* indices = frame.block->thread_indices(static_cast<int>(special), frame.warp);
-    set_result(code, frame, [=](uint32_t lane) { return indices[lane]; });
-  } else if (special == ir::Special::Lane) {
-    set_result(code, frame, [](uint32_t lane) { return lane; });
-  } else {
-    set_uniform(code, frame,
-                special == ir::Special::Warp
-                    ? frame.warp
-                    : frame.block->state().specials[static_cast<size_t>(special)]);
-  }
 }
 
 void address_of(const Code& code, const Frame& frame) {
@@ -109,8 +94,6 @@ void copy_lanes(std::byte* to, const std::byte* from, ir::Width width, uint32_t 
 
 Handler general_handler(const ir::Instruction& instruction) {
   switch (instruction.op) {
-    case ir::Op::ReadSpecial:
-      return read_special;
     case ir::Op::AddressOf:
       return address_of;
     case ir::Op::ActiveMask:

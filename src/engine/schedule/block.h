@@ -52,7 +52,7 @@ class Block final : public Registers {
   const ir::Kernel& kernel() const;
   [[gnu::always_inline]] const BlockState& state() const { return link_.state; }
   const void* lanes(uint32_t warp, ir::Value value) const override;
-  const uint16_t* thread_indices(int dimension, uint32_t warp) const {
+  [[gnu::always_inline]] const uint16_t* thread_indices(int dimension, uint32_t warp) const {
     return &thread_indices_[dimension][warp * ir::kWarpSize];
   }
   std::byte* scratch(size_t size) { return scratch_.reserve(size); }

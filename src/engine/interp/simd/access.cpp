@@ -1,4 +1,5 @@
-// Loads and stores whose lanes all stay in one span. The rest go a lane at a time.
+// What reads the block: special registers, and loads and stores whose lanes all stay in one span.
+// The rest go a lane at a time.
 #include "engine/interp/simd/lanes.h"
 #include "engine/schedule/block.h"
 
@@ -64,6 +65,15 @@ template <class Element>
   return true;
 }
 
+// A miss stalls the interpreter, as the next access is too many instructions away to overlap it.
+template <class Element>
+[[gnu::always_inline]] inline void prefetch_after(const std::byte* run) {
+  constexpr size_t kRunsAhead = 3;
+  constexpr size_t kRunSize = sizeof(Vector<Element>);
+  for (size_t line = 0; line < kRunSize; line += 64)
+    __builtin_prefetch(run + kRunsAhead * kRunSize + line);
+}
+
 // Without AVX-512, masked accesses exist only for these.
 template <class Element>
 constexpr bool kCanMask = sizeof(Element) >= 4;
@@ -97,6 +107,7 @@ template <class Address, class Element>
       set_result(code, frame, Vector<Bits>(read<Element>(reach.base + i * sizeof(Element))), i);
   } else if (is_consecutive(reach, frame.mask, sizeof(Element), start) &&
              (kCanMask<Element> || frame.mask == ir::kAllLanes)) {
+    prefetch_after<Element>(reach.base);
     if (frame.mask == ir::kAllLanes)
       elements = read<Vector<Element>>(reach.base);
     else if constexpr (kCanMask<Element>)
@@ -122,6 +133,7 @@ template <class Address, class Element>
     return access_by_lanes(code, frame);
   if (int start = 0; count == 1 && is_consecutive(reach, frame.mask, sizeof(Element), start)) {
     const Vector<Element> elements = convert<Element>(operand<Bits>(code, frame, 1));
+    prefetch_after<Element>(reach.base);
     if (frame.mask == ir::kAllLanes) {
       __builtin_memcpy(reach.base, &elements, sizeof elements);
       return;
@@ -190,6 +202,20 @@ template <class Bits>
   set_result(code, frame, Vector<Bits>(read<Bits>(state.parameters + offset)));
 }
 
+template <class Bits>
+[[gnu::flatten]] void run_special(const Code& code, const Frame& frame) {
+  const ir::Special special = code.instruction->special;
+  Vector<Bits> lanes = convert<Bits>(kLane);
+  if (special <= ir::Special::ThreadZ)
+    lanes = convert<Bits>(read<Vector<uint16_t>>(reinterpret_cast<const std::byte*>(
+        frame.block->thread_indices(static_cast<int>(special), frame.warp))));
+  else if (special != ir::Special::Lane)
+    lanes = static_cast<Bits>(special == ir::Special::Warp
+                                  ? frame.warp
+                                  : frame.block->state().specials[static_cast<size_t>(special)]);
+  set_result(code, frame, lanes);
+}
+
 template <class Address>
 Handler handler_for(const ir::Instruction& in) {
   const bool is_signed = in.type == ir::Type::S32;
@@ -206,6 +232,8 @@ Handler handler_for(const ir::Instruction& in) {
 }  // namespace
 
 Handler access_handler(const ir::Instruction& in) {
+  if (in.op == ir::Op::ReadSpecial)
+    return in.results[0].width == ir::Width::B64 ? run_special<uint64_t> : run_special<uint32_t>;
   const bool is_shared = in.space == ir::Space::Shared || in.space == ir::Space::Cluster;
   if (in.op == ir::Op::Atomic) {
     const bool is_count =

@@ -127,7 +127,8 @@ TEST(Graphs, StaleAndForeignHandlesAreRefused) {
     EXPECT_OK(cudaGraphChildGraphNodeGetGraph(holder, &inner));
     EXPECT_EQ(cudaGraphDestroy(inner), cudaErrorInvalidValue);
     EXPECT_EQ(cudaGraphAddEmptyNode(nullptr, graph, nullptr, 0), cudaErrorInvalidValue);
-    EXPECT_EQ(cudaGraphLaunch(reinterpret_cast<cudaGraphExec_t>(graph), 0), cudaErrorInvalidValue);
+    EXPECT_EQ(cudaGraphLaunch(reinterpret_cast<cudaGraphExec_t>(graph), nullptr),
+              cudaErrorInvalidValue);
     EXPECT_OK(cudaGraphDestroyNode(holder));
     EXPECT_EQ(cudaGraphGetNodes(inner, nullptr, &count), cudaErrorInvalidValue);
     EXPECT_OK(cudaGraphDestroy(graph));

@@ -93,6 +93,26 @@ void transfer(const Code& code, const Frame& frame, uint32_t lane, Block::Target
   }
 }
 
+// With AVX, an aligned move of 16 bytes is atomic.
+void copy_whole(std::byte* to, std::byte* from, uint32_t size) {
+  using Whole = uint64_t __attribute__((vector_size(16)));
+  for (uint32_t at = 0; at + sizeof(Whole) <= size; at += sizeof(Whole))
+    *reinterpret_cast<volatile Whole*>(to + at) = *reinterpret_cast<volatile Whole*>(from + at);
+  if (size >= sizeof(Whole)) return;
+  const uint64_t bits =
+      with_element(size, from, [](auto& cell) -> uint64_t { return std::atomic_ref(cell).load(); });
+  with_element(size, to,
+               [&](auto& cell) { std::atomic_ref(cell).store(bits, std::memory_order_release); });
+}
+
+void transfer_whole(const Code& code, const Frame& frame, uint32_t lane, std::byte* host,
+                    uint32_t size) {
+  alignas(16) std::byte copy[64];
+  if (code.op == ir::Op::Load) copy_whole(copy, host, size);
+  transfer(code, frame, lane, {copy, ir::Space::Global});
+  if (code.op == ir::Op::Store) copy_whole(host, copy, size);
+}
+
 }  // namespace
 
 void access_by_lanes(const Code& code, const Frame& frame) {
@@ -107,7 +127,10 @@ void access_by_lanes(const Code& code, const Frame& frame) {
     const Block::Target target = frame.block->resolve({code.pc, frame.warp, lane}, in.space,
                                                       address, size, size, access_kind(in.op));
     if (in.op != ir::Op::Atomic) {
-      transfer(code, frame, lane, target);
+      if (target.space == ir::Space::Global && ir::must_not_tear(in))
+        transfer_whole(code, frame, lane, target.host, size);
+      else
+        transfer(code, frame, lane, target);
       continue;
     }
     const uint64_t value = get(frame, code.operands[code.operand_count - 1], width, lane);

@@ -69,6 +69,24 @@ TEST_P(Engines, StopsAnEndlessLoopAtTheTimeout) {
   expect_fault(FaultKind::Timeout, "timeout", 1, 32);
 }
 
+TEST_P(Engines, AVolatileVectorDoesNotTear) {
+  const Value round = b.copy(imm64(0));
+  b.repeat_until([&] {
+    const Value first = b.fresh(Width::B64);
+    const Value second = b.fresh(Width::B64);
+    b.access(Op::Store, Type::U64, 8, {Space::Global, base}, {}, {round, round}).order =
+        Order::Volatile;
+    b.access(Op::Load, Type::U64, 8, {Space::Global, base}, {first, second}, {}).order =
+        Order::Volatile;
+    b.when(b.ne(first, second), [&] { b.store(4, word(imm32(8)), imm32(1)); });
+    b.assign(round, b.add(round, imm64(1)));
+    return b.eq(round, imm64(100'000));
+  });
+  EXPECT_FALSE(run(4, 1));
+  EXPECT_EQ(buffer.words[0], 99'999);
+  EXPECT_EQ(buffer.words[8], 0);
+}
+
 // Each thread of the grid waits for the next one, which runs later.
 class Relay : public Engines {
  protected:

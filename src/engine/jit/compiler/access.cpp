@@ -57,6 +57,7 @@ class Emitter::Access {
         (in_.op == Op::Atomic &&
          (in_.space == Space::Local || (in_.space == Space::Generic && ir::is_float(in_.type)))))
       return slow();
+    if (ir::must_not_tear(in_)) return slow();
     find_span();
     if (in_.space == Space::Local) return local();
     const bool is_aligned =

@@ -5,8 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <filesystem>
+
+#include "support/environment.h"
 
 namespace softwarp {
 namespace fs = std::filesystem;
@@ -22,14 +23,10 @@ fs::path own_file() {
 }
 
 fs::path cache_root() {
-  const auto variable = [](const char* name) {
-    const char* value = std::getenv(name);
-    return fs::path(value ? value : "");
-  };
-  if (auto path = variable("SOFTWARP_CACHE_DIR"); !path.empty()) return path;
+  if (fs::path path = variable("SOFTWARP_CACHE_DIR"); !path.empty()) return path;
   for (const char* name : {"CUDA_CACHE_PATH", "XDG_CACHE_HOME"})
-    if (auto path = variable(name); !path.empty()) return path / "softwarp";
-  if (auto path = variable("HOME"); !path.empty()) return path / ".cache" / "softwarp";
+    if (fs::path path = variable(name); !path.empty()) return path / "softwarp";
+  if (fs::path path = variable("HOME"); !path.empty()) return path / ".cache" / "softwarp";
   return {};
 }
 

@@ -1,0 +1,13 @@
+// Where CUDA toolkits may be.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace softwarp {
+
+// The folders that exist among these, best first: CUDA_HOME and CUDA_PATH, those of ptxas and nvcc
+// on PATH, the usual places, and the toolkit that was installed with Softwarp or that built it.
+std::vector<std::string> toolkit_folders();
+
+}  // namespace softwarp

@@ -47,10 +47,14 @@ void add_object(std::vector<Unit>& units, std::string_view bytes, const std::str
     return;
   }
   const ElfFile elf = read_elf(bytes);
+  std::uint64_t total = 0;
   for (const Section& section : elf.sections) {
     const bool relocatable = section.name == "__nv_relfatbin";
-    if (relocatable || section.name == ".nv_fatbin")
-      add_fatbins(units, elf.contents(section), {member, relocatable});
+    if (!relocatable && section.name != ".nv_fatbin") continue;
+    const std::string_view contents = elf.contents(section);
+    total += contents.size();
+    if (total > bytes.size()) throw FormatError("the ELF file's sections overlap");
+    add_fatbins(units, contents, {member, relocatable});
   }
 }
 

@@ -4,6 +4,8 @@
 #include <lz4.h>
 #include <zstd.h>
 
+#include <cstring>
+
 #include "binary/bytes.h"
 
 namespace softwarp::binary {
@@ -49,6 +51,7 @@ constexpr std::uint64_t kBlackwellCubin = 0x1000000;  // nvcc sets it from sm_10
 
 constexpr std::size_t kAlignment = 8;
 constexpr std::size_t kLz4BestRatio = 255;
+constexpr std::size_t kZstdBestRatio = ZSTD_BLOCKSIZE_MAX / 4;  // a block of one repeated byte
 
 std::string_view extent_of(std::string_view bytes) {
   if (!is_fatbin(bytes)) throw FormatError("a fatbin does not start with its magic number");
@@ -94,9 +97,7 @@ std::string decompress(const Image& image) {
   };
   // A claim that the payload cannot honour is refused before memory is spent on it.
   const bool is_zstd = image.compression == Compression::zstd;
-  const auto bound = is_zstd ? ZSTD_getFrameContentSize(packed.data(), packed.size())
-                             : packed.size() * kLz4BestRatio;
-  if (bound == ZSTD_CONTENTSIZE_ERROR || size > bound) throw damaged();
+  if (size > packed.size() * (is_zstd ? kZstdBestRatio : kLz4BestRatio)) throw damaged();
 
   std::string plain(size, '\0');
   const std::size_t written =

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 #include <sched.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cstdlib>
+#include <fstream>
 #include <string_view>
 
 #include "support/message.h"
@@ -30,6 +32,16 @@ std::optional<T> number(const char* name) {
   return {};
 }
 
+// A container often sees all of the host's CPUs, but has the time of only a few.
+uint32_t usable_cpus() {
+  cpu_set_t cpus;
+  const uint32_t visible = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+  uint64_t quota = 0;
+  uint64_t period = 0;
+  std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period;  // "max" without a limit
+  return period == 0 ? visible : std::clamp<uint64_t>((quota + period - 1) / period, 1, visible);
+}
+
 Settings read_settings() {
   Settings result;
   const std::string_view engine = variable("SOFTWARP_ENGINE");
@@ -41,8 +53,7 @@ Settings read_settings() {
     say(fmt::format("SOFTWARP_ENGINE={} is ignored: choose auto, jit or interp", engine));
 
   result.threads = std::min(number<uint32_t>("SOFTWARP_THREADS").value_or(0), kMaxThreads);
-  if (cpu_set_t cpus; result.threads == 0)
-    result.threads = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+  if (result.threads == 0) result.threads = usable_cpus();
   result.timeout_seconds = number<double>("SOFTWARP_TIMEOUT").value_or(0);
   result.schedule_seed = number<uint64_t>("SOFTWARP_SCHEDULE_SEED");
   return result;

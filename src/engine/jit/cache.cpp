@@ -9,10 +9,13 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
 #include <vector>
 
+#include "engine/jit/descriptor.h"
 #include "engine/jit/helper.h"
 #include "support/paths.h"
 
@@ -24,21 +27,20 @@ namespace fs = std::filesystem;
 constexpr uint64_t kDefaultSizeLimit = uint64_t{1} << 30;
 
 // Code is only valid for the CPU that it was made on. The request names the compiler.
-uint64_t machine_key() {
+std::string describe_cpu() {
   std::string text;
   for (const unsigned leaf : {1U, 7U, 0x80000001U}) {
     unsigned a = 0, b = 0, c = 0, d = 0;
     __get_cpuid_count(leaf, 0, &a, &b, &c, &d);
     text += fmt::format(" {} {} {} {}", a, leaf == 7 ? b : 0, c, d);  // leaf 1's b names the core
   }
-  text += __builtin_cpu_supports("avx512f") ? " wide " : " narrow ";
-  if (const char* cpu = std::getenv(kCpuVariable)) text += cpu;
-  return XXH3_64bits(text.data(), text.size());
+  return text + (__builtin_cpu_supports("avx512f") ? " wide " : " narrow ");
 }
 
 void trim(const fs::path& folder) {
   const char* setting = std::getenv(kSizeVariable);
-  const uint64_t limit = setting ? std::strtoull(setting, nullptr, 10) : kDefaultSizeLimit;
+  uint64_t limit = kDefaultSizeLimit;
+  if (setting) std::from_chars(setting, setting + std::strlen(setting), limit);
   struct Entry {
     std::pair<time_t, long> used;
     uint64_t size;
@@ -64,13 +66,16 @@ std::string cache_path(std::string_view request) {
   if (disabled && std::string_view(disabled) == "1") return {};
   const std::string folder = cache_directory("kernels");
   if (folder.empty()) return {};
-  static const uint64_t machine = machine_key();
-  const XXH128_hash_t hash = XXH3_128bits_withSeed(request.data(), request.size(), machine);
+  static const std::string& cpu = *new std::string(describe_cpu());
+  const char* chosen = std::getenv(kCpuVariable);
+  const std::string machine = cpu + (chosen ? chosen : "");
+  const XXH128_hash_t hash = XXH3_128bits_withSeed(request.data(), request.size(),
+                                                   XXH3_64bits(machine.data(), machine.size()));
   return fmt::format("{}/{:016x}{:016x}", folder, hash.high64, hash.low64);
 }
 
 std::string read_cache_entry(const std::string& path) {
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
   if (file < 0) return {};
   std::string bytes = read_all(file);
   futimens(file, nullptr);
@@ -86,24 +91,6 @@ void write_cache_entry(const std::string& path, std::string_view bytes) {
   if (close(file) != 0 || !is_written || rename(partial.c_str(), path.c_str()) != 0)
     unlink(partial.c_str());
   trim(fs::path(path).parent_path());
-}
-
-std::string read_all(int descriptor) {
-  std::string bytes;
-  char buffer[1 << 14];
-  for (ssize_t count = 0;
-       (count = TEMP_FAILURE_RETRY(read(descriptor, buffer, sizeof buffer))) > 0;)
-    bytes.append(buffer, count);
-  return bytes;
-}
-
-bool write_all(int descriptor, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = TEMP_FAILURE_RETRY(write(descriptor, bytes.data(), bytes.size()));
-    if (count <= 0) return false;
-    bytes.remove_prefix(count);
-  }
-  return true;
 }
 
 }  // namespace softwarp::engine::jit

@@ -15,8 +15,4 @@ std::string read_cache_entry(const std::string& path);
 // Writes all of it or nothing, and drops the least recently used entries beyond the size limit.
 void write_cache_entry(const std::string& path, std::string_view bytes);
 
-// What a descriptor holds from its position on.
-std::string read_all(int descriptor);
-bool write_all(int descriptor, std::string_view bytes);
-
 }  // namespace softwarp::engine::jit

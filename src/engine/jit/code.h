@@ -120,11 +120,11 @@ inline Span usable_part(Span span) {
   return {span.begin + skipped, span.size - skipped - kSpanMargin, span.host + skipped};
 }
 
-// A request is only read by the build that wrote it. The bytes end with a checksum; what fails it,
-// or is cut short, decodes to nothing.
+// A request is only read by the build that wrote it, and an image only as the answer to its
+// request. The bytes end with a checksum; what fails it, or is cut short, decodes to nothing.
 std::string encode(const ir::Kernel& kernel, const Specialization& specialization);
-std::string encode(const Image& image);
+std::string encode(const Image& image, std::string_view request);
 std::optional<Request> decode_request(std::string_view bytes);
-std::optional<Image> decode_image(std::string_view bytes);
+std::optional<Image> decode_image(std::string_view bytes, std::string_view request);
 
 }  // namespace softwarp::engine::jit

@@ -34,6 +34,8 @@ void fields(auto& io, Is<ir::Instruction> auto& v) {
      v.results, v.operands);
 }
 
+uint64_t checksum_of(std::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
+
 // Without padding, so its bytes are its value.
 template <class T>
 concept Plain = std::has_unique_object_representations_v<T>;
@@ -45,7 +47,7 @@ class Writer {
   void operator()(const auto&... values) { (put(values), ...); }
 
   std::string finish() {
-    put(XXH3_64bits(bytes_.data(), bytes_.size()));
+    put(checksum_of(bytes_));
     return std::move(bytes_);
   }
 
@@ -75,7 +77,7 @@ class Reader {
     if (bytes.size() < sizeof checksum) return;
     rest_ = bytes.substr(0, bytes.size() - sizeof checksum);
     std::memcpy(&checksum, rest_.end(), sizeof checksum);
-    is_good_ = checksum == XXH3_64bits(rest_.data(), rest_.size());
+    is_good_ = checksum == checksum_of(rest_);
   }
 
   void operator()(auto&... values) { (get(values), ...); }
@@ -119,9 +121,9 @@ std::string encode(const ir::Kernel& kernel, const Specialization& specializatio
   return writer.finish();
 }
 
-std::string encode(const Image& image) {
+std::string encode(const Image& image, std::string_view request) {
   Writer writer;
-  writer(image);
+  writer(checksum_of(request), image);
   return writer.finish();
 }
 
@@ -135,11 +137,13 @@ std::optional<Request> decode_request(std::string_view bytes) {
   return reader.succeeded() ? std::optional(std::move(request)) : std::nullopt;
 }
 
-std::optional<Image> decode_image(std::string_view bytes) {
+std::optional<Image> decode_image(std::string_view bytes, std::string_view request) {
   Reader reader(bytes);
+  uint64_t answered = 0;
   Image image;
-  reader(image);
-  return reader.succeeded() ? std::optional(std::move(image)) : std::nullopt;
+  reader(answered, image);
+  if (!reader.succeeded() || answered != checksum_of(request)) return {};
+  return image;
 }
 
 }  // namespace softwarp::engine::jit

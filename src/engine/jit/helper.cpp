@@ -11,7 +11,7 @@
 #include <cstdlib>
 #include <vector>
 
-#include "engine/jit/cache.h"
+#include "engine/jit/descriptor.h"
 #include "support/paths.h"
 
 namespace softwarp::engine::jit {

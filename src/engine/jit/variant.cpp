@@ -9,6 +9,7 @@
 #include "engine/jit/cache.h"
 #include "engine/jit/helper.h"
 #include "engine/schedule/pool.h"
+#include "engine/settings.h"
 #include "ir/flow.h"
 #include "support/message.h"
 
@@ -54,7 +55,7 @@ Variant::Variant(const ir::Kernel& kernel, const Specialization& specialization)
 }
 
 bool Variant::adopt(std::string_view bytes) {
-  std::optional<Image> image = decode_image(bytes);
+  std::optional<Image> image = decode_image(bytes, request_);
   if (!image) return false;
   owned_ = std::make_unique<Compiled>(std::move(*image));
   if (!owned_->entry()) return false;
@@ -70,8 +71,15 @@ void Variant::charge(std::chrono::nanoseconds spent, std::chrono::nanoseconds ex
 }
 
 void Variant::compile_in_background() {
-  if (code() || is_started_.exchange(true)) return;
-  start_thread([self = shared_from_this()] { self->compile(); });
+  if (code() || is_started_) return;
+  // A kernel that finds no room asks again as it goes on, so the busiest ones come first.
+  static std::atomic<uint32_t> running = 0;
+  if (running >= settings().threads || is_started_.exchange(true)) return;
+  ++running;
+  start_thread([self = shared_from_this()] {
+    self->compile();
+    --running;
+  });
 }
 
 void Variant::compile() {

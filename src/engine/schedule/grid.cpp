@@ -4,8 +4,6 @@
 #include <xmmintrin.h>
 
 #include <algorithm>
-#include <condition_variable>
-#include <thread>
 
 #include "engine/observer.h"
 #include "engine/schedule/worker.h"
@@ -15,37 +13,12 @@ namespace softwarp::engine {
 namespace {
 
 constexpr unsigned kDefaultFloatControl = 0x1f80;
+constexpr double kLongestTimeout = 1e9;  // seconds; more would overflow the clock
 
 uint64_t next_serial() {
   static std::atomic<uint64_t> last = 0;
   return ++last;
 }
-
-// Compiled loops cannot afford to read the clock, so with a timeout they watch a flag.
-class Alarm {
- public:
-  Alarm(std::atomic<bool>& flag, Clock::time_point when)
-      : thread_([this, &flag, when] {
-          std::unique_lock lock(mutex_);
-          if (!ended_.wait_until(lock, when, [&] { return is_off_; })) flag = true;
-        }) {}
-  Alarm(const Alarm&) = delete;
-  Alarm& operator=(const Alarm&) = delete;
-  ~Alarm() {
-    {
-      const std::lock_guard lock(mutex_);
-      is_off_ = true;
-    }
-    ended_.notify_one();
-    thread_.join();
-  }
-
- private:
-  std::mutex mutex_;
-  std::condition_variable ended_;
-  bool is_off_ = false;
-  std::thread thread_;
-};
 
 }  // namespace
 
@@ -77,8 +50,9 @@ Grid::Grid(const Launch& launch, const Executable& executable)
     if (chosen.engine == EngineChoice::Jit) variant->compile();
   }
   if (chosen.timeout_seconds > 0)
-    deadline_ = Clock::now() + std::chrono::duration_cast<Clock::duration>(
-                                   std::chrono::duration<double>(chosen.timeout_seconds));
+    deadline_ =
+        Clock::now() + std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(
+                           std::min(chosen.timeout_seconds, kLongestTimeout)));
 }
 
 std::optional<Fault> Grid::run() {

@@ -2,18 +2,16 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <mutex>
 #include <optional>
 #include <random>
 
 #include "engine/launch.h"
 #include "engine/program.h"
+#include "engine/schedule/alarm.h"
 #include "engine/schedule/pool.h"
 
 namespace softwarp::engine {
-
-using Clock = std::chrono::steady_clock;
 
 class Grid final : public SharedJob {
  public:

@@ -1,17 +1,44 @@
 #include "engine/jit/cache.h"
 
 #include <gtest/gtest.h>
+#include <linux/capability.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 
+#include "engine/jit/code.h"
+#include "engine/jit/helper.h"
 #include "harness.h"
 
 namespace softwarp::engine::testing {
 namespace {
 
 namespace fs = std::filesystem;
+
+// The child exits with 1 if an expectation failed in it.
+pid_t in_child(const std::function<void()>& body) {
+  const pid_t child = fork();
+  if (child != 0) return child;
+  body();
+  _exit(::testing::Test::HasFailure() ? 1 : 0);
+}
+
+int wait_for(pid_t child) {
+  int status = -1;
+  waitpid(child, &status, 0);
+  return status;
+}
+
+void limit_file_size(rlim_t bytes) {
+  const rlimit limit{bytes, bytes};
+  setrlimit(RLIMIT_FSIZE, &limit);
+}
 
 class Cache : public ::testing::Test {
  protected:
@@ -59,6 +86,105 @@ TEST_F(Cache, ADamagedOrTruncatedEntryIsCompiledAgain) {
     expect_to_run(7);
     EXPECT_EQ(jit::read_cache_entry(entry), good);
   }
+}
+
+TEST_F(Cache, AnotherKernelsEntryIsNotRun) {
+  expect_to_run(1);
+  const std::string first = jit::read_cache_entry(entries().at(0));
+  expect_to_run(2);
+  for (const fs::path& entry : entries()) std::ofstream(entry) << first;
+  expect_to_run(2);
+}
+
+TEST_F(Cache, AnEntryIsUsedAgain) {
+  expect_to_run(7);
+  const fs::path entry = entries().at(0);
+  fs::create_hard_link(entry, folder + "/same");
+  expect_to_run(7);
+  EXPECT_TRUE(fs::equivalent(entry, folder + "/same"));
+}
+
+TEST_F(Cache, AnotherCpuHasItsOwnEntries) {
+  expect_to_run(7);
+  setenv(jit::kCpuVariable, "x86-64-v3", 1);
+  expect_to_run(7);
+  unsetenv(jit::kCpuVariable);
+  EXPECT_EQ(entries().size(), 2);
+}
+
+// The version opens every request, so it is part of an entry's name and of its check.
+TEST_F(Cache, AnotherVersionsEntryIsNotRead) {
+  const std::string ours = jit::encode(ir::Kernel(), {});
+  std::string theirs = ours;
+  theirs[sizeof(uint32_t)] ^= 1;
+  EXPECT_NE(jit::cache_path(ours), jit::cache_path(theirs));
+  EXPECT_TRUE(jit::decode_image(jit::encode(jit::Image(), ours), ours));
+  EXPECT_FALSE(jit::decode_image(jit::encode(jit::Image(), theirs), ours));
+}
+
+TEST_F(Cache, AKillInMidWriteLeavesNoEntry) {
+  expect_to_run(7);
+  const fs::path entry = entries().at(0);
+  const std::string good = jit::read_cache_entry(entry);
+  fs::remove(entry);
+  EXPECT_EQ(wait_for(in_child([&] {
+              limit_file_size(good.size() / 2);
+              std::signal(SIGXFSZ, [](int) { raise(SIGKILL); });
+              jit::write_cache_entry(entry, good);
+            })),
+            SIGKILL);
+  EXPECT_FALSE(fs::exists(entry));
+
+  // The remains go when their room is needed.
+  const fs::path remains = entries().at(0);
+  fs::last_write_time(remains, fs::last_write_time(remains) - std::chrono::hours(1));
+  setenv("CUDA_CACHE_MAXSIZE", std::to_string(good.size()).c_str(), 1);
+  expect_to_run(7);
+  EXPECT_EQ(entries(), std::vector{entry});
+}
+
+TEST_F(Cache, AFullDiskCostsOnlyTheEntry) {
+  expect_to_run(7);
+  const fs::path entry = entries().at(0);
+  const uintmax_t size = fs::file_size(entry);
+  fs::remove(entry);
+  EXPECT_EQ(wait_for(in_child([&] {
+              limit_file_size(size - 1);
+              expect_to_run(7);
+            })),
+            0);
+  EXPECT_TRUE(entries().empty());
+}
+
+TEST_F(Cache, AReadOnlyFolderIsReadAndLeftAlone) {
+  expect_to_run(1);
+  fs::permissions(folder + "/kernels", fs::perms::owner_read | fs::perms::owner_exec);
+  EXPECT_EQ(wait_for(in_child([&] {
+              // Root would write all the same.
+              prctl(PR_CAPBSET_DROP, CAP_DAC_OVERRIDE);
+              expect_to_run(1);
+              expect_to_run(2);
+            })),
+            0);
+  EXPECT_EQ(entries().size(), 1);
+  fs::permissions(folder + "/kernels", fs::perms::owner_all);
+}
+
+TEST_F(Cache, ServesManyProcessesAtOnce) {
+  std::vector<pid_t> children;
+  children.reserve(8);
+  for (uint32_t child = 0; child < 8; ++child)
+    children.push_back(in_child([&] {
+      for (uint32_t turn = 0; turn < 3; ++turn) expect_to_run((child + turn) % 3);
+    }));
+  for (const pid_t child : children) EXPECT_EQ(wait_for(child), 0);
+  EXPECT_EQ(entries().size(), 3);
+}
+
+TEST_F(Cache, IsPrivateToItsUser) {
+  expect_to_run(7);
+  for (const fs::path& path : {entries().at(0), entries().at(0).parent_path()})
+    EXPECT_EQ(fs::status(path).permissions() & ~fs::perms::owner_all, fs::perms::none) << path;
 }
 
 TEST_F(Cache, KeepsToItsSizeLimit) {

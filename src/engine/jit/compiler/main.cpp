@@ -9,6 +9,7 @@
 
 #include "engine/jit/cache.h"
 #include "engine/jit/compiler/backend.h"
+#include "engine/jit/descriptor.h"
 #include "engine/jit/helper.h"
 
 int main(int argc, char** argv) {
@@ -29,7 +30,7 @@ int main(int argc, char** argv) {
     const char* folder = std::getenv(kDumpVariable);
     const std::string dump_prefix = folder ? fmt::format("{}/{}", folder, getpid()) : "";
     if (folder) std::ofstream(dump_prefix + ".request") << input;
-    const std::string image = encode(compile(std::move(*request), dump_prefix));
+    const std::string image = encode(compile(std::move(*request), dump_prefix), input);
     if (*argv[1]) write_cache_entry(argv[1], image);
     _exit(write_all(STDOUT_FILENO, image) ? 0 : 1);
   } catch (const std::exception& error) {

@@ -1,0 +1,65 @@
+#include "engine/schedule/alarm.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <mutex>
+#include <vector>
+
+#include "engine/schedule/pool.h"
+
+namespace softwarp::engine {
+
+class Watchman {
+ public:
+  // Never destroyed, as its thread outlives main. A forked child starts anew.
+  static Watchman& instance() {
+    static Watchman* watchman = [] {
+      pthread_atfork(nullptr, nullptr, [] { watchman = new Watchman; });
+      return new Watchman;
+    }();
+    return *watchman;
+  }
+
+  // The thread sleeps through the deadlines of launches that have ended, so most cost no wake-up.
+  void add(Alarm& alarm) {
+    std::call_once(started_, [this] { start_thread([this] { keep_watch(); }); });
+    const std::lock_guard lock(mutex_);
+    alarms_.push_back(&alarm);
+    if (alarm.when_ < wakes_at_) changed_.notify_one();
+  }
+
+  void remove(Alarm& alarm) {
+    const std::lock_guard lock(mutex_);
+    std::erase(alarms_, &alarm);
+  }
+
+ private:
+  [[noreturn]] void keep_watch() {
+    for (std::unique_lock lock(mutex_);;) {
+      const Clock::time_point now = Clock::now();
+      wakes_at_ = now + std::chrono::hours(1);
+      for (const Alarm* alarm : alarms_)
+        if (alarm->when_ <= now)
+          alarm->flag_ = true;
+        else
+          wakes_at_ = std::min(wakes_at_, alarm->when_);
+      changed_.wait_until(lock, wakes_at_);
+    }
+  }
+
+  std::once_flag started_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::vector<Alarm*> alarms_;
+  Clock::time_point wakes_at_;
+};
+
+Alarm::Alarm(std::atomic<bool>& flag, Clock::time_point when) : flag_(flag), when_(when) {
+  Watchman::instance().add(*this);
+}
+
+Alarm::~Alarm() { Watchman::instance().remove(*this); }
+
+}  // namespace softwarp::engine

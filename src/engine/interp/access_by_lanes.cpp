@@ -4,8 +4,7 @@
 #include <cstring>
 #include <utility>
 
-#include "engine/approximations.h"
-#include "engine/interp/combine.h"
+#include "engine/combine.h"
 #include "engine/interp/decoded.h"
 #include "engine/schedule/block.h"
 #include "ir/op_table.h"
@@ -33,37 +32,25 @@ auto with_element(uint32_t size, std::byte* at, const Action& action) {
   return action(*reinterpret_cast<uint64_t*>(at));
 }
 
-uint32_t add_f32(uint32_t old, uint32_t value, bool is_global) {
-  const auto flush = [&](uint32_t bits) {
-    return is_global && (bits & 0x7f800000) == 0 ? bits & 0x80000000 : bits;
-  };
-  const float sum = std::bit_cast<float>(flush(old)) + std::bit_cast<float>(flush(value));
-  return std::isnan(sum) ? kCanonicalNan : flush(std::bit_cast<uint32_t>(sum));
-}
-
 uint64_t add_f64(uint64_t old, uint64_t value, bool is_global) {
   // The adder in the memory system passes a NaN on without making it quiet.
   if (is_global && std::isnan(std::bit_cast<double>(value))) return value;
   if (is_global && std::isnan(std::bit_cast<double>(old))) return old;
-  return std::bit_cast<uint64_t>(std::bit_cast<double>(old) + std::bit_cast<double>(value));
+  return add_doubles(old, value);
 }
 
 template <class T>
-uint64_t update(const ir::Instruction& in, T& cell, uint64_t value, uint64_t expected,
-                bool is_global) {
+T update(const ir::Instruction& in, T& cell, T value, T expected, bool is_global) {
   const auto next = [&](T old) -> T {
     if (in.combine != ir::Combine::Add || !ir::is_float(in.type))
-      return combine(in.combine, in.type, old, value, expected);
-    return sizeof(T) == 4 ? add_f32(old, value, is_global) : add_f64(old, value, is_global);
+      return combine(in.combine, old, value, expected);
+    return sizeof(T) == 4 ? add_singles(old, value, is_global) : add_f64(old, value, is_global);
   };
   // One host thread runs a cluster, so only global memory needs locked instructions.
   if (!is_global) return std::exchange(cell, next(cell));
-  const std::atomic_ref<T> shared(cell);
-  if (in.combine == ir::Combine::Add && !ir::is_float(in.type)) return shared.fetch_add(value);
-  T old = shared.load();
-  while (next(old) != old && !shared.compare_exchange_weak(old, next(old))) {
-  }
-  return old;
+  if (in.combine == ir::Combine::Add && !ir::is_float(in.type))
+    return std::atomic_ref(cell).fetch_add(value);
+  return update_atomically(cell, next);
 }
 
 void transfer(const Code& code, const Frame& frame, uint32_t lane, Block::Target target) {
@@ -135,8 +122,9 @@ void access_by_lanes(const Code& code, const Frame& frame) {
     }
     const uint64_t value = get(frame, code.operands[code.operand_count - 1], width, lane);
     const uint64_t expected = get(frame, code.operands[1], width, lane);
-    const uint64_t old = with_element(size, target.host, [&](auto& cell) {
-      return update(in, cell, value, expected, target.space == ir::Space::Global);
+    const uint64_t old = with_integer(in.type, [&]<class T>(T) -> uint64_t {
+      return update<T>(in, *reinterpret_cast<T*>(target.host), value, expected,
+                       target.space == ir::Space::Global);
     });
     if (code.result_count) set(frame, code.results[0], width, lane, old);
   }

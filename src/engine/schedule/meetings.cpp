@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "engine/interp/combine.h"
+#include "engine/combine.h"
 #include "engine/schedule/block.h"
 #include "engine/schedule/grid.h"
 
@@ -41,10 +41,12 @@ struct Offers {
 
   uint32_t reduce(const ir::Instruction& in, uint32_t members) const {
     if (members == 0) return 0;
-    uint64_t total = values[*Lanes(members)];
-    for (const uint32_t lane : Lanes(members & (members - 1)))
-      total = interp::combine(in.combine, in.type, total, values[lane]);
-    return total;
+    return with_integer(in.type, [&]<class T>(T total) -> uint32_t {
+      total = values[*Lanes(members)];
+      for (const uint32_t lane : Lanes(members & (members - 1)))
+        total = combine<T>(in.combine, total, values[lane]);
+      return total;
+    });
   }
 
   uint32_t match(uint64_t value) const {

@@ -78,14 +78,10 @@ template <class Element>
 template <class Element>
 constexpr bool kCanMask = sizeof(Element) >= 4;
 
+// Single loads beat the gather instruction of most CPUs.
 template <class Element>
 [[gnu::always_inline]] inline Vector<Element> gather(const std::byte* base,
                                                      Vector<int32_t> offsets) {
-#ifdef __AVX512F__
-  if constexpr (sizeof(Element) >= 4)
-    return __builtin_masked_gather(Mask(true), offsets >> __builtin_ctz(sizeof(Element)),
-                                   reinterpret_cast<const Element*>(base));
-#endif
   alignas(64) int32_t from[32];
   alignas(64) Element elements[32];
   __builtin_memcpy(from, &offsets, sizeof from);

@@ -33,7 +33,7 @@ class Emitter::Access {
         shape_(emitter.plan_.shape_of(in.operands[0])),
         result_(emitter.plan_.result_shape_of(in)),
         address_(emitter.read(in.operands[0])),
-        transfer_(b_, in, emitter.mask_, emitter.plan_.has_many_gathers) {
+        transfer_(b_, in, emitter.mask_) {
     for (size_t i = 1; i < in.operands.size(); ++i)
       transfer_.data.push_back(emitter.read_lanes(in.operands[i]));
   }
@@ -57,18 +57,21 @@ class Emitter::Access {
         (in_.op == Op::Atomic &&
          (in_.space == Space::Local || (in_.space == Space::Generic && ir::is_float(in_.type)))))
       return slow();
-    if (ir::must_not_tear(in_)) return slow();
+
     find_span();
     if (in_.space == Space::Local) return local();
+    if (ir::must_not_tear(in_)) return apart();
     const bool is_aligned =
         std::ranges::all_of(shape_.pattern, [&](int64_t offset) { return offset % size_ == 0; });
     if (shape_.is_vector()) return scattered();
     return is_aligned ? affine() : slow();
   }
 
-  Values slow() {
+  Values slow() { return in_result_shape(e_.call_runtime(in_)); }
+
+  Values in_result_shape(const Values& vectors) {
     Values values;
-    for (Value* lanes : e_.call_runtime(in_)) {
+    for (Value* lanes : vectors) {
       lanes = b_.CreateFreeze(lanes);
       if (result_.is_vector()) values.push_back(lanes);
       for (uint32_t group = 0; group < result_.groups; ++group) {
@@ -242,13 +245,14 @@ class Emitter::Access {
         is_good, [&] { return transfer_.by_pattern(starts, shape_.pattern, result_.groups); });
   }
 
+  Values apart() {
+    Value* positions = position_of(b_.expand(address_));
+    return unless_slow(all_fit(positions),
+                       [&] { return in_result_shape(transfer_.by_lanes(host_, positions)); });
+  }
+
   Values scattered() {
     Value* addresses = address_.bases[0];
-    const auto apart = [&] {
-      Value* positions = position_of(addresses);
-      return unless_slow(all_fit(positions),
-                         [&] { return transfer_.by_lanes(host_, positions, in_.size); });
-    };
     if (in_.op == Op::Atomic || !begin_ || e_.plan_.has_many_gathers ||
         !e_.plan_.may_be_run[in_.operands[0].reg()])
       return apart();
@@ -277,7 +281,7 @@ class Emitter::Access {
       return values[0];
     };
     is_good = b_.CreateAnd(b_.CreateICmpEQ(b_.CreateOr(masks[0], masks[1]), e_.mask_), is_good);
-    return b_.choose(is_good, by_runs, apart, false);
+    return b_.choose(is_good, by_runs, [&] { return apart(); }, false);
   }
 
   Values local() {

@@ -9,8 +9,6 @@
 
 namespace softwarp::engine::jit {
 
-inline constexpr const char* kPreservesAll = "no_caller_saved_registers";
-
 // What the functions of a kernel's parts share.
 struct Assembly {
   Image image;                       // all but the code

@@ -16,12 +16,7 @@ namespace {
 llvm::Function* preserving_caller(llvm::Module& module, llvm::FunctionType* type, size_t offset) {
   const std::string name = "preserving_" + std::to_string(offset);
   if (llvm::Function* known = module.getFunction(name)) return known;
-  auto* caller = llvm::Function::Create(type, llvm::GlobalValue::InternalLinkage, name, module);
-  caller->addFnAttr(kPreservesAll);
-  caller->addFnAttr(llvm::Attribute::NoUnwind);
-  caller->addFnAttr("disable-tail-calls", "true");
-  caller->addFnAttr("prefer-vector-width", "512");
-  caller->addFnAttr("min-legal-vector-width", "512");
+  llvm::Function* caller = declare_preserving(module, name, type);
   LaneBuilder b(*caller, false);
   std::vector<Value*> arguments;
   for (llvm::Argument& argument : caller->args()) arguments.push_back(&argument);
@@ -84,14 +79,12 @@ LaneBuilder::Values Emitter::call_runtime(const ir::Instruction& in) {
   }
   std::vector<llvm::Type*> types;
   for (Value*& argument : arguments) {
-    // LLVM takes a register to survive the call unless all 64 bits of it are an argument.
     if (argument->getType()->isIntegerTy()) argument = b_.CreateZExt(argument, b_.getInt64Ty());
     types.push_back(argument->getType());
   }
   auto* type = llvm::FunctionType::get(b_.getVoidTy(), types, false);
   if (ir::is_access(in.op))
-    b_.CreateCall(preserving_caller(*function_.getParent(), type, function), arguments)
-        ->addFnAttr(llvm::Attribute::get(b_.getContext(), kPreservesAll));
+    b_.call_preserving(preserving_caller(*function_.getParent(), type, function), arguments);
   else
     b_.CreateCall(type, b_.load(b_.getPtrTy(), state_at(offsetof(BlockState, calls) + function)),
                   arguments);

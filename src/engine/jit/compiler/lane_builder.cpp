@@ -7,11 +7,22 @@
 namespace softwarp::engine::jit {
 namespace {
 
-constexpr uint32_t kSpillSlots = 17;
+constexpr uint32_t kSpillSlots = 9;  // a vector of offsets, and 64 bytes for each lane
 constexpr Form kVectorForm{};
 constexpr Form kUniformForm{.groups = 1};
 
 }  // namespace
+
+llvm::Function* declare_preserving(llvm::Module& module, const std::string& name,
+                                   llvm::FunctionType* type) {
+  auto* function = llvm::Function::Create(type, llvm::GlobalValue::InternalLinkage, name, module);
+  function->addFnAttr(kPreservesAll);
+  function->addFnAttr(llvm::Attribute::NoUnwind);
+  function->addFnAttr("disable-tail-calls", "true");
+  function->addFnAttr("prefer-vector-width", "512");
+  function->addFnAttr("min-legal-vector-width", "512");
+  return function;
+}
 
 LaneBuilder::LaneBuilder(llvm::Function& function, bool has_avx512)
     : IRBuilder(function.getContext(), llvm::InstSimplifyFolder(function.getDataLayout())),
@@ -171,6 +182,25 @@ void LaneBuilder::for_each_lane(Value* mask, const std::function<void(Value*)>& 
   BasicBlock* after = new_block();
   CreateCondBr(CreateIsNull(lanes), after, loop);
   SetInsertPoint(after);
+}
+
+void LaneBuilder::for_all_lanes(uint32_t unrolled, const std::function<void(Value*)>& body) {
+  llvm::AllocaInst* next = variable(getInt64Ty());
+  BasicBlock* loop = new_block();
+  CreateStore(getInt64(0), next);
+  CreateBr(loop);
+  SetInsertPoint(loop);
+  Value* first = get(next);
+  for (uint32_t lane = 0; lane < unrolled; ++lane) body(CreateAdd(first, getInt64(lane)));
+  first = CreateAdd(first, getInt64(unrolled));
+  CreateStore(first, next);
+  BasicBlock* after = new_block();
+  CreateCondBr(CreateICmpEQ(first, getInt64(ir::kWarpSize)), after, loop);
+  SetInsertPoint(after);
+}
+
+void LaneBuilder::call_preserving(llvm::Function* function, const Values& arguments) {
+  CreateCall(function, arguments)->addFnAttr(llvm::Attribute::get(getContext(), kPreservesAll));
 }
 
 std::function<Value*(Value*)> LaneBuilder::lane_reader(Value* vector, uint32_t slot) {

@@ -25,6 +25,13 @@ struct Held {
   bool is_vector() const { return form->groups == 0; }
 };
 
+inline constexpr const char* kPreservesAll = "no_caller_saved_registers";
+
+// A function that saves whichever registers it uses, so that its callers spill none. Its arguments
+// must have 64 bits: LLVM takes a register to survive the call unless all of it is an argument.
+llvm::Function* declare_preserving(llvm::Module& module, const std::string& name,
+                                   llvm::FunctionType* type);
+
 class LaneBuilder : public llvm::IRBuilder<llvm::InstSimplifyFolder> {
  public:
   LaneBuilder(llvm::Function& function, bool has_avx512);
@@ -74,6 +81,9 @@ class LaneBuilder : public llvm::IRBuilder<llvm::InstSimplifyFolder> {
   Values choose(Value* condition, const Arm& then, const Arm& otherwise, bool is_likely = true);
   // A loop over the lanes of a mask that is not empty, lowest first.
   void for_each_lane(Value* mask, const std::function<void(Value* lane)>& body);
+  // A loop over all lanes, unrolled so many times.
+  void for_all_lanes(uint32_t unrolled, const std::function<void(Value* lane)>& body);
+  void call_preserving(llvm::Function* function, const Values& arguments);
   // Puts a vector on the stack. The function that it gives reads one lane, as `for_each_lane`
   // needs.
   std::function<Value*(Value* lane)> lane_reader(Value* vector, uint32_t slot);

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "engine/jit/compiler/arithmetic.h"
+#include "engine/jit/compiler/lane_mover.h"
 #include "ir/op_table.h"
 
 namespace softwarp::engine::jit {
@@ -14,18 +15,18 @@ using ir::Op;
 using Values = LaneBuilder::Values;
 
 constexpr uint32_t kShortestRun = 8;
-constexpr uint32_t kFewLanes = 10;
+
 // A wide access and a shuffle beat single elements while this share of what they cover is used.
 constexpr int64_t kSparsestLoad = 4;
 constexpr int64_t kSparsestStore = 4;
 
 }  // namespace
 
-Transfer::Transfer(LaneBuilder& builder, const ir::Instruction& in, Value* mask, bool is_terse)
+Transfer::Transfer(LaneBuilder& builder, const ir::Instruction& in, Value* mask)
     : b_(builder),
       in_(in),
       mask_(mask),
-      is_terse_(is_terse),
+
       size_(in.op == Op::Atomic ? ir::access_size(in) : in.size),
       count_(ir::access_size(in) / size_) {}
 
@@ -104,13 +105,13 @@ Values Transfer::scatter_pattern(const Values& starts, const Pattern& pattern) {
   if (starts.size() == 1) {
     const int64_t low = std::ranges::min(pattern);
     Value* offsets = b_.constant_lanes(b_.getInt32Ty(), pattern);
-    return by_lanes(b_.at(starts[0], low), b_.CreateSub(offsets, b_.number(offsets, low)), size_);
+    return by_lanes(b_.at(starts[0], low), b_.CreateSub(offsets, b_.number(offsets, low)));
   }
   const Form form{.groups = static_cast<uint32_t>(starts.size()), .pattern = pattern};
   Held offsets{&form, ir::Width::B64};
   for (size_t group = 0; group < starts.size(); ++group)
     offsets.bases[group] = b_.CreatePtrDiff(b_.getInt8Ty(), starts[group], starts[0]);
-  return by_lanes(starts[0], b_.expand(offsets), size_);
+  return by_lanes(starts[0], b_.expand(offsets));
 }
 
 Values Transfer::by_pattern(const Values& starts, const Pattern& pattern, uint32_t result_groups) {
@@ -159,54 +160,23 @@ Values Transfer::by_pattern(const Values& starts, const Pattern& pattern, uint32
   return b_.choose(b_.CreateICmpEQ(mask_, all), [&] { return store_with(all); }, store_some, false);
 }
 
-Value* Transfer::gather(Value* base, Value* offsets) {
-  llvm::Type* element = b_.getIntNTy(8 * size_);
-  llvm::Type* type = b_.lanes_of(element);
-  const auto at_once = [&] {
-    llvm::Type* words = b_.lanes_of(b_.getIntNTy(8 * std::max(size_, 4U)));
-    return Values{widen(
-        narrow(b_.CreateMaskedGather(words, b_.CreatePtrAdd(base, offsets), llvm::Align(size_),
-                                     b_.to_flags(mask_), llvm::Constant::getNullValue(words))))};
-  };
-  const auto one_by_one = [&] {
-    const auto offset_of = b_.lane_reader(offsets, 0);
-    b_.for_each_lane(mask_, [&](Value* lane) {
-      b_.store(b_.load(element, b_.CreatePtrAdd(base, offset_of(lane))),
-               b_.CreateGEP(element, b_.spill_slot(1), lane));
-    });
-    return Values{widen(b_.CreateFreeze(b_.load(type, b_.spill_slot(1), 64)))};
-  };
-  // Elsewhere LLVM would expand a gather into 32 branches, which take long to compile.
-  if (!b_.has_avx512) return one_by_one()[0];
-  // Narrow elements come as words, where a span's margin allows reading past them.
-  if (size_ < 4 && in_.space != ir::Space::Global) return one_by_one()[0];
-  if (in_.space != ir::Space::Global || is_terse_) return at_once()[0];
-  // A gather takes as long for few lanes as for all.
-  Value* lanes = b_.CreateUnaryIntrinsic(llvm::Intrinsic::ctpop, mask_);
-  return b_.choose(b_.CreateICmpUGT(lanes, b_.getInt32(kFewLanes)), at_once, one_by_one, false)[0];
-}
-
-Values Transfer::by_lanes(Value* base, Value* offsets, uint32_t stride) {
+Values Transfer::by_lanes(Value* base, Value* offsets) {
   if (in_.op == Op::Atomic) return update_lanes(base, offsets);
-  Values results;
-  if (in_.op == Op::Load) {
-    for (uint32_t element = 0; element < count_; ++element)
-      results.push_back(gather(b_.at(base, size_t{element} * stride), offsets));
-    return results;
-  }
+  const uint32_t whole = size_ * count_;
+  Pattern steps;
+  for (uint32_t lane = 0; lane < kWarpSize; ++lane) steps[lane] = int64_t{lane} * whole;
+  const auto side_by_side = [&](Value* start) {
+    return std::vector<Run>{{start, 0, kWarpSize, 0, int64_t{kWarpSize} * count_}};
+  };
+  if (in_.op == Op::Load)
+    return load_runs(side_by_side(gather_to_stack(b_, base, offsets, mask_, whole)), steps);
   if (b_.has_avx512 && size_ >= 4 && count_ == 1) {
     b_.CreateMaskedScatter(data[0], b_.CreatePtrAdd(base, offsets), llvm::Align(size_),
                            b_.to_flags(mask_));
     return {};
   }
-  const auto offset_of = b_.lane_reader(offsets, 0);
-  std::vector<std::function<Value*(Value*)>> elements;
-  for (Value* lanes : data) elements.push_back(b_.lane_reader(lanes, elements.size() + 1));
-  b_.for_each_lane(mask_, [&](Value* lane) {
-    Value* place = b_.CreatePtrAdd(base, offset_of(lane));
-    for (uint32_t element = 0; element < count_; ++element)
-      b_.store(narrow(elements[element](lane)), b_.at(place, size_t{element} * stride));
-  });
+  store_runs(side_by_side(staging_area(b_)), steps, b_.getInt32(ir::kAllLanes));
+  scatter_from_stack(b_, base, offsets, mask_, whole);
   return {};
 }
 
@@ -257,9 +227,7 @@ Values Transfer::update_lanes(Value* base, Value* offsets) {
     return Values();
   };
   const auto all = [&] {
-    b_.for_each_lane(b_.getInt32(0x01010101), [&](Value* first) {
-      for (int lane = 0; lane < 8; ++lane) body(b_.CreateAdd(first, b_.getInt64(lane)));
-    });
+    b_.for_all_lanes(8, body);
     return Values();
   };
   // Next to a locked instruction the loop costs nothing, but next to a plain one it does.
@@ -305,7 +273,18 @@ Values Transfer::by_lines(Value* line) {
 }
 
 Values Transfer::by_local_lanes(Value* base, Value* offsets) {
-  return in_words([&] { return by_lanes(base, offsets, size_ < 4 ? size_ : kLocalLine); });
+  return in_words([&] {
+    if (size_ < 4) return by_lanes(base, offsets);
+    Values results;
+    for (uint32_t word = 0; word < count_; ++word) {
+      Transfer one = *this;
+      one.count_ = 1;
+      if (in_.op == Op::Store) one.data = {data[word]};
+      for (Value* lanes : one.by_lanes(b_.at(base, size_t{word} * kLocalLine), offsets))
+        results.push_back(lanes);
+    }
+    return results;
+  });
 }
 
 }  // namespace softwarp::engine::jit

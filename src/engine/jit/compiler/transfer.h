@@ -10,7 +10,7 @@ class Transfer {
  public:
   using Values = LaneBuilder::Values;
 
-  Transfer(LaneBuilder& builder, const ir::Instruction& in, Value* mask, bool is_terse);
+  Transfer(LaneBuilder& builder, const ir::Instruction& in, Value* mask);
 
   Transfer for_lanes(Value* mask) const {
     Transfer some = *this;
@@ -21,8 +21,8 @@ class Transfer {
   // Lane i goes to its group's start + pattern[i]; all that lies between the lanes may be read.
   // With `result_groups`, a load gives that many scalars for each result.
   Values by_pattern(const Values& starts, const Pattern& pattern, uint32_t result_groups);
-  // Lane i goes to base + offsets[i], and its elements are `stride` bytes apart.
-  Values by_lanes(Value* base, Value* offsets, uint32_t stride);
+  // Lane i goes to base + offsets[i]. `base` itself may be read.
+  Values by_lanes(Value* base, Value* offsets);
   // Local memory: the same words of all lanes, or any.
   Values by_lines(Value* line);
   Values by_local_lanes(Value* base, Value* offsets);
@@ -39,7 +39,7 @@ class Transfer {
   Values load_runs(const std::vector<Run>& runs, const Pattern& pattern);
   void store_runs(const std::vector<Run>& runs, const Pattern& pattern, Value* mask);
   Values scatter_pattern(const Values& starts, const Pattern& pattern);
-  Value* gather(Value* base, Value* offsets);
+
   Values update_lanes(Value* base, Value* offsets);
   Value* update(Value* place, Value* value, Value* expected);
   Values in_words(const std::function<Values()>& move);
@@ -49,7 +49,7 @@ class Transfer {
   LaneBuilder& b_;
   const ir::Instruction& in_;
   Value* mask_;
-  bool is_terse_;   // short code matters more than quick code
+
   uint32_t size_;   // of an element
   uint32_t count_;  // of elements
 };

@@ -1,0 +1,102 @@
+// The instructions that read and write surface objects.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "engine/combine.h"
+#include "engine/intrinsics/texture_operands.h"
+#include "ir/texture_form.h"
+
+namespace softwarp::engine::intrinsics {
+namespace {
+
+using ir::TextureForm;
+
+// Calls `access(lane, bytes)` for each lane. `bytes` is null where the access is to be dropped.
+template <class Access>
+void for_surface_lanes(const WarpCall& call, AccessKind kind, Access access) {
+  const TextureForm form = TextureForm::unpack(call.instruction.index);
+  const uint32_t size = form.element_size * form.elements;
+  TextureObjects objects(call);
+  for (const uint32_t lane : Lanes(call.mask)) {
+    const Texture& surface = objects.of(lane);
+    if (!surface.is_surface) {
+      call.fault(FaultKind::IllegalAddress, lane, "a texture object is used as a surface");
+    }
+    const Image& image = surface.levels[0];
+    LaneOperands operands(call, lane);
+    const int32_t layer = form.layered ? operands.next<int32_t>() : 0;
+    std::array<int32_t, 3> at = operands.next_vector<int32_t>(form.axes);
+    if (form.layered) at[2] = layer;
+    if (at[0] % static_cast<int32_t>(size) != 0) {
+      call.fault(
+          FaultKind::MisalignedAddress, lane,
+          fmt::format("a surface's x counts bytes, and {} is no multiple of {}", at[0], size));
+    }
+
+    const int64_t row = int64_t{image.width} * surface.format.size();
+    const int64_t last[3] = {(row / size - 1) * size, image.height - 1, image.depth - 1};
+    std::array<int32_t, 3> clamped{};
+    for (size_t axis = 0; axis < 3; ++axis) {
+      clamped[axis] = static_cast<int32_t>(std::min<int64_t>(std::max(at[axis], 0), last[axis]));
+    }
+    const bool fits = last[0] >= 0;
+    if (fits && (clamped == at || form.boundary == ir::Boundary::Clamp)) {
+      const uint64_t address = image.address_of(clamped[0], clamped[1], clamped[2]);
+      access(lane, call.resolve(lane, ir::Space::Global, address, size, 1, kind));
+    } else if (form.boundary == ir::Boundary::Trap) {
+      call.fault(FaultKind::IllegalAddress, lane,
+                 fmt::format("({}, {}, {}) is outside a surface of {} bytes x {} x {}", at[0],
+                             at[1], at[2], row, image.height, image.depth));
+    } else {
+      access(lane, nullptr);
+    }
+  }
+}
+
+size_t first_data_operand(TextureForm form) { return 1 + form.layered + form.axes; }
+
+}  // namespace
+
+void load_surface(const WarpCall& call) {
+  const TextureForm form = TextureForm::unpack(call.instruction.index);
+  for_surface_lanes(call, AccessKind::Read, [&](uint32_t lane, const std::byte* bytes) {
+    for (size_t i = 0; i < form.elements; ++i) {
+      uint64_t value = 0;
+      if (bytes != nullptr) std::memcpy(&value, bytes + i * form.element_size, form.element_size);
+      if (form.element_size == 8) {
+        call.out<uint64_t>(i)[lane] = value;
+      } else {
+        call.out<uint32_t>(i)[lane] = static_cast<uint32_t>(value);
+      }
+    }
+  });
+}
+
+void store_surface(const WarpCall& call) {
+  const TextureForm form = TextureForm::unpack(call.instruction.index);
+  for_surface_lanes(call, AccessKind::Write, [&](uint32_t lane, std::byte* bytes) {
+    for (size_t i = 0; bytes != nullptr && i < form.elements; ++i) {
+      const size_t operand = first_data_operand(form) + i;
+      const uint64_t value = form.element_size == 8 ? call.in<uint64_t>(operand)[lane]
+                                                    : call.in<uint32_t>(operand)[lane];
+      std::memcpy(bytes + i * form.element_size, &value, form.element_size);
+    }
+  });
+}
+
+void reduce_surface(const WarpCall& call) {
+  const size_t operand = first_data_operand(TextureForm::unpack(call.instruction.index));
+
+  for_surface_lanes(call, AccessKind::Atomic, [&](uint32_t lane, std::byte* bytes) {
+    if (bytes == nullptr) return;
+    with_integer(call.instruction.type, [&]<class T>(T) {
+      update_atomically(*reinterpret_cast<T*>(bytes), [&](T old) {
+        return combine(call.instruction.combine, old, call.in<T>(operand)[lane]);
+      });
+    });
+  });
+}
+
+}  // namespace softwarp::engine::intrinsics

@@ -1,0 +1,66 @@
+#include "engine/jit/compiler/lane_mover.h"
+
+#include <algorithm>
+
+namespace softwarp::engine::jit {
+namespace {
+
+constexpr uint32_t kLargestPiece = 16;
+constexpr uint32_t kLanesPerRound = 16;
+
+// The accesses are volatile so that LLVM neither splits nor joins them.
+void copy(LaneBuilder& b, Value* to, Value* from, uint32_t size) {
+  const uint32_t piece = std::min(size, kLargestPiece);
+  llvm::Type* type =
+      piece == kLargestPiece ? LaneBuilder::lanes_of(b.getInt64Ty(), 2) : b.getIntNTy(8 * piece);
+  for (uint32_t at = 0; at < size; at += piece)
+    b.CreateAlignedStore(b.CreateAlignedLoad(type, b.at(from, at), llvm::Align(1), true),
+                         b.at(to, at), llvm::Align(1), true);
+}
+
+// void (base, stack, mask): the offsets are at `stack`, and the lanes' bytes follow them.
+llvm::Function* mover(LaneBuilder& caller, bool is_store, llvm::Type* offset_type, uint32_t size) {
+  llvm::Module& module = *caller.GetInsertBlock()->getModule();
+  const std::string name = (is_store ? "scatter_" : "gather_") + std::to_string(size) + "_" +
+                           std::to_string(offset_type->getIntegerBitWidth());
+  if (llvm::Function* known = module.getFunction(name)) return known;
+  std::vector<llvm::Type*> parameters(2, caller.getPtrTy());
+  if (is_store) parameters.push_back(caller.getInt64Ty());
+  llvm::Function* function = declare_preserving(
+      module, name, llvm::FunctionType::get(caller.getVoidTy(), parameters, false));
+  function->setOnlyAccessesArgMemory();
+  for (const unsigned pointer : {0, 1})
+    function->addParamAttr(pointer, llvm::Attribute::getWithCaptureInfo(module.getContext(),
+                                                                        llvm::CaptureInfo::none()));
+  LaneBuilder b(*function, false);
+  const auto move = [&](Value* lane) {
+    Value* offset = b.load(offset_type, b.CreateGEP(offset_type, function->getArg(1), lane));
+    Value* place = b.CreatePtrAdd(function->getArg(0), b.CreateZExt(offset, b.getInt64Ty()));
+    Value* staged = b.at(b.CreatePtrAdd(function->getArg(1), b.CreateMul(lane, b.getInt64(size))),
+                         kOperandStride);
+    copy(b, is_store ? place : staged, is_store ? staged : place, size);
+  };
+  if (is_store)
+    b.for_each_lane(b.CreateTrunc(function->getArg(2), b.getInt32Ty()), move);
+  else
+    b.for_all_lanes(kLanesPerRound, move);
+  b.CreateRetVoid();
+  return function;
+}
+
+}  // namespace
+
+Value* gather_to_stack(LaneBuilder& b, Value* base, Value* offsets, Value* mask, uint32_t size) {
+  b.store(b.CreateSelect(b.to_flags(mask), offsets, b.number(offsets, 0)), b.spill_slot(0), 64);
+  b.call_preserving(mover(b, false, offsets->getType()->getScalarType(), size),
+                    {base, b.spill_slot(0)});
+  return staging_area(b);
+}
+
+void scatter_from_stack(LaneBuilder& b, Value* base, Value* offsets, Value* mask, uint32_t size) {
+  b.store(offsets, b.spill_slot(0), 64);
+  b.call_preserving(mover(b, true, offsets->getType()->getScalarType(), size),
+                    {base, b.spill_slot(0), b.CreateZExt(mask, b.getInt64Ty())});
+}
+
+}  // namespace softwarp::engine::jit

@@ -1,5 +1,6 @@
 #include "check/checker.h"
 
+#include <cuda.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -11,11 +12,11 @@
 #include "check/host/failed_calls.h"
 #include "check/host/watch.h"
 #include "check/kernel/launch_checker.h"
-#include "check/names.h"
 #include "check/transfers.h"
 #include "device/context.h"
 #include "device/device.h"
 #include "device/module.h"
+#include "support/source_names.h"
 
 namespace softwarp::check {
 namespace {
@@ -30,7 +31,7 @@ struct Performing {
 };
 thread_local constinit Performing* performing = nullptr;
 
-// The call that this thread is in has queued a kernel or a graph here.
+// The call that this thread is in has queued work here, which should get a head start.
 thread_local constinit Position just_launched;
 
 bool is_program_allocation(MemoryKind kind) {
@@ -48,6 +49,12 @@ bool calls_program(const device::Work& work) {
   return std::holds_alternative<device::HostCall>(work) ||
          (task != nullptr && std::string_view(task->name) == "callback");
 }
+
+// As sequence numbers.
+struct StreamProgress {
+  uint64_t done = 0;
+  uint64_t late = 0;
+};
 
 class Checker final : public device::Observer {
  public:
@@ -83,7 +90,7 @@ class Checker final : public device::Observer {
     const auto allocation = device::memory::find(address);
     const bool is_managed = allocation && allocation->kind == MemoryKind::Managed;
     regions_.add({address, size, is_managed ? MemoryKind::Managed : MemoryKind::Variable,
-                  readable_variable_name(std::string(name))},
+                  variable_name(std::string(name))},
                  true);
   }
   void heap_allocated(uint64_t address, uint64_t size) override {
@@ -131,10 +138,11 @@ class Checker final : public device::Observer {
   const pid_t process_ = getpid();
   std::atomic<bool> has_faulted_{false};
   std::atomic<bool> has_host_memory_{false};
+  std::atomic<bool> has_registered_memory_{false};
 
   std::mutex mutex_;
   std::condition_variable work_done_;
-  std::unordered_map<uint64_t, uint64_t> done_by_stream_;
+  std::unordered_map<uint64_t, StreamProgress> progress_;
   std::unordered_map<const engine::Program*,
                      std::pair<std::weak_ptr<device::Function>, std::shared_ptr<KernelStudy>>>
       studies_;
@@ -145,6 +153,11 @@ void Checker::allocated(const device::Allocation& allocation) {
   if (allocation.host_may_touch()) has_host_memory_ = true;
   if (device::memory::is_in_host_part(allocation.address)) {
     HostWatch::open(allocation.address, allocation.address + allocation.size);
+  }
+  constexpr unsigned kNotPlainMemory = CU_MEMHOSTREGISTER_IOMEMORY | CU_MEMHOSTREGISTER_READ_ONLY;
+  if (allocation.kind == MemoryKind::Registered && (allocation.flags & kNotPlainMemory) == 0) {
+    host_watch_.add_registered(allocation.address, allocation.address + allocation.size);
+    has_registered_memory_ = true;
   }
   if (is_container(allocation.kind)) return;
   const bool starts_unwritten =
@@ -173,7 +186,7 @@ void Checker::freed(const device::Allocation& allocation, bool by_program) {
   regions_.mark_freed(allocation.address,
                       performing ? performing->operation->stack : capture_call_stack());
   history_.forget(*first);
-  if (HostWatch::can_watch(*first)) host_watch_.close(first->begin, first->end());
+  if (HostWatch::can_always_watch(*first)) host_watch_.close(first->begin, first->end());
 }
 
 std::vector<HostWatch::Range> Checker::host_memory_named_by(
@@ -183,7 +196,7 @@ std::vector<HostWatch::Range> Checker::host_memory_named_by(
     uint64_t word = 0;
     std::memcpy(&word, &launch.parameters[at], sizeof word);
     const RegionRef region = regions_.find(word);
-    if (region && HostWatch::can_watch(*region) && !region->is_freed) {
+    if (region && HostWatch::can_always_watch(*region) && !region->is_freed) {
       ranges.push_back({region->begin, region->end(), true});
     }
   }
@@ -196,18 +209,25 @@ void Checker::enqueued(Position position, const device::Work& work) {
   host_watch_.guard(operation, transfers_.host_ranges(work));
   const auto* launch = std::get_if<device::KernelLaunch>(&work);
   if (launch != nullptr) host_watch_.guard(operation, host_memory_named_by(*launch), true);
-  if (launch != nullptr || operation->is_in_graph()) just_launched = position;
+  if (launch != nullptr || operation->is_in_graph() || has_registered_memory_)
+    just_launched = position;
 }
 
-// What a finished kernel touched is known exactly, also through pointers that it found in memory.
+// What a finished kernel touched is known exactly, also through pointers that it found in memory,
+// and registered pages can be closed only when no work runs.
 void Checker::give_head_start(Position position) {
   constexpr std::chrono::milliseconds kHeadStart(50);
   std::unique_lock lock(mutex_);
-  work_done_.wait_for(lock, kHeadStart,
-                      [&] { return done_by_stream_[position.stream] >= position.sequence; });
+  StreamProgress& stream = progress_[position.stream];
+  // It is still at something that outlasted its head start, and may be waiting for the host.
+  if (stream.done < stream.late) return;
+  if (!work_done_.wait_for(lock, kHeadStart, [&] { return stream.done >= position.sequence; })) {
+    stream.late = position.sequence;
+  }
 }
 
 void Checker::work_began(Position position, const device::Work& work) {
+  host_watch_.work_began();
   const bool is_nested = performing != nullptr;
   performing =
       new Performing{is_nested ? performing->operation : order_.take(position), performing};
@@ -222,11 +242,12 @@ void Checker::work_began(Position position, const device::Work& work) {
 
 void Checker::work_ended(Position position, const device::Work& /*work*/) {
   const std::unique_ptr<Performing> ended(std::exchange(performing, performing->outer));
+  host_watch_.work_ended();
   journal_.write_counts();
   if (performing != nullptr || !has_host_memory_) return;
   host_watch_.drop_guesses(*ended->operation);
   const std::scoped_lock lock(mutex_);
-  done_by_stream_[position.stream] = position.sequence;
+  progress_[position.stream].done = position.sequence;
   work_done_.notify_all();
 }
 

@@ -12,6 +12,8 @@ namespace softwarp::check {
 
 // Names the folder in which each checked process keeps its journal, and so turns the checker on.
 inline constexpr const char* kJournalVariable = "SOFTWARP_CHECK_JOURNALS";
+// A journal that has lost entries gets this at the end of its name.
+inline constexpr const char* kIncompleteSuffix = ".incomplete";
 
 enum class Kind : uint8_t {
   OutOfBounds,

@@ -8,12 +8,14 @@
 #include <optional>
 
 #include "check/kernel/facts.h"
+#include "support/source_names.h"
 
 namespace softwarp::check {
 namespace {
 
 // A page forgets its oldest touches beyond these, which bounds the memory that it takes.
 constexpr size_t kMaxTouches = 32;
+constexpr size_t kLongestName = 80;
 
 template <class Test>
 std::optional<uint32_t> first_common_byte(const Touch& a, const Touch& b, Test test) {
@@ -42,7 +44,10 @@ std::string actor_of(const Use& use) {
   if (use.host_stack != nullptr) {
     return operation.timeline == kHost ? "the host" : "a host function " + operation.where();
   }
-  if (use.kernel) return fmt::format("kernel {} {}", use.kernel->name, operation.where());
+  if (use.kernel) {
+    return fmt::format("kernel {} {}", shortened_function(use.kernel->name, kLongestName),
+                       operation.where());
+  }
   const bool is_named = operation.call != nullptr && !operation.is_in_graph();
   return fmt::format("{} {}", is_named ? operation.call : "a copy or fill", operation.where());
 }

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdio>
 
 #include "support/message.h"
 
@@ -78,9 +79,18 @@ void Journal::start_afresh_after_fork() {
 void Journal::append(const std::string& text) {
   const int file = open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
   if (file < 0 || write(file, text.data(), text.size()) != static_cast<ssize_t>(text.size())) {
-    say_once(fmt::format("check: findings are lost, because {} cannot be written", path_));
+    mark_incomplete();
   }
   if (file >= 0) close(file);
+}
+
+// A new name needs no room on the disk.
+void Journal::mark_incomplete() {
+  say_once(fmt::format("check: findings are lost: cannot write in {}", folder_));
+  const std::string marked = path_ + kIncompleteSuffix;
+  if (!path_.ends_with(kIncompleteSuffix) && std::rename(path_.c_str(), marked.c_str()) == 0) {
+    path_ = marked;
+  }
 }
 
 }  // namespace softwarp::check

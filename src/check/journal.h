@@ -48,6 +48,7 @@ class Journal {
   void mark_unwritten(Tally& tally);
   void start_afresh_after_fork();
   void append(const std::string& text);
+  void mark_incomplete();
 
   const std::string folder_;
   std::mutex mutex_;

@@ -1,10 +1,7 @@
 #include <unistd.h>
 
-#include <cerrno>
 #include <cstdio>
-#include <cstdlib>
-#include <filesystem>
-#include <system_error>
+#include <stdexcept>
 
 #include "check/report/filter.h"
 #include "check/report/formats.h"
@@ -13,39 +10,16 @@
 #include "cli/environment.h"
 #include "cli/launch.h"
 #include "support/file.h"
+#include "support/scratch_folder.h"
+#include "support/text.h"
 
 namespace softwarp::cli {
 namespace {
 
-class JournalFolder {
- public:
-  JournalFolder()
-      : path_(std::filesystem::absolute(std::filesystem::temp_directory_path()) /
-              "softwarp-check-XXXXXX") {
-    if (mkdtemp(path_.data()) == nullptr) {
-      throw std::system_error(errno, std::generic_category(), "cannot make " + path_);
-    }
-  }
-  JournalFolder(const JournalFolder&) = delete;
-  JournalFolder& operator=(const JournalFolder&) = delete;
-  ~JournalFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
-
 std::vector<check::Kind> kinds_in(const Arguments& arguments, const std::string& option) {
   std::vector<check::Kind> kinds;
   for (const std::string& list : arguments.all(option)) {
-    for (size_t start = 0, end = 0; end != std::string::npos; start = end + 1) {
-      end = list.find(',', start);
-      kinds.push_back(check::parse_kind(list.substr(start, end - start)));
-    }
+    for (const std::string& name : split(list, ',')) kinds.push_back(check::parse_kind(name));
   }
   return kinds;
 }
@@ -76,7 +50,7 @@ int run_check(const Arguments& arguments) {
   ProgramEnd end;
   check::Gathered gathered;
   {
-    const JournalFolder journals;
+    const ScratchFolder journals("softwarp-check");
     end = wait_for_program(
         arguments, {{"-g"}, {std::string(check::kJournalVariable) + "=" + journals.path()}});
     gathered = check::gather(journals.path());
@@ -88,6 +62,9 @@ int run_check(const Arguments& arguments) {
   const bool has_colour = isatty(STDERR_FILENO) != 0 && variable("NO_COLOR").empty();
   std::fputs(as_text(report, has_colour).c_str(), stderr);
   write_reports(arguments, &report);
+  if (gathered.is_incomplete) {
+    throw std::runtime_error("the report is incomplete: make room in TMPDIR, and check again");
+  }
   const bool fails = !report.findings.empty() && status != 0 && end.signal == 0;
   return fails ? static_cast<int>(status) : end_like(end);
 }

@@ -3,7 +3,8 @@
 #include <fmt/core.h>
 
 #include <climits>
-#include <stdexcept>
+#include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "cli/command.h"
 #include "cli/launch.h"
@@ -12,26 +13,40 @@
 namespace softwarp::cli {
 namespace {
 
+using Json = nlohmann::ordered_json;
+
 constexpr int kDefaultRegisters = 32;
 
 double percent(const arch::Architecture& architecture, const arch::Occupancy& occupancy) {
   return 100.0 * occupancy.warps / architecture.warps_per_sm;
 }
 
-std::string limit_text(int blocks, const char* none) {
-  return blocks == INT_MAX ? none : std::to_string(blocks);
+std::string limit_text(int blocks) { return blocks == INT_MAX ? "any" : std::to_string(blocks); }
+
+Json as_json(const arch::Architecture& architecture, const arch::BlockResources& block) {
+  const arch::Occupancy result = arch::occupancy(architecture, block);
+  const auto limit = [](int blocks) { return blocks == INT_MAX ? Json() : Json(blocks); };
+  return {{"threads", block.threads},
+          {"blocks_per_sm", result.blocks},
+          {"warps_per_sm", result.warps},
+          {"occupancy_pct", std::round(100 * percent(architecture, result)) / 100},
+          {"limited_by", profile::occupancy_limiter(result)},
+          {"limits", Json{{"warps", result.limit_warps},
+                          {"registers", limit(result.limit_registers)},
+                          {"shared", limit(result.limit_shared)},
+                          {"blocks", result.limit_blocks},
+                          {"barriers", limit(result.limit_barriers)}}}};
 }
 
-std::string as_json(const arch::Architecture& architecture, const arch::BlockResources& block) {
-  const arch::Occupancy result = arch::occupancy(architecture, block);
-  return fmt::format(
-      R"({{"threads": {}, "blocks_per_sm": {}, "warps_per_sm": {}, "occupancy_pct": {:.2f}, )"
-      R"("limited_by": "{}", "limits": {{"warps": {}, "registers": {}, "shared": {}, )"
-      R"("blocks": {}, "barriers": {}}}}})",
-      block.threads, result.blocks, result.warps, percent(architecture, result),
-      profile::occupancy_limiter(result), result.limit_warps,
-      limit_text(result.limit_registers, "null"), limit_text(result.limit_shared, "null"),
-      result.limit_blocks, limit_text(result.limit_barriers, "null"));
+void print_json(const arch::Architecture& architecture, const arch::BlockResources& block,
+                const std::vector<arch::BlockResources>& sweep) {
+  Json answer = {{"capability", arch::capability_name(architecture.capability)},
+                 {"registers", block.registers},
+                 {"shared", block.dynamic_shared},
+                 {"result", block.threads != 0 ? as_json(architecture, block) : Json()},
+                 {"sweep", Json::array()}};
+  for (const auto& row : sweep) answer["sweep"].push_back(as_json(architecture, row));
+  fmt::print("{}\n", answer.dump(2));
 }
 
 void print_one(const arch::Gpu& gpu, const arch::BlockResources& block) {
@@ -52,9 +67,9 @@ void print_one(const arch::Gpu& gpu, const arch::BlockResources& block) {
   fmt::print(kLine, "warps", (block.threads + 31) / 32, architecture.warps_per_sm,
              result.limit_warps);
   fmt::print(kLine, "registers", result.registers_per_block, architecture.regs_per_sm,
-             limit_text(result.limit_registers, "any"));
+             limit_text(result.limit_registers));
   fmt::print(kLine, "shared memory", result.shared_per_block, result.shared_per_sm,
-             limit_text(result.limit_shared, "any"));
+             limit_text(result.limit_shared));
   fmt::print(kLine, "blocks", 1, result.limit_blocks, result.limit_blocks);
 }
 
@@ -103,14 +118,7 @@ int calculate(const Arguments& arguments) {
   }
 
   if (arguments.has("--json")) {
-    std::string rows;
-    for (const auto& row : sweep)
-      rows += (rows.empty() ? "\n  " : ",\n  ") + as_json(architecture, row);
-    fmt::print(
-        R"({{"capability": "{}", "registers": {}, "shared": {}, "result": {}, "sweep": [{}]}})"
-        "\n",
-        arch::capability_name(architecture.capability), block.registers, block.dynamic_shared,
-        block.threads != 0 ? as_json(architecture, block) : "null", rows);
+    print_json(architecture, block, sweep);
   } else {
     fmt::print("{} (sm_{}), {} registers a thread, {} bytes of shared memory a block\n\n",
                gpu.product, architecture.capability, block.registers, block.dynamic_shared);

@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <filesystem>
 #include <system_error>
 
@@ -13,6 +12,7 @@
 #include "support/message.h"
 #include "support/paths.h"
 #include "support/process.h"
+#include "support/scratch_folder.h"
 
 namespace softwarp::cli {
 namespace {
@@ -28,28 +28,6 @@ constexpr Form kForms[] = {{"--json", profile::write_json},
                            {"--trace", profile::write_trace},
                            {"--html", profile::write_page}};
 
-class SpoolFolder {
- public:
-  SpoolFolder()
-      : path_(std::filesystem::absolute(std::filesystem::temp_directory_path()) /
-              "softwarp-profile-XXXXXX") {
-    if (mkdtemp(path_.data()) == nullptr) {
-      throw std::system_error(errno, std::generic_category(), "cannot make " + path_);
-    }
-  }
-  SpoolFolder(const SpoolFolder&) = delete;
-  SpoolFolder& operator=(const SpoolFolder&) = delete;
-  ~SpoolFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  [[nodiscard]] const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
-
 // A mistyped path should not come to light only after a long run.
 void check_writable(const std::string& path) {
   const bool existed = access(path.c_str(), F_OK) == 0;
@@ -61,7 +39,7 @@ void check_writable(const std::string& path) {
 }
 
 ProgramEnd record(const Arguments& arguments, profile::Report& report) {
-  const SpoolFolder spool;
+  const ScratchFolder spool("softwarp-profile");
   const ProgramEnd end = wait_for_program(
       arguments,
       {.environment = {
@@ -92,6 +70,9 @@ int run_profile(const Arguments& arguments) {
   if (succeeded || report.launches != 0) fmt::print(stderr, "{}", profile::summary_text(report));
   for (const Form& form : kForms) {
     if (const auto path = arguments.text(form.option)) form.write(report, *path);
+  }
+  if (report.is_incomplete) {
+    throw std::runtime_error("the report is incomplete: make room in TMPDIR, and profile again");
   }
   if (!succeeded || !baseline) return end_like(end);
   const profile::Comparison comparison = baseline->compare(report, threshold);

@@ -25,7 +25,7 @@ void Progress::update(Launch& launch, uint64_t blocks_begun) const {
   if (!is_terminal_ || now_ns() < launch.next_update) return;
   launch.next_update = now_ns() + patience_ / 5;
   launch.is_shown = true;
-  show(fmt::format("\r\033[Ksoftwarp: profiling {:.40}: {}% of {} blocks\r", launch.kernel,
+  show(fmt::format("\r\033[Ksoftwarp: profiling {}: {}% of {} blocks\r", launch.kernel,
                    100 * blocks_begun / launch.blocks, launch.blocks));
 }
 

@@ -9,15 +9,16 @@
 #include "device/context.h"
 #include "device/module.h"
 #include "profile/count/launch_counter.h"
-#include "profile/names.h"
 #include "profile/progress.h"
 #include "profile/spool_writer.h"
+#include "support/source_names.h"
 
 namespace softwarp::profile {
 namespace {
 
 // Nsight Compute shows no fewer, whatever the cubin says. So few never limit occupancy.
 constexpr int kLeastRegisters = 16;
+constexpr size_t kLongestName = 40;  // in the line of progress
 
 // Calls and work nest: a graph's launch holds its nodes, and a kernel its children.
 class Starts {
@@ -34,6 +35,13 @@ class Starts {
 };
 
 thread_local Starts starts;
+
+std::string side(uint64_t address) {
+  if (!device::memory::is_in_window(address)) return "host";
+  if (!device::memory::is_in_host_part(address)) return "device";
+  const auto allocation = device::memory::find(address);
+  return allocation && allocation->kind == device::MemoryKind::Managed ? "managed" : "host";
+}
 
 struct KnownKernel {
   std::weak_ptr<engine::Program> program;
@@ -114,17 +122,15 @@ std::shared_ptr<const KnownKernel> Recorder::known(const std::shared_ptr<engine:
   const auto found = kernels_.find(program.get());
   if (found != kernels_.end() && !found->second->program.expired()) return found->second;
   std::erase_if(kernels_, [](const auto& entry) { return entry.second->program.expired(); });
-  return kernels_[program.get()] = std::make_shared<KnownKernel>(KnownKernel{
-             program, std::make_shared<Plan>(make_plan(kernel)), short_name(kernel.name)});
+  return kernels_[program.get()] = std::make_shared<KnownKernel>(
+             KnownKernel{program, std::make_shared<Plan>(make_plan(kernel)),
+                         shortened_function(function_name(kernel.name), kLongestName)});
 }
 
 void Recorder::work_ended(device::Position position, const device::Work& work) {
   Event event = starts.pop(EventKind::Copy, position.stream);
   if (const auto* copy = std::get_if<device::Copy>(&work)) {
     event.bytes = copy->width * copy->height * copy->depth;
-    const auto side = [](uint64_t address) {
-      return device::memory::is_in_window(address) ? std::string("device") : std::string("host");
-    };
     spool_.write(event, "copy " + side(copy->from.address) + " to " + side(copy->to.address));
   } else if (const auto* fill = std::get_if<device::Fill>(&work)) {
     event.kind = EventKind::Fill;

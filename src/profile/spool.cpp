@@ -52,25 +52,29 @@ char* spell(uint64_t bits, char* to) {
 
 struct Writer {
   std::string out;
+  size_t used = 0;
 
   void operator()(const auto&... values) { (put(values), ...); }
 
+  char* room_for(size_t size) {
+    if (out.size() - used < size) out.resize(2 * (used + size));
+    return out.data() + used;
+  }
   template <Scalar T>
   void put(const T& value) {
-    std::array<char, kLongestNumber> digits{};
-    const char* end = spell(static_cast<uint64_t>(value), digits.data());
-    for (const char* digit = digits.data(); digit != end; ++digit) out.push_back(*digit);
+    const char* end = spell(static_cast<uint64_t>(value), room_for(kLongestNumber));
+    used = end - out.data();
   }
-  void put(const std::string& text) {
+  void put(std::string_view text) {
     put(text.size());
-    out += text;
+    used += text.copy(room_for(text.size()), text.size());
   }
+  void put(const std::string& text) { put(std::string_view(text)); }
   template <class T, size_t N>
   void put(const std::array<T, N>& values) {
-    std::array<char, kLongestNumber * N> digits;  // only the start is used
-    char* end = digits.data();
+    char* end = room_for(kLongestNumber * N);
     for (const T value : values) end = spell(value, end);
-    out.append(digits.data(), end - digits.data());
+    used = end - out.data();
   }
   template <class T>
   void put(const std::vector<T>& values) {
@@ -132,9 +136,10 @@ struct Reader {
 };
 
 std::string written(const auto&... values) {
-  Writer writer;
-  writer.out.reserve(512);
+  constexpr size_t kUsualSize = 1000;
+  Writer writer{std::string(kUsualSize, '\0')};
   writer(values...);
+  writer.out.resize(writer.used);
   return std::move(writer.out);
 }
 
@@ -155,9 +160,7 @@ Measurement decode_measurement(std::string_view bytes) { return read<Measurement
 Event decode_event(std::string_view bytes) { return read<Event>(bytes); }
 
 std::string frame(const Record& record) {
-  std::string bytes = written(record.kind, record.kernel, record.bytes.size());
-  bytes += record.bytes;
-  return bytes;
+  return written(record.kind, record.kernel, record.bytes);
 }
 
 bool take_record(std::string_view& file, Record& record) {

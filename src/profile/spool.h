@@ -12,6 +12,8 @@
 namespace softwarp::profile {
 
 inline constexpr const char* kSpoolVariable = "SOFTWARP_PROFILE_DIR";
+// A file that ends too early gets this at the end of its name.
+inline constexpr const char* kCutShortSuffix = ".incomplete";
 
 enum class EventKind : uint8_t { Call, Kernel, Copy, Fill, Range, Mark };
 

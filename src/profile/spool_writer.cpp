@@ -9,6 +9,7 @@
 #include <atomic>
 #include <cerrno>
 #include <chrono>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
@@ -98,6 +99,7 @@ bool SpoolWriter::make_room(size_t size) {
   if (file >= 0) close(file);
   if (error == 0) return true;
   say("the profile ends here: cannot write in " + folder_ + ": " + std::strerror(error));
+  std::rename(path_.c_str(), (path_ + kCutShortSuffix).c_str());
   path_.clear();
   return false;
 }

@@ -33,6 +33,20 @@ SCENARIO(pointers_just_outside) {
   backwards<<<1, 128>>>(a + 128, b - 1);
 }
 
+__global__ void read_shifted(const int* origin, int shift, int* out) {
+  out[threadIdx.x] = origin[shift + threadIdx.x];  // <- inner_pointer_overruns
+}
+// expect: clean
+SCENARIO(origin_in_other_allocation) {
+  Buffer<int> before(128), image(128), out(32);
+  read_shifted<<<1, 32>>>(before + 64, image.data - (before.data + 64), out);
+}
+// expect: out-of-bounds
+SCENARIO(inner_pointer_overruns) {
+  Buffer<int> image(128), out(32);
+  read_shifted<<<1, 32>>>(image + 64, 33, out);
+}
+
 __global__ void fill_dynamic(int* out) {
   extern __shared__ int words[];
   words[threadIdx.x] = 1;  // <- dynamic_shared_too_small
@@ -108,6 +122,32 @@ SCENARIO(fence_scope_too_narrow) {
 // expect: clean
 SCENARIO(fences_in_a_million_threads) {
   last_block<true><<<4096, 256>>>(Buffer<int>(1 << 20), Buffer<unsigned>(1), Buffer<int>(256));
+}
+
+__global__ void take_tickets(unsigned* done, unsigned resetting) {
+  if (atomicAdd(done, 1) == resetting) *done = 0;  // <- reset_before_last_ticket
+}
+// expect: clean
+SCENARIO(reset_with_last_ticket) { take_tickets<<<64, 128>>>(Buffer<unsigned>(1), 64 * 128 - 1); }
+// expect: race
+SCENARIO(reset_before_last_ticket) { take_tickets<<<1, 32>>>(Buffer<unsigned>(1), 16); }
+
+__global__ void count_after_own_store(int* total) {
+  if (threadIdx.x == 0) *total = 0;  // <- crowd_beside_store
+  __syncwarp(threadIdx.x == 16 ? 1 << 16 : kAll ^ 1 << 16);
+  atomicAdd(total, 1);  // <- crowd_beside_store
+}
+// expect: race
+SCENARIO(crowd_beside_store) { count_after_own_store<<<1, 32>>>(Buffer<int>(1)); }
+
+__global__ void fence_on_one_side(int* parts, unsigned* done, int* out) {
+  parts[blockIdx.x] = 1;  // <- reader_lacks_fence
+  __threadfence();
+  if (atomicAdd(done, 1) == gridDim.x - 1) *out = parts[0];  // <- reader_lacks_fence
+}
+// expect: race
+SCENARIO(reader_lacks_fence) {
+  fence_on_one_side<<<2, 1>>>(Buffer<int>(2), Buffer<unsigned>(1), Buffer<int>(1));
 }
 
 __global__ void swap_in_halves(int* out, int distance) {

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <vector>
 
 #include "scenario.h"
 
@@ -12,7 +13,7 @@ constexpr int kCount = 2048;
 constexpr size_t kBytes = kCount * sizeof(int);
 
 __global__ void fill(int* data, int value) {
-  data[threadIdx.x] = value;  // <- streams_store <- graph_lacks_edge <- event_too_early <- host_reads_managed <- freed_in_other_stream <- address_not_reused <- gpus_unordered
+  data[threadIdx.x] = value;  // <- streams_store <- graph_lacks_edge <- event_too_early <- host_reads_managed <- freed_in_other_stream <- address_not_reused <- host_reads_registered <- gpus_unordered
 }
 __global__ void twice(const int* in, int* out) {
   out[threadIdx.x] = 2 * in[threadIdx.x];  // <- graph_lacks_edge <- event_too_early <- gpus_unordered
@@ -116,6 +117,50 @@ SCENARIO(system_calls_on_idle_pages) {
   if (read(file, pinned + kCount, kBytes) != kBytes) std::abort();
   cudaStreamSynchronize(stream);
   if (read(file, pinned, kBytes) != kBytes) std::abort();
+  cudaFreeHost(pinned);
+}
+
+// The program's own memory, which starts and ends in the middle of a page.
+struct Registered {
+  Registered() { cudaHostRegister(data, 4 * kBytes, cudaHostRegisterDefault); }
+  ~Registered() { cudaHostUnregister(data); }
+
+  std::vector<int> storage = std::vector<int>(4 * kCount);
+  int* data = storage.data();
+  volatile int* middle = data + 2 * kCount;
+};
+// expect: race
+SCENARIO(host_reads_registered) {
+  Registered host;
+  fill<<<1, 32>>>(host.data + 2 * kCount, 1);
+  std::printf("%d\n", host.middle[5]);  // <- host_reads_registered
+}
+
+void refill_registered(bool waits) {
+  Buffer<int> data(4 * kCount);
+  Stream stream;
+  Registered host;
+  cudaMemcpyAsync(data, host.data, 4 * kBytes, cudaMemcpyHostToDevice, stream);  // <- host_overwrites_registered
+  if (waits) cudaStreamSynchronize(stream);
+  host.middle[0] = 1;  // <- host_overwrites_registered
+  cudaMemcpyAsync(host.data, data, 4 * kBytes, cudaMemcpyDeviceToHost, stream);
+  twice<<<1, 32, 0, stream>>>(host.data + 2 * kCount, host.data + 2 * kCount);
+}
+// expect: race
+SCENARIO(host_overwrites_registered) { refill_registered(false); }
+// expect: clean
+SCENARIO(host_waits_for_registered) { refill_registered(true); }
+
+// expect: race
+SCENARIO(many_copies_in_flight) {
+  constexpr int kCopies = 20000;
+  Buffer<int> data(kCount);
+  int* pinned;
+  cudaMallocHost(&pinned, kCopies * 64);
+  for (int i = 0; i < kCopies; ++i) {
+    cudaMemcpyAsync(pinned + i * 16, data, 64, cudaMemcpyDeviceToHost);  // <- many_copies_in_flight
+  }
+  std::printf("%d\n", pinned[kCopies * 16 - 1]);  // <- many_copies_in_flight
   cudaFreeHost(pinned);
 }
 

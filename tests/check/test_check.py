@@ -95,6 +95,38 @@ class CheckTest(unittest.TestCase):
         self.assertEqual({p["artifactLocation"]["uri"] for p in places}, {"in_kernels.cu"})
         self.assertEqual(len({p["region"]["startLine"] for p in places}), 2)
 
+    def test_the_fix_names_the_side_that_lacks_a_fence(self) -> None:
+        (finding,) = self.check(program("in_kernels.cu"), "reader_lacks_fence")[1]["findings"]
+        self.assertIn("__threadfence() after that read", finding["fix"])
+
+    def test_both_compilers_give_the_users_lines(self) -> None:
+        lines = [
+            "template <class T> __global__ void put(T* p) { p[threadIdx.x] = 1; }  // 写</script>",
+            "int main() {",
+            "  int* p;",
+            "  cudaMalloc(&p, 4);",
+            "  put<<<1, 2>>>(p);",
+            "  cudaFree(p);",
+            "}",
+        ]
+        source = self.folder / "it's.cu"
+        source.write_text("\r\n".join(lines), encoding="utf-8-sig")
+        for compiler in [NVCC, str(Path(SOFTWARP).with_name("softwarp-nvcc"))]:
+            with self.subTest(compiler):
+                subprocess.run([compiler, "-G", "-g", source.name], cwd=self.folder, check=True)
+                done, report = self.check(str(self.folder / "a.out"))
+                (finding,) = report["findings"]
+                places = [(at["role"], at["file"], at["line"]) for at in finding["locations"]]
+                roles = {"write": 1, "allocated": 4, "launched": 5}
+                self.assertEqual(places, [(role, str(source), n) for role, n in roles.items()])
+                self.assertIn(f" 1 | {lines[0]}\n", done.stderr)
+
+    def test_lost_findings_fail_the_run(self) -> None:
+        script = f"trap '' XFSZ; ulimit -f 0; {shlex.quote(program('on_host.cu'))} pinned_leak"
+        done, _ = self.check("sh", "-c", script)
+        self.assertEqual(done.returncode, 2)
+        self.assertIn("the report is incomplete", done.stderr)
+
     def test_exit_status(self) -> None:
         leak = [program("on_host.cu"), "pinned_leak"]
         self.assertEqual(self.check("--exit-status", "9", *leak)[0].returncode, 9)

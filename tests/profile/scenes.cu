@@ -77,8 +77,9 @@ int main(int argc, char** argv) {
     strided<<<1, 32>>>(data, 1);
     strided<<<1, 32, 0, stream>>>(data, 2);
     nvtxMarkA("launched");
-    float first = 0;
-    cudaMemcpy(&first, data, sizeof first, cudaMemcpyDeviceToHost);
+    float* pinned = nullptr;
+    cudaMallocHost(&pinned, sizeof(float));
+    cudaMemcpy(pinned, data, sizeof(float), cudaMemcpyDeviceToHost);
     nvtxRangePop();
     nvtxRangeEnd(overlapping);
   } else {

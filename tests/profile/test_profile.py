@@ -129,6 +129,11 @@ class Profile(Case):
         report = self.profile("sh", "-c", "./scenes repeat 2 && ./scenes repeat 3")
         self.assertEqual([kernel["launches"] for kernel in report["kernels"]], [5])
 
+    def test_a_lost_record_fails_the_run(self) -> None:
+        script = "trap '' XFSZ; ulimit -f 0; ./scenes repeat 1"
+        done = self.call(SOFTWARP, "profile", "sh", "-c", script, status=2)
+        self.assertIn("the report is incomplete", done.stderr)
+
     def test_the_trace_has_calls_streams_and_ranges(self) -> None:
         self.call(SOFTWARP, "profile", "--trace", "trace.json", "./scenes", "streams")
         events = json.loads((self.folder / "trace.json").read_text())["traceEvents"]

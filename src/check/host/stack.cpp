@@ -13,7 +13,8 @@
 namespace softwarp::check {
 namespace {
 
-constexpr size_t kMaxFrames = 16;
+// Unoptimised Thrust puts some twenty frames between a launch and the user's code.
+constexpr size_t kMaxFrames = 40;
 
 struct Walk {
   uintptr_t innermost;

@@ -18,6 +18,10 @@ constexpr greg_t kFaultWasWrite = 2;
 constexpr uint32_t kMostStepsInPage = 4096;
 constexpr uint64_t kMostSteps = 100'000;
 
+// Older guards go. Each may cost a system call for every later one, and two of the 65,530 mappings
+// that Linux allows a process.
+constexpr size_t kMostGuards = 1024;
+
 HostWatch* instance = nullptr;
 
 // The pages that this thread's current instruction has been let into.
@@ -54,6 +58,7 @@ void install(int signal, void (*handler)(int, siginfo_t*, void*), struct sigacti
 }
 
 void merge_neighbours(std::vector<HostWatch::Range>& ranges) {
+  if (ranges.empty()) return;
   std::ranges::sort(ranges, {}, &HostWatch::Range::begin);
   size_t last = 0;
   for (size_t next = 1; next < ranges.size(); ++next) {
@@ -87,51 +92,101 @@ void HostWatch::install_handlers() {
   install(SIGTRAP, on_step, program_step_handler_);
 }
 
+template <class Test>
+std::vector<HostWatch::Range> HostWatch::pages_guarded(Test test) const {
+  std::vector<Range> pages;
+  for (const Guard& guard : guards_) {
+    if (test(guard)) pages.push_back({page_of(guard.range.begin), page_after(guard.range.end)});
+  }
+  merge_neighbours(pages);
+  return pages;
+}
+
 // Closes the pages from `begin` to `end` as far as the guards ask.
 void HostWatch::protect(uint64_t begin, uint64_t end) const {
+  begin = page_of(begin);
+  end = page_after(end);
   for (const bool is_written : {false, true}) {
-    for (const Guard& guard : guards_) {
-      if (guard.range.is_written != is_written) continue;
-      set_protection(std::max(page_of(begin), page_of(guard.range.begin)),
-                     std::min(page_after(end), page_after(guard.range.end)),
+    const auto applies = [&](const Guard& guard) {
+      return guard.range.is_written == is_written && guard.range.begin < end &&
+             begin < guard.range.end && (!guard.is_registered || running_work_ == 0);
+    };
+    for (const Range& pages : pages_guarded(applies)) {
+      set_protection(std::max(begin, pages.begin), std::min(end, pages.end),
                      is_written ? PROT_NONE : PROT_READ);
     }
   }
 }
 
+// With the mutex held.
+template <class Test>
+void HostWatch::remove_guards(Test test) {
+  const std::vector<Range> removed = pages_guarded(test);
+  if (removed.empty()) return;
+  std::erase_if(guards_, test);
+  for (const Range& pages : removed) {
+    open(pages.begin, pages.end);
+    protect(pages.begin, pages.end);
+  }
+  if (guards_.empty()) steps_by_page_.clear();
+}
+
+HostWatch::Range HostWatch::registered_part(Range range) const {
+  const auto next = registered_.lower_bound(range.end);
+  if (next == registered_.begin()) return {};
+  const auto [begin, end] = *std::prev(next);
+  return {std::max(range.begin, begin), std::min(range.end, end), range.is_written};
+}
+
+void HostWatch::add_registered(uint64_t begin, uint64_t end) {
+  const std::scoped_lock lock(mutex_);
+  if (page_after(begin) < page_of(end)) registered_[page_after(begin)] = page_of(end);
+}
+
+void HostWatch::work_began() {
+  const std::scoped_lock lock(mutex_);
+  if (++running_work_ > 1 || registered_.empty()) return;
+  for (const Range& pages : pages_guarded(std::mem_fn(&Guard::is_registered))) {
+    open(pages.begin, pages.end);
+  }
+}
+
+void HostWatch::work_ended() {
+  const std::scoped_lock lock(mutex_);
+  if (--running_work_ > 0 || registered_.empty()) return;
+  for (const Range& pages : pages_guarded(std::mem_fn(&Guard::is_registered))) {
+    protect(pages.begin, pages.end);
+  }
+}
+
 void HostWatch::guard(const OperationRef& operation, std::vector<Range> ranges, bool is_guess) {
   if (ranges.empty()) return;
-  merge_neighbours(ranges);
   const std::scoped_lock lock(mutex_);
   install_handlers();
+  for (Range& range : ranges) {
+    if (!device::memory::is_in_host_part(range.begin)) range = registered_part(range);
+  }
+  std::erase_if(ranges, [](const Range& range) { return range.begin >= range.end; });
+  merge_neighbours(ranges);
+  ranges.resize(std::min(ranges.size(), kMostGuards));
   for (const Range& range : ranges) {
     std::erase_if(guards_, [&](const Guard& old) {
       return old.operation->timeline == operation->timeline && old.is_guess == is_guess &&
              old.operation->time <= operation->time && old.range.is_written <= range.is_written &&
              old.range.begin >= range.begin && old.range.end <= range.end;
     });
-    guards_.push_back({operation, range, is_guess});
+    guards_.push_back(
+        {operation, range, is_guess, !device::memory::is_in_host_part(range.begin), ++serial_});
     protect(range.begin, range.end);
   }
-}
-
-template <class Test>
-void HostWatch::remove_guards(Test test) {
-  const std::scoped_lock lock(mutex_);
-  const auto removed = std::ranges::partition(guards_, std::not_fn(test));
-  std::vector<Range> ranges;
-  for (const Guard& guard : removed) ranges.push_back({guard.range.begin, guard.range.end, true});
-  if (ranges.empty()) return;
-  guards_.erase(removed.begin(), removed.end());
-  merge_neighbours(ranges);
-  for (const Range& range : ranges) {
-    open(range.begin, range.end);
-    protect(range.begin, range.end);
+  if (guards_.size() > kMostGuards) {
+    const uint64_t first_kept = guards_[guards_.size() - kMostGuards / 2].serial;
+    remove_guards([&](const Guard& guard) { return guard.serial < first_kept; });
   }
-  if (guards_.empty()) steps_by_page_.clear();
 }
 
 void HostWatch::drop_guesses(const Operation& operation) {
+  const std::scoped_lock lock(mutex_);
   remove_guards([&](const Guard& guard) {
     return guard.is_guess && guard.operation->timeline == operation.timeline &&
            guard.operation->time <= operation.time;
@@ -139,10 +194,13 @@ void HostWatch::drop_guesses(const Operation& operation) {
 }
 
 void HostWatch::release(const VectorClock& host_clock) {
+  const std::scoped_lock lock(mutex_);
   remove_guards([&](const Guard& guard) { return guard.operation->is_known_to(host_clock); });
 }
 
 void HostWatch::forget(uint64_t begin, uint64_t end) {
+  const std::scoped_lock lock(mutex_);
+  registered_.erase(registered_.lower_bound(begin), registered_.lower_bound(end));
   remove_guards(
       [&](const Guard& guard) { return guard.range.begin < end && begin < guard.range.end; });
 }
@@ -159,7 +217,11 @@ void HostWatch::open(uint64_t begin, uint64_t end) {
 
 bool HostWatch::handle_fault(uint64_t address, ucontext_t& context) {
   // Another thread may have opened the page since, so ask whose it is and not how it is guarded.
-  if (!device::memory::is_in_host_part(address)) return false;
+  if (!device::memory::is_in_host_part(address)) {
+    const std::scoped_lock lock(mutex_);
+    const Range part = registered_part({address, address + 1});
+    if (part.begin >= part.end) return false;
+  }
   greg_t* registers = context.uc_mcontext.gregs;
   const bool is_clean = listener_(address, (registers[REG_ERR] & kFaultWasWrite) != 0,
                                   capture_interrupted_stack(registers[REG_RIP]));

@@ -1,13 +1,15 @@
-// Sees the host touch pinned and managed memory that unfinished work may be using.
+// Sees the host touch pinned, managed and registered memory that unfinished work may be using.
 //
 // Such pages are closed until the host has waited for the work. An access faults, is reported, and
-// then runs as a single step with its page open. The device has its own mapping of the pages.
+// then runs as a single step with its page open. The device has its own mapping of pinned and
+// managed pages. Registered pages it shares with the host, so they are open while any work runs.
 #pragma once
 
 #include <signal.h>
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <mutex>
 #include <unordered_map>
 #include <vector>
@@ -29,9 +31,17 @@ class HostWatch {
   // There is one for each process, and it is never destroyed.
   explicit HostWatch(Listener listener);
 
-  static bool can_watch(const Region& region) {
+  static bool can_always_watch(const Region& region) {
     return region.kind == device::MemoryKind::Pinned || region.kind == device::MemoryKind::Managed;
   }
+  static bool can_watch(const Region& region) {
+    return can_always_watch(region) || region.kind == device::MemoryKind::Registered;
+  }
+
+  // Only its whole pages are watched: the others may hold anything, even our own data.
+  void add_registered(uint64_t begin, uint64_t end);
+  void work_began();
+  void work_ended();
 
   // A guess stands for what a kernel might touch, until `drop_guesses`.
   void guard(const OperationRef& operation, std::vector<Range> ranges, bool is_guess = false);
@@ -51,6 +61,8 @@ class HostWatch {
     OperationRef operation;
     Range range;
     bool is_guess;
+    bool is_registered;
+    uint64_t serial;
   };
 
   static void on_fault(int signal, siginfo_t* info, void* context);
@@ -59,11 +71,17 @@ class HostWatch {
   void install_handlers();
   template <class Test>
   void remove_guards(Test test);
+  template <class Test>
+  std::vector<Range> pages_guarded(Test test) const;
+  Range registered_part(Range range) const;
   void protect(uint64_t begin, uint64_t end) const;
 
   const Listener listener_;
   std::mutex mutex_;
-  std::vector<Guard> guards_;
+  std::vector<Guard> guards_;                // oldest first
+  std::map<uint64_t, uint64_t> registered_;  // the ends of runs of pages, by their beginnings
+  uint32_t running_work_ = 0;
+  uint64_t serial_ = 0;
   std::unordered_map<uint64_t, uint32_t> steps_by_page_;
   uint64_t steps_left_;
   struct sigaction program_fault_handler_{}, program_step_handler_{};

@@ -294,10 +294,10 @@ void BlockChecker::visit_in_order(const Visit& visit, Shadow& shadow) {
   read();
   races_.visit(visit, shadow, Actor::Thread, true);
   if (visit.kind == AccessKind::Read) return;
-  order_.write_strongly(warp, visit.mask, locations.data(), releases(instruction.order),
-                        site.scope);
+  const bool has_released = order_.write_strongly(warp, visit.mask, locations.data(),
+                                                  releases(instruction.order), site.scope);
   // Each lane of an atomic operation may come after the others.
-  if (!std::has_single_bit(visit.mask)) read();
+  if (has_released && !std::has_single_bit(visit.mask)) read();
 }
 
 }  // namespace softwarp::check

@@ -32,8 +32,10 @@ template <class ClockOf>
 void join_each(uint32_t mask, const VectorClock& clock, ClockOf clock_of) {
   const auto alike = [&](uint32_t a, uint32_t b) { return clock_of(a).is_copy_of(clock_of(b)); };
   for_each_group(mask, alike, [&](uint32_t first, uint32_t group) {
-    clock_of(first).join(clock);
-    for (const uint32_t lane : Lanes(group)) clock_of(lane) = clock_of(first);
+    VectorClock joined = clock_of(first);
+    joined.join(clock);
+    if (joined.is_copy_of(clock_of(first))) return;
+    for (const uint32_t lane : Lanes(group)) clock_of(lane) = joined;
   });
 }
 
@@ -61,6 +63,17 @@ bool BlockOrder::knows(uint32_t thread, const Event& event) const {
   return event.time < known_to_all_.time_of(agent) ||
          (warp.threads &&
           event.time < (*warp.threads)[thread % ir::kWarpSize].known.time_of(agent));
+}
+
+bool BlockOrder::has_observed(uint32_t thread, const Event& event) const {
+  const Warp& warp = warps_[thread / ir::kWarpSize];
+  const auto any_holds = [&](const std::array<VectorClock, kScopes>& clocks) {
+    return std::ranges::any_of(clocks, [&](const VectorClock& clock) {
+      return event.time < clock.time_of(agent_of(event.block, event.actor, event.thread));
+    });
+  };
+  return any_holds(passed_.observed) || any_holds(warp.passed.observed) ||
+         (warp.threads && any_holds((*warp.threads)[thread % ir::kWarpSize].observed));
 }
 
 std::array<BlockOrder::Thread, ir::kWarpSize>& BlockOrder::threads_of(uint32_t warp) {
@@ -238,18 +251,24 @@ void BlockOrder::read_strongly(uint32_t warp, uint32_t mask, const uint64_t* loc
 
 // A location keeps all that was ever released there, which is exact for read-modify-writes. After
 // a store it can hide a race, and never invents one.
-void BlockOrder::write_strongly(uint32_t warp, uint32_t mask, const uint64_t* locations,
+bool BlockOrder::write_strongly(uint32_t warp, uint32_t mask, const uint64_t* locations,
                                 bool is_release, ir::Scope scope) {
-  if (!is_release && !has_fenced_) return;
+  if (!is_release && !has_fenced_) return false;
+  bool is_news = false;
   const auto alike = [&](uint32_t a, uint32_t b) { return locations[a] == locations[b]; };
   for_each_group(mask, alike, [&](uint32_t first, uint32_t group) {
     const VectorClock published = is_release ? publish(warp, group) : VectorClock();
     for_each_scope(scope, [&](uint32_t level) {
       VectorClock clock = published;
       if (!is_release) add_fenced(clock, warp, group, level);
-      if (!clock.is_empty()) (*releases_[level])[locations[first]].join(clock);
+      if (clock.is_empty()) return;
+      VectorClock& released = (*releases_[level])[locations[first]];
+      clock.join(released);
+      is_news |= !clock.is_copy_of(released);
+      released = std::move(clock);
     });
   });
+  return is_news;
 }
 
 VectorClock BlockOrder::copies_so_far(Actor actor, uint32_t warp, uint32_t mask) {

@@ -45,6 +45,8 @@ class BlockOrder {
     bool is_read;
   };
   bool knows(uint32_t thread, const Event& event) const;
+  // Whether a fence of a wide enough scope would make it known.
+  bool has_observed(uint32_t thread, const Event& event) const;
   // A quick way to tell that `thread` knows nothing of another warp, beyond the floor.
   bool knows_nothing_of(uint32_t thread, uint32_t block, uint32_t other) const {
     const uint32_t warp = thread / ir::kWarpSize;
@@ -63,7 +65,8 @@ class BlockOrder {
   // For the strong accesses of a kernel. `locations` names each lane's, uniquely in the launch.
   void read_strongly(uint32_t warp, uint32_t mask, const uint64_t* locations, bool is_acquire,
                      ir::Scope scope);
-  void write_strongly(uint32_t warp, uint32_t mask, const uint64_t* locations, bool is_release,
+  // True if that has released anything new.
+  bool write_strongly(uint32_t warp, uint32_t mask, const uint64_t* locations, bool is_release,
                       ir::Scope scope);
 
   // All that the lanes have done and know, and the way for others to learn it.

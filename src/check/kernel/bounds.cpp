@@ -55,11 +55,17 @@ uint32_t BoundsRules::aligned(const Visit& visit) const {
   return good;
 }
 
-// Where objects touch, a pointer to the end of one looks like a pointer to the start of the next.
-bool BoundsRules::continues_backwards(const Object& object, uint64_t address) const {
-  if (!object.region || address >= object.begin) return false;
-  const RegionRef before = launch_.regions.find(address);
-  return before && before->end() == object.begin && !before->is_freed;
+// Whether a pointer that seems to come from `object` may be meant for the one at `address`. Where
+// objects touch, the end of one is the start of the next. And a stencil's origin, such as
+// `image - width`, may lie anywhere in another allocation.
+bool BoundsRules::may_be_meant(const Object& object, uint64_t address) const {
+  if (!object.region || object.holds(address, 1)) return false;
+  const RegionRef other = launch_.regions.find(address);
+  if (!other || other->is_freed || other == object.region) return false;
+  const bool has_red_zone = object.region->name.empty() && !object.region->kernel;
+  return other->end() == object.begin ||
+         (has_red_zone &&
+          std::atomic_ref(object.has_inner_pointers).load(std::memory_order_relaxed));
 }
 
 uint32_t BoundsRules::within_pointee(const Visit& visit, Provenance provenance) const {
@@ -72,9 +78,10 @@ uint32_t BoundsRules::within_pointee(const Visit& visit, Provenance provenance) 
     const Object* object = provenance[lane];
     if (object == nullptr || object->space != visit.space) continue;
     const uint64_t address = visit.addresses[lane];
+    if (may_be_meant(*object, address)) continue;
     if (object->region && object->region->is_freed) {
       report(Kind::UseAfterFree, visit, lane, launch_.objects.global_at(object->begin));
-    } else if (object->holds(address, visit.size) || continues_backwards(*object, address)) {
+    } else if (object->holds(address, visit.size)) {
       continue;
     } else {
       report(Kind::OutOfBounds, visit, lane, object);

@@ -25,7 +25,7 @@ class BoundsRules {
   void report_exited_block(const Visit& visit, uint32_t owner) const;
 
  private:
-  bool continues_backwards(const Object& object, uint64_t address) const;
+  bool may_be_meant(const Object& object, uint64_t address) const;
   void report(Kind kind, const Visit& visit, uint32_t lane, const Object* object) const;
 
   LaunchState& launch_;

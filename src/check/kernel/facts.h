@@ -21,6 +21,7 @@ struct Site {
   bool moves_matrix = false;  // for the whole warp, whose lanes meet there
   bool polls = false;         // a load whose value decides whether its loop goes on
   bool has_peers = false;     // a load that may be one of several that copy a struct
+  bool takes_ticket = false;  // counts atomically, and tests the old count for equality
 };
 
 class KernelFacts {
@@ -38,12 +39,14 @@ class KernelFacts {
   bool has_fence = false;
   bool has_ordering = false;  // a fence, an acquire or a release
   bool orders_across_blocks = false;
+  bool has_global_tickets = false;
 
  private:
   void number_lines();
   void add_site(const ir::Instruction& instruction);
   void find_struct_copies(const ir::Kernel& kernel);
   void find_polls(const ir::Kernel& kernel);
+  void find_tickets(const ir::Kernel& kernel);
 
   uint64_t serial_;
   std::vector<ir::Origin> origins_;

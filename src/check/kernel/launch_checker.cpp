@@ -50,7 +50,8 @@ void LaunchChecker::find_polled_variables() {
 bool LaunchChecker::wants_one_thread() const {
   constexpr uint64_t kSmallLaunch = 4096;
   const engine::Launch& launch = grid_->launch.launch;
-  return grid_->launch.facts->orders_across_blocks ||
+  const KernelFacts& facts = *grid_->launch.facts;
+  return facts.orders_across_blocks || facts.has_global_tickets ||
          launch.grid.count() * launch.block.count() <= kSmallLaunch;
 }
 

@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 
-#include "check/names.h"
+#include "support/source_names.h"
 
 namespace softwarp::check {
 
 std::string Object::describe() const {
   if (region) return region->describe();
-  const std::string name = readable_variable_name(symbol->name);
+  const std::string name = variable_name(symbol->name);
   switch (space) {
     case ir::Space::Shared:
       if (symbol->size == 0) {
@@ -78,7 +78,12 @@ const Object* ObjectFinder::pointee(uint64_t pointer) {
   // A program may lay these side by side, and use them as one.
   const device::MemoryKind kind = object->region->kind;
   const bool is_part = kind == device::MemoryKind::Mapped || kind == device::MemoryKind::Registered;
-  return is_part ? nullptr : object;
+  if (is_part) return nullptr;
+  const std::atomic_ref has_inner_pointers(object->has_inner_pointers);
+  if (pointer != object->begin && !has_inner_pointers.load(std::memory_order_relaxed)) {
+    has_inner_pointers.store(true, std::memory_order_relaxed);
+  }
+  return object;
 }
 
 }  // namespace softwarp::check

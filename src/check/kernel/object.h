@@ -21,6 +21,8 @@ struct Object {
   const ir::Symbol* symbol = nullptr;  // outside global memory
   RegionRef region;                    // in global memory,
   std::unique_ptr<Shadow> shadow;      // with this launch's accesses
+  // The launch has been given, or has loaded, a pointer past its first byte. Use it atomically.
+  mutable bool has_inner_pointers = false;
 
   bool holds(uint64_t address, uint64_t length) const {
     return address - begin <= size && length <= size - (address - begin);

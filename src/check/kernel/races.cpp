@@ -36,6 +36,10 @@ struct Side {
   AccessKind kind;
 };
 
+constexpr const char* kAcquireFix =
+    "The first access is fenced, but the side that reads the flag or counter needs a fence too, "
+    "or it may use stale data. Put __threadfence() after that read.";
+
 const char* fix_for(const Side& a, const Side& b) {
   if (a.actor != Actor::Thread) {
     return "Wait for the asynchronous copy (__pipeline_wait_prior, or its mbarrier), and then "
@@ -78,7 +82,7 @@ void RaceRules::visit(const Visit& visit, Shadow& shadow, Actor actor, bool is_s
   first_ = format_.first(order_.block());
   span_ = format_.span(order_.floor());
   current_ = {&rest, visit.kind != AccessKind::Read, values != nullptr,
-              site.is_volatile && visit.space == ir::Space::Shared};
+              site.is_volatile && visit.space == ir::Space::Shared, site.takes_ticket};
   if (current_.writes) {
     visit_lanes<true>(rest, shadow, stamp, values);
   } else {
@@ -108,14 +112,23 @@ void RaceRules::visit_lanes(const Visit& visit, Shadow& shadow, Record stamp,
   const bool is_small = visit.size < 4 && std::has_single_bit(visit.size);
   const bool is_common = visit.space == ir::Space::Global;
   const bool skips_repeats = !kWrites && !order_.lanes_differ(visit.step.warp);
+  const bool is_atomic = visit.kind == AccessKind::Atomic && is_strong(stamp);
   ShadowPage* page = nullptr;
   std::unique_lock<device::SpinLock> lock;
   std::array<uint64_t, 2> previous{~uint64_t{0}, ~uint64_t{0}};
 
   for (const uint32_t lane : Lanes(visit.mask)) {
     const uint64_t begin = visit.addresses[lane] - shadow.origin();
-    // Two readers of an address stand for all the lanes that know the same as they do.
-    if (skips_repeats && begin == previous[0] && begin == previous[1]) continue;
+    if (begin == previous[0] && begin == previous[1]) {
+      // Two readers of an address stand for all the lanes that know the same as they do.
+      if (skips_repeats) continue;
+      // Of a crowd of atomic operations that meet only their like, the first and last will do.
+      const uint32_t later = visit.mask >> lane >> 1;
+      if (is_atomic && !current_.was_judged && later != 0 &&
+          visit.addresses[lane + 1 + std::countr_zero(later)] == visit.addresses[lane]) {
+        continue;
+      }
+    }
     previous = {begin, previous[0]};
     const uint64_t end = begin + visit.size;
     const uint32_t thread =
@@ -198,6 +211,7 @@ bool RaceRules::pass_data_in_warp(Record old, bool is_read) const {
 }
 
 void RaceRules::judge(ShadowPage& page, uint32_t word, Record old, Record record, bool is_read) {
+  current_.was_judged = true;
   if (are_atomic_together(old, record) && !pass_data_in_warp(old, is_read)) return;
   const uint32_t bytes = unordered_bytes(old, record, is_read);
   if (bytes == 0) return;
@@ -206,6 +220,13 @@ void RaceRules::judge(ShadowPage& page, uint32_t word, Record old, Record record
     return;
   }
   report(old, record, is_read, std::countr_zero(bytes));
+}
+
+// Whoever takes a ticket has seen the earlier updates of the counter, and may then reset it with a
+// plain store. The memory model says so of every atomic read, but for the others that would only
+// hide a race whenever this run's order happened to be kind.
+inline bool RaceRules::follows_in_count(Record old, Record record) const {
+  return current_.takes_ticket && are_atomic_together(old, record);
 }
 
 // How wide a synchronisation it takes to order both.
@@ -226,7 +247,8 @@ inline void RaceRules::remember(const ShadowPage& page, Planes& planes, uint32_t
     Record old = slot;
     if (old != 0 && (old ^ record) <= Format::kBytes) return store(slot, old | record);
     if ((old & record & Format::kBytes) != 0 && (is_strong(old) || !is_strong(record))) {
-      const uint32_t unordered = unordered_bytes(old, record, !current_.writes);
+      const uint32_t unordered =
+          follows_in_count(old, record) ? 0 : unordered_bytes(old, record, !current_.writes);
       if (unordered != 0 && is_strong(old) == is_strong(record)) rivals[rivals[0] ? 1 : 0] = &slot;
       old &= ~(record & Format::kBytes) | unordered;
       if ((old & Format::kBytes) == 0) old = 0;
@@ -291,7 +313,9 @@ void RaceRules::report(Record old, Record record, bool is_read, uint32_t byte) {
         "{} {} {}, {} {} it, and nothing orders the two", name_of(earlier), verb_of(earlier.kind),
         launch_.byte_name(visit.space, current_.address + byte, visit.object), name_of(later),
         verb_of(later.kind));
-    finding.fix = fix_for(earlier, later);
+    const bool lacks_acquire = order_.has_observed(
+        later.thread, {earlier.block, earlier.actor, earlier.thread, format_.time(old)});
+    finding.fix = lacks_acquire ? kAcquireFix : fix_for(earlier, later);
     for (const Side* side : {&earlier, &later}) {
       finding.places.push_back(launch_.facts->place(
           side->site.origin, fmt::format("{} by {}", noun_of(side->kind), name_of(*side))));

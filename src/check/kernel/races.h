@@ -40,6 +40,8 @@ class RaceRules {
     bool writes = false;
     bool stores = false;            // its value is known
     bool may_pass_in_warp = false;  // it is volatile, and in shared memory
+    bool takes_ticket = false;
+    bool was_judged = false;  // against a record that may race with some lanes and not with others
     uint32_t lane = 0;
     uint64_t address = 0;  // of the word
     uint32_t value = 0;
@@ -58,6 +60,7 @@ class RaceRules {
   bool are_atomic_together(Record old, Record record) const;
   bool pass_data_in_warp(Record old, bool is_read) const;
   void remember(const ShadowPage& page, Planes& planes, uint32_t word, Record record);
+  bool follows_in_count(Record old, Record record) const;
   uint32_t distance(Record a, Record b) const;
   void check_visitor(Record record);
   void report(Record old, Record record, bool is_read, uint32_t byte);

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "support/text.h"
+
 namespace softwarp::check {
 namespace {
 
@@ -20,12 +22,6 @@ bool fits_function(const std::string& pattern, const std::string& name) {
 
 bool fits_path(const std::string& pattern, const std::string& path) {
   return fits(pattern, path) || fits("*/" + pattern, path);
-}
-
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kBlanks = " \t\r";
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
 }
 
 Suppression parse_suppression(std::string_view line) {
@@ -49,13 +45,11 @@ Kind parse_kind(std::string_view name) {
 }
 
 std::vector<Suppression> parse_suppressions(std::string_view text, const std::string& path) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   std::vector<Suppression> suppressions;
-  for (int number = 1; !text.empty(); ++number) {
-    const size_t end = std::min(text.find('\n'), text.size());
-    const std::string_view line = trimmed(text.substr(0, end));
-    text.remove_prefix(std::min(end + 1, text.size()));
+  int number = 0;
+  for (const std::string& whole_line : split(without_byte_order_mark(text), '\n')) {
+    ++number;
+    const std::string_view line = trimmed(whole_line);
     if (line.empty() || line.starts_with('#')) continue;
     try {
       suppressions.push_back(parse_suppression(line));

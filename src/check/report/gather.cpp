@@ -11,18 +11,16 @@
 #include "support/file.h"
 #include "support/paths.h"
 #include "support/process.h"
+#include "support/source_names.h"
 
 namespace softwarp::check {
 namespace {
 
-bool is_library_code(const Frame& frame) {
-  const auto has = [&](std::string_view part) {
-    return frame.file.find(part) != std::string::npos;
-  };
-  return frame.file.starts_with("/usr/include/") || frame.file.starts_with("/usr/lib/") ||
-         has("/tmpxft_") || has("/share/softwarp/") ||
-         (has("/include/") && (has("/targets/") || has("/nvidia/") || has("/cuda/") ||
-                               has("/usr/local/cuda") || has("/c++/")));
+// For a frame without a line.
+bool is_library_function(const Frame& frame) {
+  constexpr std::string_view kPrefixes[] = {"cuda", "__cuda", "thrust::", "cub::", "std::"};
+  return std::ranges::any_of(kPrefixes,
+                             [&](auto prefix) { return frame.function.starts_with(prefix); });
 }
 
 // A status that a function returns is its caller's to read.
@@ -71,17 +69,38 @@ std::string key_of(const Place& place) {
   return key;
 }
 
+// The host function that passes a launch on has the kernel's name.
+void drop_launch_stubs(Place& call, const std::string& kernel) {
+  const auto stub = std::ranges::find(call.frames, kernel, &Frame::function);
+  if (stub != call.frames.end() && stub->line == 0 && stub + 1 != call.frames.end()) {
+    call.frames.erase(call.frames.begin(), stub + 1);
+  }
+}
+
+void resolve_places(Finding& finding, HostLines& lines) {
+  for (Place& place : finding.places) {
+    lines.resolve(place);
+    for (const Place& other : finding.places) {
+      if (place.kernel.empty() && !other.kernel.empty()) drop_launch_stubs(place, other.kernel);
+    }
+    for (Frame& frame : place.frames) {
+      frame.file = std::filesystem::path(frame.file).lexically_normal();
+    }
+  }
+  std::erase_if(finding.places, [](const Place& place) {
+    return place.is_context && place.frames.empty() && place.kernel.empty();
+  });
+}
+
 }  // namespace
 
 std::vector<Frame> own_frames(const Place& place) {
   std::vector<Frame> frames;
   for (const Frame& frame : place.frames) {
-    if (frame.line != 0 && !is_library_code(frame)) frames.push_back(frame);
+    if (frame.line != 0 && !is_system_source(frame.file)) frames.push_back(frame);
   }
   if (!frames.empty() || place.frames.empty()) return frames;
-  const auto named = std::ranges::find_if(place.frames, [](const Frame& frame) {
-    return !frame.function.starts_with("cuda") && !frame.function.starts_with("__cuda");
-  });
+  const auto named = std::ranges::find_if_not(place.frames, is_library_function);
   return {named != place.frames.end() ? *named : place.frames.front()};
 }
 
@@ -119,19 +138,13 @@ Gathered gather(const std::string& journal_folder) {
     std::vector<Finding> findings = read_journal(read_file(path));
     drop_noticed_errors(findings);
     for (Finding& finding : findings) {
-      for (Place& place : finding.places) {
-        lines.resolve(place);
-        for (Frame& frame : place.frames) {
-          frame.file = std::filesystem::path(frame.file).lexically_normal();
-        }
-      }
-      std::erase_if(finding.places, [](const Place& place) {
-        return place.is_context && own_frames(place).empty() && place.kernel.empty();
-      });
+      resolve_places(finding, lines);
       all.push_back(std::move(finding));
     }
   }
-  return {merge(std::move(all)), journals.size()};
+  const bool is_incomplete = std::ranges::any_of(
+      journals, [](const std::string& path) { return path.ends_with(kIncompleteSuffix); });
+  return {merge(std::move(all)), journals.size(), is_incomplete};
 }
 
 }  // namespace softwarp::check

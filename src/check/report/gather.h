@@ -11,6 +11,7 @@ namespace softwarp::check {
 struct Gathered {
   std::vector<Finding> findings;  // the gravest kinds first
   size_t processes = 0;           // that used the virtual GPU
+  bool is_incomplete = false;     // some journal could not be written
 };
 
 Gathered gather(const std::string& journal_folder);

@@ -6,10 +6,13 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "check/names.h"
+#include "support/source_names.h"
+#include "support/text.h"
 
 namespace softwarp::check {
 namespace {
+
+constexpr std::string_view kStubMark = "__device_stub_";
 
 // Not the standard search, which may ask a debuginfod server.
 constexpr Dwfl_Callbacks kCallbacks{
@@ -47,32 +50,43 @@ std::string full_path(Dwarf_Die& unit, const char* file) {
   return (std::filesystem::path(folder != nullptr ? folder : "") / file).lexically_normal();
 }
 
-// The inlined calls that hold `address`, outermost first.
-bool find_inlined_calls(Dwarf_Die& parent, Dwarf_Addr address, std::vector<Dwarf_Die>& calls) {
+// The functions whose code holds `address`: a real one, and then those inlined into it.
+bool find_functions(Dwarf_Die& parent, Dwarf_Addr address, std::vector<Dwarf_Die>& functions) {
   Dwarf_Die child;
   for (int status = dwarf_child(&parent, &child); status == 0;
        status = dwarf_siblingof(&child, &child)) {
-    if (dwarf_tag(&child) == DW_TAG_namespace && find_inlined_calls(child, address, calls)) {
-      return true;
-    }
+    const int tag = dwarf_tag(&child);
+    if (tag == DW_TAG_namespace && find_functions(child, address, functions)) return true;
     if (dwarf_haspc(&child, address) <= 0) continue;
-    if (dwarf_tag(&child) == DW_TAG_inlined_subroutine) calls.push_back(child);
-    find_inlined_calls(child, address, calls);
+    if (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine) functions.push_back(child);
+    find_functions(child, address, functions);
     return true;
   }
   return false;
 }
 
-bool is_launch_stub(const Frame& frame) {
-  return frame.function.find("__device_stub_") != std::string::npos;
+// Clang's stubs are told apart from their kernels only by the names in the debug information.
+std::string name_of(Dwarf_Die& function) {
+  Dwarf_Attribute attribute;
+  const char* symbol =
+      dwarf_formstring(dwarf_attr_integrate(&function, DW_AT_linkage_name, &attribute));
+  if (symbol != nullptr && contains(symbol, kStubMark)) return function_name(symbol);
+  const char* name = dwarf_diename(&function);
+  return name != nullptr ? name : "";
 }
 
-// A stub's name holds its kernel's mangled one.
-bool is_stub_of(const std::string& stub, std::string function) {
+bool is_launch_stub(const Frame& frame) { return contains(frame.function, kStubMark); }
+
+std::string bare_name(std::string function) {
   function.erase(std::min(function.find('<'), function.size()));
-  function.erase(0, function.rfind(':') + 1);
-  return stub.find(std::to_string(function.size()) + function) != std::string::npos ||
-         stub.ends_with("_" + function);
+  return function.erase(0, function.rfind(':') + 1);
+}
+
+// The name of nvcc's stub holds its kernel's: mangled, or for a template plain.
+bool is_stub_of(const std::string& stub, const std::string& function) {
+  const std::string kernel = bare_name(function);
+  return contains(bare_name(stub), std::to_string(kernel.size()) + kernel) ||
+         bare_name(stub) == "__wrapper__device_stub_" + kernel;
 }
 
 }  // namespace
@@ -101,17 +115,19 @@ std::vector<Frame> HostLines::frames_at(const Frame& frame) {
     Dwarf_Files* files = nullptr;
     dwarf_getsrcfiles(&unit, &files, nullptr);
     std::vector<Dwarf_Die> calls;
-    find_inlined_calls(unit, address - bias, calls);
+    find_functions(unit, address - bias, calls);
     for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
-      if (const char* name = dwarf_diename(&*call)) frames.back().function = name;
+      frames.back().function = name_of(*call);
+      if (dwarf_tag(&*call) == DW_TAG_subprogram) break;
       Frame& caller = frames.emplace_back(frame);
       caller.file = full_path(
           unit, dwarf_filesrc(files, number_of(*call, DW_AT_call_file), nullptr, nullptr));
       caller.line = number_of(*call, DW_AT_call_line);
     }
   }
-  if (const char* symbol = dwfl_module_addrname(module, address)) {
-    frames.back().function = readable_function_name(symbol);
+  const char* symbol = dwfl_module_addrname(module, address);
+  if (symbol != nullptr && !is_launch_stub(frames.back())) {
+    frames.back().function = function_name(symbol);
   }
   return frames;
 }
@@ -120,7 +136,8 @@ void HostLines::resolve(Place& place) {
   if (!place.kernel.empty()) return;
   std::vector<Frame> frames;
   for (const Frame& frame : place.frames) {
-    const std::vector<Frame> inlined = frames_at(frame);
+    std::vector<Frame>& inlined = known_[{frame.module, frame.address}];
+    if (inlined.empty()) inlined = frames_at(frame);
     frames.insert(frames.end(), inlined.begin(), inlined.end());
     if (frames.back().function == "main") break;
   }

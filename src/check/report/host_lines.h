@@ -26,6 +26,7 @@ class HostLines {
   std::vector<Frame> frames_at(const Frame& frame);
 
   std::map<std::string, Dwfl*> modules_;
+  std::map<std::pair<std::string, uint64_t>, std::vector<Frame>> known_;  // by module and address
 };
 
 }  // namespace softwarp::check

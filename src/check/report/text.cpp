@@ -6,6 +6,8 @@
 
 #include "check/report/formats.h"
 #include "check/report/gather.h"
+#include "support/source_names.h"
+#include "support/text.h"
 
 namespace softwarp::check {
 namespace {
@@ -13,19 +15,6 @@ namespace {
 constexpr size_t kWidth = 100;
 constexpr size_t kMostPrinted = 50;
 constexpr size_t kMostCallers = 3;
-
-std::string shortened(std::string text, size_t most) {
-  if (text.size() <= most) return text;
-  const auto continues_character = [](char byte) { return (byte & 0xc0) == 0x80; };
-  while (most > 0 && continues_character(text[most])) --most;
-  return text.substr(0, most) + "...";
-}
-
-// A program's text must not drive the terminal.
-std::string harmless(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, ' ');
-  return text;
-}
 
 std::string source_text(const Frame& frame) {
   std::error_code ignored;
@@ -35,10 +24,8 @@ std::string source_text(const Frame& frame) {
   for (uint32_t line = 0; line < frame.line; ++line) {
     if (!std::getline(file, text)) return {};
   }
-  text = harmless(text);
-  text.erase(0, text.find_first_not_of(' '));
-  text.erase(text.find_last_not_of(' ') + 1);
-  return shortened(text, 2 * kWidth);
+  std::ranges::replace(text, '\t', ' ');
+  return printable(shortened(trimmed(without_byte_order_mark(text)), 2 * kWidth));
 }
 
 // Goes on from `column`, and indents the later lines.
@@ -49,7 +36,7 @@ std::string wrapped(const std::string& text, size_t column) {
     const bool breaks = start > 0 && column + 1 + end - start > kWidth;
     if (start > 0) out += breaks ? "\n  " : " ";
     column = (breaks ? 2 : column + 1) + end - start;
-    out += harmless(text.substr(start, end - start));
+    out += printable(text.substr(start, end - start));
     start = end + 1;
   }
   return out + '\n';
@@ -71,10 +58,10 @@ std::string describe(const Place& place) {
   }
   const std::string function =
       place.kernel.empty() && !frames.empty() ? frames[0].function : place.kernel;
-  if (!function.empty()) where += ", in " + shortened(function, kWidth);
-  std::string text = harmless(fmt::format("  {} at {}", place.role, where)) + '\n';
+  if (!function.empty()) where += ", in " + shortened_function(function, kWidth);
+  std::string text = printable(fmt::format("  {} at {}", place.role, where)) + '\n';
   for (size_t i = 0; i < std::min(frames.size(), kMostCallers + 1); ++i) {
-    if (i > 0) text += harmless("    called from " + name_of(frames[i])) + '\n';
+    if (i > 0) text += printable("    called from " + name_of(frames[i])) + '\n';
     const std::string source = i == 0 ? source_text(frames[i]) : "";
     if (!source.empty()) text += fmt::format("  {:>6} | {}\n", frames[i].line, source);
   }

@@ -9,30 +9,22 @@
 #include "profile/count/dataflow.h"
 #include "profile/count/opcode.h"
 #include "profile/spool.h"
+#include "support/source_names.h"
 
 namespace softwarp::profile {
 namespace {
 
 using ir::Op;
 
-// Users want to see their own call of atomicAdd, not the line of the header that defines it.
-bool is_system_header(std::string_view path) {
-  constexpr std::string_view kMarks[] = {
-      "/usr/include/",          "/lib/clang/",      "/include/c++/",
-      "/include/crt/",          "/include/cccl/",   "-linux/include/",
-      "/cuda/include/",         "/bin/../include/", "/cu13/include/",
-      "/cuda_runtime/include/", "/share/softwarp/"};
-  return std::ranges::any_of(kMarks, [&](auto mark) { return path.find(mark) != path.npos; });
-}
-
 using PlaceKey = std::pair<std::string_view, uint32_t>;
 
+// Users want to see their own call of atomicAdd, not the line of the header that defines it.
 PlaceKey place_of(const ir::Kernel& kernel, const ir::Origin& origin) {
   const auto is_known = [&](ir::SourceLine at) {
     return at.line != 0 && at.file < kernel.files.size();
   };
   const auto is_users = [&](ir::SourceLine at) {
-    return is_known(at) && !is_system_header(kernel.files[at.file]);
+    return is_known(at) && !is_system_source(kernel.files[at.file]);
   };
   ir::SourceLine at = origin.source;
   if (!is_users(at)) {
@@ -49,7 +41,7 @@ std::vector<PlaceKey> places_of_origins(const ir::Kernel& kernel) {
   places.reserve(kernel.origins.size());
   for (const ir::Origin& origin : kernel.origins) places.push_back(place_of(kernel, origin));
   const auto is_users = [](const PlaceKey& at) {
-    return !at.first.empty() && !is_system_header(at.first);
+    return !at.first.empty() && !is_system_source(at.first);
   };
   const auto start =
       std::ranges::find_if(places, [](const PlaceKey& at) { return !at.first.empty(); });

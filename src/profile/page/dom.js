@@ -46,6 +46,13 @@ const plural = (count, word, many = `${word}s`) =>
   `${count.toLocaleString("en")} ${count === 1 ? word : many}`;
 const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
 
+// A library's kernel has a name of thousands of characters, which starts with its namespaces.
+function briefName(name, most) {
+  if (name.length <= most) return name;
+  const bare = name.replace(/^[^<]*::/, "");
+  return bare.length <= most ? bare : `${bare.slice(0, most)}…`;
+}
+
 const METRIC = {
   time: "gpu__time_duration.sum",
   instructions: "softwarp__ptx_inst_executed.sum",

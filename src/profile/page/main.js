@@ -5,17 +5,20 @@ const timeline = timelineView(report.timeline);
 
 const dimensions = (size) => size.slice(0, size[2] > 1 ? 3 : size[1] > 1 ? 2 : 1).join(" × ");
 
+// As a shell reads it.
+const firstWord = (command) => command.match(/^(?:'[^']*'|[^ ])*/)[0].replace(/'([^']*)'|\\(.)/g, "$1$2");
+
 function showKernelList(chosen) {
   const longest = report.kernels[0]?.metrics[METRIC.time];
   const entry = (kernel, index) =>
     html("button", { "aria-current": index === chosen, title: kernel.kernel, onclick: () => (location.hash = index + 1) },
-      html("span", { class: "name" }, kernel.kernel),
+      html("span", { class: "name" }, briefName(kernel.kernel, 24)),
       html("span", {}, `~${asTime(kernel.metrics[METRIC.time])}`),
       html("span", { class: "share", style: `width: ${(100 * kernel.metrics[METRIC.time]) / longest}%` }));
   const hidden = report.kernel_count - report.kernels.length;
   document.getElementById("kernels").replaceChildren(
     html("p", { class: "brand" }, "Softwarp profile"),
-    note(baseName(report.command.split(" ")[0])),
+    note(baseName(firstWord(report.command))),
     note(`${report.gpu.product}, ${report.gpu.sms} SMs`),
     note(`${plural(report.launches, "launch", "launches")}, ~${asTime(report.ns)}`),
     html("div", { class: "list" }, report.kernels.map(entry)),
@@ -35,7 +38,7 @@ function heading(kernel, launch, open) {
     launch.failed && "cut short by a fault",
   ];
   return html("header", {},
-    html("h1", {}, kernel.kernel),
+    html("h1", { title: kernel.kernel }, briefName(kernel.kernel, 120)),
     note(facts.filter(Boolean).join(" · ")),
     chips.length > 1 && html("div", { class: "chips" }, chips));
 }

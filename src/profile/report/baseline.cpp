@@ -5,9 +5,9 @@
 #include <cmath>
 
 #include "profile/model/metrics.h"
-#include "profile/names.h"
 #include "profile/report/json.h"
 #include "support/file.h"
+#include "support/text.h"
 
 namespace softwarp::profile {
 

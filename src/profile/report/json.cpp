@@ -3,19 +3,20 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <system_error>
 #include <unordered_map>
 
 #include "engine/warp_call.h"
 #include "profile/model/advice.h"
 #include "profile/model/metrics.h"
 #include "profile/names.h"
+#include "profile/report/output_file.h"
 
 namespace softwarp::profile {
 namespace {
 
 // Later launches are abridged, so that the report of a long run can still be opened.
 constexpr uint64_t kLaunchesInFull = 1000;
+constexpr size_t kBytesInFull = 64 << 20;
 
 Json number(double value) {
   return value == std::floor(value) ? Json(static_cast<uint64_t>(value)) : Json(value);
@@ -178,19 +179,24 @@ void write_json(const Report& report, const std::string& path) {
 
   std::unordered_map<const Outcome*, std::string> repeats;
   uint64_t index = 0;
+  bool is_abridging = false;
   for (const TimedEvent& timed : report.events) {
     const Outcome* outcome = timed.outcome;
     if (outcome == nullptr) continue;
-    if (index == kLaunchesInFull) repeats.clear();
-    file << fmt::format(R"({}{{"id":{},"device":{},"stream":{},)", index == 0 ? "\n" : ",\n", index,
-                        timed.event.device, timed.event.track);
-    if (index >= kLaunchesInFull && index == outcome->first_launch) {
+    if (!is_abridging && (index == kLaunchesInFull || file.size() > kBytesInFull)) {
+      is_abridging = true;
+      repeats.clear();
+    }
+    file << (index == 0 ? "\n{" : ",\n{");
+    file.print(FMT_COMPILE(R"("id":{},"device":{},"stream":{},)"), index, timed.event.device,
+               timed.event.track);
+    if (is_abridging && index == outcome->first_launch) {
       file << abridged(report, *outcome, false);
     } else {
       std::string& members = repeats[outcome];
       if (members.empty()) {
-        members = index < kLaunchesInFull ? members_of(describe_launch(report, *outcome))
-                                          : abridged(report, *outcome, true);
+        members = is_abridging ? abridged(report, *outcome, true)
+                               : members_of(describe_launch(report, *outcome));
       }
       file << members;
     }
@@ -199,35 +205,6 @@ void write_json(const Report& report, const std::string& path) {
   }
   file << "\n]}\n";
   file.finish();
-}
-
-std::string track_name(const Event& event) {
-  if (event.kind == EventKind::Call) return fmt::format("API calls, thread {}", event.track);
-  if (event.kind == EventKind::Range || event.kind == EventKind::Mark) {
-    return fmt::format("NVTX, thread {}", event.track);
-  }
-  return fmt::format("Stream {}", event.track);
-}
-
-std::string_view name_of(EventKind kind) {
-  constexpr std::string_view kNames[] = {"api", "kernel", "copy", "fill", "nvtx", "nvtx"};
-  return kNames[static_cast<size_t>(kind)];
-}
-
-OutputFile::OutputFile(std::string path)
-    : path_(std::move(path)), file_(std::fopen(path_.c_str(), "we"), &std::fclose) {
-  check(file_ != nullptr);
-}
-
-OutputFile& OutputFile::operator<<(std::string_view text) {
-  check(std::fwrite(text.data(), 1, text.size(), file_.get()) == text.size());
-  return *this;
-}
-
-void OutputFile::finish() { check(std::fflush(file_.get()) == 0); }
-
-void OutputFile::check(bool succeeded) const {
-  if (!succeeded) throw std::system_error(errno, std::generic_category(), "cannot write " + path_);
 }
 
 }  // namespace softwarp::profile

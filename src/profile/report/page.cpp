@@ -4,8 +4,11 @@
 #include <map>
 #include <set>
 
+#include "profile/names.h"
 #include "profile/report/json.h"
+#include "profile/report/output_file.h"
 #include "support/file.h"
+#include "support/source_names.h"
 
 namespace softwarp::profile {
 namespace {
@@ -21,6 +24,7 @@ constexpr size_t kMostLaunchesOfKernel = 12;
 constexpr size_t kMostLaunches = 400;
 constexpr size_t kMostSlices = 10000;
 constexpr size_t kMostTracks = 40;
+constexpr size_t kLongestLabel = 80;
 constexpr uintmax_t kLargestSource = 2 << 20;
 
 // Points of [value, resident warps] as one of a block's resources changes.
@@ -54,9 +58,9 @@ Json timeline(const Report& report) {
     uint64_t end;
     uint64_t count;
   };
-  std::map<std::pair<uint32_t, std::string>, std::vector<Slice>> tracks;
+  std::map<Track, std::vector<Slice>> tracks;
   for (const TimedEvent& timed : report.events) {
-    const std::pair key(timed.process, track_name(timed.event));
+    const Track key = timed.track();
     if (tracks.size() >= kMostTracks && !tracks.contains(key)) continue;
     tracks[key].push_back({&timed, timed.event.start + timed.event.duration, 1});
   }
@@ -77,9 +81,9 @@ Json timeline(const Report& report) {
     for (const Slice& slice : slices) {
       const Event& event = slice.first->event;
       list.push_back({event.start, slice.end - event.start, name_of(event.kind),
-                      slice.first->name.substr(0, 80), slice.count});
+                      shortened_function(slice.first->name, kLongestLabel), slice.count});
     }
-    rows.push_back({{"name", key.second}, {"slices", std::move(list)}});
+    rows.push_back({{"name", key.name()}, {"slices", std::move(list)}});
   }
   return {{"ns", end}, {"tracks", std::move(rows)}};
 }

@@ -1,19 +1,35 @@
 #include "profile/report/report.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <filesystem>
 
 #include "profile/model/metrics.h"
-#include "profile/names.h"
 #include "support/file.h"
+#include "support/source_names.h"
 
 namespace softwarp::profile {
+
+std::string Track::name() const {
+  if (kind == Kind::Stream) return fmt::format("Stream {}", number);
+  return fmt::format("{}, thread {}", kind == Kind::Calls ? "API calls" : "NVTX", number);
+}
+
+Track TimedEvent::track() const {
+  Track::Kind kind = event.kind == EventKind::Call ? Track::Kind::Calls : Track::Kind::Stream;
+  if (event.kind == EventKind::Range || event.kind == EventKind::Mark) {
+    kind = Track::Kind::Annotations;
+  }
+  return {process, kind, event.track};
+}
 
 void Report::read_folder(const std::string& folder) {
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
     add_file(std::strtoul(entry.path().filename().c_str(), nullptr, 10), read_file(entry.path()));
+    is_incomplete |= entry.path().extension() == kCutShortSuffix;
   }
   finish();
 }
@@ -28,7 +44,7 @@ void Report::add_file(uint32_t process, std::string contents) {
       names.push_back(record.bytes);
     } else if (record.kind == RecordKind::Kernel) {
       KernelEntry& entry = entries_.emplace_back(KernelEntry{decode_kernel(record.bytes)});
-      entry.name = short_name(entry.info.name);
+      entry.name = function_name(entry.info.name);
       entries.push_back(&entry);
     } else if (record.kind == RecordKind::Measurement) {
       outcomes.push_back(&outcomes_.emplace_back(Outcome{entries.at(record.kernel), record.bytes}));

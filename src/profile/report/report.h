@@ -28,11 +28,26 @@ struct Outcome {
   double ns = 0;              // estimated, for one launch
 };
 
+// A row of the timeline.
+struct Track {
+  enum class Kind : uint8_t { Calls, Annotations, Stream };
+
+  uint32_t process = 0;
+  Kind kind = Kind::Calls;
+  uint64_t number = 0;  // of the thread or the stream
+
+  auto operator<=>(const Track&) const = default;
+  // "Stream 7"
+  [[nodiscard]] std::string name() const;
+};
+
 struct TimedEvent {
   Event event;  // its start counts from the first event's
   uint32_t process = 0;
   std::string_view name;
   Outcome* outcome = nullptr;  // of a kernel
+
+  [[nodiscard]] Track track() const;
 };
 
 struct KernelTotal {
@@ -71,6 +86,7 @@ class Report {
   std::vector<KernelTotal> kernels;  // those that take the most time first
   uint64_t launches = 0;
   double ns = 0;
+  bool is_incomplete = false;  // some process could not write all that it saw
 
  private:
   std::deque<std::string> files_;

@@ -7,6 +7,8 @@
 #include "profile/model/advice.h"
 #include "profile/names.h"
 #include "profile/report/report.h"
+#include "support/source_names.h"
+#include "support/text.h"
 
 namespace softwarp::profile {
 namespace {
@@ -14,6 +16,8 @@ namespace {
 constexpr size_t kKernelsListed = 50;
 constexpr size_t kKernelsInDetail = 5;
 constexpr size_t kAdviceInDetail = 3;
+constexpr size_t kLongestListedName = 40;
+constexpr size_t kLongestHeading = 100;
 
 std::string dimensions(const std::array<uint32_t, 3>& size) {
   if (size[2] > 1) return fmt::format("{}x{}x{}", size[0], size[1], size[2]);
@@ -33,19 +37,23 @@ double active_lanes(const Counts& totals) {
   return totals[Counter::ThreadInstructions] / std::max(1.0 * totals[Counter::Instructions], 1.0);
 }
 
+std::string name_of(const KernelTotal& total, size_t most) {
+  return printable(shortened_function(total.kernel->name, most));
+}
+
 std::string table(const Report& report) {
   const std::span listed(report.kernels.data(), std::min(report.kernels.size(), kKernelsListed));
   size_t width = 6;
   for (const KernelTotal& total : listed) width = std::max(width, total.kernel->name.size());
-  width = std::min<size_t>(width, 40);
-  constexpr std::string_view kRow = "  {:<{}.{}}  {:>8}  {:>9}  {:>9}  {:>7}  {:>10}  {:>5}  {}\n";
-  std::string text = fmt::format(kRow, "kernel", width, width, "launches", "~time", "occupancy",
-                                 "sectors", "wavefronts", "lanes", "~bound by");
+  width = std::min(width, kLongestListedName);
+  constexpr std::string_view kRow = "  {:<{}}  {:>8}  {:>9}  {:>9}  {:>7}  {:>10}  {:>5}  {}\n";
+  std::string text = fmt::format(kRow, "kernel", width, "launches", "~time", "occupancy", "sectors",
+                                 "wavefronts", "lanes", "~bound by");
   for (const KernelTotal& total : listed) {
     const Analysis analysis = report.analyse(*total.outcomes.front());
     const Measurement& measurement = analysis.measurement;
     text += fmt::format(
-        kRow, printable(total.kernel->name), width, width, total.launches, format_time(total.ns),
+        kRow, name_of(total, width), width, total.launches, format_time(total.ns),
         fmt::format("{}{:.0f}%", measurement.shape.registers_estimated ? "~" : "",
                     100.0 * analysis.occupancy.warps / report.gpu.architecture->warps_per_sm),
         waste(measurement.traffic(Memory::Global)), waste(measurement.traffic(Memory::Shared)),
@@ -62,7 +70,7 @@ std::string memory_lines(const Measurement& measurement) {
   for (const Memory memory : {Memory::Global, Memory::Shared, Memory::Local}) {
     const Traffic traffic = measurement.traffic(memory);
     if (traffic.requests == 0) continue;
-    text += fmt::format("  {:<10} {}, {} {} (ideal {})\n", name_of(memory),
+    text += fmt::format("  {:<10} {}, {} {} (ideal {})\n", profile::name_of(memory),
                         counted(traffic.requests, "request", "requests"), traffic.units,
                         memory == Memory::Shared ? "wavefronts" : "sectors", traffic.ideal_units);
   }
@@ -84,7 +92,7 @@ std::string details(const Report& report, const KernelTotal& total) {
   const Analysis analysis = report.analyse(outcome);
   const Shape& shape = analysis.measurement.shape;
   std::string text =
-      fmt::format("\n{} <<<{}, {}>>>  ~{}", printable(total.kernel->name), dimensions(shape.grid),
+      fmt::format("\n{} <<<{}, {}>>>  ~{}", name_of(total, kLongestHeading), dimensions(shape.grid),
                   dimensions(shape.block), format_time(outcome.ns));
   if (total.launches > 1)
     text += fmt::format(", {} of {} launches", outcome.launches, total.launches);

@@ -1,48 +1,47 @@
 // The timeline in the JSON trace format that Perfetto opens.
-#include <fmt/core.h>
-
 #include <map>
 #include <unordered_map>
 
+#include "profile/names.h"
 #include "profile/report/json.h"
+#include "profile/report/output_file.h"
 
 namespace softwarp::profile {
 namespace {
 
-// The format wants the slices of one track to nest, which NVTX's start and end ranges need not do.
-class Tracks {
+// The format wants the slices of one row to nest, which NVTX's start and end ranges need not do.
+class Rows {
  public:
-  explicit Tracks(OutputFile& file) : file_(file) {}
+  explicit Rows(OutputFile& file) : file_(file) {}
 
   uint32_t number_for(const TimedEvent& timed) {
     const uint64_t end = timed.event.start + timed.event.duration;
-    const std::string name = track_name(timed.event);
-    std::vector<Track>& tracks = tracks_[{timed.process, name}];
-    for (Track& track : tracks) {
-      auto& open = track.open_ends;
+    std::vector<Row>& rows = rows_[timed.track()];
+    for (Row& row : rows) {
+      auto& open = row.open_ends;
       while (!open.empty() && open.back() <= timed.event.start) open.pop_back();
       if (!open.empty() && open.back() < end) continue;
       open.push_back(end);
-      return track.number;
+      return row.number;
     }
-    tracks.push_back({++count_, {end}});
+    rows.push_back({++count_, {end}});
     file_ << dump({{"ph", "M"},
                    {"name", "thread_name"},
                    {"pid", timed.process},
                    {"tid", count_},
-                   {"args", Json{{"name", name}}}})
+                   {"args", Json{{"name", timed.track().name()}}}})
           << ",\n";
     return count_;
   }
 
  private:
-  struct Track {
+  struct Row {
     uint32_t number;
     std::vector<uint64_t> open_ends;
   };
 
   OutputFile& file_;
-  std::map<std::pair<uint32_t, std::string>, std::vector<Track>> tracks_;
+  std::map<Track, std::vector<Row>> rows_;
   uint32_t count_ = 0;
 };
 
@@ -55,22 +54,24 @@ void write_trace(const Report& report, const std::string& path) {
                 {"gpu", report.gpu.product},
                 {"clock", "Times are those of the CPU that stood in for the GPU."}})
        << ",\n\"traceEvents\":[\n";
-  Tracks tracks(file);
-  std::unordered_map<std::string_view, std::string> quoted;
+  Rows rows(file);
+  // By the address of the name, which the report keeps once and which may be very long.
+  std::unordered_map<const char*, std::string> quoted;
   for (const TimedEvent& timed : report.events) {
     const Event& event = timed.event;
-    const uint32_t track = tracks.number_for(timed);
-    std::string& name = quoted[timed.name];
+    const uint32_t row = rows.number_for(timed);
+    std::string& name = quoted[timed.name.data()];
     if (name.empty()) name = dump(timed.name);
-    file << fmt::format(
-        R"({{"ph":"{}","cat":"{}","name":{},"pid":{},"tid":{},"ts":{}.{:03},"dur":{}.{:03})",
-        event.kind == EventKind::Mark ? "i" : "X", name_of(event.kind), name, timed.process, track,
-        event.start / 1000, event.start % 1000, event.duration / 1000, event.duration % 1000);
+    file << (event.kind == EventKind::Mark ? R"({"ph":"i","cat":")" : R"({"ph":"X","cat":")")
+         << name_of(event.kind) << R"(","name":)" << name;
+    file.print(FMT_COMPILE(R"(,"pid":{},"tid":{},"ts":{}.{:03},"dur":{}.{:03})"), timed.process,
+               row, event.start / 1000, event.start % 1000, event.duration / 1000,
+               event.duration % 1000);
     if (timed.outcome != nullptr) {
-      file << fmt::format(R"(,"args":{{"device":{},"estimated_gpu_ns":{}}})", event.device,
-                          timed.outcome->ns);
+      file.print(FMT_COMPILE(R"(,"args":{{"device":{},"estimated_gpu_ns":{}}})"), event.device,
+                 static_cast<uint64_t>(timed.outcome->ns));
     } else if (event.bytes != 0) {
-      file << fmt::format(R"(,"args":{{"bytes":{}}})", event.bytes);
+      file.print(FMT_COMPILE(R"(,"args":{{"bytes":{}}})"), event.bytes);
     }
     file << "},\n";
   }

@@ -2,7 +2,6 @@
 #include <pty.h>
 #include <unistd.h>
 
-#include "profile/names.h"
 #include "profile/progress.h"
 #include "profile/report/report.h"
 
@@ -26,12 +25,6 @@ TEST(Spool, AProcessKilledWhileWritingLosesOnlyItsLastRecord) {
     EXPECT_EQ(report.launches == 2, size == whole.size());
     if (size + 1 == whole.size()) EXPECT_EQ(report.kernels.at(0).kernel->name, "saxpy");
   }
-}
-
-TEST(Names, KeepTemplateArgumentsAndDropParameters) {
-  EXPECT_EQ(short_name("_Z6reduceIfLi256EEvPT_"), "reduce<float, 256>");
-  EXPECT_EQ(short_name("_ZN12_GLOBAL__N_15applyEPFviE"), "(anonymous namespace)::apply");
-  EXPECT_EQ(short_name("f"), "f");
 }
 
 std::string progress_on(int writer, int reader) {

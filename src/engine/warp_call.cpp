@@ -42,13 +42,21 @@ std::byte* WarpCall::resolve(uint32_t lane, ir::Space space, uint64_t address, u
     block.observer_->access({instruction, block.call_pc_, warp, mask},
                             {real_space, kind, size, 1U << lane, addresses});
   }
-  // Matrix loads come here for every row.
+
   const BlockState& state = block.state();
   if (space == ir::Space::Shared && (address & (alignment - 1)) == 0 &&
       address < state.shared_size && size <= state.shared_size - address) {
     return state.shared + address;
   }
   return block.resolve({block.call_pc_, warp, lane}, space, address, size, alignment, kind).host;
+}
+
+Span WarpCall::span_around(ir::Space space, uint64_t address, AccessKind kind) const {
+  return block.likely_span(space, address, kind != AccessKind::Read);
+}
+
+Span WarpCall::unobserved_span(ir::Space space, uint64_t address, AccessKind kind) const {
+  return block.observer_ ? Span() : span_around(space, address, kind);
 }
 
 void WarpCall::read(uint32_t lane, ir::Space space, uint64_t address, void* to,

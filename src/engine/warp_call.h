@@ -57,6 +57,10 @@ struct WarpCall {
   // interleaved, so only read() and write() reach more than one word of it.
   std::byte* resolve(uint32_t lane, ir::Space space, uint64_t address, uint32_t size,
                      uint32_t alignment, AccessKind kind) const;
+  // Contiguous memory that most likely holds an address. Observers hear nothing of its use.
+  Span span_around(ir::Space space, uint64_t address, AccessKind kind) const;
+  // The same, or none if an observer listens.
+  Span unobserved_span(ir::Space space, uint64_t address, AccessKind kind) const;
   void read(uint32_t lane, ir::Space space, uint64_t address, void* to, uint32_t size) const;
   void write(uint32_t lane, ir::Space space, uint64_t address, const void* from,
              uint32_t size) const;
@@ -70,6 +74,28 @@ struct WarpCall {
 
   // Ends the launch. It throws, so destructors run.
   [[noreturn]] void fault(FaultKind kind, uint32_t lane, const std::string& cause) const;
+};
+
+// WarpCall::resolve for many addresses that lie close together.
+class Resolver {
+ public:
+  Resolver(const WarpCall& call, ir::Space space, AccessKind kind)
+      : call_(call), space_(space), kind_(kind) {}
+
+  std::byte* operator()(uint32_t lane, uint64_t address, uint32_t size, uint32_t alignment) {
+    const uint64_t position = address - span_.begin;
+    if (position < span_.size && size <= span_.size - position && (address & (alignment - 1)) == 0)
+        [[likely]]
+      return span_.host + position;
+    span_ = call_.unobserved_span(space_, address, kind_);
+    return call_.resolve(lane, space_, address, size, alignment, kind_);
+  }
+
+ private:
+  const WarpCall& call_;
+  ir::Space space_;
+  AccessKind kind_;
+  Span span_;
 };
 
 }  // namespace softwarp::engine

@@ -81,6 +81,9 @@ Handler access_handler(const ir::Instruction& instruction);
 
 void copy_lanes(std::byte* to, const std::byte* from, ir::Width width, uint32_t mask);
 
+// `values` points to the instruction's operands, and then to room for its results.
+void call_intrinsic(const Code& code, const Frame& frame, void* const* values);
+
 // Handlers that need no SIMD of their own. The first serves any access, one lane at a time.
 void access_by_lanes(const Code& code, const Frame& frame);
 Handler general_handler(const ir::Instruction& instruction);

@@ -60,7 +60,7 @@ void fence(const Code& code, const Frame&) {
     std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
-void call_intrinsic(const Code& code, const Frame& frame) {
+void run_intrinsic(const Code& code, const Frame& frame) {
   const size_t count = code.operand_count + code.result_count;
   std::byte* spare =
       frame.block->scratch(code.result_count * kOperandStride + count * sizeof(void*));
@@ -69,17 +69,21 @@ void call_intrinsic(const Code& code, const Frame& frame) {
   for (size_t i = 0; i < code.operand_count; ++i) pointers[i] = frame.at(code.operands[i]);
   for (size_t i = 0; i < code.result_count; ++i) results[i] = spare + i * kOperandStride;
 
-  const ir::Instruction& in = *code.instruction;
-  frame.block->note_call(code.pc);
-  kIntrinsics[static_cast<size_t>(in.intrinsic)](
-      {*frame.block, in, frame.warp, frame.mask, pointers, results});
+  call_intrinsic(code, frame, pointers);
 
   for (size_t i = 0; i < code.result_count; ++i)
-    copy_lanes(frame.at(code.results[i]), spare + i * kOperandStride, in.results[i].width,
-               frame.mask);
+    copy_lanes(frame.at(code.results[i]), spare + i * kOperandStride,
+               code.instruction->results[i].width, frame.mask);
 }
 
 }  // namespace
+
+void call_intrinsic(const Code& code, const Frame& frame, void* const* values) {
+  const ir::Instruction& in = *code.instruction;
+  frame.block->note_call(code.pc);
+  kIntrinsics[static_cast<size_t>(in.intrinsic)](
+      {*frame.block, in, frame.warp, frame.mask, values, values + code.operand_count});
+}
 
 void copy_lanes(std::byte* to, const std::byte* from, ir::Width width, uint32_t mask) {
   const auto* words = reinterpret_cast<const uint32_t*>(from);
@@ -101,7 +105,7 @@ Handler general_handler(const ir::Instruction& instruction) {
     case ir::Op::Fence:
       return fence;
     case ir::Op::Call:
-      return call_intrinsic;
+      return run_intrinsic;
     default:
       return nullptr;
   }

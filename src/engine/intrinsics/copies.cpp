@@ -24,17 +24,21 @@ uint32_t bulk_size(const WarpCall& call, uint32_t lane, size_t operand) {
 
 void cp_async(const WarpCall& call) {
   const uint32_t size = call.instruction.size;
+  Resolver shared(call, Space::Cluster, AccessKind::Write);
+  Resolver global(call, Space::Global, AccessKind::Read);
   for (const uint32_t lane : Lanes(call.mask)) {
     const uint32_t read = std::min(call.in<uint32_t>(2)[lane], size);
-    std::byte* to =
-        shared_bytes(call, lane, call.in<uint32_t>(0)[lane], size, size, AccessKind::Write);
-    if (read != 0) {
-      std::memcpy(to,
-                  call.resolve(lane, Space::Global, call.in<uint64_t>(1)[lane], read, size,
-                               AccessKind::Read),
-                  read);
+    std::byte* to = shared(lane, call.in<uint32_t>(0)[lane], size, size);
+    const std::byte* from = read == 0 ? to : global(lane, call.in<uint64_t>(1)[lane], read, size);
+    // A size that the compiler knows makes a copy two instructions.
+    if (read == kBulkUnit) {
+      std::memcpy(to, from, kBulkUnit);
+    } else if (read == size && size == sizeof(uint32_t)) {
+      std::memcpy(to, from, sizeof(uint32_t));
+    } else {
+      std::memmove(to, from, read);
+      std::memset(to + read, 0, size - read);
     }
-    if (read != size) std::memset(to + read, 0, size - read);
   }
 }
 

@@ -77,7 +77,8 @@ bool sample_together(const WarpCall& call, TextureForm form, TextureObjects& obj
   for (uint32_t axis = 0; axis < form.axes; ++axis) {
     points.coordinates[axis] = call.in<uint32_t>(1 + form.layered + axis);
   }
-  const Span memory = call.launch().memory->find(texture.levels[0].address, false);
+  const Span memory =
+      call.span_around(ir::Space::Global, texture.levels[0].address, AccessKind::Read);
   return sample_warp(
       texture, memory, points,
       {call.out<uint32_t>(0), call.out<uint32_t>(1), call.out<uint32_t>(2), call.out<uint32_t>(3)});

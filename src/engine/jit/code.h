@@ -14,9 +14,13 @@
 
 namespace softwarp::engine::jit {
 
+// With no more blocks along x than this, a thread's index in the grid cannot overflow.
+inline constexpr uint32_t kShortGrid = 1 << 20;
+
 // What a kernel's code is specialised on.
 struct Specialization {
   Dim3 block;
+  bool has_long_grid = false;
   bool enters_loops = false;   // a warp can leave the interpreter at the head of any loop
   bool interruptible = false;  // every loop looks at BlockState::stop
 

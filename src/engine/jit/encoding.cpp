@@ -16,7 +16,9 @@ concept Is = std::is_same_v<std::remove_const_t<T>, Named>;
 void fields(auto& io, Is<ir::Value> auto& v) { io(v.bits, v.width, v.is_constant); }
 void fields(auto& io, Is<ir::Block> auto& v) { io(v.code); }
 void fields(auto& io, Is<ir::Symbol> auto& v) { io(v.space, v.location); }
-void fields(auto& io, Is<Specialization> auto& v) { io(v.block, v.enters_loops, v.interruptible); }
+void fields(auto& io, Is<Specialization> auto& v) {
+  io(v.block, v.has_long_grid, v.enters_loops, v.interruptible);
+}
 void fields(auto& io, Is<ParameterSpan> auto& v) { io(v.slot, v.parameter_offset, v.for_writing); }
 void fields(auto& io, Is<PendingLanes> auto& v) { io(v.pc, v.offset, v.registers); }
 void fields(auto& io, Is<Point> auto& v) { io(v.kind, v.pc, v.needs_all, v.registers, v.pending); }

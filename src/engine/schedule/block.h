@@ -148,6 +148,7 @@ class Block final : public Registers {
   Pause take_back(uint32_t warp);
   bool enter_compiled(uint32_t warp);
   void leave_compiled(uint32_t warp, const jit::Point& point);
+  void execute(const interp::Code& original, const interp::Frame& frame);
   static void execute_for_compiled(BlockState* state, uint32_t warp, uint32_t mask, uint32_t pc,
                                    std::byte* values);
   static void access_for_compiled(BlockState* state, uint32_t warp, uint32_t mask,

@@ -45,8 +45,9 @@ Grid::Grid(const Launch& launch, const Executable& executable)
     shares_[share].end = share + 1 < shares_.size() ? (share + 1) * each : clusters.count();
   }
   if (!random && !launch.observer && chosen.engine != EngineChoice::Interpreter) {
-    variant = &launch.program->variant(
-        {.block = launch.block, .interruptible = chosen.timeout_seconds > 0});
+    variant = &launch.program->variant({.block = launch.block,
+                                        .has_long_grid = launch.grid.x > jit::kShortGrid,
+                                        .interruptible = chosen.timeout_seconds > 0});
     if (chosen.engine == EngineChoice::Jit) variant->compile();
   }
   if (chosen.timeout_seconds > 0)

@@ -79,25 +79,35 @@ uint32_t Block::call_compiled(uint32_t first, bool whole_block) {
   return compiled_->entry()(&link_.state, first, whole_block);
 }
 
+// The frame's registers are the instruction's operands and results, in order.
+void Block::execute(const interp::Code& original, const interp::Frame& frame) {
+  std::byte* values = frame.banks[interp::kRegisters];
+  const size_t count = size_t{original.operand_count} + original.result_count;
+  if (original.op == ir::Op::Call) {
+    auto** pointers = reinterpret_cast<void**>(scratch(count * sizeof(void*)));
+    for (size_t i = 0; i < count; ++i) pointers[i] = values + i * kOperandStride;
+    return interp::call_intrinsic(original, frame, pointers);
+  }
+  while (call_places_.size() < count)
+    call_places_.push_back({static_cast<uint32_t>(call_places_.size() * kOperandStride)});
+  interp::Code code = original;
+  code.operands = call_places_.data();
+  code.results = call_places_.data() + code.operand_count;
+  if (ir::is_access(code.op) && code.instruction->operands[0].width == ir::Width::B64) {
+    const bool for_writing = code.op != ir::Op::Load;
+    const uint64_t address = lane_value(values, ir::Width::B64, *Lanes(frame.mask));
+    link_.state.spans[jit::moving_slot(code.pc, for_writing)] = jit::usable_part(
+        span_around(code.instruction->space, address + code.instruction->offset, for_writing));
+  }
+  code.run(code, frame);
+}
+
 void Block::execute_for_compiled(BlockState* state, uint32_t warp, uint32_t mask, uint32_t pc,
                                  std::byte* values) {
   Link& link = *reinterpret_cast<Link*>(state);
   Block& block = *link.owner;
   try {
-    interp::Code code = block.code_at(pc);
-    auto& places = block.call_places_;
-    while (places.size() < size_t{code.operand_count} + code.result_count)
-      places.push_back({static_cast<uint32_t>(places.size() * kOperandStride)});
-    code.operands = places.data();
-    code.results = places.data() + code.operand_count;
-    if (ir::is_access(code.op) && code.instruction->operands[0].width == ir::Width::B64) {
-      const bool for_writing = code.op != ir::Op::Load;
-      const uint64_t address = lane_value(values, ir::Width::B64, *Lanes(mask));
-      state->spans[jit::moving_slot(pc, for_writing)] = jit::usable_part(block.span_around(
-          code.instruction->space, address + code.instruction->offset, for_writing));
-    }
-    code.run(code, {{values, nullptr}, &block, warp, mask});
-    return;
+    return block.execute(block.code_at(pc), {{values, nullptr}, &block, warp, mask});
   } catch (...) {
     block.compiled_fault_ = std::current_exception();
   }

@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
+#include <utility>
 
 #include "engine/combine.h"
 #include "engine/schedule/block.h"
@@ -28,8 +28,10 @@ struct Offers {
     present |= frame.mask;
     if (code.op == ir::Op::SyncWarp) return;
     const auto copy = [&](const auto* from) {
-      for (uint32_t lane = 0; lane < ir::kWarpSize; ++lane)
-        if (mask == ir::kAllLanes || (mask >> lane & 1)) values[lane] = from[lane];
+      if (mask == ir::kAllLanes)
+        std::copy_n(from, ir::kWarpSize, values);
+      else
+        for (const uint32_t lane : Lanes(mask)) values[lane] = from[lane];
     };
     if (code.op == ir::Op::Ballot)
       votes |= *lanes_at(frame, code.operands[1]) & frame.mask;
@@ -60,23 +62,29 @@ struct Offers {
     if (code.op == ir::Op::SyncWarp) return;
     const ir::Instruction& in = *code.instruction;
     uint32_t* results = lanes_at(frame, code.results[0]);
+    const uint32_t* named = lanes_at(frame, code.operands[0]);
+    // A loop without gaps becomes vector code.
+    const auto give = [&](const auto& result_of) {
+      if (frame.mask == ir::kAllLanes)
+        for (uint32_t lane = 0; lane < ir::kWarpSize; ++lane) results[lane] = result_of(lane);
+      else
+        for (const uint32_t lane : Lanes(frame.mask)) results[lane] = result_of(lane);
+    };
     if (code.op == ir::Op::Shuffle) {
       const uint32_t* sources = lanes_at(frame, code.operands[2]);
-      for (const uint32_t lane : Lanes(frame.mask))
-        results[lane] = values[sources[lane] % ir::kWarpSize];
-      return;
+      return give([&](uint32_t lane) { return values[sources[lane] % ir::kWarpSize]; });
     }
-    const uint32_t* named = lanes_at(frame, code.operands[0]);
+    const uint32_t unnamed = in.flags & ir::kActiveOnly ? ir::kAllLanes : 0;
+    if (code.op == ir::Op::Ballot)
+      return give([=, votes = votes](uint32_t lane) { return votes & (named[lane] | unnamed); });
     uint32_t reduced_over = 0;
     uint32_t reduced = 0;
-    for (const uint32_t lane : Lanes(frame.mask)) {
-      const uint32_t members = in.flags & ir::kActiveOnly ? present : named[lane] & present;
-      if (code.op == ir::Op::Reduce && members != reduced_over) reduced = reduce(in, members);
-      reduced_over = members;
-      results[lane] = code.op == ir::Op::Ballot  ? votes & members
-                      : code.op == ir::Op::Match ? match(values[lane]) & members
-                                                 : reduced;
-    }
+    give([&](uint32_t lane) {
+      const uint32_t members = (named[lane] | unnamed) & present;
+      if (code.op == ir::Op::Match) return match(values[lane]) & members;
+      if (std::exchange(reduced_over, members) != members) reduced = reduce(in, members);
+      return reduced;
+    });
   }
 };
 

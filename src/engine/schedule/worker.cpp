@@ -30,6 +30,8 @@ Worker::~Worker() {
 
 void Worker::keep_time() {
   if (grid_.clusters.count() == 1) return;
+  // These are claimed one by one, so the clock only tells when to wake the pool.
+  if (grid_.executable.polls && grid_.has_woken_pool_.load(std::memory_order_relaxed)) return;
   const Clock::time_point now = Clock::now();
   if (started_ == Clock::time_point()) {
     started_ = now;

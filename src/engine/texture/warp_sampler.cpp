@@ -44,7 +44,10 @@ class WarpSampler {
       if (!points_.are_integers && !to_texels(first, axis.weights, size)) return false;
       const AddressMode mode =
           points_.are_integers ? AddressMode::Border : texture_.address_modes[index];
-      for (int32_t next = 0; next <= (filters_ ? 1 : 0); ++next) {
+      // Samples at the texels' centres need no neighbours.
+      const bool blends = filters_ && std::ranges::count(axis.weights, 0) != kLanes;
+      blended_axes_ |= (blends ? 1U : 0U) << index;
+      for (int32_t next = 0; next <= (blends ? 1 : 0); ++next) {
         to_offsets(axis.offsets[next], first, next, mode, size, static_cast<int32_t>(steps[index]));
       }
     }
@@ -64,6 +67,7 @@ class WarpSampler {
     PerLane<double> sums[4];
     for (uint32_t c = 0; c < varying; ++c) sums[c].fill(0);
     for (uint32_t corner = 0; corner < 1U << count_; ++corner) {
+      if ((corner & ~blended_axes_) != 0) continue;
       const PerLane<int32_t> offsets = offsets_of(corner);
       const PerLane<float> weights = weights_of(corner);
       for (uint32_t c = 0; c < varying; ++c) {
@@ -146,6 +150,7 @@ class WarpSampler {
     PerLane<float> weights;
     weights.fill(1);
     for (uint32_t index = 0; index < count_; ++index) {
+      if ((blended_axes_ >> index & 1) == 0) continue;
       const bool is_next = (corner >> index & 1) != 0;
       for (uint32_t lane = 0; lane < kLanes; ++lane) {
         const float share = static_cast<float>(axes_[index].weights[lane]) / kWeightOne;
@@ -181,7 +186,8 @@ class WarpSampler {
   const std::byte* const bytes_;
   const WarpPoints& points_;
   const bool filters_;
-  const uint32_t count_;  // of the axes that are addressed
+  const uint32_t count_;       // of the axes that are addressed
+  uint32_t blended_axes_ = 0;  // a bit each
   bool reaches_outside_ = false;
   PerLane<int32_t> slices_;
   Axis axes_[3];

@@ -18,6 +18,7 @@ using namespace ir;
 // answer.
 constexpr uint32_t kInputWords = 4096, kOwnWords = 16, kMostThreads = 1024, kCounters = 16;
 constexpr uint32_t kCountersAt = kInputWords + kOwnWords * kMostThreads;
+constexpr uint32_t kTurnsAt = kCountersAt + kCounters;
 constexpr uint32_t kSharedWords = 1024, kLocalBytes = 64;
 constexpr Dim3 kGrid{3};
 constexpr Dim3 kShapes[] = {{32}, {64},   {256},     {16, 16}, {8, 8}, {32, 4},
@@ -106,7 +107,7 @@ class Generator {
         return b_.op(one_of({MulHigh, Div, Rem, Min, Max, Mul}), integer, {x, y});
       default:
         return b_.op(
-            one_of({Add, Add, Sub, Mul, And, Or, Xor, Shl, Shr}), integer,
+            one_of({Add, Add, Sub, Mul, And, Or, Xor, Shl, Shr, Div, Rem}), integer,
             {x, below(2) ? y : imm32(one_of<uint32_t>({1, 2, 4, 5, 7, 31, 32, ~0U, ~31U}))});
     }
   }
@@ -179,6 +180,24 @@ class Generator {
                 {}, {value});
   }
 
+  // A warp's lanes take their turns at one word, which no other warp touches.
+  Value take_turns() {
+    const Value warp = b_.add(b_.mul(values_[4], imm32(8)), b_.special(Special::Warp));
+    const Address place =
+        below(2) ? Address{Space::Global, element(warp, 4).base, int64_t{4} * kTurnsAt}
+                 : Address{Space::Shared, imm32(kSharedStart + 4 * (kSharedWords - 1))};
+    if (place.space == Space::Shared && block.count() > kWarpSize) return operand();
+    b_.store(4, place, one_of({imm32(0), imm32(5), imm32(0x3f800000)}));
+    const bool is_float = below(3) == 0;
+    const Combine how = is_float ? Combine::Add : static_cast<Combine>(below(10));
+    std::vector<Value> operands(how == Combine::Cas ? 2 : 1);
+    std::ranges::generate(operands, [&] { return operand(); });
+    const Value old = b_.fresh(Width::B32);
+    b_.access(Op::Atomic, is_float ? Type::F32 : Type::U32, 4, place, {old}, operands).combine =
+        how;
+    return old;
+  }
+
   Value through_shared_memory() {
     const uint32_t stride = 4 * (1 + below(3));
     const auto place = [&](Value thread) {
@@ -187,7 +206,7 @@ class Generator {
     b_.store(4, place(thread_), operand());
     b_.emit(Op::Barrier, Type::U32, {}, {imm32(0), imm32(0)});
     const Value other = below(2) ? b_.sub(imm32(block.count() - 1), thread_)
-                                 : b_.rem(operand(), imm32(block.count()));
+                                 : b_.rem(below(2) ? thread_ : operand(), imm32(block.count()));
     const Value value = b_.load(Type::U32, 4, place(other));
     const Value votes = b_.op(Op::Barrier, Type::U32, {imm32(0), imm32(0), condition()});
     b_.last().barrier = BarrierKind::Count;
@@ -248,6 +267,7 @@ class Generator {
       if (kind == 14 && is_together && !has_exits_) values_.push_back(through_shared_memory());
       if (kind == 15 && is_together && !has_exits_) values_.push_back(collective());
       if (kind == 16 && !has_exits_ && is_together && below(3) == 0) meet_across_branches();
+      if (kind == 17 && is_together && !has_exits_) values_.push_back(take_turns());
       if (kind == 18) walk();
       if (kind == 19) stride_after_remainder();
       if (kind == 17 && depth == 0 && left < 8) {

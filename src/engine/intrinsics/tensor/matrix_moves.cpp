@@ -11,9 +11,8 @@ using ir::RowLayout;
 constexpr uint32_t kRows = CoreMatrix::kRows;
 constexpr uint32_t kRowBytes = CoreMatrix::kRowBytes;
 
-std::byte* resolve_row(const WarpCall& call, uint32_t lane, AccessKind kind) {
-  return call.resolve(lane, call.instruction.space, call.in<uint64_t>(0)[lane], kRowBytes,
-                      kRowBytes, kind);
+std::byte* resolve_row(const WarpCall& call, Resolver& resolver, uint32_t lane) {
+  return resolver(lane, call.in<uint64_t>(0)[lane], kRowBytes, kRowBytes);
 }
 
 // Spreads 16 packed elements over the bytes of their row.
@@ -49,11 +48,11 @@ CoreMatrix columns_of_bytes(const CoreMatrix& fragment) {
 
 void load_matrix(const WarpCall& call) {
   const auto layout = static_cast<RowLayout>(call.instruction.index);
+  Resolver resolver(call, call.instruction.space, AccessKind::Read);
   for (uint32_t i = 0; i < call.instruction.results.size(); ++i) {
     CoreMatrix& matrix = *call.out<CoreMatrix>(i);
     for (uint32_t row = 0; row < kRows; ++row) {
-      std::memcpy(&matrix.rows[row], resolve_row(call, i * kRows + row, AccessKind::Read),
-                  kRowBytes);
+      std::memcpy(&matrix.rows[row], resolve_row(call, resolver, i * kRows + row), kRowBytes);
     }
     if (call.instruction.size != 0) widen_to_bytes(matrix, call.instruction.size);
     if (layout == RowLayout::TransposedHalves) matrix = transpose<uint16_t>(matrix);
@@ -65,13 +64,13 @@ void load_matrix(const WarpCall& call) {
 
 void store_matrix(const WarpCall& call) {
   const auto layout = static_cast<RowLayout>(call.instruction.index);
+  Resolver resolver(call, call.instruction.space, AccessKind::Write);
   for (uint32_t i = 0; i + 1 < call.instruction.operands.size(); ++i) {
     CoreMatrix matrix = *call.in<CoreMatrix>(i + 1);
     if (layout == RowLayout::TransposedHalves) matrix = transpose<uint16_t>(matrix);
     if (layout == RowLayout::TransposedBytes) matrix = columns_of_bytes(matrix);
     for (uint32_t row = 0; row < kRows; ++row) {
-      std::memcpy(resolve_row(call, i * kRows + row, AccessKind::Write), &matrix.rows[row],
-                  kRowBytes);
+      std::memcpy(resolve_row(call, resolver, i * kRows + row), &matrix.rows[row], kRowBytes);
     }
   }
 }

@@ -13,7 +13,7 @@ using ir::MatrixProduct;
 class SharedMatrix {
  public:
   SharedMatrix(const WarpCall& call, uint64_t descriptor, bool transposed)
-      : call_(call),
+      : resolver_(call, ir::Space::Shared, AccessKind::Read),
         start_(field(descriptor, 0)),
         leading_(field(descriptor, 16)),
         stride_(field(descriptor, 32)),
@@ -22,15 +22,13 @@ class SharedMatrix {
         transposed_(transposed) {}
 
   // The `outer`-th 8 rows of A or columns of B, and the `inner`-th 16 bytes of K.
-  CoreMatrix read(uint32_t outer, uint32_t inner) const {
+  CoreMatrix read(uint32_t outer, uint32_t inner) {
     const uint32_t first = start_ + offset_of(outer, inner);
     CoreMatrix matrix;
     for (uint32_t row = 0; row < CoreMatrix::kRows; ++row) {
       const uint32_t plain = first + row * chunks_ * kChunk;
-      const uint32_t address = plain ^ (plain / 128 - base_) % chunks_ * kChunk;
-      std::memcpy(&matrix.rows[row],
-                  call_.resolve(row, ir::Space::Shared, address, kChunk, kChunk, AccessKind::Read),
-                  kChunk);
+      const uint32_t address = plain ^ ((plain / 128 - base_) & (chunks_ - 1)) * kChunk;
+      std::memcpy(&matrix.rows[row], resolver_(row, address, kChunk, kChunk), kChunk);
     }
     return transposed_ ? transpose<uint16_t>(matrix) : matrix;
   }
@@ -49,7 +47,7 @@ class SharedMatrix {
     return along % chunks_ * kChunk + along / chunks_ * leading_ + across * stride_;
   }
 
-  const WarpCall& call_;
+  Resolver resolver_;
   uint32_t start_, leading_, stride_;
   uint32_t base_;    // where the swizzle pattern starts, in rows of 128 bytes
   uint32_t chunks_;  // in a swizzled row; 1 without a swizzle
@@ -77,13 +75,13 @@ void warpgroup_product(const WarpCall& call) {
   const auto form = std::bit_cast<MatrixProduct>(call.instruction.offset);
   MatrixList<kOfA> a;
   if (form.a_in_memory) {
-    const SharedMatrix source(call, *call.in<uint64_t>(0), form.transposes_a);
+    SharedMatrix source(call, *call.in<uint64_t>(0), form.transposes_a);
     for (uint32_t i = 0; i < kOfA; ++i) a.add_copy(source.read(call.warp % 4 * 2 + i % 2, i / 2));
   } else {
     for (uint32_t i = 0; i < kOfA; ++i) a.add(call.in<CoreMatrix>(i));
   }
   const size_t rest = form.a_in_memory ? 1 : kOfA;
-  const SharedMatrix source(call, *call.in<uint64_t>(rest), form.transposes_b);
+  SharedMatrix source(call, *call.in<uint64_t>(rest), form.transposes_b);
   const size_t tiles = call.instruction.results.size() / accumulator_registers(form.c);
   MatrixList<kMostTiles * kOfA> b;
   for (uint32_t tile = 0; tile < tiles; ++tile) {

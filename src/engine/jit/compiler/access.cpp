@@ -20,6 +20,8 @@ constexpr uint32_t kCacheLine = 64;
 constexpr uint32_t kPrefetchDistance = 1024;
 // A tile has many rows in flight, and its neighbour is only a row's width away.
 constexpr uint32_t kTilePrefetchDistance = 256;
+constexpr uint32_t kLongLoop = 8;
+constexpr uint32_t kRoundsAhead = 8;
 
 }  // namespace
 
@@ -204,12 +206,20 @@ class Emitter::Access {
   // Later warps and blocks mostly go on where this one ends. The CPU's own prefetcher stops at
   // every page, and loses track of a block's many rows.
   void prefetch(Value* start, uint32_t length) {
-    const uint32_t distance =
-        e_.plan_.specialization.block.y > 1 ? kTilePrefetchDistance : kPrefetchDistance;
+    Value* distance = b_.getInt64(e_.plan_.specialization.block.y > 1 ? kTilePrefetchDistance
+                                                                      : kPrefetchDistance);
+    // In a long loop, such as one that strides by the grid, the warp's own next rounds come sooner.
+    if (e_.plan_.blocks[e_.block_].is_in_loop) {
+      llvm::AllocaInst* previous = b_.variable(b_.getPtrTy());
+      Value* stride = b_.CreateFreeze(b_.CreatePtrDiff(b_.getInt8Ty(), start, b_.get(previous)));
+      b_.CreateStore(start, previous);
+      distance = b_.CreateSelect(b_.CreateICmpUGE(b_.get(e_.rounds_), b_.getInt32(kLongLoop)),
+                                 b_.CreateMul(stride, b_.getInt64(kRoundsAhead)), distance);
+    }
     for (uint32_t line = 0; line < length; line += kCacheLine)
-      b_.CreateIntrinsic(
-          llvm::Intrinsic::prefetch, {b_.getPtrTy()},
-          {b_.at(start, distance + line), b_.getInt32(0), b_.getInt32(3), b_.getInt32(1)});
+      b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
+                         {b_.at(b_.CreatePtrAdd(start, distance), line), b_.getInt32(0),
+                          b_.getInt32(3), b_.getInt32(1)});
   }
 
   Values affine() {
@@ -251,37 +261,26 @@ class Emitter::Access {
                        [&] { return in_result_shape(transfer_.by_lanes(host_, positions)); });
   }
 
+  // Where the analysis has lost track, the lanes are often consecutive all the same.
   Values scattered() {
-    Value* addresses = address_.bases[0];
-    if (in_.op == Op::Atomic || !begin_ || e_.plan_.has_many_gathers ||
+    if (in_.op == Op::Atomic || e_.plan_.has_many_gathers ||
         !e_.plan_.may_be_run[in_.operands[0].reg()])
       return apart();
-
-    // Where the analysis has lost track, the lanes often form one or two runs all the same.
+    Value* addresses = address_.bases[0];
     Pattern steps;
     for (uint32_t lane = 0; lane < kWarpSize; ++lane) steps[lane] = int64_t{lane} * size_;
-    Value* starts = b_.CreateSub(addresses, b_.constant_lanes(b_.getInt64Ty(), steps));
-    Value* positions[2];
-    Value* masks[2];
-    Value* is_good = b_.getTrue();
-    for (int run = 0; run < 2; ++run) {
-      Value* start = b_.CreateExtractElement(
-          starts, run == 0 ? b_.first_lane(e_.mask_) : b_.last_lane(e_.mask_));
-      masks[run] = b_.CreateAnd(b_.to_mask(b_.CreateICmpEQ(starts, b_.splat(start))), e_.mask_);
-      positions[run] = position_of(start);
-      is_good = b_.CreateAnd(is_good, fits(positions[run], uint64_t{kWarpSize} * size_, false));
-    }
-    const auto by_runs = [&] {
-      Values values[2];
-      for (int run = 0; run < 2; ++run)
-        values[run] =
-            transfer_.for_lanes(masks[run]).by_pattern({host_at(positions[run])}, steps, 0);
-      for (size_t i = 0; i < values[0].size(); ++i)
-        values[0][i] = b_.CreateSelect(b_.to_flags(masks[0]), values[0][i], values[1][i]);
-      return values[0];
-    };
-    is_good = b_.CreateAnd(b_.CreateICmpEQ(b_.CreateOr(masks[0], masks[1]), e_.mask_), is_good);
-    return b_.choose(is_good, by_runs, [&] { return apart(); }, false);
+    Value* starts =
+        b_.CreateSub(addresses, b_.constant_lanes(b_.scalar_type(address_.width), steps));
+    Value* start = b_.CreateExtractElement(starts, b_.first_lane(e_.mask_));
+    Value* strays = b_.CreateAnd(b_.to_mask(b_.CreateICmpNE(starts, b_.splat(start))), e_.mask_);
+    Value* position = position_of(start);
+    return b_.choose(
+        b_.CreateAnd(b_.CreateIsNull(strays), fits(position, uint64_t{kWarpSize} * size_, false)),
+        [&] {
+          if (begin_) prefetch(host_at(position), kWarpSize * size_);
+          return transfer_.by_pattern({host_at(position)}, steps, 0);
+        },
+        [&] { return apart(); }, false);
   }
 
   Values local() {

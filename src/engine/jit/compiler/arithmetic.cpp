@@ -1,5 +1,7 @@
 #include "engine/jit/compiler/arithmetic.h"
 
+#include <llvm/Analysis/VectorUtils.h>
+
 #include <cmath>
 
 #include "engine/approximations.h"
@@ -173,9 +175,21 @@ Value* divide(LaneBuilder& b, const ir::Instruction& in, Value* x, Value* y) {
     const auto widen = [&](Value* value) {
       return is_signed ? b.CreateSIToFP(value, doubles) : b.CreateUIToFP(value, doubles);
     };
-    quotient = b.CreateFDiv(widen(x), widen(divisor));
+    if (Value* shared = llvm::getSplatValue(y)) {
+      // Half a unit more keeps the product clear of the integers, whatever the rounding.
+      llvm::Type* type = b.getDoubleTy();
+      shared = b.CreateSelect(b.CreateIsNull(shared), b.number(shared, 1), shared);
+      shared = is_signed ? b.CreateSIToFP(shared, type) : b.CreateUIToFP(shared, type);
+      Value* wide = widen(x);
+      Value* half = is_signed ? b.CreateCopySign(real(wide, 0.5), wide) : real(wide, 0.5);
+      quotient =
+          b.CreateFMul(b.CreateFAdd(wide, half), b.splat(b.CreateFDiv(real(shared, 1), shared)));
+    } else {
+      quotient = b.CreateFDiv(widen(x), widen(divisor));
+    }
     quotient =
         is_signed ? b.CreateFPToSI(quotient, x->getType()) : b.CreateFPToUI(quotient, x->getType());
+    if (is_signed) quotient = b.CreateSelect(would_trap, x, quotient);
   } else {
     quotient = is_signed ? b.CreateSDiv(x, divisor) : b.CreateUDiv(x, divisor);
   }
@@ -287,10 +301,20 @@ Value* add_floats(LaneBuilder& b, const ir::Instruction& in, Value* old, Value* 
   const auto sum = [&](Value* x, Value* y) {
     return as_bits(b, b.CreateFAdd(as_float(b, x), as_float(b, y)));
   };
-  if (in.type == ir::Type::F32)
-    return canonical(
-        b, is_global ? flush_denormal(b, sum(flush_denormal(b, old), flush_denormal(b, value)))
-                     : sum(old, value));
+  if (in.type == ir::Type::F32) {
+    // A branch keeps the rare cases out of a chain of sums.
+    Value* plain = sum(old, value);
+    Value* is_plain = b.CreateNot(is_nan(b, as_float(b, plain)));
+    for (Value* bits : {old, value, plain})
+      if (is_global)
+        is_plain = b.CreateAnd(is_plain, b.CreateICmpEQ(flush_denormal(b, bits), bits));
+    const auto rare = [&] {
+      b.CreateIntrinsic(Intrinsic::sideeffect, {});
+      Value* flushed = flush_denormal(b, sum(flush_denormal(b, old), flush_denormal(b, value)));
+      return Values{as_float(b, canonical(b, is_global ? flushed : plain))};
+    };
+    return as_bits(b, b.choose(is_plain, [&] { return Values{as_float(b, plain)}; }, rare)[0]);
+  }
   if (!is_global) return sum(old, value);
   return b.CreateSelect(is_nan(b, as_float(b, value)), value,
                         b.CreateSelect(is_nan(b, as_float(b, old)), old, sum(old, value)));

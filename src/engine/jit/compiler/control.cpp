@@ -73,6 +73,7 @@ void Emitter::emit_dispatcher() {
   llvm::AllocaInst* warp = b_.variable(b_.getInt32Ty());
   barrier_reached_ = b_.variable(b_.getInt1Ty());
   parted_spins_ = b_.variable(b_.getInt32Ty());
+  rounds_ = b_.variable(b_.getInt32Ty());
   BasicBlock* head = b_.new_block();
   BasicBlock* enter = b_.new_block();
   BasicBlock* end_of_round = b_.new_block();
@@ -98,8 +99,8 @@ void Emitter::emit_dispatcher() {
   b_.branch_likely(b_.CreateIsNotNull(entering_lanes_), enter, next_warp_);
 
   b_.SetInsertPoint(enter);
-
   b_.CreateStore(b_.getInt32(0), parted_spins_);
+  b_.CreateStore(b_.getInt32(0), rounds_);
   entries_ =
       b_.CreateSwitch(b_.load(b_.getInt32Ty(), b_.at(slot_, offsetof(WarpSlot, point))), nowhere);
   b_.SetInsertPoint(nowhere);
@@ -256,6 +257,8 @@ void Emitter::emit_terminator(const ir::Instruction& last) {
     go_on(waiting, target);
   };
   if (last.op == Op::Jump) {
+    if (last.targets[0] <= block_)
+      b_.CreateStore(b_.CreateAdd(b_.get(rounds_), b_.getInt32(1)), rounds_);
     if (last.targets[0] <= block_ && plan_.specialization.interruptible) {
       Value* flag = b_.load_fixed(b_.getPtrTy(), state_at(offsetof(BlockState, stop)));
       hand_over_if(b_.CreateIsNotNull(b_.CreateLoad(b_.getInt8Ty(), flag, true)), last);

@@ -97,6 +97,7 @@ class Emitter {
 
   llvm::AllocaInst* barrier_reached_ = nullptr;
   llvm::AllocaInst* parted_spins_ = nullptr;
+  llvm::AllocaInst* rounds_ = nullptr;  // of any loop, since the warp entered
   llvm::SwitchInst* entries_ = nullptr;
   BasicBlock *next_warp_ = nullptr, *warp_exited_ = nullptr, *warp_stopped_ = nullptr;
   BasicBlock* dispatch_ = nullptr;

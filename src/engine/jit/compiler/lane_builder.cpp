@@ -204,6 +204,8 @@ void LaneBuilder::call_preserving(llvm::Function* function, const Values& argume
 }
 
 std::function<Value*(Value*)> LaneBuilder::lane_reader(Value* vector, uint32_t slot) {
+  auto* known = llvm::dyn_cast<llvm::Constant>(vector);
+  if (Value* same = known ? known->getSplatValue() : nullptr) return [=](Value*) { return same; };
   Value* place = spill_slot(slot);
   store(vector, place, 64);
   return [=, this, type = vector->getType()->getScalarType()](Value* lane) {

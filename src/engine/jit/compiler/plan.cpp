@@ -81,7 +81,7 @@ Plan::Plan(ir::Kernel split, const Specialization& specialization, bool is_hopef
 
 // Going from one part to another saves the registers, so cuts keep out of loops where they can.
 void Plan::cut_into_parts() {
-  if (ir::block_starts(kernel).back() < 3 * kPartSize) return;
+  const bool is_long = ir::block_starts(kernel).back() >= 3 * kPartSize;
   std::vector<int> loops_opened(blocks.size() + 1);
   for (uint32_t block = 0; block < blocks.size(); ++block)
     for (const uint32_t target : ir::successors(kernel.blocks[block]))
@@ -94,11 +94,12 @@ void Plan::cut_into_parts() {
   uint32_t part = 0;
   for (uint32_t block = 0; block < blocks.size(); ++block) {
     depth += loops_opened[block];
-    if (size >= kPartSize * (1 + std::min(depth, 3))) {
+    if (is_long && size >= kPartSize * (1 + std::min(depth, 3))) {
       ++part;
       size = 0;
     }
     blocks[block].part = part;
+    blocks[block].is_in_loop = depth > 0 || loops_opened[block + 1] > 0;
     size += kernel.blocks[block].code.size();
   }
 }
@@ -108,7 +109,7 @@ Shape Plan::result_shape_of(const ir::Instruction& instruction) const {
   Shape operands[3];
   const size_t count = std::min(instruction.operands.size(), std::size(operands));
   for (size_t i = 0; i < count; ++i) operands[i] = shape_of(instruction.operands[i]);
-  return result_shape(instruction, {operands, count}, specialization.block);
+  return result_shape(instruction, {operands, count}, specialization);
 }
 
 bool Plan::must_blend(uint32_t block, uint32_t reg) const {
@@ -221,7 +222,7 @@ void Plan::trace_gathers() {
   size_t count = 0;
   for (const ir::Block& block : kernel.blocks)
     count += std::ranges::count_if(block.code, [&](const ir::Instruction& in) {
-      return (in.op == Op::Load || in.op == Op::Store) && in.operands[0].width == ir::Width::B64 &&
+      return (in.op == Op::Load || in.op == Op::Store) && in.space != ir::Space::Local &&
              shape_of(in.operands[0]).is_vector();
     });
   has_many_gathers = count > kManyGathers;

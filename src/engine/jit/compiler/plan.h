@@ -23,6 +23,7 @@ struct BlockPlan {
   bool may_be_skipped = false;  // it may come up with no lanes
   bool may_lack_lanes = false;  // some of the 32 may have exited, or never have been
   bool is_loop_head = false;
+  bool is_in_loop = false;
 };
 
 class Plan {

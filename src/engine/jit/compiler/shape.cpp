@@ -99,7 +99,9 @@ Shape thread_index(int dimension, Dim3 block) {
   return {};
 }
 
-Shape special_shape(ir::Special special, Dim3 block) {
+Shape special_shape(ir::Special special, const Specialization& launch) {
+  constexpr int64_t kTallestGrid = 65535;
+  const Dim3 block = launch.block;
   const auto fixed = [](uint32_t value) {
     return constant_shape(ir::constant(ir::Width::B32, value));
   };
@@ -108,6 +110,10 @@ Shape special_shape(ir::Special special, Dim3 block) {
   if (special == Lane) return with_pattern(fixed(0), [](uint32_t lane) { return lane; });
   if (special == Warp)
     return with_bases(0, Interval{0, static_cast<int64_t>(block.count() - 1) / kWarpSize});
+  if ((special == BlockX || special == GridSizeX) && !launch.has_long_grid)
+    return with_bases(0, Interval{0, kShortGrid});
+  if (special == BlockY || special == BlockZ || special == GridSizeY || special == GridSizeZ)
+    return with_bases(0, Interval{0, kTallestGrid});
   if (special == BlockSizeX) return fixed(block.x);
   if (special == BlockSizeY) return fixed(block.y);
   return special == BlockSizeZ ? fixed(block.z) : uniform_shape();
@@ -185,6 +191,16 @@ Shape shift_right(const ir::Instruction& in, const Shape& shape, int64_t count) 
   return with_pattern(result, [&](uint32_t lane) { return shape.pattern[lane] >> count; });
 }
 
+// Such as by warpSize, which compilers leave as a division.
+Shape divide(const ir::Instruction& in, const Shape& shape, int64_t divisor) {
+  if (divisor <= 0 || !std::has_single_bit(static_cast<uint64_t>(divisor))) return {};
+  const bool is_natural = shape.range && !shape.jump &&
+                          shape.range->low + shape.extent().low >= 0 && shape.never_wraps(true);
+  if (ir::is_signed(in.type) && !is_natural) return {};
+  return in.op == Op::Div ? shift_right(in, shape, zeros_of(divisor))
+                          : bitwise({.op = Op::And}, shape, divisor - 1);
+}
+
 // x < c is the same for all lanes if c cannot fall between them.
 bool is_uniform_comparison(const ir::Instruction& in, const Shape& a, const Shape& b) {
   using enum ir::Comparison;
@@ -236,6 +252,9 @@ Shape linear_shape(const ir::Instruction& in, std::span<const Shape> operands) {
       return known_b && *known_b >= 0 && *known_b < 31 ? scale(a, int64_t{1} << *known_b) : Shape();
     case Op::Shr:
       return known_b ? shift_right(in, a, *known_b) : Shape();
+    case Op::Div:
+    case Op::Rem:
+      return known_b ? divide(in, a, *known_b) : Shape();
     case Op::Or:
       // Compilers write a sum like this when its terms have no bits in common.
       for (const auto& [high, low] : {std::pair(&a, &b), std::pair(&b, &a)})
@@ -350,11 +369,12 @@ Shape join(const Shape& first, const Shape& second) {
   return {};
 }
 
-Shape result_shape(const ir::Instruction& in, std::span<const Shape> operands, Dim3 block) {
+Shape result_shape(const ir::Instruction& in, std::span<const Shape> operands,
+                   const Specialization& launch) {
   const auto uniform_if = [](bool holds) { return holds ? uniform_shape() : Shape(); };
   switch (in.op) {
     case Op::ReadSpecial:
-      return special_shape(in.special, block);
+      return special_shape(in.special, launch);
     case Op::AddressOf:
     case Op::ActiveMask:
     case Op::Barrier:

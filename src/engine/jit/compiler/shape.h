@@ -39,6 +39,7 @@ Shape regroup(const Shape& shape, uint32_t groups);
 Shape join(const Shape& a, const Shape& b);
 
 // The shape of an instruction's results, given those of its operands.
-Shape result_shape(const ir::Instruction& instruction, std::span<const Shape> operands, Dim3 block);
+Shape result_shape(const ir::Instruction& instruction, std::span<const Shape> operands,
+                   const Specialization& launch);
 
 }  // namespace softwarp::engine::jit

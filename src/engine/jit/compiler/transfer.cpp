@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "engine/jit/compiler/arithmetic.h"
 #include "engine/jit/compiler/lane_mover.h"
 #include "ir/op_table.h"
 
@@ -135,10 +134,7 @@ Values Transfer::by_pattern(const Values& starts, const Pattern& pattern, uint32
                b_.at(starts[0], size_t{element} * size_));
     return {};
   }
-  if (is_one_place && in_.op == Op::Atomic && in_.results.empty() && can_reduce(in_)) {
-    update(starts[0], reduce(b_, in_, data[0], mask_), nullptr);
-    return {};
-  }
+  if (is_one_place && in_.op == Op::Atomic) return update_one_place(starts[0]);
   std::vector<Run> runs;
   if (in_.op == Op::Atomic || !find_runs(starts, pattern, runs))
     return scatter_pattern(starts, pattern);
@@ -178,64 +174,6 @@ Values Transfer::by_lanes(Value* base, Value* offsets) {
   store_runs(side_by_side(staging_area(b_)), steps, b_.getInt32(ir::kAllLanes));
   scatter_from_stack(b_, base, offsets, mask_, whole);
   return {};
-}
-
-// Gives the old value.
-Value* Transfer::update(Value* place, Value* value, Value* expected) {
-  const llvm::Align alignment(size_);
-  constexpr auto kOrder = llvm::AtomicOrdering::SequentiallyConsistent;
-  // One host thread runs a block, so its shared memory needs no locked instructions.
-  if (in_.space == ir::Space::Shared || in_.space == ir::Space::Cluster) {
-    Value* old = b_.load(value->getType(), place, size_);
-    b_.store(combine(b_, in_, old, value, expected), place, size_);
-    return old;
-  }
-  if (in_.combine == ir::Combine::Add && !ir::is_float(in_.type))
-    return b_.CreateAtomicRMW(llvm::AtomicRMWInst::Add, place, value, alignment, kOrder);
-  BasicBlock* attempt = b_.new_block();
-  BasicBlock* exchange = b_.new_block();
-  BasicBlock* done = b_.new_block();
-  b_.CreateBr(attempt);
-  b_.SetInsertPoint(attempt);
-  llvm::LoadInst* old = b_.CreateAlignedLoad(value->getType(), place, alignment);
-  old->setAtomic(kOrder);
-  Value* next = combine(b_, in_, old, value, expected);
-  b_.CreateCondBr(b_.CreateICmpEQ(next, old), done, exchange);
-  b_.SetInsertPoint(exchange);
-  b_.branch_likely(
-      b_.CreateExtractValue(b_.CreateAtomicCmpXchg(place, old, next, alignment, kOrder, kOrder), 1),
-      done, attempt);
-  b_.SetInsertPoint(done);
-  return old;
-}
-
-Values Transfer::update_lanes(Value* base, Value* offsets) {
-  const auto reader = [&](Value* lanes, uint32_t slot) -> std::function<Value*(Value*)> {
-    auto* known = llvm::dyn_cast<llvm::Constant>(lanes);
-    if (Value* same = known ? known->getSplatValue() : nullptr) return [=](Value*) { return same; };
-    return b_.lane_reader(lanes, slot);
-  };
-  const auto offset_of = reader(offsets, 0);
-  const auto value_of = reader(data.back(), 1);
-  const auto expected_of = data.size() > 1 ? reader(data[0], 2) : value_of;
-  const auto body = [&](Value* lane) {
-    Value* old = update(b_.CreatePtrAdd(base, offset_of(lane)), value_of(lane), expected_of(lane));
-    if (!in_.results.empty()) b_.store(old, b_.CreateGEP(old->getType(), b_.spill_slot(3), lane));
-  };
-  const auto some = [&] {
-    b_.for_each_lane(mask_, body);
-    return Values();
-  };
-  const auto all = [&] {
-    b_.for_all_lanes(8, body);
-    return Values();
-  };
-  // Next to a locked instruction the loop costs nothing, but next to a plain one it does.
-  const bool is_shared = in_.space == ir::Space::Shared || in_.space == ir::Space::Cluster;
-  b_.choose(is_shared ? b_.CreateICmpEQ(mask_, b_.getInt32(ir::kAllLanes)) : b_.getFalse(), all,
-            some, false);
-  if (in_.results.empty()) return {};
-  return {b_.CreateFreeze(b_.load(data[0]->getType(), b_.spill_slot(3), 64))};
 }
 
 // Local memory keeps the halves of a 64-bit element in two lines.

@@ -40,11 +40,16 @@ class Transfer {
   void store_runs(const std::vector<Run>& runs, const Pattern& pattern, Value* mask);
   Values scatter_pattern(const Values& starts, const Pattern& pattern);
 
-  Values update_lanes(Value* base, Value* offsets);
-  Value* update(Value* place, Value* value, Value* expected);
   Values in_words(const std::function<Values()>& move);
   Value* widen(Value* elements);
   Value* narrow(Value* lanes);
+
+  // updates.cpp
+  class Lanes;
+  Values update_lanes(Value* base, Value* offsets);
+  Values update_one_place(Value* place);
+  Value* update(Value* place, Value* value, Value* expected);
+  Value* replace(Value* place, const std::function<Value*(Value*)>& next);
 
   LaneBuilder& b_;
   const ir::Instruction& in_;

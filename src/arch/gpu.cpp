@@ -37,7 +37,8 @@ constexpr Range kRanges[] = {
 };
 
 // Fills the cells that are not published, and returns their columns.
-std::vector<std::string> estimate_missing(Row& row, std::span<const Row> all) {
+std::vector<std::string> estimate_missing(Row& row, std::span<const Row> all,
+                                          const Gpu* predecessor) {
   std::vector<std::string> estimated;
   const auto fill = [&](const char* column, const std::string& value) {
     if (row.has(column)) return;
@@ -50,11 +51,9 @@ std::vector<std::string> estimate_missing(Row& row, std::span<const Row> all) {
     for (const Row& other : all)
       if (other.text("capability") == row.text("capability") && other.has(column))
         fill(column, other.text(column));
+  if (predecessor != nullptr && !row.has("memory_clock_mhz"))
+    fill("bandwidth_gbs", fmt::format("{}", predecessor->bandwidth_gbs));
   // Bandwidth is twice the memory clock times the bus width.
-  if (!row.has("bandwidth_gbs") && !row.has("memory_clock_mhz")) {
-    const Row& predecessor = *(&row - 1);
-    fill("bandwidth_gbs", predecessor.text("bandwidth_gbs"));
-  }
   fill("memory_clock_mhz",
        fmt::format("{:.0f}", row.number("bandwidth_gbs") * 4000 / row.number("bus_bits")));
   return estimated;
@@ -85,11 +84,12 @@ std::vector<Gpu> read_products() {
   std::vector<Row> rows = read_table(kProducts);
   std::vector<Gpu> products;
   for (Row& row : rows) {
-    Gpu& gpu = products.emplace_back();
-    gpu.estimated = estimate_missing(row, rows);
+    Gpu gpu;
+    gpu.estimated = estimate_missing(row, rows, products.empty() ? nullptr : &products.back());
     apply_cells(row, gpu);
     gpu.integrated = gpu.id.starts_with("jetson") || gpu.id == "gb10";
     gpu.ecc = !gpu.integrated && !gpu.product.starts_with("GeForce");
+    products.push_back(std::move(gpu));
   }
   return products;
 }
@@ -156,7 +156,8 @@ void check_description(const Row& row) {
     if (range == std::end(kRanges))
       throw std::runtime_error(fmt::format("'{}' is not a property of a GPU", column));
     const double number = row.number(column);
-    if (!(number >= range->least && number <= range->most))
+    const bool is_number = value.find_first_not_of("0123456789.e+") == std::string::npos;
+    if (!is_number || number < range->least || number > range->most)
       throw std::runtime_error(fmt::format("'{}' must be a number from {} to {}, not {}", column,
                                            range->least, range->most, value));
   }

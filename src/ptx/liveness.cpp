@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ptx/limits.h"
+
 namespace softwarp::ptx {
 namespace {
 
@@ -62,7 +64,7 @@ Liveness::Liveness(const ir::Kernel& kernel, const Region& region) {
       note(instruction.results, node, true);
     }
   }
-  for (uint32_t reg = region.first_register; reg < region.end_register; ++reg) {
+  for (uint32_t reg = region.first_register; reg < region.end_register && is_complete(); ++reg) {
     const Uses& own = uses[reg - region.first_register];
     for (const uint32_t node : own.writers) nodes_[node].written_mark = reg;
     if (!own.readers.empty()) spread({reg, kernel.registers[reg], false}, own.readers);
@@ -77,11 +79,14 @@ void Liveness::spread(ir::Value value, const std::vector<uint32_t>& readers) {
     if (node.live_mark == value.reg()) continue;
     node.live_mark = value.reg();
     node.live.push_back(value);
+    ++pairs_;
     for (const uint32_t before : node.predecessors) {
       if (nodes_[before].written_mark != value.reg()) work.push_back(before);
     }
   }
 }
+
+bool Liveness::is_complete() const { return pairs_ <= kMaxLivePairs; }
 
 std::vector<ir::Value> Liveness::live_into(uint32_t block) const {
   const auto node = node_of_.find(block);

@@ -15,8 +15,8 @@ struct Region {
   uint32_t entry = 0;
   uint32_t first_register = 0;
   uint32_t end_register = 0;
-  std::unordered_map<uint32_t, uint32_t>
-      detours;                   // a block's only successor, whatever its code says
+  // A block's only successor, whatever its code says.
+  std::unordered_map<uint32_t, uint32_t> detours;
   std::optional<uint32_t> exit;  // a block that counts as empty and as the last
   std::vector<ir::Value> live_at_exit;
 };
@@ -25,6 +25,8 @@ class Liveness {
  public:
   Liveness(const ir::Kernel& kernel, const Region& region);
 
+  // False if the answer has more than kMaxLivePairs entries. Later registers are then left out.
+  bool is_complete() const;
   // Nothing for a block that is not reached.
   std::vector<ir::Value> live_into(uint32_t block) const;
   std::vector<ir::Value> live_out_of(uint32_t block) const;
@@ -41,6 +43,7 @@ class Liveness {
 
   std::unordered_map<uint32_t, uint32_t> node_of_;
   std::vector<Node> nodes_;
+  uint64_t pairs_ = 0;
 };
 
 }  // namespace softwarp::ptx

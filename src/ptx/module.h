@@ -1,6 +1,7 @@
 // One parsed source. Names are resolved to indices, and the text that remains is viewed in place.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -19,6 +20,11 @@ inline constexpr uint32_t kNone = ~0U;
 
 constexpr uint64_t align_up(uint64_t value, uint64_t alignment) {
   return (value + alignment - 1) / alignment * alignment;
+}
+
+inline void sort_unique(std::vector<uint32_t>& values) {
+  std::ranges::sort(values);
+  values.erase(std::unique(values.begin(), values.end()), values.end());
 }
 
 // A .loc.
@@ -138,7 +144,7 @@ struct Module {
   std::vector<Location> locations;
   std::map<uint32_t, std::string> files;
   OperandPool operands;
-  std::deque<std::string> made_names;  // opcodes and labels that are not in the text as such
+  std::deque<std::string> made_names;  // opcodes and names that are not in the text as such
 
   [[noreturn]] void refuse(uint32_t line, const std::string& cause,
                            ErrorKind kind = ErrorKind::Invalid) const {

@@ -25,11 +25,15 @@ enum class OperandKind : uint8_t {
   List,      // (a, b, ...)
 };
 
+// What follows a name: nothing, +4 or [1].
+enum class Displacement : uint8_t { None, Offset, Index };
+
 struct Operand {
   OperandKind kind = OperandKind::Sink;
   DataType type = DataType::B32;
   bool inverted = false;  // !p
   bool minus = false;     // -r, in a video instruction
+  Displacement displacement = Displacement::None;
   char selector_text[7] = {};
   uint32_t index = 0;
   uint32_t count = 0;
@@ -37,7 +41,7 @@ struct Operand {
   const Operand* first = nullptr;
 
   bool is(OperandKind other) const { return kind == other; }
-  // What a Vector, Pair, Address or List holds.
+  // What a Vector, Pair, Address or List holds; or the register that indexes a variable.
   std::span<const Operand> elements() const { return {first, count}; }
   // "b0" of r.b0, "h10" of r.h10, or nothing.
   std::string_view selector() const { return selector_text; }

@@ -12,7 +12,6 @@ constexpr uint32_t kRegistersPerSm = 65536;
 constexpr uint32_t kMostRegisters = 255;
 constexpr uint32_t kOverhead = 16;  // what ptxas typically spends on scheduling and addresses
 constexpr uint32_t kGrain = 8;
-constexpr uint64_t kMostWork = uint64_t{1} << 28;  // blocks times registers
 
 // Constants, parameters and the like are operands or are made again on the GPU, and take no room.
 std::vector<uint8_t> weigh_registers(const ir::Kernel& kernel) {
@@ -45,9 +44,7 @@ std::vector<uint8_t> weigh_registers(const ir::Kernel& kernel) {
 
 uint32_t peak_pressure(const ir::Kernel& kernel) {
   const std::vector<uint8_t> weights = weigh_registers(kernel);
-  const bool is_affordable = kernel.blocks.size() * kernel.registers.size() <= kMostWork;
-  const Liveness liveness(
-      kernel, {.end_register = is_affordable ? static_cast<uint32_t>(weights.size()) : 0});
+  const Liveness liveness(kernel, {.end_register = static_cast<uint32_t>(weights.size())});
   std::vector<uint32_t> live_in_block(weights.size(), ~0U);
   uint32_t peak = 0;
   for (uint32_t block = 0; block < kernel.blocks.size(); ++block) {

@@ -21,6 +21,7 @@ constexpr Series kSeries[] = {
 }  // namespace
 
 std::optional<SpecialName> find_special_register(std::string_view name) {
+  if (!name.starts_with('%')) return std::nullopt;
   for (const Series& series : kSeries) {
     if (name == kSpecialRegisters[static_cast<uint8_t>(series.which)].name) return std::nullopt;
     if (!name.starts_with(series.prefix)) continue;

@@ -83,7 +83,8 @@ class Binder {
     Place place = definition_of(start);
     for (uint32_t steps = 0; symbol(place).alias_of != kNone; ++steps) {
       if (steps == kMaxNesting)
-        refuse(start, fmt::format("'{}' is an alias of itself", symbol(start).name));
+        refuse(start, fmt::format("'{}' is an alias of itself, or through more than {} others",
+                                  symbol(start).name, kMaxNesting));
       place = definition_of({place.module, symbol(place).alias_of});
     }
     return place;

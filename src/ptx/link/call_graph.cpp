@@ -1,115 +1,107 @@
 #include "ptx/link/call_graph.h"
 
 #include <algorithm>
-#include <set>
 
 namespace softwarp::ptx {
 namespace {
 
-// Tarjan's algorithm, with its own stack, since a chain of calls may be of any length. Gives the
-// nodes with callees first.
-std::vector<CallGraph::Node> find_cycles(const Linked& linked, uint32_t root) {
+// Tarjan's algorithm, with its own stack, since a chain of calls may be of any length.
+class GraphMaker {
+ public:
+  explicit GraphMaker(const Linked& linked) : linked_(linked) {}
+
+  void add_root(uint32_t root) {
+    if (!positions_.contains(root)) open(root);
+    while (!path_.empty()) {
+      Visit& visit = path_.back();
+      const std::vector<uint32_t>& callees = linked_.routines[visit.routine].callees;
+      if (visit.next_callee == callees.size()) {
+        leave();
+      } else if (const uint32_t callee = callees[visit.next_callee++];
+                 positions_.contains(callee)) {
+        visit.lowest = std::min(visit.lowest, positions_[callee]);
+      } else {
+        open(callee);
+      }
+    }
+  }
+
+  CallGraph finish() {
+    std::ranges::reverse(graph_.nodes);
+    for (auto& [routine, index] : graph_.node_of) index = graph_.nodes.size() - 1 - index;
+    return std::move(graph_);
+  }
+
+ private:
   struct Visit {
     uint32_t routine;
-    uint32_t position;  // in `open`
+    uint32_t position;  // in open_
     uint32_t lowest;    // the first position that it can reach
     size_t next_callee = 0;
   };
-  std::vector<CallGraph::Node> nodes;
-  std::vector<uint32_t> open{root};
-  std::unordered_map<uint32_t, uint32_t> positions{{root, 0}};  // kNone once closed
-  std::vector<Visit> path{{root, 0, 0}};
-  while (!path.empty()) {
-    Visit& visit = path.back();
-    const std::vector<uint32_t>& callees = linked.routines[visit.routine].callees;
-    if (visit.next_callee < callees.size()) {
-      const uint32_t callee = callees[visit.next_callee++];
-      const auto [entry, is_new] = positions.try_emplace(callee, open.size());
-      if (is_new) {
-        open.push_back(callee);
-        path.push_back({callee, entry->second, entry->second});
-      } else {
-        visit.lowest = std::min(visit.lowest, entry->second);
-      }
-      continue;
-    }
-    const Visit done = visit;
-    path.pop_back();
-    if (done.lowest < done.position) {
-      path.back().lowest = std::min(path.back().lowest, done.lowest);
-      continue;
-    }
-    const bool is_cycle =
-        open.size() > done.position + 1 || std::ranges::binary_search(callees, done.routine);
-    for (; open.size() > done.position; open.pop_back()) {
-      nodes.push_back({open.back(), is_cycle ? done.routine : kNone});
-      positions[open.back()] = kNone;
-    }
-  }
-  return nodes;
-}
 
-// Each frame starts above those of all its callers, so frames that never live together overlap.
-void place_frames(const Linked& linked, CallGraph& graph) {
-  const std::span nodes(graph.nodes);
-  for (size_t first = 0, last = 0; first < nodes.size(); first = last) {
-    uint64_t end = nodes[first].frame_base;
-    for (last = first + 1; last < nodes.size() && nodes[first].cycle != kNone &&
-                           nodes[last].cycle == nodes[first].cycle;
-         ++last) {
-      end = std::max(end, nodes[last].frame_base);
+  void open(uint32_t routine) {
+    const auto position = static_cast<uint32_t>(open_.size());
+    positions_[routine] = position;
+    open_.push_back(routine);
+    path_.push_back({routine, position, position});
+  }
+
+  void leave() {
+    const Visit done = path_.back();
+    path_.pop_back();
+    if (done.lowest < done.position) {
+      path_.back().lowest = std::min(path_.back().lowest, done.lowest);
+      return;
     }
-    if (nodes[first].cycle == kNone) {
-      const Function& function = *linked.routines[nodes[first].routine].function;
-      nodes[first].frame_base = align_up(end, function.frame_alignment);
-      end = nodes[first].frame_base + function.frame_size;
+    const std::span group = std::span(open_).subspan(done.position);
+    CallGraph::Node node = summarise(group);
+    for (const uint32_t routine : group) {
+      node.routine = routine;
+      graph_.node_of[routine] = graph_.nodes.size();
+      graph_.nodes.push_back(node);
+      positions_[routine] = kNone;
     }
-    graph.local_size = std::max(graph.local_size, end);
-    for (const CallGraph::Node& caller : nodes.subspan(first, last - first)) {
-      for (const uint32_t routine : linked.routines[caller.routine].callees) {
-        CallGraph::Node& callee = nodes[graph.node_of.at(routine)];
-        callee.frame_base = std::max(callee.frame_base, end);
+    open_.resize(done.position);
+  }
+
+  // Of one routine, or a cycle. Its other callees have their nodes already. Frames that never live
+  // together overlap.
+  CallGraph::Node summarise(std::span<const uint32_t> group) const {
+    CallGraph::Node node;
+    for (const uint32_t member : group) {
+      const Routine& routine = linked_.routines[member];
+      node.reaches_shared |= !routine.shared.empty();
+      for (const uint32_t callee : routine.callees) {
+        if (!graph_.node_of.contains(callee)) {
+          node.cycle = group[0];
+          continue;
+        }
+        node.frame_end = std::max(node.frame_end, graph_.at(callee).frame_end);
+        node.reaches_shared |= graph_.at(callee).reaches_shared;
       }
     }
+    if (node.cycle == kNone) {
+      const Function& function = *linked_.routines[group[0]].function;
+      node.frame_base = align_up(node.frame_end, function.frame_alignment);
+      node.frame_end = node.frame_base + function.frame_size;
+    }
+    return node;
   }
-}
+
+  const Linked& linked_;
+  CallGraph graph_;  // callees first, until it is finished
+  std::vector<uint32_t> open_;
+  std::unordered_map<uint32_t, uint32_t> positions_;  // kNone once a routine has its node
+  std::vector<Visit> path_;
+};
 
 }  // namespace
 
-CallGraph make_call_graph(const Linked& linked, uint32_t kernel_routine) {
-  CallGraph graph{.nodes = find_cycles(linked, kernel_routine)};
-  std::ranges::reverse(graph.nodes);
-  for (uint32_t index = 0; index < graph.nodes.size(); ++index) {
-    graph.node_of[graph.nodes[index].routine] = index;
-  }
-  place_frames(linked, graph);
-  return graph;
-}
-
-SharedLayout lay_out_shared(const Linked& linked, const CallGraph& graph) {
-  std::set<uint32_t> used;
-  for (const CallGraph::Node& node : graph.nodes) {
-    const Routine& routine = linked.routines[node.routine];
-    for (const uint32_t symbol : routine.function->named) {
-      const Entity entity = linked.entities[routine.module][symbol];
-      if (entity.kind == Entity::Kind::Shared) used.insert(entity.index);
-    }
-  }
-  constexpr uint32_t kDynamicAlignment = 16;
-  SharedLayout layout;
-  uint32_t end_alignment = 1;
-  for (const uint32_t index : used) {
-    const SharedVariable& variable = linked.shared[index];
-    if (variable.is_dynamic) {
-      end_alignment = std::max({end_alignment, kDynamicAlignment, variable.alignment});
-    } else {
-      layout.offsets[index] = align_up(layout.static_size, variable.alignment);
-      layout.static_size = layout.offsets[index] + variable.size;
-    }
-  }
-  layout.static_size = align_up(layout.static_size, end_alignment);
-  for (const uint32_t index : used) layout.offsets.try_emplace(index, layout.static_size);
-  return layout;
+CallGraph make_call_graph(const Linked& linked, std::span<const uint32_t> roots) {
+  GraphMaker maker(linked);
+  for (const uint32_t root : roots) maker.add_root(root);
+  return maker.finish();
 }
 
 }  // namespace softwarp::ptx

@@ -1,7 +1,8 @@
-// The routines that one kernel can reach, and the memory that they need.
+// The routines that kernels can reach, and the places of their frames.
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -10,25 +11,21 @@
 namespace softwarp::ptx {
 
 struct CallGraph {
+  // All but `cycle` depends only on what the routine can call, so it is the same in every graph.
   struct Node {
     uint32_t routine = 0;
     uint32_t cycle = kNone;   // the same for routines that can call each other
-    uint64_t frame_base = 0;  // its place in local memory; a recursive one has none
+    uint64_t frame_base = 0;  // in local memory, above its callees'; a recursive one has none
+    uint64_t frame_end = 0;
+    bool reaches_shared = false;  // it, or something that it can call, names a shared variable
   };
 
   std::vector<Node> nodes;  // callers before their callees, except within a cycle
   std::unordered_map<uint32_t, uint32_t> node_of;  // by routine
-  uint64_t local_size = 0;
+
+  const Node& at(uint32_t routine) const { return nodes[node_of.at(routine)]; }
 };
 
-CallGraph make_call_graph(const Linked& linked, uint32_t kernel_routine);
-
-// Offsets count from ir::kSharedStart.
-struct SharedLayout {
-  std::unordered_map<uint32_t, uint64_t> offsets;  // by index in Linked::shared
-  uint64_t static_size = 0;
-};
-
-SharedLayout lay_out_shared(const Linked& linked, const CallGraph& graph);
+CallGraph make_call_graph(const Linked& linked, std::span<const uint32_t> roots);
 
 }  // namespace softwarp::ptx

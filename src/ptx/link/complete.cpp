@@ -7,6 +7,7 @@
 #include "ptx/limits.h"
 #include "ptx/link/call_graph.h"
 #include "ptx/link/linked.h"
+#include "ptx/link/shared_layout.h"
 #include "ptx/link/supplied.h"
 
 namespace softwarp::ptx {
@@ -20,11 +21,6 @@ CallShape shape_of(const Signature& signature) {
   shape.push_back(0);
   for (const Formal& parameter : signature.parameters) shape.push_back(words(parameter.size));
   return shape;
-}
-
-void sort_unique(std::vector<uint32_t>& values) {
-  std::ranges::sort(values);
-  values.erase(std::unique(values.begin(), values.end()), values.end());
 }
 
 void require_resolved(const Linked& linked, uint32_t module, uint32_t index) {
@@ -46,7 +42,11 @@ void note_address_taken(Linked& linked, Entity entity) {
   const Routine& routine = linked.routines[entity.index];
   if (routine.function->is_kernel || (!routine.has_body && find_supplied(routine.name) == nullptr))
     return;
-  linked.pointed_to[shape_of(routine.function->signature)].push_back(entity.index);
+  static const Function kEmpty;
+  const auto [junction, is_new] =
+      linked.junctions.try_emplace(shape_of(routine.function->signature), linked.routines.size());
+  if (is_new) linked.routines.push_back({.function = &kEmpty});
+  linked.routines[junction->second].callees.push_back(entity.index);
 }
 
 // Only the address of a global variable has to wait for the module to be loaded.
@@ -69,49 +69,48 @@ void place_address(Linked& linked, Variable& variable, const AddressInitialiser&
   std::memcpy(&variable.initial[place.offset], &bits, place.size);
 }
 
-void find_callees(const Linked& linked, Routine& routine) {
+void find_uses(const Linked& linked, Routine& routine) {
   const Function& function = *routine.function;
-  for (const uint32_t symbol : function.callees) {
-    routine.callees.push_back(linked.entities[routine.module][symbol].index);
-  }
-  std::vector<const uint32_t*> seen;
+  const std::vector<Entity>& entities = linked.entities[routine.module];
+  for (const uint32_t symbol : function.callees) routine.callees.push_back(entities[symbol].index);
   for (const uint32_t position : function.indirect_calls) {
-    const auto targets = linked.targets_of(function, split_call(function.code[position].operands));
-    if (std::ranges::count(seen, targets.data()) != 0) continue;
-    seen.push_back(targets.data());
-    routine.callees.insert(routine.callees.end(), targets.begin(), targets.end());
+    const uint32_t junction =
+        linked.junction_of(function, split_call(function.code[position].operands));
+    if (junction != kNone) routine.callees.push_back(junction);
   }
   sort_unique(routine.callees);
+  for (const uint32_t symbol : function.named) {
+    if (entities[symbol].kind == Entity::Kind::Shared)
+      routine.shared.push_back(entities[symbol].index);
+  }
 }
 
-KernelInfo describe_kernel(const Linked& linked, uint32_t index) {
-  const Routine& routine = linked.routines[index];
+KernelInfo describe_kernel(const Linked& linked, const CallGraph::Node& node,
+                           SharedPlanner& planner) {
+  const Routine& routine = linked.routines[node.routine];
   const Module& module = *linked.modules[routine.module];
   const Function& function = *routine.function;
-  const CallGraph graph = make_call_graph(linked, index);
-  for (const CallGraph::Node& node : graph.nodes) {
-    const Routine& reached = linked.routines[node.routine];
-    for (const uint32_t symbol : reached.function->callees)
-      require_resolved(linked, reached.module, symbol);
-    for (const uint32_t symbol : reached.function->named)
-      require_resolved(linked, reached.module, symbol);
-  }
-  const uint64_t shared_size = lay_out_shared(linked, graph).static_size;
-  if (shared_size > kMaxSharedBytes || graph.local_size > kMaxFrameBytes) {
+  const uint32_t line = module.symbols[function.symbol].line;
+  const uint64_t shared_size = planner.lay_out(node.routine).static_size;
+  if (shared_size > kMaxSharedBytes || node.frame_end > kMaxFrameBytes) {
     module.refuse(
-        module.symbols[function.symbol].line,
-        fmt::format("'{}' is over the limit of {} MiB of shared or {} MiB of local memory",
-                    routine.name, kMaxSharedBytes >> 20, kMaxFrameBytes >> 20));
+        line, fmt::format("'{}' is over the limit of {} MiB of shared or {} MiB of local memory",
+                          routine.name, kMaxSharedBytes >> 20, kMaxFrameBytes >> 20));
+  }
+  if (planner.uses() > kMaxSharedUses) {
+    module.refuse(line, fmt::format("Together, kernels may reach at most {} uses of shared "
+                                    "variables and calls that lead to them. Split the program",
+                                    kMaxSharedUses));
   }
 
   KernelInfo kernel{.name = std::string(routine.name),
                     .parameter_size = function.parameter_size,
                     .static_shared_size = static_cast<uint32_t>(shared_size),
-                    .local_size = static_cast<uint32_t>(align_up(graph.local_size, 8)),
+                    .local_size = static_cast<uint32_t>(align_up(node.frame_end, 8)),
                     .bounds = function.bounds,
                     .header = module.header,
                     .source = routine.module,
-                    .address = address_of_routine(index)};
+                    .address = address_of_routine(node.routine)};
   for (const Formal& formal : function.signature.parameters) {
     kernel.parameters.push_back({function.locals[formal.operand.index].kernel_offset, formal.size});
   }
@@ -122,6 +121,24 @@ KernelInfo describe_kernel(const Linked& linked, uint32_t index) {
   return kernel;
 }
 
+void describe_kernels(Linked& linked) {
+  for (uint32_t index = 0; index < linked.routines.size(); ++index) {
+    const Routine& routine = linked.routines[index];
+    if (routine.has_body && routine.function->is_kernel) linked.kernel_routines.push_back(index);
+  }
+  const CallGraph graph = make_call_graph(linked, linked.kernel_routines);
+  for (const CallGraph::Node& node : graph.nodes) {
+    const Routine& reached = linked.routines[node.routine];
+    for (const uint32_t symbol : reached.function->callees)
+      require_resolved(linked, reached.module, symbol);
+    for (const uint32_t symbol : reached.function->named)
+      require_resolved(linked, reached.module, symbol);
+  }
+  SharedPlanner planner(linked, graph);
+  for (const uint32_t routine : linked.kernel_routines)
+    linked.kernels.push_back(describe_kernel(linked, graph.at(routine), planner));
+}
+
 }  // namespace
 
 uint32_t size_of_argument(const Function& function, const Operand& argument) {
@@ -129,8 +146,7 @@ uint32_t size_of_argument(const Function& function, const Operand& argument) {
   return argument.is(OperandKind::Register) ? bytes_of(argument.type) : 0;
 }
 
-std::span<const uint32_t> Linked::targets_of(const Function& caller,
-                                             const CallOperands& call) const {
+uint32_t Linked::junction_of(const Function& caller, const CallOperands& call) const {
   Signature actual;
   for (const Operand& result : call.results)
     actual.results.push_back({result, size_of_argument(caller, result)});
@@ -139,9 +155,15 @@ std::span<const uint32_t> Linked::targets_of(const Function& caller,
   }
   const bool has_prototype = call.prototype != nullptr && call.prototype->is(OperandKind::Label) &&
                              caller.labels[call.prototype->index].kind == LabelKind::Prototype;
-  const auto found = pointed_to.find(
+  const auto found = junctions.find(
       shape_of(has_prototype ? caller.labels[call.prototype->index].prototype : actual));
-  return found == pointed_to.end() ? std::span<const uint32_t>{} : found->second;
+  return found == junctions.end() ? kNone : found->second;
+}
+
+std::span<const uint32_t> Linked::targets_of(const Function& caller,
+                                             const CallOperands& call) const {
+  const uint32_t junction = junction_of(caller, call);
+  return junction == kNone ? std::span<const uint32_t>{} : routines[junction].callees;
 }
 
 void complete_link(Linked& linked) {
@@ -150,27 +172,15 @@ void complete_link(Linked& linked) {
       place_address(linked, linked.variables[index], place);
     }
   }
-  for (const Routine& routine : linked.routines) {
-    for (const uint32_t symbol : routine.function->named) {
-      note_address_taken(linked, linked.entities[routine.module][symbol]);
+  // The list grows by the junctions.
+  for (size_t index = 0; index < linked.routines.size(); ++index) {
+    const uint32_t module = linked.routines[index].module;
+    for (const uint32_t symbol : linked.routines[index].function->named) {
+      note_address_taken(linked, linked.entities[module][symbol]);
     }
   }
-  for (auto& [shape, routines] : linked.pointed_to) sort_unique(routines);
-  uint64_t edges = 0;
-  for (Routine& routine : linked.routines) {
-    find_callees(linked, routine);
-    edges += routine.callees.size();
-    if (edges > kMaxCallEdges) {
-      linked.modules[routine.module]->refuse(
-          0, fmt::format("A program may have at most {} pairs of a caller and a possible callee",
-                         kMaxCallEdges));
-    }
-  }
-  for (uint32_t index = 0; index < linked.routines.size(); ++index) {
-    if (!linked.routines[index].has_body || !linked.routines[index].function->is_kernel) continue;
-    linked.kernels.push_back(describe_kernel(linked, index));
-    linked.kernel_routines.push_back(index);
-  }
+  for (Routine& routine : linked.routines) find_uses(linked, routine);
+  describe_kernels(linked);
 }
 
 }  // namespace softwarp::ptx

@@ -26,7 +26,8 @@ struct Routine {
   uint32_t module = 0;
   const Function* function = nullptr;
   bool has_body = false;
-  std::vector<uint32_t> callees;  // routines, those that an indirect call may reach included
+  std::vector<uint32_t> callees;  // routines, ascending
+  std::vector<uint32_t> shared;   // the shared variables that it names
 };
 
 struct SharedVariable {
@@ -45,7 +46,9 @@ struct Linked {
   std::vector<Routine> routines;
   std::vector<SharedVariable> shared;
   std::vector<const Symbol*> variable_symbols;
-  std::map<CallShape, std::vector<uint32_t>> pointed_to;  // the routines whose address is taken
+  // An indirect call is a call of an empty routine, its shape's junction, whose callees are the
+  // routines of that shape whose address is taken. So the call graph is no larger than the text.
+  std::map<CallShape, uint32_t> junctions;
 
   std::vector<Header> headers;
   std::vector<KernelInfo> kernels;
@@ -53,7 +56,9 @@ struct Linked {
   std::vector<Variable> variables;
   uint32_t constant_bank_size = 0;
 
-  // The routines, ascending, that an indirect call in `caller` may reach.
+  // Of an indirect call in `caller`; kNone if it can reach nothing.
+  uint32_t junction_of(const Function& caller, const CallOperands& call) const;
+  // The routines, ascending, that it may reach.
   std::span<const uint32_t> targets_of(const Function& caller, const CallOperands& call) const;
 };
 

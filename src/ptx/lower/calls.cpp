@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "ptx/limits.h"
 #include "ptx/link/supplied.h"
 #include "ptx/liveness.h"
 #include "ptx/lower/function_copy.h"
@@ -170,39 +171,45 @@ void FunctionCopy::save_around_recursive_calls() {
   for (const Formal& result : function().signature.results) {
     std::ranges::copy(cells_of(result.operand).values(), std::back_inserter(region.live_at_exit));
   }
-  ir::Builder& at = builder();
-  const Liveness liveness(at.kernel(), region);
-
-  for (const RecursiveCall& call : recursive_calls_) {
-    std::vector<Value> live = liveness.live_into(call.after_restore);
-    std::ranges::partition(live, [](Value value) { return bytes_in(value) == 8; });
-    uint32_t size = 0;
-    for (const Value value : live) size += bytes_in(value);
-    // Even a call that saves nothing takes room, so that endless recursion ends.
-    size = align_up(std::max(size, 1U), 8);
-
-    at.set_origin(call.origin);
-    at.enter(call.save);
-    ir::Address slot{ir::Space::Local, kernel_.push(at, imm32(size), 8), 0};
-    for (const Value value : live) {
-      const bool is_predicate = value.width == ir::Width::Pred;
-      at.store(bytes_in(value), slot, is_predicate ? at.select(value, imm32(1), imm32(0)) : value);
-      slot.offset += bytes_in(value);
-    }
-    at.jump(call.after_save);
-
-    at.enter(call.restore);
-    slot = {ir::Space::Local, at.sub(stack_pointer(), imm32(size)), 0};
-    for (const Value value : live) {
-      const Value saved =
-          at.load(bytes_in(value) == 8 ? ir::Type::U64 : ir::Type::U32, bytes_in(value), slot);
-      at.assign(value, value.width == ir::Width::Pred ? at.ne(saved, imm32(0)) : saved);
-      slot.offset += bytes_in(value);
-    }
-    at.assign(stack_pointer(), slot.base);
-    at.jump(call.after_restore);
-    kernel_.check_size();
+  const Liveness liveness(builder().kernel(), region);
+  if (!liveness.is_complete()) {
+    throw Refusal{true, fmt::format("the recursive function {}, which has more than {} pairs of a "
+                                    "block and a register that is live there",
+                                    routine_.name, kMaxLivePairs)};
   }
+  for (const RecursiveCall& call : recursive_calls_)
+    save_around(call, liveness.live_into(call.after_restore));
+}
+
+void FunctionCopy::save_around(const RecursiveCall& call, std::vector<Value> live) {
+  kernel_.count_operations(3 * live.size());  // a store, a load and a move for each
+  ir::Builder& at = builder();
+  std::ranges::partition(live, [](Value value) { return bytes_in(value) == 8; });
+  uint32_t size = 0;
+  for (const Value value : live) size += bytes_in(value);
+  // Even a call that saves nothing takes room, so that endless recursion ends.
+  size = align_up(std::max(size, 1U), 8);
+
+  at.set_origin(call.origin);
+  at.enter(call.save);
+  ir::Address slot{ir::Space::Local, kernel_.push(at, imm32(size), 8), 0};
+  for (const Value value : live) {
+    const bool is_predicate = value.width == ir::Width::Pred;
+    at.store(bytes_in(value), slot, is_predicate ? at.select(value, imm32(1), imm32(0)) : value);
+    slot.offset += bytes_in(value);
+  }
+  at.jump(call.after_save);
+
+  at.enter(call.restore);
+  slot = {ir::Space::Local, at.sub(stack_pointer(), imm32(size)), 0};
+  for (const Value value : live) {
+    const Value saved =
+        at.load(bytes_in(value) == 8 ? ir::Type::U64 : ir::Type::U32, bytes_in(value), slot);
+    at.assign(value, value.width == ir::Width::Pred ? at.ne(saved, imm32(0)) : saved);
+    slot.offset += bytes_in(value);
+  }
+  at.assign(stack_pointer(), slot.base);
+  at.jump(call.after_restore);
 }
 
 }  // namespace softwarp::ptx::lower

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "ptx/limits.h"
 
@@ -92,7 +93,7 @@ std::vector<std::vector<Extent>> cut_parameters(const Function& function) {
     }
     uint32_t start = 0;
     int64_t open = 0;
-    for (const auto [offset, change] : cuts[index]) {
+    for (const auto [offset, change] : std::exchange(cuts[index], {})) {
       if (open > 0) extents[index].push_back({start, offset - start});
       start = offset;
       open += change;

@@ -6,10 +6,13 @@
 
 namespace softwarp::ptx::lower {
 
-void Frame::lower(const Instruction& instruction) {
+size_t Frame::lower(const Instruction& instruction) {
   const OpcodeRow* row = find_opcode(instruction.opcode);
   if (row == nullptr)
     throw Refusal{false, fmt::format("Unknown instruction '{}'", instruction.opcode)};
+  const std::vector<ir::Block>& blocks = builder_.kernel().blocks;
+  const uint32_t first_block = builder_.block();
+  const size_t old_instructions = blocks[first_block].code.size(), old_blocks = blocks.size();
   std::optional<Value> guard;
   if (instruction.guard != kNone) {
     guard = instruction.guard_inverted ? builder_.bit_not(reg(instruction.guard))
@@ -20,6 +23,10 @@ void Frame::lower(const Instruction& instruction) {
   if (row->lower == nullptr) statement.unsupported("the instruction");
   row->lower(statement);
   statement.finish(guard);
+
+  size_t count = blocks[first_block].code.size() - old_instructions;
+  for (const ir::Block& block : std::span(blocks).subspan(old_blocks)) count += block.code.size();
+  return count;
 }
 
 ir::Space Frame::space_of(const Operand& variable) const {
@@ -28,6 +35,11 @@ ir::Space Frame::space_of(const Operand& variable) const {
   }
   const Symbol& symbol = module_.symbols[variable.index];
   return symbol.is_function ? ir::Space::Generic : symbol.space;
+}
+
+uint32_t Frame::element_size_of(const Operand& variable) const {
+  return variable.is(OperandKind::Local) ? function_.locals[variable.index].element_size
+                                         : module_.symbols[variable.index].element_size;
 }
 
 bool Frame::is_in_registers(const Operand& variable) const {

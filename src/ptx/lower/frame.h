@@ -30,11 +30,13 @@ class Frame {
   // Where the next statement starts.
   ir::Builder& builder() { return builder_; }
 
-  // Throws Refusal.
-  void lower(const Instruction& instruction);
+  // Gives the number of IR instructions that it made. Throws Refusal.
+  size_t lower(const Instruction& instruction);
 
   // Where a Local or Global operand lives. A function's address counts as Generic.
   ir::Space space_of(const Operand& variable) const;
+  // What an index into it counts.
+  uint32_t element_size_of(const Operand& variable) const;
   // Whether it is a .param variable that has no address.
   bool is_in_registers(const Operand& variable) const;
 
@@ -64,8 +66,9 @@ class Frame {
 
 // The value of a Special operand, in its own width.
 Value read_special_register(Statement& s, const Operand& operand);
-// %cluster_ctarank.
+// %cluster_ctarank and %cluster_nctarank.
 Value cluster_rank(ir::Builder& builder);
+Value blocks_in_cluster(ir::Builder& builder);
 
 // Goes to the target whose key equals `value`. Keys ascend.
 struct Case {

@@ -7,13 +7,13 @@
 namespace softwarp::ptx::lower {
 namespace {
 
-const Routine& routine_of(const KernelLowering& kernel, const KernelLowering::Plan& plan) {
+const Routine& routine_of(const KernelLowering& kernel, const Plan& plan) {
   return kernel.linked().routines[plan.node.routine];
 }
 
 }  // namespace
 
-FunctionCopy::FunctionCopy(KernelLowering& kernel, const KernelLowering::Plan& plan,
+FunctionCopy::FunctionCopy(KernelLowering& kernel, const Plan& plan,
                            std::optional<uint32_t> inlined_at)
     : Frame(*kernel.linked().modules[routine_of(kernel, plan).module],
             *routine_of(kernel, plan).function, kernel.builder()),
@@ -65,9 +65,8 @@ void FunctionCopy::lower_prologue() {
   }
 }
 
-void FunctionCopy::lower_body() {
-  const std::vector<Instruction>& code = function().code;
-  // Debug builds label nearly every line; only the targets of branches start blocks.
+// Debug builds label nearly every line; only the targets of branches start blocks.
+void FunctionCopy::add_blocks_for_labels() {
   const auto start_block_at = [&](uint32_t index) {
     const Label& label = function().labels[index];
     if (label.kind == LabelKind::Code && !blocks_.contains(label.position))
@@ -77,12 +76,16 @@ void FunctionCopy::lower_body() {
     if (label.kind == LabelKind::BranchTargets)
       std::ranges::for_each(label.targets, start_block_at);
   }
-  for (const Instruction& instruction : code) {
+  for (const Instruction& instruction : function().code) {
     if (!instruction.operands.empty() && instruction.operands[0].is(OperandKind::Label)) {
       start_block_at(instruction.operands[0].index);
     }
   }
+}
 
+void FunctionCopy::lower_body() {
+  add_blocks_for_labels();
+  const std::vector<Instruction>& code = function().code;
   const Instruction implied_return{.opcode = "ret",
                                    .line = module().symbols[function().symbol].line};
   builder().enter(entry_);
@@ -102,12 +105,11 @@ void FunctionCopy::lower_body() {
       builder().enter(builder().add_block());
     }
     try {
-      lower(instruction);
+      kernel_.count_operations(lower(instruction));
     } catch (Refusal& refusal) {
       refusal.cause += fmt::format(", at {}", describe_origin(builder().kernel(), origin_));
       throw;
     }
-    kernel_.check_size();
   }
 }
 

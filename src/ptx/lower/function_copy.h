@@ -16,8 +16,7 @@ namespace softwarp::ptx::lower {
 // entry. The exit branches on that number. The methods for calls are in calls.cpp.
 class FunctionCopy final : public Frame {
  public:
-  FunctionCopy(KernelLowering& kernel, const KernelLowering::Plan& plan,
-               std::optional<uint32_t> inlined_at);
+  FunctionCopy(KernelLowering& kernel, const Plan& plan, std::optional<uint32_t> inlined_at);
 
   uint32_t entry() const { return entry_; }
 
@@ -48,6 +47,7 @@ class FunctionCopy final : public Frame {
 
   bool is_recursive() const { return plan_.node.cycle != kNone; }
   bool block_is_open();
+  void add_blocks_for_labels();
   void lower_prologue();
   Value local_address(ir::Builder& at, uint32_t local);
 
@@ -58,10 +58,11 @@ class FunctionCopy final : public Frame {
   void call_indirectly(Statement& s, const CallOperands& call);
   void call_routine(Statement& s, const CallOperands& call, uint32_t routine);
   void call_supplied(Statement& s, const CallOperands& call, std::string_view name);
+  void save_around(const RecursiveCall& call, std::vector<Value> live);
   void transfer_to(Statement& s, FunctionCopy& callee, const std::vector<Cells>& arguments);
 
   KernelLowering& kernel_;
-  const KernelLowering::Plan& plan_;
+  const Plan& plan_;
   const Routine& routine_;
   std::optional<uint32_t> inlined_at_;
   uint32_t origin_ = 0;  // of the code at the exit

@@ -1,10 +1,7 @@
 #include "ptx/lower/kernel_lowering.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
-#include "ptx/limits.h"
 #include "ptx/lower/contraction.h"
 #include "ptx/lower/function_copy.h"
 
@@ -14,22 +11,10 @@ namespace {
 constexpr uint32_t kFirstSmWithIndependentThreads = 70;
 constexpr size_t kMaxInlinedAt = 32;
 
-// In PTX instructions: how much inlining may add to a kernel, in all and for one function. Small
-// functions, where a call would cost most, have a budget of their own.
-constexpr uint64_t kGrowthBudget = 12000;
-constexpr uint64_t kGrowthPerFunction = 2500;
-constexpr uint64_t kSmallFunction = 24;
-constexpr uint64_t kSmallGrowthBudget = 30000;
-
 // Our frames hold more than those of ptxas, which optimises first. A stack that suffices on the GPU
 // should suffice here.
 constexpr uint32_t kStackSlack = 1024;
 constexpr uint32_t kStackAlignment = 16;
-
-void check_count(uint64_t values) {
-  if (values <= kMaxKernelValues) return;
-  throw Refusal{true, fmt::format("a kernel of more than {} values and blocks", kMaxKernelValues)};
-}
 
 }  // namespace
 
@@ -57,53 +42,16 @@ KernelLowering::KernelLowering(const Linked& linked, size_t kernel, ir::Kernel& 
     : linked_(linked),
       kernel_(output),
       builder_(output),
-      graph_(make_call_graph(linked, linked.kernel_routines[kernel])),
-      shared_(lay_out_shared(linked, graph_)),
+      graph_(make_call_graph(linked, {&linked.kernel_routines[kernel], 1})),
+      shared_(SharedPlanner(linked, graph_).lay_out(linked.kernel_routines[kernel])),
+      plans_(plan_calls(linked, graph_)),
+      only_copies_(plans_.size()),
       stack_pointer_(builder_.fresh(ir::Width::B32)),
       stack_limit_(builder_.fresh(ir::Width::B32)) {}
 
 KernelLowering::~KernelLowering() = default;
 
-void KernelLowering::plan_calls() {
-  std::vector<uint64_t> calls(graph_.nodes.size());
-  calls[0] = 1;
-  uint64_t values = 0;  // no more than the kernel will have
-  uint64_t budget = kGrowthBudget;
-  uint64_t small_budget = kSmallGrowthBudget;
-  for (const CallGraph::Node& node : graph_.nodes) {
-    const Routine& routine = linked_.routines[node.routine];
-    const Function& function = *routine.function;
-    const uint64_t wanted = std::max<uint64_t>(calls[plans_.size()], 1);
-    const uint64_t growth =
-        (wanted - 1) *
-        (std::max({function.code.size(), function.labels.size(), function.locals.size()}) + 1);
-    const bool is_small = function.code.size() <= kSmallFunction;
-    uint64_t& left = is_small ? small_budget : budget;
-    const bool is_inlined =
-        node.cycle == kNone && growth <= left && (is_small || growth <= kGrowthPerFunction);
-    if (is_inlined) left -= growth;
-    plans_.push_back({node, is_inlined, cut_parameters(function)});
-    for (const auto& extents : plans_.back().parameter_extents) values += extents.size();
-    check_count(values);
-
-    const auto count = [&](uint32_t callee) {
-      check_count(++values);
-      calls[graph_.node_of.at(callee)] += is_inlined ? wanted : 1;
-    };
-    for (const Instruction& instruction : function.code) {
-      if (!is_form_of(instruction.opcode, "call")) continue;
-      const CallOperands call = split_call(instruction.operands);
-      if (call.callee->is(OperandKind::Global)) {
-        count(linked_.entities[routine.module][call.callee->index].index);
-      } else {
-        std::ranges::for_each(linked_.targets_of(function, call), count);
-      }
-    }
-  }
-}
-
 void KernelLowering::run() {
-  plan_calls();
   const uint32_t entry = copy_to_call(graph_.nodes[0].routine, std::nullopt).entry();
   // The list grows as calls are met.
   for (size_t next = 0; next < copies_.size();) copies_[next++]->lower_body();
@@ -117,17 +65,13 @@ void KernelLowering::run() {
 }
 
 FunctionCopy& KernelLowering::copy_to_call(uint32_t routine, std::optional<uint32_t> origin) {
-  Plan& plan = plans_[graph_.node_of.at(routine)];
-  if (plan.only_copy != nullptr) return *plan.only_copy;
+  const uint32_t node = graph_.node_of.at(routine);
+  if (only_copies_[node] != nullptr) return *only_copies_[node];
+  const Plan& plan = plans_[node];
   copies_.push_back(
       std::make_unique<FunctionCopy>(*this, plan, plan.is_inlined ? origin : std::nullopt));
-  if (!plan.is_inlined) plan.only_copy = copies_.back().get();
-  check_size();
+  if (!plan.is_inlined) only_copies_[node] = copies_.back().get();
   return *copies_.back();
-}
-
-void KernelLowering::check_size() const {
-  check_count(kernel_.registers.size() + kernel_.blocks.size());
 }
 
 ir::SourceLine KernelLowering::source_line(const Module& module, const Location& location) {
@@ -180,7 +124,7 @@ Value KernelLowering::address_of(ir::Builder& at, Entity entity) {
   const std::tuple key{static_cast<int>(entity.kind), entity.index, 0U};
   if (entity.kind == Entity::Kind::Shared) {
     const SharedVariable& variable = linked_.shared[entity.index];
-    const auto offset = static_cast<uint32_t>(ir::kSharedStart + shared_.offsets.at(entity.index));
+    const auto offset = static_cast<uint32_t>(ir::kSharedStart + shared_.offset_of(entity.index));
     return name(at, key,
                 {std::string(variable.name), ir::Space::Shared, offset,
                  variable.is_dynamic ? 0 : variable.size});

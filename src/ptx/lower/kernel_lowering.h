@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "ir/builder.h"
-#include "ptx/link/call_graph.h"
-#include "ptx/lower/cells.h"
+#include "ptx/link/shared_layout.h"
+#include "ptx/lower/call_plan.h"
 
 namespace softwarp::ptx::lower {
 
@@ -22,14 +22,6 @@ class FunctionCopy;
 // What the copies of functions in one kernel share.
 class KernelLowering {
  public:
-  // How one routine is placed in the kernel.
-  struct Plan {
-    CallGraph::Node node;
-    bool is_inlined = true;  // else all its calls go to one copy
-    std::vector<std::vector<Extent>> parameter_extents;
-    FunctionCopy* only_copy = nullptr;
-  };
-
   KernelLowering(const Linked& linked, size_t kernel, ir::Kernel& output);
   KernelLowering(const KernelLowering&) = delete;
   KernelLowering& operator=(const KernelLowering&) = delete;
@@ -45,7 +37,8 @@ class KernelLowering {
   FunctionCopy& copy_to_call(uint32_t routine, std::optional<uint32_t> origin);
   uint32_t add_origin(const Module& module, const Instruction& instruction,
                       std::optional<uint32_t> call);
-  void check_size() const;
+  // Throws Refusal once there are too many.
+  void count_operations(uint64_t count) { check_kernel_size(operations_ += count); }
 
   ir::Value address_of(ir::Builder& at, Entity entity);
   // Of a variable of a routine that is not recursive.
@@ -55,7 +48,6 @@ class KernelLowering {
   ir::Value push(ir::Builder& at, ir::Value size, uint32_t alignment);
 
  private:
-  void plan_calls();
   ir::SourceLine source_line(const Module& module, const Location& location);
   ir::Value name(ir::Builder& at, std::tuple<int, uint32_t, uint32_t> key,
                  const ir::Symbol& symbol);
@@ -66,11 +58,13 @@ class KernelLowering {
   ir::Builder builder_;
   CallGraph graph_;
   SharedLayout shared_;
-  std::vector<Plan> plans_;  // by node
+  std::vector<Plan> plans_;                 // by node
+  std::vector<FunctionCopy*> only_copies_;  // by node, of those that are not inlined
   std::deque<std::unique_ptr<FunctionCopy>> copies_;
   std::map<std::tuple<int, uint32_t, uint32_t>, uint32_t> symbols_;
   std::map<std::string_view, uint32_t> files_;
   ir::Value stack_pointer_, stack_limit_;
+  uint64_t operations_ = 0;
 };
 
 }  // namespace softwarp::ptx::lower

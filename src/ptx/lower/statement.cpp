@@ -9,6 +9,12 @@
 #include "ptx/lower/frame.h"
 
 namespace softwarp::ptx::lower {
+namespace {
+
+// ptxas lets these stand twice.
+constexpr std::string_view kRepeatable[] = {"sync", "approx", "sat", "satfinite", "cc"};
+
+}  // namespace
 
 Statement::Statement(Frame& frame, std::string_view opcode, std::string_view name,
                      std::span<const Operand> operands)
@@ -23,7 +29,9 @@ Statement::Statement(Frame& frame, std::string_view opcode, std::string_view nam
   modifiers_.reserve(std::ranges::count(opcode, '.'));
   for (size_t dot = name.size(); dot < opcode.size();) {
     const size_t next = std::min(opcode.find('.', dot + 1), opcode.size());
-    modifiers_.push_back(opcode.substr(dot + 1, next - dot - 1));
+    const std::string_view modifier = opcode.substr(dot + 1, next - dot - 1);
+    if (!has(modifier) || std::ranges::count(kRepeatable, modifier) == 0)
+      modifiers_.push_back(modifier);
     dot = next;
   }
 }

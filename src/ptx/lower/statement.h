@@ -36,6 +36,8 @@ class Frame;  // one copy of the function that holds the statement
 // Whether a register may be wider than the instruction's type, as in ld, st and cvt.
 enum class Fit : uint8_t { Exact, Wider };
 
+inline constexpr Operand kSink{};
+
 class Statement : public ir::Builder {
  public:
   Statement(Frame& frame, std::string_view opcode, std::string_view name,
@@ -51,8 +53,6 @@ class Statement : public ir::Builder {
   // The first modifier that is one of `choices`, as its position among them.
   std::optional<size_t> take_one_of(std::initializer_list<std::string_view> choices);
   size_t expect_one_of(std::initializer_list<std::string_view> choices);
-  // The first modifier that starts with `prefix`, such as "L2::" or "m16n"; else empty.
-  std::string_view take_prefixed(std::string_view prefix);
   // Those not yet taken, in order.
   std::span<const std::string_view> modifiers() const { return modifiers_; }
   // The first modifier that names a type, so two calls give cvt's two types.
@@ -65,8 +65,9 @@ class Statement : public ir::Builder {
   ir::Scope take_scope(ir::Scope otherwise);
   // 2, 4 or 8 for .v2, .v4 or .v8; else 1.
   uint32_t take_vector_size();
-  // Eviction priorities, prefetch sizes and L2::cache_hint. True if a policy operand comes last.
-  bool take_cache_hints();
+  // Hints that change nothing here. Each gives whether it was there.
+  bool take_prefetch_size();
+  bool take_cache_policy();  // L2::cache_hint, which announces a last operand
 
   size_t operand_count() const { return operands_.size(); }
   void expect_operands(size_t count) const { expect_operands(count, count); }
@@ -78,18 +79,24 @@ class Statement : public ir::Builder {
   std::pair<const Operand&, const Operand&> split(const Operand& operand) const;
   int64_t integer(const Operand& operand) const;  // invalid unless it is a literal
 
-  // A register, literal, special register or variable's address, with the width of ir_type(type).
-  // Types under 32 bits are extended by their sign. `!p` is applied; minus and selectors are not.
-  // Use a B type to accept any register of its size. The value holds until the statement ends.
+  // A register or literal, with the width of ir_type(type). Types under 32 bits are extended by
+  // their sign, and `!p` is applied. Use a B type to accept any register of its size. The value
+  // holds until the statement ends.
   Value read(const Operand& operand, DataType type, Fit fit = Fit::Exact);
+  // The same, or a special register, or a variable's address.
+  Value read_any(const Operand& operand, DataType type, Fit fit = Fit::Exact);
+  // The same, with the looser rules that hold between braces.
+  Value read_element(const Operand& operand, DataType type, Fit fit = Fit::Exact);
   Value read_predicate(const Operand& operand) { return read(operand, DataType::Pred); }
   std::vector<Value> read_vector(const Operand& operand, size_t count, DataType type,
                                  Fit fit = Fit::Exact);
   std::pair<Value, Value> read_128(const Operand& operand);  // low, high
 
   // Bits above the type's size are ignored. Writes happen together when the statement ends, so the
-  // order of reads and writes does not matter. A sink takes anything.
+  // order of reads and writes does not matter.
   void write(const Operand& operand, DataType type, Value value, Fit fit = Fit::Exact);
+  // The same, or nothing if the operand is a sink.
+  void write_optional(const Operand& operand, DataType type, Value value, Fit fit = Fit::Exact);
   void write_predicate(const Operand& operand, Value value) {
     write(operand, DataType::Pred, value);
   }
@@ -97,7 +104,7 @@ class Statement : public ir::Builder {
                     Fit fit = Fit::Exact);
   void write_128(const Operand& operand, Value low, Value high);
 
-  // The first element of [...], plus its offset, as an address in `space`. A named variable makes
+  // [base + offset] or name[index], as an address in `space`. A named variable makes
   // a Generic address into one in the variable's own space, so look at the result's `space`.
   ir::Address address(const Operand& operand, ir::Space space);
 
@@ -128,7 +135,9 @@ class Statement : public ir::Builder {
   };
 
   void check_register(const Operand& operand, DataType type, Fit fit) const;
-  Value literal(const Operand& operand, DataType type);
+  void check_literal(const Operand& operand, DataType type) const;
+  Value variable_address(const Operand& variable);
+  ir::Address named_address(const Operand& variable, int64_t offset, ir::Space space);
   bool is_zero_extended(Value value, uint32_t bits);
   bool emitted_only_pure_code();
   void commit_writes();

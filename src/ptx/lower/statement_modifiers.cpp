@@ -33,13 +33,6 @@ size_t Statement::expect_one_of(std::initializer_list<std::string_view> choices)
   invalid(fmt::format("needs{}{}", choices.size() > 1 ? " one of" : "", list));
 }
 
-std::string_view Statement::take_prefixed(std::string_view prefix) {
-  for (const std::string_view modifier : modifiers_) {
-    if (modifier.starts_with(prefix) && take(modifier)) return modifier;
-  }
-  return {};
-}
-
 std::optional<DataType> Statement::take_type() {
   for (const std::string_view modifier : modifiers_) {
     if (const auto type = find_data_type(modifier); type && take(modifier)) return type;
@@ -94,14 +87,13 @@ uint32_t Statement::take_vector_size() {
   return choice ? 2U << *choice : 1;
 }
 
-bool Statement::take_cache_hints() {
-  if (take_one_of({"L1::evict_normal", "L1::evict_unchanged", "L1::evict_first", "L1::evict_last",
-                   "L1::no_allocate"})) {
-    require(70, 74);
-  }
-  if (take_one_of({"L2::evict_normal", "L2::evict_first", "L2::evict_last"})) require(100, 88);
-  if (take_one_of({"L2::64B", "L2::128B"})) require(75, 74);
-  if (take("L2::256B")) require(80, 74);
+bool Statement::take_prefetch_size() {
+  const std::optional<size_t> size = take_one_of({"L2::64B", "L2::128B", "L2::256B"});
+  if (size) require(size == 2 ? 80 : 75, 74);
+  return size.has_value();
+}
+
+bool Statement::take_cache_policy() {
   if (!take("L2::cache_hint")) return false;
   require(80, 74);
   return true;

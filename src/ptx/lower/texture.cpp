@@ -27,7 +27,7 @@ void append(Statement& s, std::vector<Value>& values, const Operand& vector, siz
   const bool is_padded = vector.is(OperandKind::Vector) && vector.count == 4;
   for (const Operand& element : s.elements(vector, is_padded ? 4 : count).first(count)) {
     values.push_back(
-        s.read(element, element.is(OperandKind::Float64) ? DataType::F32 : DataType::B32));
+        s.read_element(element, element.is(OperandKind::Float64) ? DataType::F32 : DataType::B32));
   }
 }
 
@@ -63,7 +63,7 @@ void sample(Statement& s, TextureForm form, std::vector<Value> operands, size_t 
   }
   const auto [target, is_resident] = s.split(s[0]);
   s.write_vector(target, untyped(bits_of(result)), texel);
-  s.write_predicate(is_resident, ir::imm_pred(true));  // there are no sparse arrays
+  s.write_optional(is_resident, DataType::Pred, ir::imm_pred(true));  // there are no sparse arrays
 }
 
 TextureForm take_surface_form(Statement& s, DataType type) {
@@ -72,7 +72,7 @@ TextureForm take_surface_form(Statement& s, DataType type) {
   TextureForm form = take_geometry(s);
   if (form.cube) s.invalid("the faces of a cubemap surface are layers");
   s.take_one_of({"ca", "cg", "cs", "cv", "wb", "wt"});
-  form.boundary = static_cast<ir::Boundary>(s.take_one_of({"trap", "clamp", "zero"}).value_or(0));
+  form.boundary = static_cast<ir::Boundary>(s.expect_one_of({"trap", "clamp", "zero"}));
   const uint32_t elements = s.take_vector_size();
   if (elements > 4 || elements * bytes_of(type) > 16) s.invalid("the vector is too long");
   form.element_size = bytes_of(type);
@@ -140,6 +140,14 @@ void lower_texture_query(Statement& s) {
           s.call(Intrinsic::query_texture, {ir::Width::B32}, std::move(operands), form.pack())[0]);
 }
 
+// It holds only for references, and a kernel that takes the address of one does not launch.
+void lower_istypep(Statement& s) {
+  s.expect_one_of({"texref", "samplerref", "surfref"});
+  s.expect_operands(2);
+  s.read_any(s[1], DataType::U64);
+  s.write_predicate(s[0], ir::imm_pred(false));
+}
+
 void lower_suld(Statement& s) {
   const DataType type = take_surface_type(s);
   const TextureForm form = take_surface_form(s, type);
@@ -168,7 +176,7 @@ void lower_sured(Statement& s) {
   const TextureForm form = take_surface_form(s, type);
   if (form.elements != 1) s.invalid("a reduction takes no vector");
   std::vector<Value> operands = read_place(s, s[0], form);
-  operands.push_back(s.read(s.elements(s[1], 1)[0], type));
+  operands.push_back(s.read(s[1], type, Fit::Wider));
   s.call(Intrinsic::reduce_surface, {}, std::move(operands), form.pack());
   s.last().combine = combine;
   s.last().type = ir_type(type);

@@ -38,11 +38,12 @@ void append(std::string& form, T value) {
 void append_form(std::string& form, const Frame& frame, std::span<const Operand> operands) {
   for (const Operand& operand : operands) {
     append(form, operand.kind);
+    append(form,
+           static_cast<char>(operand.inverted | operand.minus << 1 | (operand.value != 0) << 2));
+    append(form, operand.displacement);
     switch (operand.kind) {
       case OperandKind::Register:
         append(form, operand.type);
-        append(form, static_cast<char>(operand.inverted | operand.minus << 1 |
-                                       (operand.value != 0) << 2));
         form += operand.selector();
         break;
       case OperandKind::Special:
@@ -60,9 +61,10 @@ void append_form(std::string& form, const Frame& frame, std::span<const Operand>
         append(form, frame.function().labels[operand.index].kind);
         break;
       default:
-        append_form(form, frame, operand.elements());
-        form += ')';
+        break;
     }
+    append_form(form, frame, operand.elements());
+    form += ')';
   }
 }
 

@@ -9,11 +9,6 @@
 namespace softwarp::ptx {
 namespace {
 
-void make_set(std::vector<uint32_t>& values) {
-  std::ranges::sort(values);
-  values.erase(std::unique(values.begin(), values.end()), values.end());
-}
-
 void lay_out_frame(Function& function) {
   constexpr uint32_t kParameterGrain = 8;  // parameters are copied in whole registers
   for (LocalVariable& variable : function.locals) {
@@ -55,49 +50,32 @@ void Parser::parse_body() {
       parse_body_directive();
     }
   } while (names_.depth() > outer);
-  make_set(function_->callees);
-  make_set(function_->named);
+  sort_unique(function_->callees);
+  sort_unique(function_->named);
   lay_out_frame(*function_);
 }
 
 void Parser::parse_body_directive() {
   if (lexer_.accept(".reg")) return parse_registers();
-  if (lexer_.accept(".param")) return parse_locals(ir::Space::Param);
-  if (lexer_.accept(".local")) return parse_locals(ir::Space::Local);
   const Linkage linkage = lexer_.accept(".extern") ? Linkage::Extern : Linkage::Static;
-  if (lexer_.accept(".shared")) return parse_variables(linkage, ir::Space::Shared);
-  if (lexer_.accept(".global")) return parse_variables(linkage, ir::Space::Global);
-  if (lexer_.accept(".const")) return parse_variables(linkage, ir::Space::Const);
+  if (linkage == Linkage::Extern && lexer_.accept(".func")) return parse_inner_declaration();
+  const Storage early = parse_attributes();
+  if (lexer_.accept(".param")) return parse_locals(ir::Space::Param, early);
+  if (lexer_.accept(".local")) return parse_locals(ir::Space::Local, early);
+  if (lexer_.accept(".shared")) return parse_variables(linkage, ir::Space::Shared, early);
+  if (lexer_.accept(".global")) return parse_variables(linkage, ir::Space::Global, early);
+  if (lexer_.accept(".const")) return parse_variables(linkage, ir::Space::Const, early);
   lexer_.fail_expecting("an instruction, a declaration or '}'");
-}
-
-std::vector<uint32_t> Parser::parse_branch_targets() {
-  std::vector<uint32_t> targets;
-  do {
-    const std::string_view name = expect_name();
-    if (!lexer_.accept('<')) {
-      targets.push_back(names_.label(name, *function_));
-      continue;
-    }
-    const uint32_t count = lexer_.expect_count("a count");
-    // Each must be defined, which takes more text than this.
-    if (module_.made_names.size() + count > module_.source.text.size() / 2) {
-      lexer_.fail("This range names more labels than the module has");
-    }
-    for (uint32_t number = 0; number < count; ++number) {
-      module_.made_names.push_back(fmt::format("{}{}", name, number));
-      targets.push_back(names_.label(module_.made_names.back(), *function_));
-    }
-    lexer_.expect('>');
-  } while (lexer_.accept(','));
-  return targets;
 }
 
 void Parser::parse_labelled(std::string_view name) {
   Label label{.kind = LabelKind::Code, .position = static_cast<uint32_t>(function_->code.size())};
   if (lexer_.accept(".branchtargets")) {
     label.kind = LabelKind::BranchTargets;
-    label.targets = parse_branch_targets();
+    do {
+      for (const std::string_view target : parse_numbered_names())
+        label.targets.push_back(names_.label(target, *function_));
+    } while (lexer_.accept(','));
   } else if (lexer_.accept(".calltargets")) {
     label.kind = LabelKind::CallTargets;
     do {
@@ -130,16 +108,16 @@ void Parser::parse_instruction(Instruction instruction, std::string_view opcode)
   if (opcode.size() > kMaxOpcodeLength) {
     lexer_.fail(fmt::format("An opcode may have at most {} characters", kMaxOpcodeLength));
   }
-  in_call_ = is_form_of(opcode, "call");
-  instruction.opcode = opcode;
+  const bool is_call = is_form_of(opcode, "call");
+  instruction.opcode = opcode_ = opcode;
   instruction.operands = parse_operands(';');
 
-  const Operand* callee = in_call_ ? split_call(instruction.operands).callee : nullptr;
+  const Operand* callee = is_call ? split_call(instruction.operands).callee : nullptr;
   if (callee != nullptr && !callee->is(OperandKind::Global)) {
     function_->indirect_calls.push_back(static_cast<uint32_t>(function_->code.size()));
   }
   note_symbols(instruction.operands, callee);
-  if (!in_call_) note_parameter_addresses(instruction);
+  if (!is_call) note_parameter_addresses(instruction);
   function_->code.push_back(instruction);
 }
 
@@ -166,7 +144,7 @@ void Parser::note_parameter_addresses(const Instruction& instruction) {
 }
 
 void Parser::resolve_labels() {
-  const std::vector<uint32_t> definitions = names_.resolve_labels(*function_, module_);
+  const std::vector<uint32_t> definitions = names_.resolve_labels(module_);
   for (Operand* operand : label_operands_) operand->index = definitions[operand->index];
   label_operands_.clear();
   for (Label& label : function_->labels) {

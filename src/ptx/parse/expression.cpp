@@ -54,9 +54,9 @@ class Evaluator {
   explicit Evaluator(Lexer& lexer) : lexer_(lexer) {}
 
   Number conditional() {
-    const NestingGuard guard(lexer_, depth_);
     const Number condition = binary(1);
     if (!lexer_.accept('?')) return condition;
+    const NestingGuard guard(lexer_, depth_);
     const Number if_true = conditional();
     lexer_.expect(':');
     const Number if_false = conditional();

@@ -17,6 +17,7 @@ constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 constexpr std::string_view kMarks = ",;:{}[]()<>@!|+-*/%&^~?=";
 constexpr std::string_view kDoubleMarks[] = {"<<", ">>", "<=", ">=", "==", "!=", "&&", "||"};
 
+bool is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_letter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
 bool starts_name(char c) { return is_letter(c) || c == '_' || c == '$'; }
@@ -25,7 +26,9 @@ bool continues_name(char c) { return starts_name(c) || is_digit(c); }
 }  // namespace
 
 Lexer::Lexer(std::string_view text, std::string source_name)
-    : text_(text), source_name_(std::move(source_name)) {
+    : text_(text),
+      source_name_(std::move(source_name)),
+      line_end_(text.find('\n') == std::string_view::npos ? '\r' : '\n') {
   if (text_.starts_with(kByteOrderMark)) position_ = kByteOrderMark.size();
   advance();
 }
@@ -38,7 +41,7 @@ Token Lexer::next() {
 
 bool Lexer::name_follows() const {
   size_t ahead = 0;
-  while (look(ahead) == ' ') ++ahead;
+  while (is_blank(look(ahead))) ++ahead;
   return starts_name(look(ahead)) || look(ahead) == '%';
 }
 
@@ -68,17 +71,17 @@ void Lexer::fail_expecting(std::string_view description) const {
 void Lexer::skip_blanks() {
   for (;;) {
     const char c = look();
-    if (c == ' ' || (c >= '\t' && c <= '\r')) {
-      line_ += c == '\n' ? 1 : 0;
+    if (is_blank(c)) {
+      line_ += c == line_end_ ? 1 : 0;
       ++position_;
     } else if (c == '#' || ((c == '/' || c == '@') && look(1) == c)) {
       // Besides comments: a preprocessor's line markers, and the @@DWARF lines of old compilers.
-      position_ = std::min(text_.find('\n', position_), text_.size());
+      position_ = std::min(text_.find(line_end_, position_), text_.size());
     } else if (c == '/' && look(1) == '*') {
       const size_t end = text_.find("*/", position_ + 2);
       token_.line = line_;
       if (end == std::string_view::npos) fail("This comment never ends");
-      line_ += std::ranges::count(text_.substr(position_, end - position_), '\n');
+      line_ += std::ranges::count(text_.substr(position_, end - position_), line_end_);
       position_ = end + 2;
     } else {
       return;
@@ -177,11 +180,17 @@ void Lexer::scan_number() {
   if (continues_name(look())) fail("Malformed number");
 }
 
+// Compilers escape a quote, but to ptxas a backslash is plain, and may end a Windows path.
 void Lexer::scan_string() {
   token_.kind = TokenKind::String;
+  size_t escaped_quote = 0;
   for (++position_; look() != '"'; ++position_) {
-    if (look() == '\\') ++position_;
-    if (look() == '\0' || look() == '\n') fail("This string never ends");
+    if (look() == '\\' && look(1) == '"') escaped_quote = position_ + 1;
+    if (look() == '\\' && (look(1) == '"' || look(1) == '\\')) ++position_;
+    if (look() != '\0' && look() != line_end_) continue;
+    if (escaped_quote == 0) fail("This string never ends");
+    position_ = escaped_quote;
+    break;
   }
   ++position_;
 }

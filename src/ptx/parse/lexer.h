@@ -67,6 +67,7 @@ class Lexer {
 
   std::string_view text_;
   std::string source_name_;
+  char line_end_;  // '\r' only in a text that has no '\n'
   size_t position_ = 0;
   uint32_t line_ = 1;
   Token token_;

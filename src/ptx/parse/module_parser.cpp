@@ -38,19 +38,18 @@ void apply_options(Module& module) {
   std::from_chars(limit.data(), limit.data() + limit.size(), module.max_registers);
 }
 
+// Any backslash that starts none of \\, \" and \123 is part of a Windows path.
 std::string unquote(std::string_view literal) {
   std::string text;
-  for (size_t i = 1; i + 1 < literal.size(); ++i) {
-    if (literal[i] != '\\') {
-      text += literal[i];
-      continue;
-    }
-    const std::string_view digits = literal.substr(++i, 3);
+  for (std::string_view rest = literal.substr(1, literal.size() - 2); !rest.empty();) {
+    const std::string_view digits = rest.substr(1, 3);
     uint8_t byte = 0;
     const auto [end, error] =
         std::from_chars(digits.data(), digits.data() + digits.size(), byte, 8);
-    text += error == std::errc{} ? static_cast<char>(byte) : literal[i];
-    if (error == std::errc{}) i += end - digits.data() - 1;
+    const bool is_octal = rest[0] == '\\' && error == std::errc{} && end - digits.data() == 3;
+    if (rest.starts_with("\\\\") || rest.starts_with("\\\"")) rest.remove_prefix(1);
+    text += is_octal ? static_cast<char>(byte) : rest[0];
+    rest.remove_prefix(is_octal ? 4 : 1);
   }
   return text;
 }
@@ -106,9 +105,10 @@ void Parser::parse_top_level() {
   }
   if (lexer_.accept(".entry")) return parse_function(linkage, true);
   if (lexer_.accept(".func")) return parse_function(linkage, false);
-  if (lexer_.accept(".global")) return parse_variables(linkage, ir::Space::Global);
-  if (lexer_.accept(".const")) return parse_variables(linkage, ir::Space::Const);
-  if (lexer_.accept(".shared")) return parse_variables(linkage, ir::Space::Shared);
+  const Storage early = parse_attributes();
+  if (lexer_.accept(".global")) return parse_variables(linkage, ir::Space::Global, early);
+  if (lexer_.accept(".const")) return parse_variables(linkage, ir::Space::Const, early);
+  if (lexer_.accept(".shared")) return parse_variables(linkage, ir::Space::Shared, early);
   lexer_.fail_expecting("a declaration");
 }
 
@@ -149,6 +149,8 @@ void Parser::parse_file() {
     path = name.starts_with('/') || path.empty() ? name : path + "/" + name;
   }
   while (lexer_.accept(',')) lexer_.expect(TokenKind::Integer, "a time or size");
+  if (path.size() > kMaxPathLength)
+    lexer_.fail(fmt::format("A file's path may have at most {} bytes", kMaxPathLength));
   module_.files[number] = std::move(path);
 }
 
@@ -182,6 +184,25 @@ void Parser::parse_location() {
 std::string_view Parser::expect_name() {
   if (lexer_.peek().text.find('.') != std::string_view::npos) lexer_.fail_expecting("a name");
   return lexer_.expect(TokenKind::Word, "a name").text;
+}
+
+// A name; or name<3>, which stands for name0, name1 and name2.
+std::vector<std::string_view> Parser::parse_numbered_names() {
+  const std::string_view prefix = expect_name();
+  if (!lexer_.accept('<')) return {prefix};
+  const uint32_t count = lexer_.expect_count("a count");
+  numbered_name_bytes_ += count * (prefix.size() + std::to_string(count).size());
+  if (numbered_name_bytes_ > kMaxNumberedNameBytes) {
+    lexer_.fail(
+        fmt::format("Variables and labels written as name<N> may have at most {} MiB of "
+                    "names in a module",
+                    kMaxNumberedNameBytes >> 20));
+  }
+  lexer_.expect('>');
+  std::vector<std::string_view> names;
+  for (uint32_t number = 0; number < count; ++number)
+    names.emplace_back(module_.made_names.emplace_back(fmt::format("{}{}", prefix, number)));
+  return names;
 }
 
 uint32_t Parser::expect_symbol() {
@@ -229,23 +250,24 @@ std::vector<Formal> Parser::parse_formals(Function& function, bool named) {
   if (!lexer_.accept('(')) return formals;
   while (!lexer_.accept(')')) {
     if (!formals.empty()) lexer_.expect(',');
-    if (!function.is_kernel && formals.size() == kMaxOperands)
-      lexer_.fail(fmt::format("A function may have at most {} parameters", kMaxOperands));
+    const uint32_t most = function.is_kernel ? kMaxParameterBytes : kMaxOperands;
+    if (formals.size() >= most) {
+      lexer_.fail(fmt::format("A {} may have at most {} parameters",
+                              function.is_kernel ? "kernel" : "function", most));
+    }
     const bool in_register = !function.is_kernel && lexer_.accept(".reg");
     if (!in_register && !lexer_.accept(".param")) lexer_.fail_expecting("a parameter");
     const Storage storage = parse_storage();
     const std::string_view name = expect_name();
-    Meaning meaning;
-    uint32_t size = storage.element_size();
-    if (in_register) {
-      if (storage.vector_size != 1) lexer_.fail("Pass a vector in .param space, not in .reg");
-      meaning = add_registers(function, storage.type, 1);
-    } else {
-      meaning.operand = parse_local(function, ir::Space::Param, storage, name);
-      size = function.locals.back().size;
-    }
+    const Meaning meaning = in_register
+                                ? add_registers(function, storage.type, storage.vector_size)
+                                : Meaning{parse_local(function, ir::Space::Param, storage, name)};
     if (named && name != "_") names_.declare(name, meaning);
-    formals.push_back({meaning.operand, size});
+    // A vector of registers is passed as its elements.
+    Formal formal{meaning.operand,
+                  in_register ? bytes_of(storage.type) : function.locals.back().size};
+    for (uint32_t i = 0; i < meaning.vector_size; ++i, ++formal.operand.index)
+      formals.push_back(formal);
   }
   return formals;
 }
@@ -254,6 +276,7 @@ void Parser::lay_out_parameters(Function& kernel) {
   uint64_t size = 0;
   for (const Formal& formal : kernel.signature.parameters) {
     LocalVariable& parameter = kernel.locals[formal.operand.index];
+    if (parameter.size == 0) lexer_.fail(fmt::format("'{}' needs a length", parameter.name));
     size = align_up(size, parameter.alignment);
     parameter.kernel_offset = static_cast<uint32_t>(size);
     size += parameter.size;
@@ -298,11 +321,10 @@ void Parser::parse_function_directives(Function& function) {
   }
 }
 
-void Parser::parse_function(Linkage linkage, bool is_kernel) {
+// Leaves the function's scope open.
+Function Parser::parse_function_head(Linkage linkage, bool is_kernel) {
   Function function{.is_kernel = is_kernel};
   Symbol symbol{.linkage = linkage, .line = lexer_.peek().line, .is_function = true};
-  frame_bytes_ = 0;
-  location_ = kNone;
   if (lexer_.accept(".attribute")) skip_group('(', ')');
 
   // The name belongs to the module's scope and the formals to the function's, so the results,
@@ -331,9 +353,27 @@ void Parser::parse_function(Linkage linkage, bool is_kernel) {
     declared.is_defined = true;
   }
   if (has_body || declared.function == kNone) declared.function = index;
-  function_ = &module_.functions.emplace_back(std::move(function));
-  if (has_body) parse_body();
-  if (!has_body) lexer_.accept(';');
+  return function;
+}
+
+// Inline assembly declares the functions that it calls where it stands.
+void Parser::parse_inner_declaration() {
+  const size_t outer = function_ - module_.functions.data();
+  module_.functions.push_back(parse_function_head(Linkage::Extern, false));
+  names_.close_scope(module_.functions.back());
+  function_ = &module_.functions[outer];
+  lexer_.expect(';');
+}
+
+void Parser::parse_function(Linkage linkage, bool is_kernel) {
+  frame_bytes_ = 0;
+  location_ = kNone;
+  function_ = &module_.functions.emplace_back(parse_function_head(linkage, is_kernel));
+  if (lexer_.at('{')) {
+    parse_body();
+  } else {
+    lexer_.accept(';');
+  }
   names_.close_scope(*function_);
   resolve_labels();
   function_ = nullptr;

@@ -18,10 +18,10 @@ Meaning add_registers(Function& function, DataType type, uint32_t vector_size) {
 
 void Names::open_scope() {
   if (depth() == kMaxNesting) lexer_.fail(fmt::format("Nested more than {} deep", kMaxNesting));
-  scopes_.emplace_back();
+  scopes_.push_back({.first_label = label_uses_.size()});
 }
 
-void Names::close_scope(Function& function) {
+void Names::close_scope(const Function& function) {
   const Scope scope = std::move(scopes_.back());
   scopes_.pop_back();
   for (const std::string_view name : scope.names) {
@@ -30,11 +30,12 @@ void Names::close_scope(Function& function) {
     if (entry->second.empty()) bindings_.erase(entry);
   }
   for (const std::string_view prefix : scope.prefixes) ranges_[prefix].pop_back();
-  if (depth() == 0) return;
   for (const auto& [name, index] : scope.labels) {
-    if (function.labels[index].kind != LabelKind::Undefined) continue;
-    const auto [entry, is_new] = scopes_.back().labels.try_emplace(name, index);
-    if (!is_new) label_uses_[index].in_parent = entry->second;
+    if (function.labels[index].kind == LabelKind::Undefined) continue;
+    std::vector<uint32_t>& uses = open_uses_[name];
+    for (; !uses.empty() && uses.back() >= scope.first_label; uses.pop_back())
+      label_uses_[uses.back()].definition = index;
+    if (uses.empty()) open_uses_.erase(name);
   }
 }
 
@@ -114,21 +115,18 @@ uint32_t Names::label(std::string_view name, Function& function) {
   const auto [entry, is_new] = scopes_.back().labels.try_emplace(name, function.labels.size());
   if (is_new) {
     function.labels.emplace_back();
+    open_uses_[name].push_back(entry->second);
     label_uses_.push_back({name, lexer_.peek().line});
   }
   return entry->second;
 }
 
-std::vector<uint32_t> Names::resolve_labels(const Function& function, const Module& module) {
+std::vector<uint32_t> Names::resolve_labels(const Module& module) {
   std::vector<uint32_t> definitions;
-  for (uint32_t use = 0; use < label_uses_.size(); ++use) {
-    uint32_t index = use;
-    while (label_uses_[index].in_parent != kNone) index = label_uses_[index].in_parent;
-    if (function.labels[index].kind == LabelKind::Undefined) {
-      module.refuse(label_uses_[use].line,
-                    fmt::format("Unknown symbol '{}'", label_uses_[use].name));
-    }
-    definitions.push_back(index);
+  for (const LabelUse& use : label_uses_) {
+    if (use.definition == kNone)
+      module.refuse(use.line, fmt::format("Unknown symbol '{}'", use.name));
+    definitions.push_back(use.definition);
   }
   label_uses_.clear();
   return definitions;

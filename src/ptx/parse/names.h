@@ -19,13 +19,14 @@ struct Meaning {
 };
 
 // Depth 0 is the module; a function and each { } in it add one. Labels may be used before they
-// are defined, so each scope numbers its own, and passes those it never defined to its parent.
+// are defined, so each scope numbers its own, and when it closes, those that it has defined take
+// over the open uses within it.
 class Names {
  public:
   explicit Names(const Lexer& lexer) : lexer_(lexer), scopes_(1) {}
 
   void open_scope();
-  void close_scope(Function& function);
+  void close_scope(const Function& function);
   size_t depth() const { return scopes_.size() - 1; }
 
   void declare(std::string_view name, const Meaning& meaning);
@@ -36,7 +37,7 @@ class Names {
 
   uint32_t label(std::string_view name, Function& function);
   // After the function's last scope has closed: the definition of each of its labels.
-  std::vector<uint32_t> resolve_labels(const Function& function, const Module& module);
+  std::vector<uint32_t> resolve_labels(const Module& module);
 
  private:
   struct Binding {
@@ -53,11 +54,12 @@ class Names {
   struct LabelUse {
     std::string_view name;
     uint32_t line;
-    uint32_t in_parent = kNone;
+    uint32_t definition = kNone;
   };
   struct Scope {
     std::vector<std::string_view> names, prefixes;
     std::unordered_map<std::string_view, uint32_t> labels;
+    size_t first_label = 0;  // later ones are in it, or in a scope within it
   };
 
   std::optional<Binding> find_in_ranges(std::string_view name, Function& function);
@@ -68,6 +70,7 @@ class Names {
   std::unordered_map<std::string_view, std::vector<Binding>> bindings_;
   std::unordered_map<std::string_view, std::vector<Range>> ranges_;
   std::vector<LabelUse> label_uses_;
+  std::unordered_map<std::string_view, std::vector<uint32_t>> open_uses_;  // labels, ascending
   uint64_t range_slots_ = 0;
 };
 

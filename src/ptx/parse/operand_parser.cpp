@@ -29,11 +29,16 @@ int64_t wrapping_add(int64_t a, int64_t b) {
 
 }  // namespace
 
-// Moves the pending operands from `first` on to their final place.
-std::span<const Operand> Parser::store_operands(size_t first) {
-  if (pending_.size() - first > kMaxOperands) {
+// The list's operands are the pending ones from `first` on.
+void Parser::add_to_list(size_t first, const Operand& operand) {
+  if (pending_.size() - first == kMaxOperands) {
     lexer_.fail(fmt::format("A list may have at most {} operands", kMaxOperands));
   }
+  pending_.push_back(operand);
+}
+
+// Moves them to their final place.
+std::span<const Operand> Parser::store_operands(size_t first) {
   const std::span<Operand> stored = module_.operands.add(std::span(pending_).subspan(first));
   pending_.resize(first);
   for (Operand& operand : stored) {
@@ -53,7 +58,10 @@ std::span<const Operand> Parser::parse_operands(char close) {
   if (!lexer_.at(close)) {
     do {
       const Operand operand = parse_operand();
-      pending_.push_back(operand);
+      // A call passes a vector as its elements.
+      const bool is_spread = close == ')' && operand.is(OperandKind::Vector);
+      for (const Operand& part : is_spread ? operand.elements() : std::span(&operand, 1))
+        add_to_list(first, part);
     } while (lexer_.accept(','));
   }
   lexer_.expect(close);
@@ -72,9 +80,9 @@ Operand Parser::parse_term() {
   const auto at_name = [](const Lexer& lexer) {
     return lexer.at(TokenKind::Word) && !lexer.at("WARP_SZ");
   };
-  if (at_name(lexer_)) return parse_displacement(parse_named(lexer_.peek().text));
+  if (at_name(lexer_)) return parse_displacement(parse_named());
   if (lexer_.accept('[')) return parse_address();
-  if (lexer_.at('{') || (in_call_ && depth_ == 1 && lexer_.at('('))) {
+  if (lexer_.at('{') || (depth_ == 1 && lexer_.at('(') && is_form_of(opcode_, "call"))) {
     const bool is_vector = lexer_.next().text == "{";
     const std::span<const Operand> elements = parse_operands(is_vector ? '}' : ')');
     return {.kind = is_vector ? OperandKind::Vector : OperandKind::List,
@@ -88,7 +96,7 @@ Operand Parser::parse_term() {
       return {.kind = OperandKind::Integer,
               .value = inverted ? int64_t{value == 0} : wrapping_add(~value, 1)};
     }
-    Operand operand = parse_named(lexer_.peek().text);
+    Operand operand = parse_named();
     (inverted ? operand.inverted : operand.minus) = true;
     return operand;
   }
@@ -102,49 +110,66 @@ Operand Parser::parse_address() {
   Operand base = parse_term();
   const int64_t offset = base.is(OperandKind::Special) ? 0 : std::exchange(base.value, 0);
   pending_.push_back(base);
-  while (lexer_.accept(',')) {
-    const Operand operand = parse_term();
-    pending_.push_back(operand);
-  }
+  while (lexer_.accept(',')) add_to_list(first, parse_term());
   lexer_.expect(']');
+  lexer_.accept(".unified");
   Operand address = group(OperandKind::Address, first);
   address.value = offset;
   return address;
 }
 
-// name+4, or the element name[1].
-Operand Parser::parse_displacement(Operand variable) {
-  const bool is_variable = variable.is(OperandKind::Local) || variable.is(OperandKind::Global);
-  if (is_variable && lexer_.accept('[')) {
+// After the bracket of name[1], name[r] or name[r + 1].
+void Parser::parse_index(Operand& variable) {
+  variable.displacement = Displacement::Index;
+  const bool has_register = lexer_.at(TokenKind::Word) && !lexer_.at("WARP_SZ");
+  if (has_register) {
+    const Operand index = parse_named();
+    if (!index.is(OperandKind::Register)) lexer_.fail("An index must be a register or a constant");
+    variable.first = module_.operands.add({&index, 1}).data();
+    variable.count = 1;
+  }
+  if (!has_register || lexer_.at('+') || lexer_.at('-')) {
     const uint64_t stride = variable.is(OperandKind::Local)
                                 ? function_->locals[variable.index].element_size
                                 : module_.symbols[variable.index].element_size;
     variable.value = static_cast<int64_t>(stride * parse_integer(lexer_));
-    lexer_.expect(']');
   }
-  if ((is_variable || variable.is(OperandKind::Register)) && (lexer_.at('+') || lexer_.at('-'))) {
-    variable.value = wrapping_add(variable.value, parse_integer(lexer_));
-  }
-  return variable;
+  lexer_.expect(']');
 }
 
-Operand Parser::parse_named(std::string_view word) {
-  const size_t dot = word.find('.');
-  const std::string_view name = word.substr(0, dot);
-  const std::string_view suffix = dot == std::string_view::npos ? "" : word.substr(dot + 1);
-  Operand operand;
-  if (const std::optional<Meaning> meaning = names_.find(name, *function_)) {
-    operand = select_part(*meaning, suffix);
-  } else if (const std::optional<Operand> special = special_register(name, suffix)) {
-    operand = *special;
-  } else if (word != "_") {
-    operand = {.kind = OperandKind::Label, .index = names_.label(word, *function_)};
+Operand Parser::parse_displacement(Operand named) {
+  const bool is_variable = named.is(OperandKind::Local) || named.is(OperandKind::Global);
+  if (is_variable && lexer_.accept('[')) parse_index(named);
+  if ((is_variable || named.is(OperandKind::Register)) && (lexer_.at('+') || lexer_.at('-'))) {
+    if (named.displacement == Displacement::None) named.displacement = Displacement::Offset;
+    named.value = wrapping_add(named.value, parse_integer(lexer_));
   }
+  return named;
+}
+
+Operand Parser::parse_named() {
+  const std::string_view word = lexer_.peek().text;
+  const std::string_view name = word.substr(0, word.find('.'));
+  // A label may have the name of a variable.
+  if (!is_form_of(opcode_, "bra")) {
+    const auto take_suffix = [&] {
+      lexer_.next();
+      if (name != word) return word.substr(name.size() + 1);
+      return lexer_.at(TokenKind::Directive) ? lexer_.next().text.substr(1) : std::string_view{};
+    };
+    if (const std::optional<Meaning> meaning = names_.find(name, *function_))
+      return select_part(*meaning, name, take_suffix());
+    if (const std::optional<SpecialName> special = find_special_register(name))
+      return select_part(*special, name, take_suffix());
+    if (lexer_.accept("_")) return {};
+  }
+  const Operand label{.kind = OperandKind::Label, .index = names_.label(word, *function_)};
   lexer_.next();
-  return operand;
+  return label;
 }
 
-Operand Parser::select_part(const Meaning& meaning, std::string_view suffix) {
+Operand Parser::select_part(const Meaning& meaning, std::string_view name,
+                            std::string_view suffix) {
   Operand operand = meaning.operand;
   if (meaning.vector_size == 1) {
     if (suffix.empty()) return operand;
@@ -160,17 +185,14 @@ Operand Parser::select_part(const Meaning& meaning, std::string_view suffix) {
     operand.index += *component;
     return operand;
   }
-  lexer_.fail(fmt::format("'{}' has no such part", lexer_.peek().text));
+  lexer_.fail(fmt::format("'{}' has no part '{}'", name, suffix));
 }
 
 // `value` is the component or the number.
-std::optional<Operand> Parser::special_register(std::string_view name, std::string_view suffix) {
-  const std::optional<SpecialName> special =
-      name[0] == '%' ? find_special_register(name) : std::nullopt;
-  if (!special) return std::nullopt;
+Operand Parser::select_part(SpecialName special, std::string_view name, std::string_view suffix) {
   Operand operand{.kind = OperandKind::Special,
-                  .index = static_cast<uint32_t>(special->which),
-                  .value = special->number};
+                  .index = static_cast<uint32_t>(special.which),
+                  .value = special.number};
   const bool is_vector = kSpecialRegisters[operand.index].is_vector;
   if (suffix.empty() && !is_vector) return operand;
   if (suffix.empty()) {

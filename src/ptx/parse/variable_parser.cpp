@@ -12,8 +12,6 @@
 namespace softwarp::ptx {
 namespace {
 
-constexpr uint32_t kMaxAlignment = 1 << 21;
-
 uint32_t parse_alignment(Lexer& lexer) {
   const uint32_t alignment = lexer.expect_count("an alignment");
   if (!std::has_single_bit(alignment) || alignment > kMaxAlignment) {
@@ -29,27 +27,46 @@ void skip_pointer_attributes(Lexer& lexer) {
   if (lexer.accept(".align")) parse_alignment(lexer);
 }
 
+// The other types are only formats that instructions give to bits.
+bool is_declarable(DataType type) {
+  using enum DataType;
+  if (is_float(type)) return type == F16 || type == F16x2 || type == F32 || type == F64;
+  return type == Pred || (bits_of(type) >= 8 && kind_of(type) != TypeKind::Packed);
+}
+
 }  // namespace
 
-Storage Parser::parse_storage() {
-  Storage storage;
-  bool has_type = false;
-  while (lexer_.at(TokenKind::Directive)) {
-    if (const auto type = find_data_type(lexer_.peek().text.substr(1)); type && !has_type) {
-      storage.type = *type;
-      has_type = true;
-      lexer_.next();
-    } else if (lexer_.accept(".align")) {
+// These may also stand before the state space.
+Storage Parser::parse_attributes(Storage storage) {
+  for (;;) {
+    if (lexer_.accept(".align")) {
       storage.alignment = parse_alignment(lexer_);
-    } else if (lexer_.at(".v2") || lexer_.at(".v4") || lexer_.at(".v8")) {
-      storage.vector_size = lexer_.next().text.back() - '0';
-    } else if (lexer_.accept(".ptr")) {
-      skip_pointer_attributes(lexer_);
     } else if (lexer_.accept(".attribute")) {
       Lexer inside = lexer_;
       skip_group('(', ')');
       inside.next();
       storage.managed = storage.managed || inside.at(".managed");
+    } else {
+      return storage;
+    }
+  }
+}
+
+Storage Parser::parse_storage(Storage storage) {
+  bool has_type = false;
+  while (lexer_.at(TokenKind::Directive)) {
+    if (const auto type = find_data_type(lexer_.peek().text.substr(1)); type && !has_type) {
+      if (!is_declarable(*type))
+        lexer_.fail(fmt::format("Nothing is declared as .{}; use a .b type", name_of(*type)));
+      storage.type = *type;
+      has_type = true;
+      lexer_.next();
+    } else if (lexer_.at(".align") || lexer_.at(".attribute")) {
+      storage = parse_attributes(storage);
+    } else if (lexer_.at(".v2") || lexer_.at(".v4") || lexer_.at(".v8")) {
+      storage.vector_size = lexer_.next().text.back() - '0';
+    } else if (lexer_.accept(".ptr")) {
+      skip_pointer_attributes(lexer_);
     } else if (lexer_.accept(".texref") || lexer_.accept(".samplerref") ||
                lexer_.accept(".surfref")) {
       storage.type = DataType::U64;
@@ -59,11 +76,16 @@ Storage Parser::parse_storage() {
     }
   }
   if (!has_type) lexer_.fail_expecting("a type");
-  if (storage.vector_size != 1 && storage.type == DataType::B128) {
-    lexer_.fail("There are no vectors of .b128");
+  if (storage.vector_size != 1 &&
+      (storage.type == DataType::B128 || storage.type == DataType::Pred)) {
+    lexer_.fail(fmt::format("There are no vectors of .{}", name_of(storage.type)));
   }
   storage.alignment = std::max(storage.alignment, storage.element_size());
   return storage;
+}
+
+void Parser::check_memory_type(const Storage& storage) const {
+  if (storage.type == DataType::Pred) lexer_.fail("Only a register can be a .pred");
 }
 
 // An open length is 0.
@@ -105,6 +127,7 @@ void Parser::parse_registers() {
 
 Operand Parser::parse_local(Function& function, ir::Space space, const Storage& storage,
                             std::string_view name) {
+  check_memory_type(storage);
   const uint64_t size = size_of(storage, parse_dimensions());
   frame_bytes_ += size + storage.alignment;
   if (frame_bytes_ > kMaxFrameBytes) {
@@ -116,19 +139,21 @@ Operand Parser::parse_local(Function& function, ir::Space space, const Storage& 
   return {.kind = OperandKind::Local, .index = static_cast<uint32_t>(function.locals.size() - 1)};
 }
 
-void Parser::parse_locals(ir::Space space) {
-  const Storage storage = parse_storage();
+void Parser::parse_locals(ir::Space space, const Storage& attributes) {
+  const Storage storage = parse_storage(attributes);
   do {
-    const std::string_view name = expect_name();
-    names_.declare(name, {parse_local(*function_, space, storage, name)});
+    for (const std::string_view name : parse_numbered_names())
+      names_.declare(name, {parse_local(*function_, space, storage, name)});
   } while (lexer_.accept(','));
   lexer_.expect(';');
 }
 
-void Parser::parse_variables(Linkage linkage, ir::Space space) {
-  const Storage storage = parse_storage();
+void Parser::parse_variables(Linkage linkage, ir::Space space, const Storage& attributes) {
+  const Storage storage = parse_storage(attributes);
+  check_memory_type(storage);
   do {
-    parse_variable(linkage, space, storage, expect_name());
+    for (const std::string_view name : parse_numbered_names())
+      parse_variable(linkage, space, storage, name);
   } while (lexer_.accept(','));
   lexer_.expect(';');
 }
@@ -146,7 +171,11 @@ void Parser::parse_variable(Linkage linkage, ir::Space space, const Storage& sto
                                          .size = size_of(storage, dimensions),
                                          .alignment = storage.alignment,
                                          .element_size = storage.element_size()});
-  if (!lexer_.accept('=')) return;
+  if (!lexer_.accept('=')) {
+    if (linkage != Linkage::Extern && module_.symbols[index].size == 0)
+      lexer_.fail(fmt::format("'{}' needs a length, or .extern", name));
+    return;
+  }
   if (space == ir::Space::Shared || linkage == Linkage::Extern) {
     lexer_.fail(fmt::format("'{}' cannot have an initial value", name));
   }
@@ -155,8 +184,7 @@ void Parser::parse_variable(Linkage linkage, ir::Space space, const Storage& sto
   Symbol& symbol = module_.symbols[index];
   if (storage.vector_size != 1) dimensions.push_back(storage.vector_size);
   const uint64_t end = parse_initialiser(symbol, storage.type, dimensions, 0);
-  if (end > kMaxVariableBytes) lexer_.fail(fmt::format("'{}' is too large", name));
-  symbol.size = std::max(symbol.size, end);
+  symbol.size = std::max(symbol.size, size_of({}, {&end, 1}));
 }
 
 // Gives the offset after the last element.
@@ -193,7 +221,10 @@ void Parser::parse_initial_value(Symbol& symbol, DataType type, uint64_t offset)
     if (size != 4 && size != 8) lexer_.fail("An address needs a type of 32 or 64 bits");
     return parse_initial_address(symbol, {.offset = offset, .size = static_cast<uint8_t>(size)});
   }
-  uint64_t bits = constant_bits(parse_constant(lexer_), type);
+  const Operand constant = parse_constant(lexer_);
+  if (kind_of(type) != TypeKind::Bits && is_float(type) == constant.is(OperandKind::Integer))
+    lexer_.fail(fmt::format("This initial value does not fit the type .{}", name_of(type)));
+  uint64_t bits = constant_bits(constant, type);
   if (lexer_.accept('(')) {  // 0xff00(value) is one byte of the value
     const auto shift = static_cast<uint8_t>(std::countr_zero(bits) % 64);
     if (bits >> shift != 0xff) lexer_.fail("A mask must select one byte");

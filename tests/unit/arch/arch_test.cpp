@@ -92,6 +92,7 @@ TEST(Gpu, DescriptionFiles) {
   EXPECT_EQ(described(R"({"capability": 8.6})").capability(), 86);
   EXPECT_TRUE(refuses([] { described(R"({"base": "t4", "sms": 0})"); }, "'sms' must be"));
   EXPECT_TRUE(refuses([] { described(R"({"base": "t4", "smz": 4})"); }, "'smz'"));
+  EXPECT_TRUE(refuses([] { described(R"({"base": "t4", "l2_kib": "4 MiB"})"); }, "a number"));
   EXPECT_TRUE(refuses([] { described(R"({"sms": 4})"); }, "needs a \"base\""));
   EXPECT_TRUE(refuses([] { described("{"); }, "not valid JSON"));
 }

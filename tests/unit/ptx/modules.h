@@ -19,6 +19,21 @@ inline std::string kernel_text(const std::string& body, const std::string& name 
          "\nret;\n}\n";
 }
 
+// The text for each number below `count`, with the number in place of # and the next for ^.
+inline std::string repeat(const std::string& text, size_t count) {
+  std::string all;
+  for (size_t number = 0; number < count; ++number) {
+    for (const char c : text) {
+      if (c == '#' || c == '^') {
+        all += std::to_string(c == '#' ? number : number + 1);
+      } else {
+        all += c;
+      }
+    }
+  }
+  return all;
+}
+
 inline Program load(const std::string& text) { return Program({{.text = text}}); }
 
 // The log, or nothing if the sources load.

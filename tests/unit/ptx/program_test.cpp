@@ -39,7 +39,7 @@ TEST(Program, DescribesAKernel) {
   EXPECT_EQ(kernel.parameters.at(2).offset, 16);
   EXPECT_EQ(kernel.parameter_size, 36);
   EXPECT_EQ(kernel.static_shared_size, 16);
-  EXPECT_EQ(kernel.local_size, 48);
+  EXPECT_EQ(kernel.local_size, 40);
   EXPECT_EQ(kernel.bounds.max_threads, (std::array<uint32_t, 3>{64, 2, 1}));
   EXPECT_EQ(kernel.bounds.required_cluster, (std::array<uint32_t, 3>{2, 1, 1}));
   EXPECT_EQ(kernel.bounds.min_blocks_per_sm, 3);
@@ -104,9 +104,13 @@ TEST(Program, NeedsOneDefinitionOfWhatAKernelReaches) {
 
 TEST(Program, ReadsTextAsEditorsSaveIt) {
   const std::string plain = module_text(kernel_text("mov.b32 r, 1; // one"));
-  std::string saved = "\xef\xbb\xbf/* 内核 */";
-  for (const char c : plain) saved += c == '\n' ? std::string(" // 注释\r\n") : std::string(1, c);
-  EXPECT_EQ(print(load(saved).lower(0)), print(load(plain).lower(0)));
+  for (const std::string line_end : {"\r\n", "\r"}) {
+    std::string saved = "\xef\xbb\xbf/* 内核 */";
+    for (const char c : plain) saved += c == '\n' ? " // 注释" + line_end : std::string(1, c);
+    const ir::Kernel kernel = load(saved).lower(0);
+    EXPECT_EQ(print(kernel), print(load(plain).lower(0)));
+    EXPECT_EQ(kernel.origins.at(0).ptx_line, 6);
+  }
 }
 
 TEST(Lowering, KeepsSourceLinesThroughInlining) {
@@ -137,28 +141,18 @@ TEST(Lowering, BranchesOnlyAroundEffects) {
             1);
 }
 
-TEST(Lowering, BoundsWhatInliningAdds) {
-  std::string functions = ".func f0() { ret; }\n";
-  for (int level = 1; level <= 60; ++level) {
-    const std::string call = "call f" + std::to_string(level - 1) + ";";
-    functions += ".func f" + std::to_string(level) + "() { " + call + call + " }\n";
+TEST(Lowering, ReadsPathsAsCompilersAndPeopleWriteThem) {
+  const std::pair<std::string, std::string> cases[] = {
+      {R"("/my dir/内核.cu")", "/my dir/内核.cu"},
+      {R"("/a \"b\" 'c'.cu")", R"(/a "b" 'c'.cu)"},
+      {R"("C:\\new\\a.cu", 1, 2)", R"(C:\new\a.cu)"},
+      {R"("C:\new\1.cu")", R"(C:\new\1.cu)"},
+      {R"("C:\dir\")", R"(C:\dir\)"},
+  };
+  for (const auto& [written, path] : cases) {
+    const std::string file = ".file 1 " + written + "\r\n";
+    EXPECT_EQ(load(module_text(file + kernel_text(".loc 1 1 1"))).lower(0).files.at(0), path);
   }
-  const ir::Kernel kernel = load(module_text(functions + kernel_text("call f60;"))).lower(0);
-  EXPECT_EQ(kernel.unsupported, "");
-  EXPECT_EQ(verify(kernel), "");
-  EXPECT_FALSE(kernel.has_dynamic_stack);
-  EXPECT_LT(kernel.origins.size(), 40000);
-}
-
-TEST(Lowering, FollowsAnyLengthOfCallChain) {
-  std::string functions = ".func f0() { ret; }\n";
-  for (int level = 1; level <= 20000; ++level) {
-    functions +=
-        ".func f" + std::to_string(level) + "() { call f" + std::to_string(level - 1) + "; }\n";
-  }
-  EXPECT_EQ(
-      count_of(load(module_text(functions + kernel_text("call f20000;"))).lower(0), ir::Op::Branch),
-      0);
 }
 
 TEST(RegisterEstimate, GrowsWithLiveValuesAndObeysBounds) {

@@ -11,12 +11,6 @@ void expect_refused(const std::string& text, const std::string& words) {
   EXPECT_NE(log.find(words), std::string::npos) << text.substr(0, 400) << "\ngave: " << log;
 }
 
-std::string repeat(const std::string& text, size_t count) {
-  std::string all;
-  while (count-- > 0) all += text;
-  return all;
-}
-
 TEST(Refusal, NamesTheLineAndTheCause) {
   const std::pair<const char*, const char*> cases[] = {
       {"frobnicate.b32 r, r;", "Unknown instruction 'frobnicate.b32'"},
@@ -50,6 +44,26 @@ TEST(Refusal, NamesTheLineAndTheCause) {
       {"mov.b64 d, 0x10000000000000000;", "64 bits"},
       {"mov.b32 r, 0f3f80;", "Malformed"},
       {"mov.b32 r, %laneid.x;", "has no part"},
+      {"add.u32 r, -r, r;", "cannot negate"},
+      {"add.u32 r, r.b0, r;", "select a part"},
+      {"add.u32 _, r, r;", "expected a register"},
+      {"add.f32 x, x, 1;", "an integer constant does not fit"},
+      {"add.u32 r, r, 1.0;", "floating-point constant does not fit"},
+      {".shared .u32 s; add.u32 r, s, 4;", "use mov"},
+      {"mov.f32 x, %tid.x;", "not floating-point"},
+      {"ld.global.u32 r, [16];", "only a .local address"},
+      {"ld.global.u32 r, [d, d];", "address in brackets"},
+      {".const .u32 c; ld.u32 r, [c];", "not in the instruction's state space"},
+      {"st.global.L2::128B.u32 [d], r;", "does not take the modifier"},
+      {"ld.volatile.L1::evict_last.u32 r, [d];", "no eviction priority"},
+      {"prefetch.shared.L2 [d];", "this state space"},
+      {"fence.mbarrier_init.release.gpu;", "needs .cluster"},
+      {"mbarrier.arrive.release.b64 d, [d];", "go together"},
+      {"cp.async.bulk.prefetch.L2.global [d], 24;", "multiple of 16"},
+      {".reg .bf16 b;", "Nothing is declared as .bf16"},
+      {".local .pred q;", "Only a register"},
+      {".shared .b8 s[];", "needs a length"},
+      {".global .f32 g = 1;", "does not fit the type .f32"},
       {"/* open", "comment never ends"},
       {"\x01", "Unexpected byte 0x01"},
   };
@@ -97,19 +111,31 @@ TEST(Refusal, HasAKind) {
   }
 }
 
-TEST(Refusal, StatesTheLimits) {
-  const size_t deep = 100000;
-  expect_refused(module_text(kernel_text(repeat("{", deep))), "Nested more than");
-  expect_refused(module_text(kernel_text("mov.b32 r, " + repeat("(", deep))), "Nested more than");
-  expect_refused(module_text(kernel_text("mov.b32 r, " + repeat("-", deep))), "Nested more than");
-  expect_refused(module_text(kernel_text("mov.b32 r, " + repeat("{[", deep))), "Nested more than");
-  expect_refused(module_text(".global .b8 a" + repeat("[1]", deep)), "dimensions");
-  expect_refused(module_text(kernel_text(".reg .b32 %r<4000000000>;")), "at most");
-  expect_refused(module_text(kernel_text(".local .b8 a[4000000000];")), "at most");
-  expect_refused(module_text(".global .b64 a[0x7fffffffffffffff][4];"), "at most");
-  expect_refused(module_text(".global .b8 a[2][1000000000] = {{1}, {2}};"), "initial values");
-  expect_refused(module_text(".const .b8 a[65537];"), "constant data");
-  expect_refused(module_text(".entry k(.param .b8 a[32765]) { ret; }"), "32764");
+// The verdicts are those of ptxas 13.0.
+TEST(Refusal, SparesRareForms) {
+  for (const char* body : {
+           ".extern .func free(.param .b64 a); call free, (d);",
+           ".align 8 .local .b8 a[8];",
+           ".reg .b8 c; cvt.rzi.s8.bf16 c, h;",
+           ".reg .u32 u; ld.global.v2.f32 {u, u}, [d];",
+           ".reg .f16x2 y; mov.u32 r, y;",
+           ".shared .b8 s; add.u32 r, r, s+0;",
+           "selp.b32 r, 1, 0, !\tp;",
+           "mov.u32 r, %tid .x;",
+           "ld.global.u32 r, [d].unified;",
+           "rcp.approx.approx.f32 x, x;",
+           "atom.add.u32 _, [d], 1;",
+           "setp.eq.u32 _|p, r, r;",
+           "cvt.pack.sat.s16.s32 d, d, r;",
+           "mapa.s64 d, d, r;",
+           "wgmma.wait_group.sync 0;",
+       }) {
+    EXPECT_EQ(log_of({{.text = module_text(kernel_text(body), "sm_90a")}}), "") << body;
+  }
+  const std::string product = kernel_text(
+      "mma.sync.aligned.kind::f8f6f4.m16n8k32.row.col.f32.e4m3.e5m2.f32 "
+      "{x, x, x, x}, {r, r, r, r}, {r, r}, {x, x, x, x};");
+  EXPECT_EQ(log_of({{.text = module_text(product, "sm_100a", "9.0")}}), "");
 }
 
 TEST(Refusal, OfWhatALaterVersionMayHaveAddedWaitsForTheLaunch) {

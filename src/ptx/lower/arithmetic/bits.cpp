@@ -120,10 +120,10 @@ void lower_lop3(Statement& s) {
   s.expect_operands(combiner ? 6 : 5);
   const std::array inputs{read_word(s, 1, B32), read_word(s, 2, B32), read_word(s, 3, B32)};
   const Word result = by_truth_table(s.integer(s[4]) & 0xff, inputs);
-  if (!combiner) return s.write(s[0], B32, result);
+  if (!combiner) return s.write_optional(s[0], B32, result);
   s.require(70, 82);
   const auto [d, p] = s.split(s[0]);
-  s.write(d, B32, result);
+  s.write_optional(d, B32, result);
   const Word is_set = result.compare(ir::Comparison::Ne, imm32(0));
   s.write_predicate(p, is_set.apply(*combiner == 0 ? Op::And : Op::Or, s.read_predicate(s[5])));
 }

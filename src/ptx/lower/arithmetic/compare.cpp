@@ -79,7 +79,7 @@ void lower_setp(Statement& s) {
   const Test test(s, type);
   const auto [p, q] = s.split(s[0]);
   const Word outcome = test.compare(0);
-  s.write_predicate(p, test.combine(outcome));
+  s.write_optional(p, Pred, test.combine(outcome));
   if (q.is(OperandKind::Sink)) return;
   s.write_predicate(q, test.combine(element_count(type) == 2 ? test.compare(1) : ~outcome));
 }

@@ -94,9 +94,7 @@ Word between_floats(Statement& s, DataType to, DataType from, Word code) {
 void check_bfloat(const Statement& s, DataType to, DataType from) {
   if (to != BF16 && from != BF16) return;
   const DataType other = to == BF16 ? from : to;
-  check_type(s, other, bits_of(other) > 8);
   if (other != F32 || (from == BF16 && s.has("ftz"))) s.require(90, 78);
-
   s.require(80, to == BF16 ? 70 : 71);
 }
 
@@ -111,7 +109,7 @@ void lower_cvt(Statement& s) {
   check_bfloat(s, to, from);
   s.expect_operands(2);
   const Fit fit = to == BF16 || from == BF16 ? Fit::Exact : Fit::Wider;
-  const Word a(s, s.read(s[1], from, fit));
+  const Word a(s, s.read_any(s[1], from, fit));
   const auto convert = is_float(to) ? (is_float(from) ? between_floats : integer_to_float)
                                     : (is_float(from) ? float_to_integer : between_integers);
   s.write(s[0], to, convert(s, to, from, a), fit);
@@ -125,12 +123,12 @@ void lower_cvt_pack(Statement& s) {
   if (bits < 8) s.require(75);
   if (bits < 16) s.type({B32});
   s.expect_operands(bits < 16 ? 4 : 3);
-  Word result = bits < 16 ? read_word(s, 3, B32) : Word(s, imm32(0));
+  Word result = bits < 16 ? Word(s, s.read(s[3], B32, Fit::Wider)) : Word(s, imm32(0));
   for (const size_t index : {1, 2}) {
-    const Word element = read_word(s, index, S32).saturate(bits, is_signed(to)) & low_bits(bits);
-    result = result << bits | element;
+    const Word element(s, s.read(s[index], S32, Fit::Wider));
+    result = result << bits | (element.saturate(bits, is_signed(to)) & low_bits(bits));
   }
-  s.write(s[0], U32, result);
+  s.write(s[0], U32, result, Fit::Wider);
 }
 
 }  // namespace softwarp::ptx::lower

@@ -73,8 +73,8 @@ void lower_packed_atomic(Statement& s, const AtomicForm& form) {
     check_form(s, form.combine == Combine::Cas);
     s.require(70, 63);
     const std::vector<Value> operands{s.read(form.value, B16), s.read(form.replacement, B16)};
-    return s.write(form.result, B16,
-                   call_atomic(s, form, Intrinsic::atomic_cas_16, 1, operands)[0]);
+    return s.write_optional(form.result, B16,
+                            call_atomic(s, form, Intrinsic::atomic_cas_16, 1, operands)[0]);
   }
   check_floats(s, form);
   const Intrinsic intrinsic =

@@ -35,10 +35,20 @@ Part selected_part(const Statement& s, const Operand& operand) {
   return {position, bits};
 }
 
+// The whole register, whatever its selector. vmad applies the minus.
+Operand whole(const Statement& s, size_t index) {
+  Operand operand = s[index];
+  operand.selector_text[0] = '\0';
+  if (s.name() == "vmad") operand.minus = false;
+  return operand;
+}
+
+Word read_whole(Statement& s, size_t index) { return {s, s.read(whole(s, index), U32)}; }
+
 // The selected part, extended to 64 bits.
 Word read_part(Statement& s, size_t index, bool is_signed) {
   const Part part = selected_part(s, s[index]);
-  return read_word(s, index, U32).field(part.position, part.bits, is_signed).widen(is_signed);
+  return read_whole(s, index).field(part.position, part.bits, is_signed).widen(is_signed);
 }
 
 Word merge(Word into, Word value, Part part) {
@@ -69,7 +79,7 @@ void finish_scalar(Statement& s, Word result, bool is_signed, bool saturates) {
   s.expect_operands(second || part.bits < 32 ? 4 : 3);
   if (saturates) result = result.saturate(part.bits, is_signed);
   if (second) result = result.apply(kSecondOps[*second], read_part(s, 3, is_signed), true);
-  s.write(s[0], U32,
+  s.write(whole(s, 0), U32,
           part.bits < 32 ? merge(read_word(s, 3, U32), result.low(), part) : result.low());
 }
 
@@ -94,7 +104,7 @@ Word read_lane(Statement& s, size_t index, uint32_t lanes, uint32_t lane, bool i
   const size_t choice =
       digits.empty() ? (index - 1) * lanes + lane : digits[lanes - 1 - lane] - '0';
   const uint32_t bits = 32 / lanes;
-  return read_word(s, 1 + choice / lanes, U32).field(choice % lanes * bits, bits, is_signed);
+  return read_whole(s, 1 + choice / lanes).field(choice % lanes * bits, bits, is_signed);
 }
 
 template <class Operation>
@@ -112,7 +122,7 @@ void lower_lanes(Statement& s, uint32_t lanes, Operation operation) {
     const Word value = operation(a, read_lane(s, 2, lanes, lane, b_signed));
     result = accumulates ? result + value : merge(result, value, {lane * bits, bits});
   }
-  s.write(s[0], U32, result);
+  s.write(whole(s, 0), U32, result);
 }
 
 uint32_t lane_count(const Statement& s) { return s.name().back() - '0'; }

@@ -1,23 +1,9 @@
 #include "ptx/lower/asynchronous/operands.h"
+#include "ptx/lower/frame.h"
 
 namespace softwarp::ptx::lower {
-namespace {
 
 using ir::Intrinsic;
-using ir::Special;
-
-Value own_rank(Statement& s) {
-  Value rank = imm32(0);
-  for (const auto& [index, size] : {std::pair{Special::BlockZ, Special::ClusterSizeZ},
-                                    std::pair{Special::BlockY, Special::ClusterSizeY},
-                                    std::pair{Special::BlockX, Special::ClusterSizeX}}) {
-    const Value extent = s.special(size);
-    rank = s.add(s.mul(rank, extent), s.rem(s.special(index), extent));
-  }
-  return rank;
-}
-
-}  // namespace
 
 void lower_barrier_cluster(Statement& s) {
   s.expect_operands(0);
@@ -41,22 +27,23 @@ void lower_barrier_cluster(Statement& s) {
 // Generic and Cluster addresses hold the rank in the same bits.
 void lower_mapa(Statement& s) {
   s.take("shared::cluster");
-  const DataType type = s.type({DataType::U32, DataType::U64});
+  const DataType type = s.type({DataType::U32, DataType::U64, DataType::S32, DataType::S64});
   s.expect_operands(3);
-  const Value address = s.read(s[1], type);
+  const Value address = s.read_any(s[1], type);
   const Value tag =
       s.shl(s.add(s.read(s[2], DataType::U32), imm32(1)), imm32(ir::kClusterRankShift));
   const Value untagged =
       s.bit_and(address, imm_like(address, ~(uint64_t{0xff} << ir::kClusterRankShift)));
-  s.write(s[0], type, s.add(untagged, type == DataType::U64 ? s.widen(tag) : tag));
+  s.write(s[0], type, s.add(untagged, bits_of(type) == 64 ? s.widen(tag) : tag));
 }
 
 void lower_getctarank(Statement& s) {
   s.take("shared::cluster");
-  const DataType type = s.type({DataType::U32, DataType::U64});
+  const DataType type = s.type({DataType::U32, DataType::U64, DataType::S32, DataType::S64});
   s.expect_operands(2);
-  const Value tag = s.shr(s.low_half(s.read(s[1], type)), imm32(ir::kClusterRankShift));
-  s.write(s[0], DataType::U32, s.select(s.eq(tag, imm32(0)), own_rank(s), s.sub(tag, imm32(1))));
+  const Value tag = s.shr(s.low_half(s.read_any(s[1], type)), imm32(ir::kClusterRankShift));
+  s.write(s[0], DataType::U32,
+          s.select(s.eq(tag, imm32(0)), cluster_rank(s), s.sub(tag, imm32(1))));
 }
 
 // A request to take over another cluster's work may always fail, and here it does: the response
@@ -77,9 +64,8 @@ void lower_try_cancel(Statement& s) {
            ir::Reduction{}.index());
   };
   if (!s.take("multicast::cluster::all")) return respond(imm32(0));
-  const Value blocks =
-      s.copy(s.mul(s.special(Special::ClusterSizeX),
-                   s.mul(s.special(Special::ClusterSizeY), s.special(Special::ClusterSizeZ))));
+  s.require_specific({100, 101, 110, 120}, true);
+  const Value blocks = s.copy(blocks_in_cluster(s));
   s.repeat_until([&] {
     respond(s.shl(blocks, imm32(ir::kClusterRankShift)));
     s.assign(blocks, s.sub(blocks, imm32(1)));

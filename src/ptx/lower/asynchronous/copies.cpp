@@ -16,6 +16,12 @@ uint32_t pending_groups(Statement& s) {
   return static_cast<uint32_t>(count);
 }
 
+Value read_bulk_size(Statement& s, const Operand& operand) {
+  if (operand.is(OperandKind::Integer) && operand.value % 16 != 0)
+    s.invalid("the size must be a multiple of 16");
+  return s.read(operand, DataType::U32);
+}
+
 DataType take_reduced_type(Statement& s, Combine combine, bool to_global) {
   using enum DataType;
   switch (combine) {
@@ -66,6 +72,7 @@ void lower_release_async(Statement& s, Space space, bool reduces) {
   s.expect_operands(2);
   s.take("mmio");
   s.expect("release");
+  if (space != Space::Generic && space != Space::Global) s.invalid("releases only to .global");
   const ir::Scope scope = s.take_scope(ir::Scope::Device);
   if (reduces) s.expect("add");
   const DataType type =
@@ -90,6 +97,7 @@ void lower_cp_async(Statement& s) {
   if (size != 16 && (skips_l1 || (size != 4 && size != 8))) {
     s.invalid(skips_l1 ? "the size must be 16" : "the size must be 4, 8 or 16");
   }
+  s.take_prefetch_size();
   const bool is_partial = s.operand_count() > (s.has("L2::cache_hint") ? 4U : 3U);
   expect_operands_and_policy(s, is_partial ? 4 : 3);
   Value read = imm32(size);
@@ -119,11 +127,11 @@ void lower_cp_async_wait_all(Statement& s) {
 void lower_bulk_copy(Statement& s) {
   const Space to = s.take_space(), from = s.take_space();
   const ir::Reduction reduction = take_bulk_reduction(s, to == Space::Global);
-  const Value bytes = s.read(s[2], DataType::B32);
+  const Value bytes = read_bulk_size(s, s[2]);
   if (to == Space::Global && from == Space::Shared) {
     s.expect("bulk_group");
     const bool is_masked = s.take("cp_mask");
-    const size_t count = s.take_cache_hints() ? 4 : 3;
+    const size_t count = s.take_cache_policy() ? 4 : 3;
     s.expect_operands(count + (is_masked ? 1 : 0));
     if (is_masked) s.require(100, 86);
     s.call(Intrinsic::bulk_store, {},
@@ -166,6 +174,8 @@ void lower_bulk_prefetch(Statement& s) {
   s.expect("L2");
   s.expect("global");
   expect_operands_and_policy(s, 2);
+  global_address(s, s[0]);
+  read_bulk_size(s, s[1]);
 }
 
 void lower_store_async(Statement& s) {

@@ -20,11 +20,13 @@ Value barrier_address(Statement& s, const Operand& operand, bool may_be_remote) 
 
 // Gives the latest instruction the statement's .sem, which is `usual` or relaxed, and its .scope.
 void take_ordering(Statement& s, Order usual) {
+  const size_t before = s.modifiers().size();
   const Order order = s.take_order(usual);
   const Scope scope = s.take_scope(Scope::Block);
+  if (s.modifiers().size() + 1 == before) s.invalid("a memory order and a scope go together");
   if (order != usual && order != Order::Relaxed) s.invalid("this memory order is not allowed here");
   if (scope > Scope::Cluster) s.invalid("the scope must be .cta or .cluster");
-  if (scope == Scope::Cluster || order != usual) s.require(90, 78);
+  if (order != usual) s.require(90, 86);
   s.last().order = order;
   s.last().scope = scope;
 }
@@ -60,7 +62,7 @@ void lower_mbarrier_arrive(Statement& s) {
   const Value state = s.call(Intrinsic::mbarrier_arrive, {ir::Width::B64}, {barrier, count},
                              s.name() == "mbarrier.arrive_drop" ? 1 : 0)[0];
   take_ordering(s, Order::Release);
-  s.write(s[0], DataType::B64, state);
+  s.write_optional(s[0], DataType::B64, state);
 }
 
 // try_wait may give up at any time, so it is test_wait.

@@ -24,7 +24,7 @@ Value take_multicast(Statement& s, size_t& next) {
 }
 
 void expect_operands_and_policy(Statement& s, size_t count) {
-  const bool has_policy = s.take_cache_hints();
+  const bool has_policy = s.take_cache_policy();
   s.expect_operands(count + (has_policy ? 1 : 0));
   if (has_policy) s.read(s[count], DataType::B64);
 }

@@ -1,4 +1,5 @@
 // Copies through a tensor map, and changes to the map.
+#include <algorithm>
 #include <cstddef>
 
 #include "ptx/lower/asynchronous/operands.h"
@@ -17,12 +18,13 @@ struct Shape {
 
 Shape take_shape(Statement& s, std::string_view im2col_name) {
   const auto rank = static_cast<uint32_t>(s.expect_one_of({"1d", "2d", "3d", "4d", "5d"}) + 1);
-  if (s.take_one_of(
-          {"tile::gather4", "tile::scatter4", "im2col::w", "im2col::w::128", "cta_group::2"})) {
+  const std::optional<size_t> group = s.take_one_of({"cta_group::1", "cta_group::2"});
+  if (group) s.require_specific({100, 101, 110}, true);
+  if (group == 1 ||
+      s.take_one_of({"tile::gather4", "tile::scatter4", "im2col::w", "im2col::w::128"})) {
     s.require(100, 86);
     s.unsupported("the gather, scatter, wide and paired forms of " + std::string(s.name()));
   }
-  if (s.take("cta_group::1")) s.require(100, 86);
   const bool is_im2col = !s.take("tile") && s.take(im2col_name);
   if (is_im2col && rank < 3) s.invalid("im2col needs at least three dimensions");
   return {rank, is_im2col};
@@ -30,7 +32,9 @@ Shape take_shape(Statement& s, std::string_view im2col_name) {
 
 // [map, {x, y, ...}]
 Value map_address(Statement& s, const Operand& operand) {
-  const ir::Address address = s.address(operand, Space::Generic);
+  Operand map = operand;
+  map.count = std::min(map.count, 1U);
+  const ir::Address address = s.address(map, Space::Generic);
   return s.add(s.widen(s.flatten(address)), imm64(ir::window_of(address.space)));
 }
 
@@ -117,6 +121,7 @@ void lower_tensormap_replace(Statement& s) {
   s.expect("tile");
   s.expect("b1024");
   const Field& field = take_field(s);
+  if (field.name == "swizzle_atomicity") s.require(100, 86);
   const DataType type = s.type({field.size == 8 ? DataType::B64 : DataType::B32});
   s.expect_operands(field.count == 0 ? 2 : 3);
   const int64_t ordinal = field.count == 0 ? 0 : s.integer(s[1]);

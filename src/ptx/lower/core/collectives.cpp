@@ -136,7 +136,7 @@ void lower_shfl(Statement& s) {
   const Value chosen = s.select(in_range, source, lane);
   const auto [data, predicate] = s.split(s[0]);
   s.write(data, B32, members.emit(Op::Shuffle, Type::U32, {s.read(s[1], B32), chosen}));
-  s.write_predicate(predicate, in_range);
+  s.write_optional(predicate, Pred, in_range);
 }
 
 void lower_vote(Statement& s) {
@@ -160,8 +160,8 @@ void lower_match(Statement& s) {
   if (any) return s.write(s[0], B32, equal);
   const Value all = s.eq(equal, members.present());
   const auto [mask, predicate] = s.split(s[0]);
-  s.write(mask, B32, s.select(all, equal, imm32(0)));
-  s.write_predicate(predicate, all);
+  s.write_optional(mask, B32, s.select(all, equal, imm32(0)));
+  s.write_optional(predicate, Pred, all);
 }
 
 void lower_redux(Statement& s) {
@@ -180,7 +180,7 @@ void lower_elect(Statement& s) {
   const Value leader =
       s.op(Op::LeadingZeros, Type::U32, {s.op(Op::ReverseBits, Type::U32, {present})});
   const auto [lane, predicate] = s.split(s[0]);
-  s.write(lane, B32, leader);
+  s.write_optional(lane, B32, leader);
   s.write_predicate(predicate, s.eq(s.special(ir::Special::Lane), leader));
 }
 

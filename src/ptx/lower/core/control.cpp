@@ -3,6 +3,7 @@
 
 #include <bit>
 
+#include "ptx/limits.h"
 #include "ptx/link/linked.h"
 #include "ptx/lower/frame.h"
 
@@ -61,9 +62,9 @@ const Signature* declared_signature(Statement& s, const CallOperands& call) {
     }
     return &module.functions[symbol.function].signature;
   }
-  if (!call.callee->is(OperandKind::Register) || bits_of(call.callee->type) != 64 ||
+  if (!call.callee->is(OperandKind::Register) || bits_of(call.callee->type) < 32 ||
       call.prototype == nullptr) {
-    s.invalid("needs a function, or a 64-bit register and a prototype");
+    s.invalid("needs a function, or an address in a register and a prototype");
   }
   if (call.prototype->is(OperandKind::Global)) return nullptr;
   if (call.prototype->is(OperandKind::Label) &&
@@ -130,7 +131,6 @@ void lower_trap(Statement& s) {
 }
 
 void lower_alloca(Statement& s) {
-  constexpr uint64_t kMaxAlignment = 1 << 23;
   const DataType type = s.type({U32, U64});
   s.expect_operands(2, 3);
   const uint64_t alignment = s.operand_count() == 3 ? s.integer(s[2]) : 8;

@@ -4,10 +4,23 @@
 namespace softwarp::ptx::lower {
 
 void lower_prefetch(Statement& s) {
-  const ir::Space space = s.take_space();
-  const size_t level =
-      s.expect_one_of({"L1", "L2", "L2::evict_last", "L2::evict_normal", "tensormap"});
-  if (level >= 2) s.require(level == 4 ? 90 : 80, level == 4 ? 80 : 74);
+  using enum ir::Space;
+  ir::Space space = Generic;
+  if (s.name() == "prefetchu") {
+    s.expect("L1");
+  } else if (s.take("tensormap")) {
+    s.require(90, 80);
+    space = s.take_space();
+    if (space != Generic && space != Const && space != Param)
+      s.invalid("a tensor map is in .const or .param space, or at a generic address");
+  } else {
+    const bool has_priority =
+        s.expect_one_of({"L1", "L2", "L2::evict_last", "L2::evict_normal"}) >= 2;
+    if (has_priority) s.require(80, 74);
+    space = s.take_space();
+    if (space != Generic && space != Global && (space != Local || has_priority))
+      s.invalid("does not take this state space");
+  }
   s.expect_operands(1);
   s.address(s[0], space);
 }
@@ -22,7 +35,7 @@ void lower_line_hint(Statement& s) {
 
 // A policy is opaque, and nothing here reads one.
 void lower_createpolicy(Statement& s) {
-  s.take_one_of({"range", "fractional", "cvt"});
+  s.expect_one_of({"range", "fractional", "cvt"});
   s.take("global");
   s.expect_one_of(
       {"L2", "L2::evict_last", "L2::evict_normal", "L2::evict_first", "L2::evict_unchanged"});
@@ -36,7 +49,7 @@ void lower_setmaxnreg(Statement& s) {
   s.expect_one_of({"inc", "dec"});
   s.expect("sync");
   s.expect("aligned");
-  s.type({DataType::U32});
+  s.type({DataType::U32, DataType::S32});
   s.expect_operands(1);
   const int64_t count = s.integer(s[0]);
   if (count < 24 || count > 256 || count % 8 != 0)

@@ -1,4 +1,4 @@
-// Loads, stores, atomics and fences.
+// Loads, stores and atomics.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -15,6 +15,8 @@ using ir::Order;
 using ir::Scope;
 using ir::Space;
 
+constexpr uint32_t kLongestVector = 32;
+
 struct Transfer {
   Space space;
   Order order;
@@ -23,6 +25,7 @@ struct Transfer {
   uint32_t count;
   bool has_policy;
 
+  uint32_t bytes() const { return bytes_of(type) * count; }
   // A .b128 moves as two halves.
   uint32_t part_size() const { return std::min(bytes_of(type), 8U); }
   uint32_t parts() const { return type == B128 ? 2 : count; }
@@ -49,8 +52,20 @@ void check_order(Statement& s, const Transfer& transfer, bool has_hints) {
     s.invalid("only a weak access takes a cache operator");
 }
 
+// Eviction priorities, and the prefetch size of a load. True if there are any.
+bool take_hints(Statement& s, const Transfer& transfer, bool is_load) {
+  const bool for_l1 = s.take_one_of({"L1::evict_normal", "L1::evict_unchanged", "L1::evict_first",
+                                     "L1::evict_last", "L1::no_allocate"})
+                          .has_value();
+  if (for_l1) s.require(70, 74);
+  const bool for_l2 = transfer.bytes() == kLongestVector &&
+                      s.take_one_of({"L2::evict_normal", "L2::evict_first", "L2::evict_last"});
+  if ((for_l1 || transfer.has_policy) && transfer.order == Order::Volatile)
+    s.invalid("a volatile access takes no eviction priority or cache policy");
+  return (is_load && s.take_prefetch_size()) || for_l1 || for_l2 || transfer.has_policy;
+}
+
 Transfer take_transfer(Statement& s, Order own_order) {
-  const bool has_hints = s.opcode().find(".L") != std::string_view::npos;
   const bool has_scope = s.has("cta") || s.has("cluster") || s.has("gpu") || s.has("sys");
   const Transfer transfer{
       .space = s.take_space(),
@@ -58,17 +73,19 @@ Transfer take_transfer(Statement& s, Order own_order) {
       .scope = s.take_scope(Scope::System),
       .type = s.type({B8, B16, B32, B64, B128, U8, U16, U32, U64, S8, S16, S32, S64, F32, F64}),
       .count = s.take_vector_size(),
-      .has_policy = s.take_cache_hints()};
+      .has_policy = s.take_cache_policy()};
   if (transfer.order > Order::Relaxed && transfer.order != own_order)
     s.invalid("does not take this memory order");
   if (has_scope != (transfer.order >= Order::Relaxed))
     s.invalid("a memory order and a scope go together");
-  check_order(s, transfer, has_hints);
+  check_order(s, transfer, take_hints(s, transfer, own_order == Order::Acquire));
   if (transfer.type == B128) s.require(70, 83);
-  const uint32_t bytes = bytes_of(transfer.type) * transfer.count;
-  if (bytes > 32 || (transfer.type == B128 && transfer.count > 1))
+  if (transfer.bytes() > kLongestVector || (transfer.type == B128 && transfer.count > 1))
     s.invalid("the vector is too long");
-  if (bytes == 32) s.require(100, 88);
+  if (transfer.bytes() == kLongestVector) {
+    s.require(100, 88);
+    if (!may_be_global(transfer.space)) s.invalid("only global memory takes 32 bytes at once");
+  }
   s.expect_operands(transfer.has_policy ? 3 : 2);
   if (transfer.has_policy) s.read(s[2], B64);
   return transfer;
@@ -113,6 +130,35 @@ void set_order(ir::Instruction& instruction, Order order, Scope scope) {
   instruction.scope = scope;
 }
 
+std::vector<Value> read_stored(Statement& s, const Transfer& transfer) {
+  if (transfer.type == B128) {
+    const auto [low, high] = s.read_128(s[1]);
+    return {low, high};
+  }
+  std::vector<Value> values;
+  for (const Operand& element : s.elements(s[1], transfer.count)) {
+    // Only the low bytes are stored, so a narrow value needs no extension.
+    const bool is_narrow = bits_of(transfer.type) < 32 && element.is(OperandKind::Register) &&
+                           bits_of(element.type) >= bits_of(transfer.type) &&
+                           bits_of(element.type) <= 32;
+    const DataType type = is_narrow ? untyped(bits_of(element.type)) : transfer.type;
+    values.push_back(s[1].is(OperandKind::Vector) ? s.read_element(element, type, Fit::Wider)
+                                                  : s.read(element, type, Fit::Wider));
+  }
+  return values;
+}
+
+void store_some_elements(Statement& s, const Transfer& transfer) {
+  ir::Address address = s.address(s[0], transfer.space);
+  for (const Operand& element : s.elements(s[1], transfer.count)) {
+    if (!element.is(OperandKind::Sink)) {
+      s.store(transfer.part_size(), address, s.read_element(element, transfer.type, Fit::Wider));
+      set_order(s.last(), transfer.order, transfer.scope);
+    }
+    address.offset = static_cast<int64_t>(address.offset + uint64_t{transfer.part_size()});
+  }
+}
+
 void check_atomic_type(const Statement& s, ir::Combine combine, DataType type) {
   using enum ir::Combine;
   const TypeKind kind = kind_of(type);
@@ -135,6 +181,7 @@ void lower_ld(Statement& s) {
   if (s.take("nc")) {
     s.require(32, 31);
     if (transfer.space != Space::Global) s.invalid(".nc needs .global");
+    if (cache == 1 || cache == 4) s.invalid(".nc takes neither .cv nor .lu");
   } else if (cache && *cache < 2) {
     bypass_cache(transfer, *cache == 0 ? Scope::Device : Scope::System);
   }
@@ -162,22 +209,10 @@ void lower_st(Statement& s) {
   if (const auto cache = s.take_one_of({"cg", "wt", "wb", "cs"}); cache && *cache < 2) {
     bypass_cache(transfer, *cache == 0 ? Scope::Device : Scope::System);
   }
-  std::vector<Value> values;
-  if (transfer.type == B128) {
-    const auto [low, high] = s.read_128(s[1]);
-    values = {low, high};
-  } else {
-    for (const Operand& element : s.elements(s[1], transfer.count)) {
-      if (element.is(OperandKind::Sink)) s.unsupported("a store that skips elements");
-      // Only the low bytes are stored, so a narrow value needs no extension.
-      const bool is_narrow = bits_of(transfer.type) < 32 && element.is(OperandKind::Register) &&
-                             bits_of(element.type) >= bits_of(transfer.type) &&
-                             bits_of(element.type) <= 32;
-      values.push_back(
-          s.read(element, is_narrow ? untyped(bits_of(element.type)) : transfer.type, Fit::Wider));
-    }
-  }
-
+  const auto is_sink = [](const Operand& element) { return element.is(OperandKind::Sink); };
+  if (transfer.bytes() == kLongestVector && std::ranges::any_of(s[1].elements(), is_sink))
+    return store_some_elements(s, transfer);
+  const std::vector<Value> values = read_stored(s, transfer);
   if (const auto local = parameter_in_registers(s, s[0], transfer.space)) {
     for (uint32_t i = 0; i < values.size(); ++i) {
       const auto offset = static_cast<uint32_t>(s[0].value) + i * transfer.part_size();
@@ -198,7 +233,6 @@ void lower_st(Statement& s) {
 }
 
 void lower_atomic(Statement& s) {
-  static constexpr Operand kSink{};
   const bool has_result = s.name() == "atom";
   const Space space = s.take_space();
   const Order order = s.take_order(Order::Relaxed);
@@ -209,7 +243,7 @@ void lower_atomic(Statement& s) {
   const uint32_t count = s.take_vector_size();
   const DataType type =
       s.type({B16, B32, B64, B128, U32, U64, S32, S64, F16, F16x2, BF16, BF16x2, F32, F64});
-  const bool has_policy = s.take_cache_hints();
+  const bool has_policy = s.take_cache_policy();
   const bool is_cas = combine == ir::Combine::Cas;
   const size_t first = has_result ? 1 : 0;
   s.expect_operands(first + 2 + (is_cas ? 1 : 0) + (has_policy ? 1 : 0));
@@ -241,38 +275,7 @@ void lower_atomic(Statement& s) {
       s.access(ir::Op::Atomic, ir_type(type), bytes_of(type), form.address, results, data);
   atomic.combine = combine;
   set_order(atomic, order, scope);
-  if (has_result) s.write(form.result, type, results[0]);
-}
-
-void lower_membar(Statement& s) {
-  constexpr Scope kScopes[] = {Scope::Block, Scope::Device, Scope::System};
-  const Scope scope = kScopes[s.expect_one_of({"cta", "gl", "sys"})];
-  s.expect_operands(0);
-  set_order(s.emit(ir::Op::Fence, ir::Type::U32, {}, {}), Order::Sequential, scope);
-}
-
-void lower_fence(Statement& s) {
-  if (s.take("mbarrier_init")) s.require(90, 80);
-  if (!s.take_prefixed("sync_restrict::").empty()) s.require(90, 86);
-  const Order order = s.take_order(Order::AcquireRelease);
-  if (s.modifiers().empty() || order < Order::Acquire)
-    s.invalid("needs a scope, and an order that orders");
-  const Scope scope = s.take_scope(Scope::Device);
-  s.expect_operands(0);
-  set_order(s.emit(ir::Op::Fence, ir::Type::U32, {}, {}), order, scope);
-}
-
-// All proxies see the same memory here, so there is nothing to order.
-void lower_proxy_fence(Statement& s) {
-  const size_t kind = s.expect_one_of({"alias", "async", "async::generic", "tensormap::generic"});
-  constexpr uint32_t kVersions[] = {75, 80, 86, 83};
-  if (kind != 0) s.require(90, kVersions[kind]);
-  if (kind != 0 && s.name() == "membar.proxy") s.invalid("takes only .alias; use fence.proxy");
-  s.take_space();
-  s.take_prefixed("sync_restrict::");
-  const bool acquires = s.take_order(Order::Release) == Order::Acquire;
-  s.take_scope(Scope::Device);
-  s.expect_operands(kind == 3 && acquires ? 2 : 0);
+  if (has_result) s.write_optional(form.result, type, results[0]);
 }
 
 }  // namespace softwarp::ptx::lower

@@ -19,7 +19,7 @@ DataType part_type(const Statement& s, const Operand& vector, DataType type) {
 Value pack(Statement& s, std::span<const Operand> parts, DataType part, ir::Width width) {
   Value whole;
   for (size_t i = 0; i < parts.size(); ++i) {
-    Value value = s.read(parts[i], part);
+    Value value = s.read_element(parts[i], part);
     if (width == ir::Width::B64) value = s.widen(value);
     whole = i == 0 ? value : s.bit_or(whole, s.shl(value, imm32(i * bits_of(part))));
   }
@@ -78,7 +78,7 @@ void lower_mov(Statement& s) {
   } else {
     const Value value = is_packed(s[1])
                             ? pack(s, s[1].elements(), part_type(s, s[1], type), width_of(type))
-                            : s.read(s[1], type);
+                            : s.read_any(s[1], type);
     if (is_packed(s[0])) return unpack(s, s[0].elements(), part_type(s, s[0], type), value);
     s.write(s[0], type, value);
   }
@@ -91,9 +91,10 @@ void lower_cvta(Statement& s) {
   s.expect_operands(2);
   if (s[1].is(OperandKind::Local) || s[1].is(OperandKind::Global)) {
     if (from_generic) s.invalid("needs a register");
-    space = s.address(s[1], space).space;  // a function's parameter is on its stack
+    const Operand bracketed{.kind = OperandKind::Address, .count = 1, .first = &s[1]};
+    space = s.address(bracketed, space).space;  // a function's parameter is on its stack
   }
-  Value address = s.read(s[1], type);
+  Value address = s.read_any(s[1], type);
   const Value window = imm_like(address, window_of(space));
   if (window.bits != 0) address = from_generic ? s.sub(address, window) : s.add(address, window);
   s.write(s[0], type, address);
@@ -103,7 +104,7 @@ void lower_isspacep(Statement& s) {
   const Space space = expect_space(s);
   s.expect_operands(2);
   const bool is_narrow = s[1].is(OperandKind::Register) && bits_of(s[1].type) == 32;
-  const Value address = s.widen(s.read(s[1], is_narrow ? B32 : B64));
+  const Value address = s.widen(s.read_any(s[1], is_narrow ? U32 : U64));
   if (space == Space::Global) {  // which holds the window of parameters
     const Value on_chip =
         s.bit_or(in_window(s, address, Space::Shared), in_window(s, address, Space::Local));

@@ -50,13 +50,6 @@ Value lanes_from(Statement& s, uint32_t pattern) {
   return s.shl(imm32(pattern), s.special(Special::Lane));
 }
 
-Value blocks_in_cluster(Statement& s) {
-  Value count = s.special(Special::ClusterSizeX);
-  for (uint32_t axis = 1; axis < kAxes; ++axis)
-    count = s.mul(count, along(s, Special::ClusterSizeX, axis));
-  return count;
-}
-
 Value allocated_shared_size(Statement& s, uint32_t reserved) {
   const uint32_t fixed = s.kernel().static_shared_size + reserved;
   const Value size = s.add(s.special(Special::DynamicSharedSize), imm32(fixed + kSharedGrain - 1));
@@ -85,12 +78,18 @@ Value cluster_rank(ir::Builder& builder) {
   return rank;
 }
 
+Value blocks_in_cluster(ir::Builder& builder) {
+  Value count = builder.special(Special::ClusterSizeX);
+  for (uint32_t axis = 1; axis < kAxes; ++axis)
+    count = builder.mul(count, along(builder, Special::ClusterSizeX, axis));
+  return count;
+}
+
 Value read_special_register(Statement& s, const Operand& operand) {
   using enum SpecialRegister;
   const SpecialRegisterRow& row = kSpecialRegisters[operand.index];
   const auto which = static_cast<SpecialRegister>(operand.index);
   s.require(row.sm, row.version);
-  if (s.name() != "mov" && s.name() != "cvt") s.invalid("only mov and cvt read special registers");
   if (row.is_vector) return read_component(s, which, static_cast<uint32_t>(operand.value));
   switch (which) {
     case laneid:
@@ -149,9 +148,10 @@ Value read_special_register(Statement& s, const Operand& operand) {
       return imm32(operand.value * ir::kSharedStart / 2);
     case reserved_smem_offset_begin:
     case pm:  // undefined unless a profiler has set it up
+      return imm32(0);
     case pm_64:
     case current_graph_exec:  // zero outside graphs that the device launches
-      return imm32(0);
+      return imm64(0);
     default:
       s.unsupported(fmt::format("the register {}", row.name));
   }

@@ -40,7 +40,9 @@ Shape take_shape(Statement& s) {
 
 void converge(Statement& s) {
   s.expect("sync");
-  if (s.header().version >= 63) s.expect("aligned");  // the first wmma had no such modifier
+  // The first wmma had no such modifier, and ptxas does not ask it of wgmma.
+  const bool is_implied = s.header().version < 63 || s.name().starts_with("wgmma");
+  if (!s.take("aligned") && !is_implied) s.invalid("needs .aligned");
   s.emit(ir::Op::SyncWarp, ir::Type::U32, {}, {imm32(ir::kAllLanes)});
 }
 
@@ -64,7 +66,6 @@ Element element_for(const Statement& s, DataType type) {
 }
 
 void check_product_types(const Statement& s, DataType a, DataType b, DataType accumulator) {
-  const auto is_minifloat = [](DataType type) { return is_float(type) && bits_of(type) <= 8; };
   bool is_valid = false;
   if (!is_float(a)) {
     is_valid = !is_float(b) && bits_of(a) == bits_of(b) && bits_of(a) <= 8 && accumulator == S32;

@@ -28,6 +28,7 @@ bool take_bit_operation(Statement& s);
 
 ir::Element element_for(const Statement& s, DataType type);
 inline bool is_fp8(DataType type) { return type == DataType::E4M3 || type == DataType::E5M2; }
+inline bool is_minifloat(DataType type) { return is_float(type) && bits_of(type) <= 8; }
 // Invalid unless tensor cores multiply these types into that one.
 void check_product_types(const Statement& s, DataType a, DataType b, DataType accumulator);
 // The first target and version with products of this type.

@@ -55,7 +55,6 @@ void check_shape(const Statement& s, Shape shape, const MatrixProduct& product, 
 
 // Sets the types of A and B, and how they are summed.
 void choose_elements(Statement& s, Types types, std::optional<Kind> kind, MatrixProduct& product) {
-  const auto is_minifloat = [](DataType type) { return is_float(type) && bits_of(type) <= 8; };
   const auto element = [&](DataType type) {
     if (!kind && is_minifloat(type) && !is_fp8(type)) s.invalid("fp6 and fp4 need a .kind");
     if (kind) check_type(s, type, *kind < Kind::ScaledF4 ? is_minifloat(type) : type == E2M1);
@@ -64,12 +63,16 @@ void choose_elements(Statement& s, Types types, std::optional<Kind> kind, Matrix
   product.a = element(types.a);
   product.b = element(types.b);
   product.c = element_for(s, types.d);
-  if (kind) {
+  const bool sums_sparse_halves = product.is_sparse && types.d == F16;
+  if (kind == Kind::F8F6F4 && is_fp8(types.a) && is_fp8(types.b) && !sums_sparse_halves) {
+    s.require(100, 87);
+    s.require_specific({100, 101, 110, 120}, true);
+  } else if (kind) {
     s.require(120, 87);
     s.require_specific({120, 121}, !product.is_sparse || *kind < Kind::ScaledF4);
   } else if (is_fp8(types.a)) {
     s.require(89, types.d == F16 ? 87 : 84);
-    if (product.is_sparse && types.d == F16) s.require(120, 87);
+    if (sums_sparse_halves) s.require(120, 87);
     product.summation = ir::Summation::Split;
   }
 }

@@ -129,7 +129,7 @@ SOFTWARP_DRIVER(cuMemFreeHost, void* pointer) {
   context();
   if (pointer == nullptr) return;
   const Allocation allocation = allocation_starting_at(pointer);
-  require(allocation.kind == MemoryKind::Pinned);
+  require(allocation.kind == MemoryKind::Pinned && !device::Pool::owns(allocation.address));
   release_when_idle(allocation);
 }
 SOFTWARP_RUNTIME_ALIAS(cudaFreeHost, cuMemFreeHost);

@@ -7,13 +7,13 @@ namespace softwarp::api {
 namespace {
 
 // Unlike context(), for calls that work after a fault.
-device::Context& existing(CUcontext handle) {
-  device::Context* found =
-      handle != nullptr ? device::Context::find(handle) : thread_state().current();
-  require(found != nullptr, CUDA_ERROR_INVALID_CONTEXT);
-  require(found->is_active() || found->is_primary(), CUDA_ERROR_CONTEXT_IS_DESTROYED);
-  return *found;
+ContextView existing_view(CUcontext handle) {
+  ContextView view = view_of(handle);
+  require(view.context->is_active() || view.context->is_primary(), CUDA_ERROR_CONTEXT_IS_DESTROYED);
+  return view;
 }
+
+device::Context& existing(CUcontext handle) { return *existing_view(handle).context; }
 
 }  // namespace
 
@@ -23,7 +23,7 @@ SOFTWARP_DRIVER(cuCtxCreate_v2, CUcontext* result, unsigned flags, CUdevice ordi
   device::Context& made = device::Context::create(device, false);
   made.activate();
   made.flags = flags;
-  thread_state().contexts.push_back(&made);
+  thread_state().contexts.push_back({&made});
   *result = handle_of<CUcontext>(&made);
 }
 SOFTWARP_DRIVER_ALIAS(cuCtxCreate, cuCtxCreate_v2);
@@ -46,7 +46,7 @@ SOFTWARP_DRIVER(cuCtxDestroy, CUcontext handle) {
   device::Context& doomed = existing(handle);
   require(!doomed.is_primary(), CUDA_ERROR_INVALID_CONTEXT);
   doomed.destroy();
-  if (thread_state().current() == &doomed) thread_state().set_current(nullptr);
+  if (thread_state().current() == &doomed) thread_state().set_current({});
 }
 SOFTWARP_DRIVER_ALIAS(cuCtxDestroy_v2, cuCtxDestroy);
 
@@ -63,24 +63,22 @@ SOFTWARP_DRIVER(cuCtxDetach, CUcontext handle) {
 
 SOFTWARP_DRIVER(cuCtxPushCurrent, CUcontext handle) {
   require(handle != nullptr);
-  thread_state().contexts.push_back(&existing(handle));
+  thread_state().contexts.push_back(existing_view(handle));
 }
 SOFTWARP_DRIVER_ALIAS(cuCtxPushCurrent_v2, cuCtxPushCurrent);
 
 SOFTWARP_DRIVER(cuCtxPopCurrent, CUcontext* result) {
-  device::Context* current = thread_state().current();
-  require(current != nullptr, CUDA_ERROR_INVALID_CONTEXT);
-  optional_out(result, handle_of<CUcontext>(current));
-  thread_state().set_current(nullptr);
+  optional_out(result, view_of(nullptr).handle());
+  thread_state().set_current({});
 }
 SOFTWARP_DRIVER_ALIAS(cuCtxPopCurrent_v2, cuCtxPopCurrent);
 
 SOFTWARP_DRIVER(cuCtxSetCurrent, CUcontext handle) {
-  thread_state().set_current(handle != nullptr ? &existing(handle) : nullptr);
+  thread_state().set_current(handle != nullptr ? existing_view(handle) : ContextView{});
 }
 
 SOFTWARP_DRIVER(cuCtxGetCurrent, CUcontext* result) {
-  out(result) = handle_of<CUcontext>(thread_state().current());
+  out(result) = thread_state().current() != nullptr ? view_of(nullptr).handle() : nullptr;
 }
 
 SOFTWARP_DRIVER(cuCtxGetDevice_v2, CUdevice* ordinal, CUcontext handle) {
@@ -91,7 +89,8 @@ SOFTWARP_DRIVER(cuCtxGetDevice, CUdevice* ordinal) { do_cuCtxGetDevice_v2(ordina
 SOFTWARP_DRIVER(cuCtxGetFlags, unsigned* flags) { out(flags) = context().flags; }
 
 SOFTWARP_DRIVER(cuCtxGetId, CUcontext handle, unsigned long long* id) {
-  out(id) = existing(handle).id();
+  const ContextView view = existing_view(handle);
+  out(id) = view.green != nullptr ? view.green->id : view.context->id();
 }
 
 SOFTWARP_DRIVER(cuCtxGetApiVersion, CUcontext handle, unsigned* version) {
@@ -107,24 +106,27 @@ SOFTWARP_RUNTIME_ALIAS(cudaThreadSynchronize, cuCtxSynchronize);
 SOFTWARP_DRIVER(cuCtxRecordEvent, CUcontext handle, CUevent event_handle) {
   device::Context& owner = context(handle);
   const auto recorded = event(event_handle);
-  const auto streams = owner.streams();
-  for (const auto& each : streams) each->refuse_if_capturing();
+  require(&recorded->context() == &owner, CUDA_ERROR_INVALID_HANDLE);
+  owner.refuse_if_capturing();
   const auto gatherer = owner.create_stream(device::Stream::Kind::NonBlocking);
-  for (const auto& each : streams) gatherer->wait(each->tail(), device::Ordering::Other);
+  for (const auto& tail : owner.busy_streams().tails())
+    gatherer->wait(tail, device::Ordering::Other);
   gatherer->record(recorded);
   owner.destroy_stream(*gatherer);
 }
+SOFTWARP_DRIVER_ALIAS(cuGreenCtxRecordEvent, cuCtxRecordEvent);
 
 SOFTWARP_DRIVER(cuCtxWaitEvent, CUcontext handle, CUevent event_handle) {
   device::Context& owner = context(handle);
   const auto awaited = event(event_handle);
-  for (const auto& each : owner.streams()) each->refuse_if_capturing();
+  owner.refuse_if_capturing();
   require(awaited->captured() == nullptr, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
   const auto waiter = owner.create_stream(device::Stream::Kind::NonBlocking);
   waiter->wait(awaited);
   owner.hold_back(waiter->tail());
   owner.destroy_stream(*waiter);
 }
+SOFTWARP_DRIVER_ALIAS(cuGreenCtxWaitEvent, cuCtxWaitEvent);
 
 SOFTWARP_DRIVER(cuCtxGetLimit, size_t* value, CUlimit which) {
   out(value) = context().limit(which);

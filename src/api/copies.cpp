@@ -1,6 +1,5 @@
 // Linear copies, copies to and from variables, and fills.
 #include "api/objects.h"
-#include "device/module.h"
 
 namespace softwarp::api {
 
@@ -34,16 +33,6 @@ void copy_between(uint64_t to, device::Context& target, uint64_t from, device::C
   for (const device::Context* other : {&target, &source}) {
     other->legacy_stream()->wait(carrier->tail(), device::Ordering::Other);
   }
-}
-
-// `wrong_way` is the kind that has the variable's end on the host.
-uint64_t inside_symbol(const void* host_address, size_t offset, size_t size, cudaMemcpyKind kind,
-                       cudaMemcpyKind wrong_way) {
-  if (size == 0) return 0;
-  const device::Variable variable = symbol(host_address);
-  require(offset <= variable.size && size <= variable.size - offset);
-  require(kind != wrong_way && kind != cudaMemcpyHostToHost, cudaErrorInvalidMemcpyDirection);
-  return variable.address + offset;
 }
 
 template <class Element>
@@ -142,25 +131,25 @@ SOFTWARP_RUNTIME_ALIAS(cudaMemcpyBatchAsync, cuMemcpyBatchAsync_v2);
 
 SOFTWARP_RUNTIME(cudaMemcpyToSymbol, const void* variable, uint64_t from, size_t size,
                  size_t offset, cudaMemcpyKind kind) {
-  do_cudaMemcpy(inside_symbol(variable, offset, size, kind, cudaMemcpyDeviceToHost), from, size,
+  do_cudaMemcpy(inside_symbol(variable, offset, size, kind, cudaMemcpyHostToDevice), from, size,
                 kind);
 }
 
 SOFTWARP_RUNTIME(cudaMemcpyToSymbolAsync, const void* variable, uint64_t from, size_t size,
                  size_t offset, cudaMemcpyKind kind, CUstream handle) {
-  do_cudaMemcpyAsync(inside_symbol(variable, offset, size, kind, cudaMemcpyDeviceToHost), from,
+  do_cudaMemcpyAsync(inside_symbol(variable, offset, size, kind, cudaMemcpyHostToDevice), from,
                      size, kind, handle);
 }
 
 SOFTWARP_RUNTIME(cudaMemcpyFromSymbol, uint64_t to, const void* variable, size_t size,
                  size_t offset, cudaMemcpyKind kind) {
-  do_cudaMemcpy(to, inside_symbol(variable, offset, size, kind, cudaMemcpyHostToDevice), size,
+  do_cudaMemcpy(to, inside_symbol(variable, offset, size, kind, cudaMemcpyDeviceToHost), size,
                 kind);
 }
 
 SOFTWARP_RUNTIME(cudaMemcpyFromSymbolAsync, uint64_t to, const void* variable, size_t size,
                  size_t offset, cudaMemcpyKind kind, CUstream handle) {
-  do_cudaMemcpyAsync(to, inside_symbol(variable, offset, size, kind, cudaMemcpyHostToDevice), size,
+  do_cudaMemcpyAsync(to, inside_symbol(variable, offset, size, kind, cudaMemcpyDeviceToHost), size,
                      kind, handle);
 }
 

@@ -21,6 +21,48 @@ void write_text(char* buffer, int size, const std::string& text) {
   std::snprintf(buffer, size, "%s", text.c_str());
 }
 
+struct Subscription {
+  CUdevice device;
+};
+
+bool has_native_atomics(const device::Device& from, const device::Device& to) {
+  require(&from != &to, CUDA_ERROR_INVALID_DEVICE);
+  return from.can_access(to) && from.gpu().nvlink_gbs != 0;
+}
+
+// The forms that PTX has of each operation.
+unsigned forms_of(CUatomicOperation operation) {
+  constexpr unsigned kIntegers = CU_ATOMIC_CAPABILITY_SIGNED | CU_ATOMIC_CAPABILITY_UNSIGNED;
+  constexpr unsigned kScalars = CU_ATOMIC_CAPABILITY_SCALAR_32 | CU_ATOMIC_CAPABILITY_SCALAR_64;
+  const bool is_hopper = device::gpu_model().capability() >= 90;
+  switch (operation) {
+    case CU_ATOMIC_OPERATION_INTEGER_INCREMENT:
+    case CU_ATOMIC_OPERATION_INTEGER_DECREMENT:
+      return CU_ATOMIC_CAPABILITY_UNSIGNED | CU_ATOMIC_CAPABILITY_SCALAR_32 |
+             CU_ATOMIC_CAPABILITY_REDUCTION;
+    case CU_ATOMIC_OPERATION_EXCHANGE:
+    case CU_ATOMIC_OPERATION_CAS:
+      return kIntegers | kScalars | (is_hopper ? CU_ATOMIC_CAPABILITY_SCALAR_128 : 0);
+    case CU_ATOMIC_OPERATION_FLOAT_ADD:
+      return kScalars | CU_ATOMIC_CAPABILITY_REDUCTION |
+             (is_hopper ? CU_ATOMIC_CAPABILITY_VECTOR_32x4 : 0);
+    case CU_ATOMIC_OPERATION_FLOAT_MIN:
+    case CU_ATOMIC_OPERATION_FLOAT_MAX:
+      return 0;
+    default:
+      return kIntegers | kScalars | CU_ATOMIC_CAPABILITY_REDUCTION;
+  }
+}
+
+void describe_atomics(unsigned* answers, const CUatomicOperation* operations, unsigned count,
+                      bool are_native) {
+  require(answers != nullptr && operations != nullptr && count != 0);
+  for (unsigned i = 0; i < count; ++i) {
+    require(static_cast<unsigned>(operations[i]) < CU_ATOMIC_OPERATION_MAX);
+    answers[i] = are_native ? forms_of(operations[i]) : 0;
+  }
+}
+
 void check_flags(unsigned flags) {
   const unsigned schedule = flags & CU_CTX_SCHED_MASK;
   require((flags & ~CU_CTX_FLAGS_MASK) == 0 && (schedule & (schedule - 1)) == 0);
@@ -45,7 +87,7 @@ SOFTWARP_DRIVER(cuDeviceGetCount, int* count) { out(count) = device::device_coun
 // The count is 0 when the call fails for lack of a device.
 SOFTWARP_RUNTIME_ANYTIME(cudaGetDeviceCount, int* count) {
   out(count) = 0;
-  if (!device::is_forked_child()) start_runtime();
+  if (!device::is_forked_child() && !device::has_shut_down()) start_runtime();
   *count = device::device_count();
 }
 
@@ -111,7 +153,7 @@ SOFTWARP_DRIVER(cuDeviceGetExecAffinitySupport, int* is_supported, int /*type*/,
 SOFTWARP_RUNTIME(cudaGetDevice, int* ordinal) { out(ordinal) = current_device().ordinal(); }
 
 SOFTWARP_RUNTIME(cudaSetDevice, int ordinal) {
-  thread_state().set_current(&device_at(ordinal).primary_for_runtime());
+  thread_state().set_current({&device_at(ordinal).primary_for_runtime()});
   thread_state().device = ordinal;
 }
 
@@ -194,7 +236,7 @@ SOFTWARP_DRIVER(cuDeviceGetP2PAttribute, int* value, CUdevice_P2PAttribute attri
       out(value) = can_access ? 1 : 0;
       return;
     case CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED:
-      out(value) = can_access && device::gpu_model().nvlink_gbs != 0 ? 1 : 0;
+      out(value) = has_native_atomics(device_at(from), device_at(to)) ? 1 : 0;
       return;
     case CU_DEVICE_P2P_ATTRIBUTE_PERFORMANCE_RANK:
     case CU_DEVICE_P2P_ATTRIBUTE_ONLY_PARTIAL_NATIVE_ATOMIC_SUPPORTED:
@@ -204,5 +246,35 @@ SOFTWARP_DRIVER(cuDeviceGetP2PAttribute, int* value, CUdevice_P2PAttribute attri
   fail(CUDA_ERROR_INVALID_VALUE);
 }
 SOFTWARP_RUNTIME_ALIAS(cudaDeviceGetP2PAttribute, cuDeviceGetP2PAttribute);
+
+SOFTWARP_DRIVER(cuDeviceGetP2PAtomicCapabilities, unsigned* answers,
+                const CUatomicOperation* operations, unsigned count, CUdevice from, CUdevice to) {
+  describe_atomics(answers, operations, count, has_native_atomics(device_at(from), device_at(to)));
+}
+SOFTWARP_RUNTIME_ALIAS(cudaDeviceGetP2PAtomicCapabilities, cuDeviceGetP2PAtomicCapabilities);
+
+SOFTWARP_DRIVER(cuDeviceGetHostAtomicCapabilities, unsigned* answers,
+                const CUatomicOperation* operations, unsigned count, CUdevice ordinal) {
+  describe_atomics(
+      answers, operations, count,
+      device_at(ordinal).attribute(CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED) != 0);
+}
+SOFTWARP_RUNTIME_ALIAS(cudaDeviceGetHostAtomicCapabilities, cuDeviceGetHostAtomicCapabilities);
+
+// The only notification is for a process that exceeds its budget of memory, and ours has none.
+SOFTWARP_DRIVER(cuDeviceRegisterAsyncNotification, CUdevice ordinal, CUasyncCallback function,
+                void* /*data*/, void** handle) {
+  require(function != nullptr && handle != nullptr);
+  *handle =
+      Handles<Subscription>::add(std::make_shared<Subscription>(device_at(ordinal).ordinal()));
+}
+SOFTWARP_RUNTIME_ALIAS(cudaDeviceRegisterAsyncNotification, cuDeviceRegisterAsyncNotification);
+
+SOFTWARP_DRIVER(cuDeviceUnregisterAsyncNotification, CUdevice ordinal, const void* handle) {
+  require(Handles<Subscription>::get(handle, CUDA_ERROR_INVALID_VALUE)->device ==
+          device_at(ordinal).ordinal());
+  Handles<Subscription>::remove(handle);
+}
+SOFTWARP_RUNTIME_ALIAS(cudaDeviceUnregisterAsyncNotification, cuDeviceUnregisterAsyncNotification);
 
 }  // namespace softwarp::api

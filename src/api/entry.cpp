@@ -9,10 +9,11 @@
 #include <string_view>
 #include <utility>
 
+#include "api/log.h"
 #include "api/observers.h"
 #include "device/device.h"
 #include "device/settings.h"
-#include "device/stream.h"
+#include "device/stream_threads.h"
 #include "support/message.h"
 
 namespace softwarp::api {
@@ -68,12 +69,13 @@ Call::Call(const char* name, const void* return_address, Api api, bool is_per_th
 }
 
 void Call::begin() const {
+  if (api_ == Api::DriverAnytime || api_ == Api::RuntimeAnytime) return;
+  require(!device::has_shut_down(), CUDA_ERROR_DEINITIALIZED);
   // A host function that waited for its own stream would never return.
-  if (api_ == Api::Runtime || api_ == Api::Driver)
-    require(!device::is_executor_thread(), CUDA_ERROR_NOT_PERMITTED);
+  require(!device::is_stream_thread(), CUDA_ERROR_NOT_PERMITTED);
   if (api_ == Api::Runtime) {
     start_runtime();
-  } else if (api_ == Api::Driver && !device::is_initialized()) {
+  } else if (!device::is_initialized()) {
     if (device::is_forked_child()) device::initialize();  // which explains
     fail(CUDA_ERROR_NOT_INITIALIZED);
   }
@@ -97,11 +99,12 @@ void Call::catch_exception() noexcept {
 }
 
 int Call::end() noexcept {
-  if (std::exchange(is_not_ready, false)) result_ = CUDA_ERROR_NOT_READY;
-  if (is_runtime(api_) && result_ != CUDA_SUCCESS && result_ != CUDA_ERROR_NOT_READY) {
-    last_error = result_;
-  }
   device::ApiCall& current = device::current_call();
+  if (result_ != CUDA_SUCCESS) {
+    if (is_runtime(api_)) last_error = result_;
+    log_failure(current, result_);
+  }
+  if (std::exchange(is_not_ready, false)) result_ = CUDA_ERROR_NOT_READY;
   if (device::Observer* watcher = observer()) watcher->call_ended(current, result_);
   current = outer_;
   return result_;

@@ -2,8 +2,9 @@
 #include <cstring>
 
 #include "api/objects.h"
+#include "device/green_context.h"
 #include "device/launch.h"
-#include "device/per_thread.h"
+#include "support/per_thread.h"
 
 namespace softwarp::api {
 
@@ -19,9 +20,7 @@ struct Configuration {
 };
 
 // Between <<<...>>> and the kernel's host function, whose arguments may launch other kernels.
-std::vector<Configuration>& configurations() {
-  return device::per_thread<std::vector<Configuration>>();
-}
+std::vector<Configuration>& configurations() { return per_thread<std::vector<Configuration>>(); }
 
 LaunchShape shape_of(Dim3 grid, Dim3 block, size_t shared_size, bool is_cooperative = false) {
   return {.grid = grid,
@@ -37,7 +36,11 @@ void launch(const void* kernel, const LaunchShape& shape, CUstream handle, void*
   // A kernel runs on the current device, so the runtime refuses another device's stream.
   if (device::current_call().is_runtime) require(&owner == &context(), CUDA_ERROR_INVALID_HANDLE);
   try {
-    target->submit(make_launch(function(kernel, owner), shape, arguments, extra));
+    device::KernelLaunch work = make_launch(function(kernel, owner), shape, arguments, extra);
+    if (const auto green = shape.is_cooperative ? green_context_of(handle) : nullptr) {
+      device::check_cooperative(work.function->kernel(), owner.device(), shape, green->sms);
+    }
+    target->submit(std::move(work));
   } catch (const device::Error&) {
     if (const auto capture = target->capture()) capture->invalidate();
     throw;
@@ -59,27 +62,14 @@ void launch_with_attributes(const void* kernel, LaunchShape shape, CUstream hand
   std::vector<CUevent> events;
   for (const auto& [id, padding, value] :
        std::span(static_cast<const CUlaunchAttribute*>(attributes), count)) {
-    switch (id) {
-      case CU_LAUNCH_ATTRIBUTE_COOPERATIVE:
-        shape.is_cooperative = value.cooperative != 0;
-        break;
-      case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
-        shape.cluster = {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
-        break;
-      // These may fire early on a GPU, and must have fired when the kernel ends.
-      case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT:
-        events.push_back(value.programmaticEvent.event);
-        break;
-      case CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT:
-        events.push_back(value.launchCompletionEvent.event);
-        break;
-      case CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE:
-        if (value.deviceUpdatableKernelNode.deviceUpdatable != 0) {
-          unsupported("Updating a graph's node from a kernel");
-        }
-        break;
-      default:  // hints about caches, priorities and overlap
-        require(id <= CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING);
+    require(id <= CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING);
+    apply_to_shape(shape, id, value);
+    // These may fire early on a GPU, and must have fired when the kernel ends. The other attributes
+    // are hints about caches, priorities and overlap.
+    if (id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT) {
+      events.push_back(value.programmaticEvent.event);
+    } else if (id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT) {
+      events.push_back(value.launchCompletionEvent.event);
     }
   }
   for (CUevent each : events) event(each);
@@ -135,12 +125,25 @@ SOFTWARP_RUNTIME(cudaLaunchCooperativeKernel, const void* kernel, Dim3 grid, Dim
   launch(kernel, shape_of(grid, block, shared_size, true), handle, arguments);
 }
 
+SOFTWARP_RUNTIME(cudaLaunchCooperativeKernel_cuda12, const void* kernel, Dim3 grid, Dim3 block,
+                 void** arguments, size_t shared_size, CUstream handle) {
+  check_as_runtime_12(grid, block);
+  do_cudaLaunchCooperativeKernel(kernel, grid, block, arguments, shared_size, handle);
+}
+
 SOFTWARP_RUNTIME(cudaLaunchKernelExC, const cudaLaunchConfig_t* configuration, const void* kernel,
                  void** arguments) {
   const auto& [grid, block, shared_size, handle, attributes, count] = in(configuration);
   launch_with_attributes(
       kernel, shape_of({grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared_size), handle,
       attributes, count, arguments, nullptr);
+}
+
+SOFTWARP_RUNTIME(cudaLaunchKernelExC_cuda12, const cudaLaunchConfig_t* configuration,
+                 const void* kernel, void** arguments) {
+  const auto& [grid, block, shared_size, handle, attributes, count] = in(configuration);
+  check_as_runtime_12({grid.x, grid.y, grid.z}, {block.x, block.y, block.z});
+  do_cudaLaunchKernelExC(configuration, kernel, arguments);
 }
 
 SOFTWARP_DRIVER(cuLaunchKernel, CUfunction kernel, unsigned grid_x, unsigned grid_y,

@@ -23,13 +23,23 @@ std::shared_ptr<device::Kernel> find_kernel(const void* handle) {
 
 }  // namespace
 
+ContextView view_of(CUcontext handle) {
+  if (handle == nullptr) {
+    require(thread_state().current() != nullptr, CUDA_ERROR_INVALID_CONTEXT);
+    return thread_state().contexts.back();
+  }
+  if (device::Context* found = device::Context::find(handle)) return {found};
+  auto green = Handles<device::GreenContext>::get(handle, CUDA_ERROR_INVALID_CONTEXT);
+  return {&green->primary, green};
+}
+
 device::Context& context() {
   ThreadState& state = thread_state();
   device::Context* current = state.current();
   const bool needs_primary = current == nullptr || (current->is_primary() && !current->is_active());
   if (needs_primary && is_runtime_call()) {
     current = &current_device().primary_for_runtime();
-    state.set_current(current);
+    state.set_current({current});
   }
   require(current != nullptr, CUDA_ERROR_INVALID_CONTEXT);
   current->check();
@@ -38,8 +48,7 @@ device::Context& context() {
 
 device::Context& context(CUcontext handle) {
   if (handle == nullptr) return context();
-  device::Context* found = device::Context::find(handle);
-  require(found != nullptr, CUDA_ERROR_INVALID_CONTEXT);
+  device::Context* found = view_of(handle).context;
   found->check();
   return *found;
 }
@@ -59,7 +68,14 @@ std::shared_ptr<device::Stream> stream(CUstream handle) {
   if (handle == CU_STREAM_PER_THREAD) return context().per_thread_stream();
   auto found = Handles<device::Stream>::get(handle);
   found->context().check();
+  require(found->green_context == nullptr || !found->green_context->is_destroyed,
+          CUDA_ERROR_CONTEXT_IS_DESTROYED);
   return found;
+}
+
+std::shared_ptr<device::GreenContext> green_context_of(CUstream handle) {
+  const auto found = stream(handle);
+  return handle_of<CUstream>(found.get()) == handle ? found->green_context : view_of(nullptr).green;
 }
 
 std::shared_ptr<device::Event> event(CUevent handle) {
@@ -107,6 +123,33 @@ device::KernelLaunch make_launch(std::shared_ptr<device::Function> function,
   if (buffer == nullptr) return device::make_launch(std::move(function), shape, arguments);
   require(arguments == nullptr);
   return device::make_launch(std::move(function), shape, {buffer, in(size)});
+}
+
+bool apply_to_shape(device::LaunchShape& shape, CUlaunchAttributeID id,
+                    const CUlaunchAttributeValue& value) {
+  switch (id) {
+    case CU_LAUNCH_ATTRIBUTE_COOPERATIVE:
+      shape.is_cooperative = value.cooperative != 0;
+      return true;
+    case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
+      shape.cluster = {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
+      return true;
+    case CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE:
+      if (value.deviceUpdatableKernelNode.deviceUpdatable == 0) return false;
+      unsupported("a kernel node that kernels can update");
+    default:
+      return false;
+  }
+}
+
+uint64_t inside_symbol(const void* host_address, size_t offset, size_t size, cudaMemcpyKind kind,
+                       cudaMemcpyKind across) {
+  if (size == 0) return 0;
+  const device::Variable variable = symbol(host_address);
+  require(offset <= variable.size && size <= variable.size - offset);
+  require(kind == across || kind == cudaMemcpyDeviceToDevice || kind == cudaMemcpyDefault,
+          cudaErrorInvalidMemcpyDirection);
+  return variable.address + offset;
 }
 
 device::Direction direction_of(cudaMemcpyKind kind) {

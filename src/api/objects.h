@@ -29,6 +29,11 @@ device::Device& current_device();
 
 // Knows the null, legacy and per-thread handles, and checks the stream's context.
 std::shared_ptr<device::Stream> stream(CUstream handle);
+// Null unless the stream, or for a default one the current context, is of a green context.
+std::shared_ptr<device::GreenContext> green_context_of(CUstream handle);
+// As cuStreamCreateWithPriority.
+CUstream add_stream(device::Context& owner, std::shared_ptr<device::GreenContext> green,
+                    unsigned flags, int priority);
 std::shared_ptr<device::Event> event(CUevent handle);
 // Gives the event a handle, which ends with its context.
 CUevent add_event(std::shared_ptr<device::Event> event);
@@ -38,10 +43,17 @@ std::shared_ptr<device::Function> function(const void* handle, device::Context& 
 std::shared_ptr<device::Kernel> kernel(const void* handle);
 // The runtime's variable with this host address.
 device::Variable symbol(const void* host_address);
+// Where a copy starts in it. `across` is the kind of copy between the host and that end.
+uint64_t inside_symbol(const void* host_address, size_t offset, size_t size, cudaMemcpyKind kind,
+                       cudaMemcpyKind across);
 
 // Takes the arguments in either of the driver's ways: `arguments` or `extra`.
 device::KernelLaunch make_launch(std::shared_ptr<device::Function> function,
                                  const device::LaunchShape& shape, void** arguments, void** extra);
+
+// False for an attribute that does not change the shape.
+bool apply_to_shape(device::LaunchShape& shape, CUlaunchAttributeID id,
+                    const CUlaunchAttributeValue& value);
 
 device::Direction direction_of(cudaMemcpyKind kind);
 

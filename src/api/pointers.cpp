@@ -51,6 +51,7 @@ void write_attribute(void* to, CUpointer_attribute attribute, const Allocation& 
     case CU_POINTER_ATTRIBUTE_MAPPED:
       return flag(true);
     case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
+      return flag(allocation.is_synchronous);
     case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
     case CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE:
       return flag(false);
@@ -96,6 +97,12 @@ SOFTWARP_DRIVER(cuPointerGetAttributes, unsigned count, const CUpointer_attribut
   const Allocation allocation = memory::find(address).value_or(Allocation{});
   for (unsigned i = 0; i < count; ++i)
     write_attribute(values[i], attributes[i], allocation, address);
+}
+
+SOFTWARP_DRIVER(cuPointerSetAttribute, const unsigned* value, CUpointer_attribute attribute,
+                CUdeviceptr address) {
+  require(attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS);
+  memory::set_synchronous(address, in(value) != 0);
 }
 
 SOFTWARP_RUNTIME(cudaPointerGetAttributes, cudaPointerAttributes* result, void* pointer) {

@@ -20,6 +20,7 @@ struct RegisteredVariable {
 struct Unit {
   std::shared_ptr<device::Library> library;
   std::vector<const void*> host_addresses;
+  std::vector<const void*> kernels;
   std::vector<std::pair<void**, std::string>> managed;
 };
 
@@ -28,6 +29,7 @@ struct Registry {
   // Objects may share a host address, as they do for a template; the first is used.
   std::unordered_map<const void*, std::vector<std::shared_ptr<device::Kernel>>> kernels;
   std::unordered_map<const void*, std::vector<RegisteredVariable>> variables;
+  std::unordered_map<const void*, const void*> host_functions;  // by kernel
 };
 
 Registry& registry() {
@@ -76,10 +78,8 @@ std::shared_ptr<device::Kernel> registered_kernel(const void* host_function) {
 
 const void* host_function_of(const void* kernel) {
   const std::lock_guard lock(registry().mutex);
-  for (const auto& [host_function, kernels] : registry().kernels) {
-    if (kernels.front().get() == kernel) return host_function;
-  }
-  return nullptr;
+  const auto found = registry().host_functions.find(kernel);
+  return found != registry().host_functions.end() ? found->second : nullptr;
 }
 
 device::Variable symbol(const void* host_address) {
@@ -100,11 +100,11 @@ SOFTWARP_UNGUARDED(Unit*, __cudaRegisterFatBinary, const void* wrapper) {
 SOFTWARP_UNGUARDED(void, __cudaRegisterFatBinaryEnd, Unit* /*unit*/) {}
 
 SOFTWARP_UNGUARDED(void, __cudaUnregisterFatBinary, Unit* unit) {
-  // In the child of a fork, a thread that is gone may hold our locks.
-  if (unit == nullptr || device::is_forked_child()) return;
+  if (unit == nullptr || device::may_hold_locks()) return;
   const device::Library* library = unit->library.get();
   {
     const std::lock_guard lock(registry().mutex);
+    for (const void* kernel : unit->kernels) registry().host_functions.erase(kernel);
     for (const void* address : unit->host_addresses) {
       remove_entries(registry().kernels, address,
                      [&](const auto& kernel) { return &kernel->library() == library; });
@@ -121,6 +121,8 @@ SOFTWARP_UNGUARDED(void, __cudaRegisterFunction, Unit* unit, const void* host_fu
   if (device::is_forked_child()) return;
   auto kernel = unit->library->declare_kernel(name);
   const std::lock_guard lock(registry().mutex);
+  registry().host_functions[kernel.get()] = host_function;
+  unit->kernels.push_back(kernel.get());
   registry().kernels[host_function].push_back(std::move(kernel));
   unit->host_addresses.push_back(host_function);
 }

@@ -1,11 +1,9 @@
-// Streams, events, host functions and operations on memory words.
+// Streams, events and host functions.
 #include <algorithm>
-#include <atomic>
-#include <chrono>
 #include <cstring>
-#include <thread>
 
 #include "api/objects.h"
+#include "api/thread_state.h"
 #include "device/event.h"
 #include "device/ipc.h"
 #include "device/kernel_output.h"
@@ -37,50 +35,17 @@ size_t hint_size(int attribute) {
   }
 }
 
-template <class Word>
-std::atomic_ref<Word> word_at(CUdeviceptr address) {
-  require(address % sizeof(Word) == 0);
-  require(device::memory::classify(address, sizeof(Word)) != device::memory::Place::Pageable);
-  return std::atomic_ref(*reinterpret_cast<Word*>(device::memory::host_view(address)));
-}
-
-template <class Word>
-bool satisfies(Word seen, Word value, unsigned condition) {
-  switch (condition) {
-    case CU_STREAM_WAIT_VALUE_GEQ:
-      return static_cast<std::make_signed_t<Word>>(seen - value) >= 0;
-    case CU_STREAM_WAIT_VALUE_EQ:
-      return seen == value;
-    case CU_STREAM_WAIT_VALUE_AND:
-      return (seen & value) != 0;
-    default:
-      return static_cast<Word>(~(seen | value)) != 0;
-  }
-}
-
-template <class Word>
-void wait_for_value(CUstream handle, CUdeviceptr address, Word value, unsigned condition) {
-  require(condition <= CU_STREAM_WAIT_VALUE_NOR);
-  const auto poll = [=, word = word_at<Word>(address)](device::Context& owner, device::Position) {
-    while (!satisfies(word.load(), value, condition) && !owner.cancelled()) {
-      std::this_thread::sleep_for(std::chrono::microseconds(50));
-    }
-    if (device::observer != nullptr) device::observer->signalled(address, sizeof(Word), false);
-  };
-  stream(handle)->submit(device::Task{"wait for value", poll});
-}
-
-template <class Word>
-void write_value(CUstream handle, CUdeviceptr address, Word value, unsigned flags) {
-  require(flags <= CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER);
-  const auto write = [=, word = word_at<Word>(address)](device::Context&, device::Position) {
-    if (device::observer != nullptr) device::observer->signalled(address, sizeof(Word), true);
-    word.store(value);
-  };
-  stream(handle)->submit(device::Task{"write value", write});
-}
-
 }  // namespace
+
+CUstream add_stream(device::Context& owner, std::shared_ptr<device::GreenContext> green,
+                    unsigned flags, int priority) {
+  require(flags <= CU_STREAM_NON_BLOCKING);
+  const auto kind = flags != 0 ? Stream::Kind::NonBlocking : Stream::Kind::Blocking;
+  const auto made =
+      owner.create_stream(kind, std::clamp(priority, greatest_priority(owner.device()), 0));
+  made->green_context = std::move(green);
+  return handle_of<CUstream>(made.get());
+}
 
 SOFTWARP_DRIVER(cuCtxGetStreamPriorityRange, int* least, int* greatest) {
   optional_out(greatest, greatest_priority(context().device()));
@@ -90,10 +55,8 @@ SOFTWARP_RUNTIME_ALIAS(cudaDeviceGetStreamPriorityRange, cuCtxGetStreamPriorityR
 
 SOFTWARP_DRIVER(cuStreamCreateWithPriority, CUstream* result, unsigned flags, int priority) {
   device::Context& owner = context();
-  require(result != nullptr && flags <= CU_STREAM_NON_BLOCKING);
-  const auto kind = flags != 0 ? Stream::Kind::NonBlocking : Stream::Kind::Blocking;
-  priority = std::clamp(priority, greatest_priority(owner.device()), 0);
-  *result = handle_of<CUstream>(owner.create_stream(kind, priority).get());
+  require(result != nullptr);
+  *result = add_stream(owner, view_of(nullptr).green, flags, priority);
 }
 SOFTWARP_RUNTIME_ALIAS(cudaStreamCreateWithPriority, cuStreamCreateWithPriority);
 
@@ -132,17 +95,16 @@ SOFTWARP_DRIVER(cuStreamGetDevice, CUstream handle, CUdevice* ordinal) {
 SOFTWARP_RUNTIME_ALIAS(cudaStreamGetDevice, cuStreamGetDevice);
 
 SOFTWARP_DRIVER(cuStreamGetCtx, CUstream handle, CUcontext* result) {
-  out(result) = handle_of<CUcontext>(&stream(handle)->context());
+  out(result) = ContextView{&stream(handle)->context(), green_context_of(handle)}.handle();
 }
 
 SOFTWARP_DRIVER(cuStreamGetGreenCtx, CUstream handle, CUgreenCtx* green) {
-  stream(handle);
-  out(green) = nullptr;
+  out(green) = handle_of<CUgreenCtx>(green_context_of(handle).get());
 }
 
 SOFTWARP_DRIVER(cuStreamGetCtx_v2, CUstream handle, CUcontext* result, CUgreenCtx* green) {
   optional_out(result, handle_of<CUcontext>(&stream(handle)->context()));
-  optional_out(green, nullptr);
+  if (green != nullptr) do_cuStreamGetGreenCtx(handle, green);
 }
 
 SOFTWARP_DRIVER(cuStreamSetAttribute, CUstream handle, int attribute,
@@ -208,55 +170,6 @@ SOFTWARP_DRIVER(cuStreamAddCallback, CUstream handle, CUstreamCallback callback,
                                       }});
 }
 SOFTWARP_RUNTIME_ALIAS(cudaStreamAddCallback, cuStreamAddCallback);
-
-SOFTWARP_DRIVER(cuStreamWaitValue32, CUstream handle, CUdeviceptr address, uint32_t value,
-                unsigned flags) {
-  wait_for_value(handle, address, value, flags);
-}
-SOFTWARP_DRIVER(cuStreamWaitValue64, CUstream handle, CUdeviceptr address, uint64_t value,
-                unsigned flags) {
-  wait_for_value(handle, address, value, flags);
-}
-SOFTWARP_DRIVER(cuStreamWriteValue32, CUstream handle, CUdeviceptr address, uint32_t value,
-                unsigned flags) {
-  write_value(handle, address, value, flags);
-}
-SOFTWARP_DRIVER(cuStreamWriteValue64, CUstream handle, CUdeviceptr address, uint64_t value,
-                unsigned flags) {
-  write_value(handle, address, value, flags);
-}
-SOFTWARP_DRIVER_ALIAS(cuStreamWaitValue32_v2, cuStreamWaitValue32);
-SOFTWARP_DRIVER_ALIAS(cuStreamWaitValue64_v2, cuStreamWaitValue64);
-SOFTWARP_DRIVER_ALIAS(cuStreamWriteValue32_v2, cuStreamWriteValue32);
-SOFTWARP_DRIVER_ALIAS(cuStreamWriteValue64_v2, cuStreamWriteValue64);
-
-SOFTWARP_DRIVER(cuStreamBatchMemOp, CUstream handle, unsigned count,
-                const CUstreamBatchMemOpParams* operations, unsigned flags) {
-  require(operations != nullptr && count < 256 && flags == 0);
-  for (const CUstreamBatchMemOpParams& each : std::span(operations, count)) {
-    const auto& wait = each.waitValue;
-    const auto& write = each.writeValue;
-    switch (each.operation) {
-      case CU_STREAM_MEM_OP_WAIT_VALUE_32:
-        wait_for_value(handle, wait.address, wait.value, wait.flags);
-        break;
-      case CU_STREAM_MEM_OP_WAIT_VALUE_64:
-        wait_for_value(handle, wait.address, wait.value64, wait.flags);
-        break;
-      case CU_STREAM_MEM_OP_WRITE_VALUE_32:
-        write_value(handle, write.address, write.value, write.flags);
-        break;
-      case CU_STREAM_MEM_OP_WRITE_VALUE_64:
-        write_value(handle, write.address, write.value64, write.flags);
-        break;
-      case CU_STREAM_MEM_OP_BARRIER:
-        break;  // every operation here is a full barrier
-      default:
-        fail(CUDA_ERROR_INVALID_VALUE);
-    }
-  }
-}
-SOFTWARP_DRIVER_ALIAS(cuStreamBatchMemOp_v2, cuStreamBatchMemOp);
 
 SOFTWARP_DRIVER(cuEventRecordWithFlags, CUevent recorded, CUstream handle, unsigned flags) {
   require(flags <= CU_EVENT_RECORD_EXTERNAL);

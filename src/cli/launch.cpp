@@ -61,7 +61,7 @@ std::vector<Option> launch_options(const std::vector<Option>& more) {
       {"--threads", "N", "CPU threads that run kernels (one a core)", "SOFTWARP_THREADS"},
       {"--driver", "VERSION", "Act as this driver, such as 535 or 12.2", "SOFTWARP_DRIVER"},
       {"--timeout", "SECONDS", "Stop a kernel that runs for longer", "SOFTWARP_TIMEOUT"},
-      {"--schedule-seed", "N", "Shuffle the order of blocks and warps", "SOFTWARP_SCHEDULE_SEED"},
+      {"--schedule-seed", "N", "Shuffle streams, blocks and warps", "SOFTWARP_SCHEDULE_SEED"},
       {"--memory-limit", "SIZE", "Cap each GPU's memory, such as 2G", "SOFTWARP_MEMORY_LIMIT"},
       {"--cache-dir", "FOLDER", "Where compiled code is kept", "SOFTWARP_CACHE_DIR"},
       {"--compiler",

@@ -23,7 +23,8 @@ class Capture {
   // Called on the stream's capture or, if it has none, on the one that the event was recorded in.
   virtual void wait(Stream& stream, const std::shared_ptr<Event>& event, bool is_external) = 0;
   virtual void invalidate() = 0;
-  virtual bool began_in(const Stream& stream) const = 0;
+  // The stream is being destroyed. If the capture began in it, the capture ends.
+  virtual void leave(Stream& stream) = 0;
   // Whether this capture's mode, and the calling thread's, forbid calls such as cudaMalloc.
   virtual bool forbids_unsafe_calls() const = 0;
 };

@@ -10,6 +10,7 @@
 #include "device/error.h"
 #include "device/settings.h"
 #include "support/message.h"
+#include "support/text.h"
 
 namespace softwarp::device {
 namespace {
@@ -22,10 +23,9 @@ constexpr std::string_view kLinkedName = "softwarp linked input";
 arch::Capability capability() { return settings().gpu.capability(); }
 
 std::string list_targets(const Images& images) {
-  std::string list;
-  for (const binary::Image& image : images)
-    list += (list.empty() ? "" : ", ") + image.target_name();
-  return list.empty() ? "nothing" : list;
+  std::vector<std::string> names;
+  for (const binary::Image& image : images) names.push_back(image.target_name());
+  return names.empty() ? "nothing" : join(names, ", ");
 }
 
 LoadError too_new(arch::Version version) {
@@ -129,7 +129,7 @@ Selection select_among(const Images& images, const std::vector<Images>& inputs =
 
 // Softwarp supplies the device runtime's functions itself.
 bool is_device_runtime(const ptx::Source& source) {
-  return source.text.find("cuda_device_runtime_cu") != std::string::npos;
+  return contains(source.text, "cuda_device_runtime_cu");
 }
 
 void append(Selection& all, Selection part) {
@@ -197,6 +197,19 @@ bool starts_with(const void* image, uint32_t magic) {
                       sizeof magic) == 0;
 }
 
+// The first of each name.
+template <class Named>
+auto index_by_name(const std::vector<Named>& items) {
+  std::unordered_map<std::string_view, size_t> index;
+  for (size_t i = 0; i < items.size(); ++i) index.emplace(items[i].name, i);
+  return index;
+}
+
+std::optional<size_t> look_up(const auto& index, std::string_view name) {
+  const auto found = index.find(name);
+  return found != index.end() ? std::optional(found->second) : std::nullopt;
+}
+
 }  // namespace
 
 Selection select_code(const void* image) {
@@ -245,13 +258,23 @@ std::string pack_sources(const std::vector<ptx::Source>& sources) {
 
 Code::Code(Selection selection, bool is_linker)
     : selection_(std::move(selection)),
-      program_(with_load_errors([&] { return ptx::Program(selection_.sources); }, is_linker)) {}
+      program_(with_load_errors([&] { return ptx::Program(selection_.sources); }, is_linker)),
+      kernels_(index_by_name(program_.kernels())),
+      variables_(index_by_name(program_.variables())) {
+  if (cubin()) resources_ = index_by_name(cubin()->kernels);
+}
 
 std::optional<size_t> Code::kernel_index(std::string_view name) const {
-  const auto& kernels = program_.kernels();
-  const auto found = std::ranges::find(kernels, name, &ptx::KernelInfo::name);
-  if (found == kernels.end()) return std::nullopt;
-  return found - kernels.begin();
+  return look_up(kernels_, name);
+}
+
+std::optional<size_t> Code::variable_index(std::string_view name) const {
+  return look_up(variables_, name);
+}
+
+const binary::KernelResources* Code::resources_of(std::string_view kernel) const {
+  const std::optional<size_t> index = look_up(resources_, kernel);
+  return index ? &cubin()->kernels[*index] : nullptr;
 }
 
 void check_link_input(const std::vector<ptx::Source>& earlier, std::vector<ptx::Source> input) {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "binary/cubin.h"
@@ -37,15 +38,23 @@ class Code {
  public:
   // Parses and links. Throws LoadError; `is_linker` chooses the errors that cuLink* gives.
   explicit Code(Selection selection, bool is_linker = false);
+  Code(const Code&) = delete;
+  Code& operator=(const Code&) = delete;
 
   const ptx::Program& program() const { return program_; }
   const std::optional<binary::Cubin>& cubin() const { return selection_.cubin; }
   const ptx::Source& source(size_t index) const { return selection_.sources.at(index); }
   std::optional<size_t> kernel_index(std::string_view name) const;
+  std::optional<size_t> variable_index(std::string_view name) const;
+  // Null unless the cubin has the kernel.
+  const binary::KernelResources* resources_of(std::string_view kernel) const;
 
  private:
+  using Index = std::unordered_map<std::string_view, size_t>;
+
   Selection selection_;
   ptx::Program program_;
+  Index kernels_, variables_, resources_;
 };
 
 // Checks what can be checked before the last input of a link is known. Throws LoadError.

@@ -10,15 +10,17 @@
 #include "device/kernel_output.h"
 #include "device/memory.h"
 #include "device/module.h"
-#include "device/per_thread.h"
+#include "device/polling.h"
+#include "device/stream_threads.h"
 #include "support/message.h"
+#include "support/per_thread.h"
 
 namespace softwarp::device {
 namespace {
 
 struct Registry {
   std::mutex mutex;
-  std::vector<Context*> contexts;
+  std::vector<Context*> active;
   std::atomic<uint64_t> last_id{0};
 };
 
@@ -51,19 +53,17 @@ Context::Context(Device& device, bool is_primary)
       output_(std::make_shared<KernelOutput>()) {}
 
 Context& Context::create(Device& device, bool is_primary) {
-  Context* context =
-      Handles<Context>::add(std::shared_ptr<Context>(new Context(device, is_primary)));
-  const std::lock_guard lock(registry().mutex);
-  registry().contexts.push_back(context);
-  return *context;
+  return *Handles<Context>::add(std::shared_ptr<Context>(new Context(device, is_primary)));
 }
 
 Context* Context::find(const void* handle) { return Handles<Context>::find(handle).get(); }
 
-std::vector<Context*> Context::all() {
+std::vector<Context*> Context::all_active() {
   const std::lock_guard lock(registry().mutex);
-  return registry().contexts;
+  return registry().active;
 }
+
+uint64_t Context::new_id() { return ++registry().last_id; }
 
 void Context::activate() {
   if (device_.is_lost) {
@@ -74,10 +74,12 @@ void Context::activate() {
   }
   memory::charge(device_.ordinal(), context_overhead(device_));
   reset_limits();
-  id_ = ++registry().last_id;
+  id_ = new_id();
   cancelled_ = false;
   status_ = CUDA_SUCCESS;
   is_active_ = true;
+  const std::lock_guard lock(registry().mutex);
+  registry().active.push_back(this);
 }
 
 void Context::destroy() {
@@ -88,39 +90,44 @@ void Context::destroy() {
   const int fault = status_.exchange(CUDA_ERROR_CONTEXT_IS_DESTROYED);
   if (fault >= CUDA_ERROR_ILLEGAL_ADDRESS && fault <= CUDA_ERROR_LAUNCH_FAILED)
     device_.is_lost = true;
-  for (const auto& stream : streams()) {
-    if (stream != legacy_stream_) destroy_stream(*stream);
-  }
+  for (const auto& stream : created_streams()) destroy_stream(*stream);
 
   std::unique_lock lock(mutex_);
   const auto cleanups = std::exchange(cleanups_, {});
-  const auto peers = std::exchange(peers_, {});
   auto heap = std::exchange(heap_, nullptr);
   lock.unlock();
   for (const auto& [key, action] : cleanups) action();
-  for (const Context* peer : peers) {
-    memory::set_peer_access(device_.ordinal(), peer->device().ordinal(), false);
-  }
-  for (Context* other : all()) {
-    const std::lock_guard other_lock(other->mutex_);
-    if (other->peers_.erase(this) != 0) {
-      memory::set_peer_access(other->device().ordinal(), device_.ordinal(), false);
-    }
-  }
   heap = nullptr;
-
-  std::unique_lock modules_lock(modules_mutex_);
-  const auto modules = std::exchange(modules_, {});
-  modules_lock.unlock();
-  for (const auto& [library, module] : modules) {
-    module->drop_handles();
-    if (module->is_program_owned) module->library().unload();
-  }
-
+  drop_peers();
+  drop_modules();
   memory::release_all(*this);
   memory::refund(device_.ordinal(), context_overhead(device_));
   flags = 0;
   cache_preference = 0;
+  shared_bank_preference = 0;
+  const std::lock_guard registry_lock(registry().mutex);
+  std::erase(registry().active, this);
+}
+
+void Context::drop_peers() {
+  for (Context* other : all_active()) {
+    const std::lock_guard lock(other->mutex_);
+    std::erase_if(other->peers_, [&](const Context* peer) {
+      if (other != this && peer != this) return false;
+      memory::set_peer_access(other->device().ordinal(), peer->device().ordinal(), false);
+      return true;
+    });
+  }
+}
+
+void Context::drop_modules() {
+  std::unique_lock lock(modules_mutex_);
+  const auto modules = std::exchange(modules_, {});
+  lock.unlock();
+  for (const auto& [library, module] : modules) {
+    module->drop_handles();
+    if (module->is_program_owned) module->library().unload();
+  }
 }
 
 void Context::set_fault(int code, std::string_view message) {
@@ -137,7 +144,7 @@ std::shared_ptr<Stream> Context::create_stream(Stream::Kind kind, int priority) 
   auto stream = std::make_shared<Stream>(*this, kind, priority);
   Handles<Stream>::add(stream);
   const std::lock_guard lock(mutex_);
-  streams_.push_back(stream);
+  streams_.emplace(stream->id(), stream);
   if (kind == Stream::Kind::Blocking) has_blocking_streams_ = true;
   for (const Milestone& hold : holds_) stream->wait(hold, Ordering::Event);
   return stream;
@@ -149,23 +156,17 @@ void Context::hold_back(const Milestone& milestone) {
     std::erase_if(holds_, std::mem_fn(&Milestone::is_reached));
     holds_.push_back(milestone);
   }
-  for (const auto& stream : streams()) stream->wait(milestone, Ordering::Event);
+  legacy_stream_->wait(milestone, Ordering::Event);
+  for (const auto& stream : created_streams()) stream->wait(milestone, Ordering::Event);
 }
 
 void Context::destroy_stream(Stream& stream) {
-  auto owner = Handles<Stream>::remove(&stream);
+  const auto owner = Handles<Stream>::remove(&stream);
   if (owner == nullptr) return;
-  if (const auto capture = stream.capture()) {
-    // A stream that only joined the capture may go: its nodes stay in the graph.
-    if (capture->began_in(stream)) capture->invalidate();
-    stream.set_capture(nullptr);
-  }
-  stream.retire();
+  if (const auto capture = stream.capture()) capture->leave(stream);
+  stream.is_destroyed = true;
   const std::lock_guard lock(mutex_);
-  std::erase(streams_, owner);
-  retired_streams_.push_back(std::move(owner));
-  // An observer has to hear that the host waited for them, however soon they were done.
-  if (observer == nullptr) std::erase_if(retired_streams_, std::mem_fn(&Stream::is_idle));
+  streams_.erase(stream.id());
 }
 
 std::shared_ptr<Stream> Context::per_thread_stream() {
@@ -174,34 +175,36 @@ std::shared_ptr<Stream> Context::per_thread_stream() {
   return stream;
 }
 
-std::vector<std::shared_ptr<Stream>> Context::streams() {
+std::vector<std::shared_ptr<Stream>> Context::created_streams() {
   const std::lock_guard lock(mutex_);
-  auto all = streams_;
-  all.insert(all.end(), retired_streams_.begin(), retired_streams_.end());
-  all.push_back(legacy_stream_);
+  std::vector<std::shared_ptr<Stream>> all;
+  for (const auto& [id, stream] : streams_) all.push_back(stream);
   return all;
 }
 
-std::vector<std::shared_ptr<Stream>> Context::blocking_streams() {
+std::vector<Milestone> Context::tails_of_blocking_streams() {
   if (!has_blocking_streams_.load(std::memory_order_acquire)) return {};
-  auto all = streams();
-  std::erase_if(all, [](const auto& stream) { return stream->kind() != Stream::Kind::Blocking; });
-  return all;
+  std::vector<Milestone> tails = busy_streams_.tails();
+  std::erase_if(tails,
+                [](const auto& tail) { return tail.stream->kind() != Stream::Kind::Blocking; });
+  return tails;
+}
+
+void Context::refuse_if_capturing() const {
+  for (const auto& stream : capturing_streams(*this)) stream->refuse_if_capturing();
 }
 
 void Context::drain() {
-  std::vector<Milestone> tails;
-  for (const auto& stream : streams()) tails.push_back(stream->tail());
+  const std::vector<Milestone> tails = busy_streams_.tails();
   for (const Milestone& tail : tails) {
     tail.wait();
     tail.report_seen();
   }
-  const std::lock_guard lock(mutex_);
-  std::erase_if(retired_streams_, std::mem_fn(&Stream::is_idle));
+  busy_streams_.forget_destroyed(tails);
 }
 
 void Context::synchronize() {
-  for (const auto& stream : streams()) stream->refuse_if_capturing();
+  refuse_if_capturing();
   drain();
   after_waiting();
 }
@@ -226,7 +229,16 @@ void Context::unload(const Library& library) {
   std::unique_lock lock(modules_mutex_);
   const auto node = modules_.extract(&library);
   lock.unlock();
-  if (!node.empty()) node.mapped()->drop_handles();
+  if (node.empty()) return;
+  // Unloading waits for the device, as on a GPU: a library that is being closed may hold queued
+  // host functions. That can also be a part of exit, which an endless kernel must not hold up.
+  constexpr std::chrono::seconds kLongestWaitAtClose{3};
+  if (current_call().name != nullptr) {
+    drain();
+  } else if (!has_shut_down() && !is_stream_thread()) {
+    drain_until(*this, std::chrono::steady_clock::now() + kLongestWaitAtClose);
+  }
+  node.mapped()->drop_handles();
 }
 
 Heap& Context::heap() {

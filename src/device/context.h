@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "device/busy_streams.h"
 #include "device/error.h"
 #include "device/stream.h"
 
@@ -27,7 +28,8 @@ class Context {
  public:
   static Context& create(Device& device, bool is_primary);
   static Context* find(const void* handle);
-  static std::vector<Context*> all();
+  static std::vector<Context*> all_active();
+  static uint64_t new_id();
 
   Device& device() const { return device_; }
   bool is_primary() const { return is_primary_; }
@@ -54,8 +56,10 @@ class Context {
   void hold_back(const Milestone& milestone);
   const std::shared_ptr<Stream>& legacy_stream() const { return legacy_stream_; }
   std::shared_ptr<Stream> per_thread_stream();
-  std::vector<std::shared_ptr<Stream>> streams();           // with the legacy one
-  std::vector<std::shared_ptr<Stream>> blocking_streams();  // destroyed ones with work left too
+  BusyStreams& busy_streams() { return busy_streams_; }
+  std::vector<Milestone> tails_of_blocking_streams();  // of those that are busy
+  // Fails, and invalidates the capture, if one of its streams is in one.
+  void refuse_if_capturing() const;
 
   // As cudaDeviceSynchronize.
   void synchronize();
@@ -90,6 +94,9 @@ class Context {
  private:
   Context(Device& device, bool is_primary);
   void reset_limits();
+  std::vector<std::shared_ptr<Stream>> created_streams();
+  void drop_peers();
+  void drop_modules();
 
   static constexpr int kLimitCount = CU_LIMIT_PERSISTING_L2_CACHE_SIZE + 1;
 
@@ -102,10 +109,10 @@ class Context {
   std::atomic<uint64_t> limits_[kLimitCount];
   std::shared_ptr<Stream> legacy_stream_;
   std::shared_ptr<KernelOutput> output_;
+  BusyStreams busy_streams_;
 
   std::mutex mutex_;  // guards the members down to the next blank line
-  std::vector<std::shared_ptr<Stream>> streams_;
-  std::vector<std::shared_ptr<Stream>> retired_streams_;  // destroyed, with work left
+  std::map<uint64_t, std::shared_ptr<Stream>> streams_;  // by id, until they are destroyed
   std::atomic<bool> has_blocking_streams_{false};
   std::shared_ptr<Heap> heap_;
   std::set<Context*> peers_;

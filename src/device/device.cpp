@@ -1,29 +1,51 @@
 #include "device/device.h"
 
-#include <fmt/core.h>
 #include <pthread.h>
 
-#include <algorithm>
 #include <chrono>
 #include <cstdlib>
-#include <stdexcept>
-#include <thread>
 #include <utility>
 #include <vector>
 
 #include "arch/gpu.h"
 #include "device/context.h"
+#include "device/polling.h"
 #include "device/settings.h"
+#include "device/stream_threads.h"
 #include "support/message.h"
+#include "support/paths.h"
 
 namespace softwarp::device {
 namespace {
 
-enum class State : uint8_t { Fresh, Ready, Forked };
+enum class State : uint8_t { Fresh, Ready, Forked, ShutDown };
 
 std::atomic<State> state{State::Fresh};
 std::array<Device*, kMaxDevices> devices;
 int visible_count = 0;
+
+// Not for ever: a kernel may be waiting for a host that has left.
+void wait_for_streams(std::chrono::milliseconds patience) {
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  for (Context* context : Context::all_active()) drain_until(*context, deadline);
+}
+
+// A real driver, too, ends in an exit handler that its first call has registered. Unfinished work
+// is dropped, unless an observer is waiting to see it.
+void shut_down() {
+  State expected = State::Ready;
+  if (!state.compare_exchange_strong(expected, State::ShutDown) || may_hold_locks()) return;
+  if (!is_stream_thread() && observer != nullptr) wait_for_streams(std::chrono::minutes(1));
+  for (Context* context : Context::all_active()) context->cancel();
+  if (!is_stream_thread())
+    wait_for_streams(std::chrono::milliseconds(observer != nullptr ? 2000 : 100));
+}
+
+// Runs after the program's own exit handlers.
+[[gnu::destructor]] void finish_process() {
+  shut_down();
+  if (observer != nullptr && state != State::Forked) observer->process_exiting();
+}
 
 int start() {
   const std::vector<int> visible = visible_devices();
@@ -34,32 +56,11 @@ int start() {
   if (visible.empty()) return CUDA_ERROR_NO_DEVICE;
   // The child of a fork has none of our threads, so it cannot use CUDA, as with a real driver.
   pthread_atfork(nullptr, nullptr, [] { state = State::Forked; });
+  std::atexit(shut_down);
+  // Finding it takes the loader's lock, which a constructor that waits for a kernel holds.
+  install_root();
   state = State::Ready;
   return CUDA_SUCCESS;
-}
-
-// Not for ever: a kernel may be waiting for a host that has left.
-void wait_for_streams(std::chrono::milliseconds patience) {
-  const auto deadline = std::chrono::steady_clock::now() + patience;
-  for (Context* context : Context::all()) {
-    for (const auto& stream : context->streams()) {
-      while (!stream->is_idle() && std::chrono::steady_clock::now() < deadline) {
-        std::this_thread::sleep_for(std::chrono::microseconds(200));
-      }
-    }
-  }
-}
-
-// Runs after the program's own exit handlers. Unfinished work is dropped, as on a GPU, unless an
-// observer is waiting to see it.
-[[gnu::destructor]] void finish_process() {
-  if (state == State::Forked) return;
-  if (state == State::Ready && !is_executor_thread()) {
-    if (observer != nullptr) wait_for_streams(std::chrono::minutes(1));
-    for (Context* context : Context::all()) context->cancel();
-    wait_for_streams(std::chrono::milliseconds(observer != nullptr ? 2000 : 100));
-  }
-  if (observer != nullptr) observer->process_exiting();
 }
 
 }  // namespace
@@ -73,6 +74,7 @@ void initialize() {
         "Start the child with exec or spawn, or fork before the first CUDA call.");
     fail(CUDA_ERROR_NOT_INITIALIZED);
   }
+  require(now != State::ShutDown, CUDA_ERROR_DEINITIALIZED);
   static const int result = start();
   require(result == CUDA_SUCCESS, result);
 }
@@ -80,6 +82,10 @@ void initialize() {
 bool is_initialized() { return state.load(std::memory_order_acquire) == State::Ready; }
 
 bool is_forked_child() { return state == State::Forked; }
+
+bool has_shut_down() { return state == State::ShutDown; }
+
+bool may_hold_locks() { return is_forked_child() || current_call().name != nullptr; }
 
 int device_count() { return visible_count; }
 

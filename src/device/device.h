@@ -51,10 +51,16 @@ class Device {
   bool is_retained_by_runtime_ = false;
 };
 
-// As cuInit. It fails again in the same way if it has failed once, and in the child of a fork.
+// As cuInit. It fails again in the same way if it has failed once, in the child of a fork, and
+// after the shutdown.
 void initialize();
 bool is_initialized();
 bool is_forked_child();
+// True in exit handlers and static destructors that were registered before initialize().
+bool has_shut_down();
+// For the end of the process: locks may be held by a thread that the child of a fork lacks, or by
+// this one, if a signal handler calls exit in the middle of a CUDA call.
+bool may_hold_locks();
 
 int device_count();
 // Fails with "invalid device".

@@ -46,7 +46,7 @@ void Event::refuse_if_captured() const {
 bool Event::query() {
   refuse_if_captured();
   const Milestone milestone = recording().milestone;
-  if (!milestone.is_reached()) return false;
+  if (!milestone.poll()) return false;
   milestone.report_seen();
   context_.after_waiting();
   return true;
@@ -86,7 +86,7 @@ std::optional<float> elapsed_milliseconds(Event& start, Event& end) {
   const Recording second = end.recording();
   require(first.time && second.time && &start.context() == &end.context(),
           CUDA_ERROR_INVALID_HANDLE);
-  if (!first.milestone.is_reached() || !second.milestone.is_reached()) return std::nullopt;
+  if (!first.milestone.poll() || !second.milestone.poll()) return std::nullopt;
   first.milestone.report_seen();
   second.milestone.report_seen();
   return static_cast<float>(static_cast<double>(*second.time - *first.time) / 1e6);

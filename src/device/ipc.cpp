@@ -3,13 +3,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstring>
 #include <map>
 
 #include "device/context.h"
 #include "device/device.h"
 #include "device/memory.h"
+#include "device/polling.h"
 #include "device/shared_file.h"
 
 namespace softwarp::device::ipc {
@@ -83,12 +83,8 @@ class Counters {
     while (seen < number && !page_->reached.compare_exchange_weak(seen, number)) {
     }
   }
-  void wait(uint64_t number, const Context& context) const {
-    constexpr useconds_t kLongestPause = 1000;
-    for (useconds_t pause = 10; !has_reached(number) && !context.cancelled(); pause *= 2) {
-      pause = std::min(pause, kLongestPause);
-      usleep(pause);
-    }
+  void wait(uint64_t number, const Context& context, Position position = {}) const {
+    poll_until(context, position, [&] { return has_reached(number); });
   }
 
   static constexpr const char* kLabel = "event";
@@ -120,10 +116,10 @@ class SharedEvent final : public Event {
     Event::hold_back(stream);
     const uint64_t number = counters_->latest();
     if (counters_->has_reached(number)) return;
-    stream.submit(
-        Task{"wait for a shared event", [counters = counters_, number](Context& context, Position) {
-               counters->wait(number, context);
-             }});
+    stream.submit(Task{"wait for a shared event",
+                       [counters = counters_, number](Context& context, Position position) {
+                         counters->wait(number, context, position);
+                       }});
   }
   bool query() override { return Event::query() && counters_->has_reached(counters_->latest()); }
   void synchronize() override {
@@ -142,9 +138,7 @@ CUipcMemHandle export_memory(uint64_t address) {
   const std::optional<Allocation> allocation = memory::find(address);
   require(allocation && allocation->kind == MemoryKind::Device);
   // Sharing moves the pages, which a neighbouring allocation of any context may be on.
-  for (Context* context : Context::all()) {
-    if (context->is_active()) context->drain();
-  }
+  for (Context* context : Context::all_active()) context->drain();
   const memory::SharedPages pages = memory::share(allocation->address);
   if (observer != nullptr) observer->exported(*allocation);
   return to_handle<CUipcMemHandle>({name_of_file(pages.file), pages.offset, allocation->size});

@@ -74,17 +74,6 @@ void settle_cluster(Kernel& kernel, const Device& device, LaunchShape& shape) {
         shape.grid.z % cluster.z == 0);
 }
 
-void check_cooperative(Kernel& kernel, const Device& device, const LaunchShape& shape) {
-  require(device.attribute(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH) != 0, CUDA_ERROR_NOT_SUPPORTED);
-  const auto fits = [&](uint32_t registers) {
-    const uint64_t blocks =
-        blocks_per_sm(kernel, device, shape.block.count(), shape.dynamic_shared_size, registers);
-    return shape.grid.count() <= blocks * device.gpu().sms;
-  };
-  require(fits(kernel.at_most_registers()) || fits(kernel.registers().count),
-          CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
-}
-
 KernelLaunch check_launch(std::shared_ptr<Function> function, LaunchShape shape) {
   Kernel& kernel = function->kernel();
   const Device& device = function->module().context().device();
@@ -99,7 +88,7 @@ KernelLaunch check_launch(std::shared_ptr<Function> function, LaunchShape shape)
   require(shape.dynamic_shared_size <= max_dynamic_shared_size(kernel, device));
   check_registers(kernel, threads);
   settle_cluster(kernel, device, shape);
-  if (shape.is_cooperative) check_cooperative(kernel, device, shape);
+  if (shape.is_cooperative) check_cooperative(kernel, device, shape, device.gpu().sms);
 
   const std::string& missing = engine::kernel_of(*info.program).unsupported;
   if (!missing.empty()) {
@@ -208,6 +197,18 @@ bool fits_device(engine::Dim3 grid, engine::Dim3 block) {
          block.count() <= arch::kMaxThreadsPerBlock &&
          grid.x <= static_cast<uint32_t>(architecture().max_grid_dim_x) &&
          grid.y <= arch::kMaxGridDimYZ && grid.z <= arch::kMaxGridDimYZ && grid.count() != 0;
+}
+
+void check_cooperative(Kernel& kernel, const Device& device, const LaunchShape& shape,
+                       uint32_t sms) {
+  require(device.attribute(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH) != 0, CUDA_ERROR_NOT_SUPPORTED);
+  const auto fits = [&](uint32_t registers) {
+    const uint64_t blocks =
+        blocks_per_sm(kernel, device, shape.block.count(), shape.dynamic_shared_size, registers);
+    return shape.grid.count() <= blocks * sms;
+  };
+  require(fits(kernel.at_most_registers()) || fits(kernel.registers().count),
+          CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
 }
 
 KernelLaunch make_launch(std::shared_ptr<Function> function, LaunchShape shape, void** arguments) {

@@ -11,6 +11,10 @@ namespace softwarp::device {
 // Whether the dimensions are within the GPU's limits, whatever the kernel.
 bool fits_device(engine::Dim3 grid, engine::Dim3 block);
 
+// Fails unless so many multiprocessors hold all blocks at once.
+void check_cooperative(Kernel& kernel, const Device& device, const LaunchShape& shape,
+                       uint32_t sms);
+
 // Checks the shape against the GPU and the kernel, and copies the arguments: one pointer for each
 // parameter, or else a buffer that is laid out already.
 KernelLaunch make_launch(std::shared_ptr<Function> function, LaunchShape shape, void** arguments);

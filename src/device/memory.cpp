@@ -8,10 +8,13 @@
 #include <deque>
 #include <map>
 #include <mutex>
+#include <vector>
 
 #include "device/advice.h"
 #include "device/error.h"
+#include "device/host_memory.h"
 #include "device/observer.h"
+#include "device/shared_file.h"
 #include "device/window.h"
 
 namespace softwarp::device::memory {
@@ -72,10 +75,11 @@ struct Space {
   std::mutex mutex;
   Card cards[kMaxDevices];
   std::map<uint64_t, Record> records;
-  std::map<uint64_t, int> shared_files;  // by the address of their first page
+  std::map<uint64_t, SharedFile> shared_files;  // by the address of their first page
   std::deque<Piece> quarantine;
   uint64_t quarantined_bytes = 0;
   uint64_t pinned_bytes = 0;
+  uint64_t promised_bytes = 0;  // in pages of all arenas
   uint64_t last_id = 0;
 };
 
@@ -86,25 +90,25 @@ Space& space() {
 
 // The functions from here to View::find need the lock.
 
-const Record* record_at(uint64_t address) {
-  const auto& records = space().records;
+Record* record_at(uint64_t address) {
+  auto& records = space().records;
   auto found = records.upper_bound(address);
   if (found == records.begin()) return nullptr;
   const Allocation& allocation = (--found)->second.allocation;
   return address - allocation.address < allocation.size ? &found->second : nullptr;
 }
 
-void charge_card(int device, uint64_t size) {
-  uint64_t& used = space().cards[device].bytes_in_use;
-  require(size <= device_at(device).total_memory() - used, CUDA_ERROR_OUT_OF_MEMORY);
-  used += size;
+bool is_host_short() { return space().promised_bytes > host_memory_size() / 2; }
+
+void require_room(int device, uint64_t size) {
+  require(size <= device_at(device).total_memory() - space().cards[device].bytes_in_use,
+          CUDA_ERROR_OUT_OF_MEMORY);
 }
 
 uint64_t take_pages(Arena arena, int owner, uint64_t size) {
   Space& s = space();
   if (is_on_card(arena)) {
-    require(size <= device_at(owner).total_memory() - s.cards[owner].bytes_in_use,
-            CUDA_ERROR_OUT_OF_MEMORY);
+    require_room(owner, size);
   } else if (arena == Arena::Pinned) {
     require(size <= host_memory_size() - s.pinned_bytes, CUDA_ERROR_OUT_OF_MEMORY);
   }
@@ -112,6 +116,8 @@ uint64_t take_pages(Arena arena, int owner, uint64_t size) {
   const Range pages{s.window.reserve(part, size, kPageSize), size};
   if (is_on_card(arena)) s.cards[owner].bytes_in_use += size;
   if (arena == Arena::Pinned) s.pinned_bytes += size;
+  s.promised_bytes += size;
+  if (is_host_short()) guard_host_memory();
   for (int device = 0; device < device_count(); ++device) {
     const bool is_peer = arena == Arena::Device && (s.cards[owner].peers >> device & 1) != 0;
     if (device == owner || is_peer || !is_on_card(arena)) {
@@ -123,13 +129,11 @@ uint64_t take_pages(Arena arena, int owner, uint64_t size) {
 
 void return_pages(Arena arena, int owner, Range pages) {
   Space& s = space();
-  if (auto shared = s.shared_files.extract(pages.address)) {
-    close(shared.mapped());
-    s.window.map_anonymous(pages);
-  }
+  if (s.shared_files.erase(pages.address) != 0) s.window.map_anonymous(pages);
   s.window.unreserve(pages);
   if (is_on_card(arena)) s.cards[owner].bytes_in_use -= pages.size;
   if (arena == Arena::Pinned) s.pinned_bytes -= pages.size;
+  s.promised_bytes -= pages.size;
 }
 
 Piece take_piece(Arena arena, int device, uint64_t size) {
@@ -263,12 +267,16 @@ uint64_t allocate(Allocation request) {
 void release(uint64_t address) { end_allocation(address, true); }
 
 void release_all(const Context& context) {
-  for (const Allocation& allocation : allocations()) {
+  std::vector<uint64_t> addresses;
+  std::unique_lock lock(space().mutex);
+  for (const auto& [address, record] : space().records) {
     // Modules and heaps free their own memory, when the last launch that needs it has gone.
-    const bool frees_itself =
-        allocation.kind == MemoryKind::Variable || allocation.kind == MemoryKind::Heap;
-    if (allocation.context == &context && !frees_itself) end_allocation(allocation.address, false);
+    const MemoryKind kind = record.allocation.kind;
+    const bool frees_itself = kind == MemoryKind::Variable || kind == MemoryKind::Heap;
+    if (record.allocation.context == &context && !frees_itself) addresses.push_back(address);
   }
+  lock.unlock();
+  for (const uint64_t address : addresses) end_allocation(address, false);
 }
 
 void register_host(Allocation range) {
@@ -303,12 +311,11 @@ std::optional<Allocation> find(uint64_t address) {
   return record->allocation;
 }
 
-std::vector<Allocation> allocations() {
+void set_synchronous(uint64_t address, bool is_synchronous) {
   const std::lock_guard lock(space().mutex);
-  std::vector<Allocation> all;
-  all.reserve(space().records.size());
-  for (const auto& [address, record] : space().records) all.push_back(record.allocation);
-  return all;
+  Record* record = record_at(address);
+  require(record != nullptr);
+  record->allocation.is_synchronous = is_synchronous;
 }
 
 std::byte* host_view(uint64_t address) { return space().window.host_view(address); }
@@ -352,7 +359,7 @@ Place classify(uint64_t address, uint64_t size) {
     end += next->allocation.size;
   }
   require(first.kind != MemoryKind::Heap);
-  require(first.kind != MemoryKind::Mapped || is_open_to_any_device(address));
+  require(first.kind != MemoryKind::Mapped || first.is_host() || is_open_to_any_device(address));
   if (first.is_host()) return Place::Pinned;
   return first.kind == MemoryKind::Managed ? Place::Managed : Place::Device;
 }
@@ -384,7 +391,9 @@ void set_peer_access(int device, int owner, bool enabled) {
 
 void charge(int device, uint64_t size) {
   const std::lock_guard lock(space().mutex);
-  charge_card(device, size);
+  require_room(device, size);
+  space().cards[device].bytes_in_use += size;
+  if (space().cards[device].bytes_in_use > host_memory_size()) guard_host_memory();
 }
 
 void refund(int device, uint64_t size) {
@@ -399,6 +408,11 @@ uint64_t bytes_in_use(int device) {
     if (piece.device == device && is_on_card(piece.arena)) bytes -= piece.range.size;
   }
   return bytes;
+}
+
+bool is_overcommitted() {
+  const std::lock_guard lock(space().mutex);
+  return is_host_short();
 }
 
 uint64_t reserve(uint64_t size, uint64_t alignment, uint64_t wanted) {
@@ -435,21 +449,19 @@ SharedPages share(uint64_t address) {
   require(record != nullptr && record->piece.range.size != 0 && is_on_card(record->piece.arena));
   const Range pages = pages_around(record->piece.range);
   if (!s.shared_files.contains(pages.address)) {
-    const int file = memfd_create("softwarp", MFD_CLOEXEC);
-    require(file >= 0, CUDA_ERROR_OPERATING_SYSTEM);
-    bool is_written = ftruncate(file, static_cast<off_t>(pages.size)) == 0;
-    for (uint64_t offset = 0; is_written && offset < pages.size; offset += kPageSize) {
+    SharedFile file = SharedFile::create("pages", pages.size);
+    for (uint64_t offset = 0; offset < pages.size; offset += kPageSize) {
       const std::byte* page = host_view(pages.address + offset);
       const bool is_zero = *page == std::byte{} && std::memcmp(page, page + 1, kPageSize - 1) == 0;
-      is_written =
-          is_zero || pwrite(file, page, kPageSize, static_cast<off_t>(offset)) == kPageSize;
+      require(is_zero || pwrite(file.descriptor(), page, kPageSize, static_cast<off_t>(offset)) ==
+                             kPageSize,
+              CUDA_ERROR_OUT_OF_MEMORY);
     }
-    if (!is_written) close(file);
-    require(is_written, CUDA_ERROR_OUT_OF_MEMORY);
-    s.shared_files.emplace(pages.address, file);
-    s.window.map_file(pages, file, 0);
+    s.window.map_file(pages, file.descriptor(), 0);
+    s.shared_files.emplace(pages.address, std::move(file));
   }
-  return {s.shared_files.at(pages.address), pages.size, record->allocation.address - pages.address};
+  return {s.shared_files.at(pages.address).descriptor(),
+          record->allocation.address - pages.address};
 }
 
 }  // namespace softwarp::device::memory

@@ -8,7 +8,6 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <vector>
 
 #include "engine/launch.h"
 
@@ -45,9 +44,13 @@ struct Allocation {
   Context* context = nullptr;  // if set, the allocation ends with it
   unsigned flags = 0;          // of the call that made it
   uint64_t id = 0;
-  std::shared_ptr<void> owner;  // a pool, a physical allocation, the advice on managed memory
+  std::shared_ptr<void> owner;  // a pool, or the advice on managed memory
+  bool is_mapped_from_host = false;
+  bool is_synchronous = false;  // CU_POINTER_ATTRIBUTE_SYNC_MEMOPS
 
-  bool is_host() const { return kind == MemoryKind::Pinned || kind == MemoryKind::Registered; }
+  bool is_host() const {
+    return kind == MemoryKind::Pinned || kind == MemoryKind::Registered || is_mapped_from_host;
+  }
   bool host_may_touch() const { return is_host() || kind == MemoryKind::Managed; }
 };
 
@@ -64,7 +67,7 @@ void release_all(const Context& context);
 void register_host(Allocation range);
 
 std::optional<Allocation> find(uint64_t address);
-std::vector<Allocation> allocations();
+void set_synchronous(uint64_t address, bool is_synchronous);
 
 // Where we reach the byte at `address`. Outside the device window that is the address itself.
 std::byte* host_view(uint64_t address);
@@ -91,6 +94,8 @@ void set_peer_access(int device, int owner, bool enabled);
 void charge(int device, uint64_t size);
 void refund(int device, uint64_t size);
 uint64_t bytes_in_use(int device);
+// Whether the host would run short if the program touched all that it has allocated.
+bool is_overcommitted();
 
 // Whole pages of addresses with nothing behind them, at `wanted` if that is free.
 uint64_t reserve(uint64_t size, uint64_t alignment = kPageSize, uint64_t wanted = 0);
@@ -106,7 +111,6 @@ void adopt(Allocation range);
 // be using them. The descriptor stays ours, and is closed when the pages are freed.
 struct SharedPages {
   int file = -1;
-  uint64_t size = 0;    // of the file
   uint64_t offset = 0;  // of the allocation in it
 };
 SharedPages share(uint64_t address);

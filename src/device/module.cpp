@@ -53,13 +53,10 @@ const KernelInfo& Kernel::info() {
   index_ = *index;
   info_ = describe(code.program().kernels()[index_]);
   info_.program = engine::make_program(code.program().lower(index_));
-  if (const auto& cubin = code.cubin()) {
-    info_.binary_architecture = cubin->target.capability;
-    const auto found = std::ranges::find(cubin->kernels, name_, &binary::KernelResources::name);
-    if (found != cubin->kernels.end() && found->registers != 0) {
-      known_registers_ = found->registers;
-      info_.local_size = found->local_bytes;
-    }
+  if (code.cubin()) info_.binary_architecture = code.cubin()->target.capability;
+  if (const auto* built = code.resources_of(name_); built != nullptr && built->registers != 0) {
+    known_registers_ = built->registers;
+    info_.local_size = built->local_bytes;
   }
   has_info_.store(true, std::memory_order_release);
   return info_;
@@ -136,7 +133,7 @@ uint64_t Library::managed_address(const std::string& name, uint64_t size, bool& 
 
 void Library::unload() {
   const auto self = shared_from_this();
-  for (Context* context : Context::all()) context->unload(*this);
+  for (Context* context : Context::all_active()) context->unload(*this);
   {
     const std::lock_guard lock(mutex_);
     for (const auto& [name, kernel] : kernels_) Handles<Kernel>::remove(&kernel);
@@ -215,10 +212,10 @@ std::shared_ptr<Function> Module::function(Kernel& kernel) {
 }
 
 std::optional<Variable> Module::find_variable(std::string_view name) const {
-  const auto& variables = code_.program().variables();
-  const auto found = std::ranges::find(variables, name, &ptx::Variable::name);
-  if (found == variables.end()) return std::nullopt;
-  return Variable{addresses_[found - variables.begin()], found->size, found->managed};
+  const std::optional<size_t> index = code_.variable_index(name);
+  if (!index) return std::nullopt;
+  const ptx::Variable& variable = code_.program().variables()[*index];
+  return Variable{addresses_[*index], variable.size, variable.managed};
 }
 
 void Module::drop_handles() {

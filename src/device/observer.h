@@ -62,7 +62,7 @@ class Observer {
   // This host thread has learnt, by waiting or by asking, that `position` is done.
   virtual void host_saw(Position) {}
 
-  // On the thread that does the work. The nodes of a graph share their launch's position.
+  // On the thread that does the work. The nodes in a conditional node share its position.
   virtual void work_began(Position, const Work&) {}
   virtual void work_ended(Position, const Work&) {}
   // Between those two. The result, if any, watches the launch and is destroyed after it.

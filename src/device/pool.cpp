@@ -1,9 +1,6 @@
 #include "device/pool.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 #include <mutex>
 #include <unordered_map>
@@ -17,7 +14,7 @@ namespace {
 
 // A GPU's pools grow and shrink in steps of this size.
 constexpr uint64_t kChunkSize = uint64_t{32} << 20;
-constexpr std::string_view kLabel = "pool-";  // then the device
+constexpr std::string_view kLabel = "pool";
 constexpr int kHost = -1;
 
 using Place = std::pair<int, CUmemAllocationType>;
@@ -73,21 +70,16 @@ Pool* Pool::create(const CUmemPoolProps& properties) {
         pool->kind_ != MemoryKind::Pool) {
       unsupported("sharing a pool other than of device memory, by a file descriptor");
     }
-    pool->file_ = SharedFile::create(fmt::format("{}{}", kLabel, pool->device_), 0);
+    pool->file_ = SharedFile::create(label_with_location(kLabel, properties.location), 0);
   }
   return Handles<Pool>::add(std::move(pool));
 }
 
 Pool* Pool::import_descriptor(int descriptor) {
   SharedFile file = SharedFile::import(descriptor);
-  const std::string label = file.label();
-  require(label.starts_with(kLabel));
-  int device = 0;
-  std::from_chars(label.data() + kLabel.size(), label.data() + label.size(), device);
-  auto pool = std::make_shared<Pool>(
-      CUmemPoolProps{CU_MEM_ALLOCATION_TYPE_PINNED,
-                     CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
-                     {CU_MEM_LOCATION_TYPE_DEVICE, device < device_count() ? device : 0}});
+  auto pool = std::make_shared<Pool>(CUmemPoolProps{CU_MEM_ALLOCATION_TYPE_PINNED,
+                                                    CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+                                                    location_in_label(file.label(), kLabel)});
   pool->file_ = std::move(file);
   pool->is_imported_ = true;
   return Handles<Pool>::add(std::move(pool));
@@ -234,7 +226,7 @@ bool Pool::free(uint64_t address, Stream* stream) {
     block->freeing_stream = 0;
     Pool& pool = *block->pool;
     if (pool.reserved() <= pool.release_threshold_) {
-      if (observer == nullptr) return;
+      if (observer == nullptr && !pool.holds_too_much()) return;
       pool.kept_ += block->size;
     }
     const ApiCall outer = std::exchange(current_call(), call);
@@ -248,6 +240,10 @@ bool Pool::free(uint64_t address, Stream* stream) {
   }
   return true;
 }
+
+// A GPU's pool splits and joins its blocks. Ours does not, so with changing sizes it would pile
+// them up.
+bool Pool::holds_too_much() const { return held_ > 2 * most_used_ + kChunkSize; }
 
 void Pool::release(Block& block) {
   memory::release(std::exchange(block.address, 0));

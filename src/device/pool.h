@@ -56,6 +56,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
   BlockPointer make_block(uint64_t size);
   void map_block(Block& block, MemoryKind kind);
   uint64_t lend(const BlockPointer& block, uint64_t size);
+  bool holds_too_much() const;
   void release(Block& block);
   void release_idle(uint64_t bytes_to_keep);
   uint64_t reserved() const;
@@ -73,7 +74,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
   std::array<bool, 3> reuse_policies_{true, true, true};
   uint64_t release_threshold_ = 0;
   uint64_t held_ = 0;  // in blocks, used or not
-  uint64_t kept_ = 0;  // released for an observer's sake, but still counted as reserved
+  uint64_t kept_ = 0;  // released early, but still counted as reserved
   uint64_t used_ = 0;
   uint64_t most_reserved_ = 0;
   uint64_t most_used_ = 0;

@@ -1,11 +1,8 @@
 #include "device/registers.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 #include <xxhash.h>
 
-#include <cstdio>
-#include <cstdlib>
 #include <filesystem>
 #include <sstream>
 #include <system_error>
@@ -15,31 +12,19 @@
 #include "support/file.h"
 #include "support/paths.h"
 #include "support/process.h"
+#include "support/scratch_folder.h"
+#include "support/toolkits.h"
 
 namespace softwarp::device {
 namespace {
 
 std::optional<std::string> find_ptxas() {
   if (auto found = find_program("ptxas")) return found;
-  for (const char* root : {std::getenv("CUDA_HOME"), std::getenv("CUDA_PATH")}) {
-    if (root == nullptr) continue;
-    if (auto found = find_program(std::string(root) + "/bin/ptxas")) return found;
+  for (const std::string& toolkit : toolkit_folders()) {
+    if (auto found = find_program(toolkit + "/bin/ptxas")) return found;
   }
-  return find_program("/usr/local/cuda/bin/ptxas");
+  return std::nullopt;
 }
-
-// A private folder that goes with this object.
-struct Scratch {
-  std::string path = (std::filesystem::temp_directory_path() / "softwarp-XXXXXX").string();
-
-  Scratch() {
-    if (mkdtemp(path.data()) == nullptr) throw std::system_error(errno, std::generic_category());
-  }
-  ~Scratch() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path, ignored);
-  }
-};
 
 std::vector<std::string> options_for(const ptx::Source& source, const std::string& kernel,
                                      bool is_relocatable) {
@@ -59,9 +44,9 @@ std::vector<std::string> options_for(const ptx::Source& source, const std::strin
 // The count is 0 if ptxas refuses.
 RegisterCount assemble(std::vector<std::string> command, const ptx::Source& source,
                        const std::string& kernel) {
-  const Scratch scratch;
-  const std::string input = scratch.path + "/kernel.ptx";
-  const std::string output = scratch.path + "/kernel.cubin";
+  const ScratchFolder scratch("softwarp");
+  const std::string input = scratch.path() + "/kernel.ptx";
+  const std::string output = scratch.path() + "/kernel.cubin";
   write_file(input, source.text);
   command.insert(command.end(), {input, "-o", output});
   // The status is lost if the program ignores SIGCHLD, so the output file is the judge.

@@ -11,15 +11,11 @@
 
 #include "device/device.h"
 #include "device/error.h"
+#include "support/environment.h"
 #include "support/message.h"
 
 namespace softwarp::device {
 namespace {
-
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
 
 // Consumes the digits at the start of `text`.
 std::optional<uint64_t> read_number(std::string_view& text) {
@@ -31,7 +27,8 @@ std::optional<uint64_t> read_number(std::string_view& text) {
 }
 
 int read_gpu_count() {
-  std::string_view text = variable("SOFTWARP_GPUS");
+  const std::string value = variable("SOFTWARP_GPUS");
+  std::string_view text = value;
   if (text.empty()) return 1;
   const auto count = read_number(text);
   if (!count || !text.empty() || *count > kMaxDevices) {
@@ -41,7 +38,8 @@ int read_gpu_count() {
 }
 
 uint64_t read_memory_limit() {
-  std::string_view text = variable("SOFTWARP_MEMORY_LIMIT");
+  const std::string value = variable("SOFTWARP_MEMORY_LIMIT");
+  std::string_view text = value;
   if (text.empty()) return UINT64_MAX;
   const auto number = read_number(text);
   const size_t unit = text.empty() ? 0 : std::string_view("BKMGT").find(std::toupper(text[0]));

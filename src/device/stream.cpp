@@ -2,10 +2,12 @@
 #include "device/stream.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "device/context.h"
 #include "device/event.h"
+#include "device/stream_shuffler.h"
 
 namespace softwarp::device {
 namespace {
@@ -14,7 +16,7 @@ std::atomic<uint64_t> last_stream_id{0};
 
 struct Captures {
   std::mutex mutex;
-  std::vector<std::shared_ptr<Capture>> active;  // once for each stream that takes part
+  std::map<uint64_t, std::shared_ptr<Stream>> streams;  // that take part in one, by id
   std::atomic<size_t> count{0};
 };
 
@@ -23,16 +25,27 @@ Captures& captures() {
   return *instance;
 }
 
+std::vector<std::shared_ptr<Stream>> all_capturing_streams() {
+  if (captures().count == 0) return {};
+  const std::lock_guard lock(captures().mutex);
+  std::vector<std::shared_ptr<Stream>> all;
+  for (const auto& [id, stream] : captures().streams) all.push_back(stream);
+  return all;
+}
+
 }  // namespace
 
+std::vector<std::shared_ptr<Stream>> capturing_streams(const Context& context) {
+  auto streams = all_capturing_streams();
+  std::erase_if(streams, [&](const auto& stream) { return &stream->context() != &context; });
+  return streams;
+}
+
 void check_unsafe_call() {
-  if (captures().count == 0) return;
-  std::unique_lock lock(captures().mutex);
-  const auto active = captures().active;
-  lock.unlock();
   bool is_forbidden = false;
-  for (const auto& capture : active) {
-    if (!capture->forbids_unsafe_calls()) continue;
+  for (const auto& stream : all_capturing_streams()) {
+    const auto capture = stream->capture();
+    if (capture == nullptr || !capture->forbids_unsafe_calls()) continue;
     capture->invalidate();
     is_forbidden = true;
   }
@@ -40,6 +53,12 @@ void check_unsafe_call() {
 }
 
 bool Milestone::is_reached() const { return stream == nullptr || stream->has_finished(sequence); }
+
+bool Milestone::poll() const {
+  if (is_reached()) return true;
+  if (StreamShuffler* shuffler = StreamShuffler::instance()) shuffler->demand(*this);
+  return false;
+}
 
 void Milestone::wait() const {
   if (stream != nullptr) stream->wait_until_finished(sequence);
@@ -56,27 +75,21 @@ Milestone Stream::tail() { return {shared_from_this(), submitted_.load()}; }
 
 // The observer hears of an order even where the earlier work happens to be done.
 std::vector<Milestone> Stream::implicit_predecessors() {
-  std::vector<Milestone> earlier;
-  const auto add = [&](Stream& other) {
-    if (observer != nullptr ? other.submitted_ != 0 : !other.is_idle()) {
-      earlier.push_back(other.tail());
-    }
-  };
-  if (kind_ == Kind::Blocking) add(*context_.legacy_stream());
-  if (kind_ == Kind::Legacy) {
-    for (const auto& other : context_.blocking_streams()) add(*other);
-  }
-  return earlier;
+  if (kind_ == Kind::Legacy) return context_.tails_of_blocking_streams();
+  Stream& legacy = *context_.legacy_stream();
+  const bool has_work = observer != nullptr ? legacy.submitted_ != 0 : !legacy.is_idle();
+  if (kind_ == Kind::Blocking && has_work) return {legacy.tail()};
+  return {};
 }
 
 void Stream::refuse_beside_capture() {
-  if (kind_ != Kind::Legacy || captures().count == 0) return;
+  if (kind_ != Kind::Legacy) return;
   bool is_refused = false;
-  for (const auto& other : context_.blocking_streams()) {
-    if (const auto capture = other->capture()) {
-      capture->invalidate();
-      is_refused = true;
-    }
+  for (const auto& other : capturing_streams(context_)) {
+    const auto capture = other->capture();
+    if (capture == nullptr || other->kind() != Kind::Blocking) continue;
+    capture->invalidate();
+    is_refused = true;
   }
   require(!is_refused, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
 }
@@ -105,7 +118,7 @@ void Stream::wait(const Milestone& milestone, Ordering reason) {
   } else if (milestone.is_reached()) {
     return;
   }
-  push(Task{"wait", [milestone](Context&, Position) { milestone.wait(); }});
+  push(Task{"wait", [milestone](Context&, Position) { milestone.wait(); }}, milestone);
 }
 
 bool Stream::divert_to_capture(Work& work) {
@@ -125,20 +138,19 @@ void Stream::submit(Work work) {
 void Stream::submit_and_wait(Work work) {
   refuse_if_capturing();
   refuse_beside_capture();
-  if (observer != nullptr) {
+  const bool is_shuffled = StreamShuffler::instance() != nullptr;
+  if (observer != nullptr || is_shuffled) {
     order_implicitly();
   } else {
     for (const Milestone& earlier : implicit_predecessors()) earlier.wait();
   }
-  wait_until_finished(submitted_);
+  if (!is_shuffled) wait_until_finished(submitted_);
 
   // The caller does the work, unless another thread has got in first.
   std::unique_lock lock(lock_);
   uint64_t sequence = 0;
-  if (is_idle()) {
-    sequence = submitted_ + 1;
-    if (observer != nullptr) observer->enqueued({id_, sequence}, work);
-    submitted_ = sequence;
+  if (is_idle() && !is_shuffled) {
+    sequence = count_in(work);
     lock.unlock();
     execute(work, context_, {id_, sequence});
     finish(sequence);
@@ -175,27 +187,26 @@ void Stream::wait(const std::shared_ptr<Event>& event, bool is_external) {
   event->hold_back(*this);
 }
 
-bool Stream::query() {
+std::vector<Milestone> Stream::awaited_by_host() {
   refuse_if_capturing();
   refuse_beside_capture();
   check_unsafe_call();
   std::vector<Milestone> awaited;
   if (kind_ == Kind::Legacy) awaited = implicit_predecessors();
   awaited.push_back(tail());
-  if (!std::ranges::all_of(awaited, &Milestone::is_reached)) return false;
+  return awaited;
+}
+
+bool Stream::query() {
+  const std::vector<Milestone> awaited = awaited_by_host();
+  if (!std::ranges::all_of(awaited, &Milestone::poll)) return false;
   for (const Milestone& milestone : awaited) milestone.report_seen();
   context_.after_waiting();
   return true;
 }
 
 void Stream::synchronize() {
-  refuse_if_capturing();
-  refuse_beside_capture();
-  check_unsafe_call();
-  std::vector<Milestone> awaited;
-  if (kind_ == Kind::Legacy) awaited = implicit_predecessors();
-  awaited.push_back(tail());
-  for (const Milestone& milestone : awaited) {
+  for (const Milestone& milestone : awaited_by_host()) {
     milestone.wait();
     milestone.report_seen();
   }
@@ -213,9 +224,12 @@ void Stream::set_capture(std::shared_ptr<Capture> capture) {
   Captures& all = captures();
   const std::scoped_lock list_lock(all.mutex);
   const std::lock_guard lock(lock_);
-  if (capture_ != nullptr) all.active.erase(std::ranges::find(all.active, capture_));
-  if (capture != nullptr) all.active.push_back(capture);
-  all.count = all.active.size();
+  if (capture != nullptr) {
+    all.streams[id_] = shared_from_this();
+  } else {
+    all.streams.erase(id_);
+  }
+  all.count = all.streams.size();
   previous = std::exchange(capture_, std::move(capture));
   is_capturing_ = capture_ != nullptr;
 }

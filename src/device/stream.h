@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -18,6 +19,7 @@ namespace softwarp::device {
 class Context;
 class Event;
 class Stream;
+struct GreenContext;
 
 // The moment at which a stream has finished `sequence` operations.
 struct Milestone {
@@ -25,13 +27,12 @@ struct Milestone {
   uint64_t sequence = 0;
 
   bool is_reached() const;
+  // The same, for a host that polls: work that is held back under a schedule seed starts.
+  bool poll() const;
   void wait() const;
   // Tells the observer that this host thread knows it is reached.
   void report_seen() const;
 };
-
-// True on the threads that run streams' work, and so in the program's host functions.
-bool is_executor_thread();
 
 // Made by Context::create_stream.
 class Stream : public std::enable_shared_from_this<Stream> {
@@ -62,7 +63,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
 
   // The end of what has been submitted so far.
   Milestone tail();
-  bool is_idle() const { return has_finished(submitted_.load(std::memory_order_acquire)); }
+  bool is_idle() const { return has_finished(submitted_); }
   bool has_finished(uint64_t sequence) const {
     return finished_.load(std::memory_order_acquire) >= sequence;
   }
@@ -74,9 +75,6 @@ class Stream : public std::enable_shared_from_this<Stream> {
   // Fails, and invalidates the capture, if there is one.
   void refuse_if_capturing() const;
 
-  // No more work will come: the thread ends as soon as the queue is empty.
-  void retire();
-
   // Hints that the program sets and reads back, by CUstreamAttrID.
   struct Hint {
     int id;
@@ -85,16 +83,19 @@ class Stream : public std::enable_shared_from_this<Stream> {
   void set_hint(const Hint& hint);
   std::vector<Hint> hints() const;
 
+  std::atomic<bool> is_destroyed{false};
+  std::shared_ptr<GreenContext> green_context;  // if it was made in one
+
  private:
-  enum class Executor : uint8_t { Absent, Awake, Asleep };
+  friend class BusyStreams;
 
   std::vector<Milestone> implicit_predecessors();
+  std::vector<Milestone> awaited_by_host();
   void order_implicitly();
   void refuse_beside_capture();
   bool divert_to_capture(Work& work);
-  uint64_t push(Work work);
-  void start_executor();
-  void wake_executor();
+  uint64_t push(Work work, const Milestone& awaited = {});
+  uint64_t count_in(const Work& work);
   void run_executor();
   bool take_batch(std::vector<Work>& batch, uint64_t& last);
   void finish(uint64_t sequence);
@@ -107,19 +108,20 @@ class Stream : public std::enable_shared_from_this<Stream> {
   mutable SpinLock lock_;  // guards the members down to the next blank line
   std::vector<Work> queue_;
   std::atomic<uint64_t> submitted_{0};
-  Executor executor_ = Executor::Absent;
-  bool is_retired_ = false;
+  bool has_executor_ = false;
   std::shared_ptr<Capture> capture_;
   std::atomic<bool> is_capturing_{false};
   std::vector<Hint> hints_;
 
+  std::atomic<bool> is_listed_as_busy_{false};
   alignas(64) std::atomic<uint64_t> finished_{0};
   std::atomic<uint64_t> wake_at_{UINT64_MAX};  // the earliest sequence that a sleeper waits for
 
   std::mutex sleep_mutex_;
   std::condition_variable progress_;
-  std::condition_variable work_arrived_;
-  bool has_wake_call_ = false;
 };
+
+// The streams of this context that are being captured.
+std::vector<std::shared_ptr<Stream>> capturing_streams(const Context& context);
 
 }  // namespace softwarp::device

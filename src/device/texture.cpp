@@ -222,11 +222,7 @@ void destroy_texture(uint64_t handle, bool is_surface) {
   if (handle == 0) return;
   Context& context = *table().get(handle, is_surface).context;
   context.forget(&slots[handle]);
-  std::vector<Milestone> users;
-  for (const auto& stream : context.streams()) {
-    if (!stream->is_idle()) users.push_back(stream->tail());
-  }
-  table().retire(handle, std::move(users));
+  table().retire(handle, context.busy_streams().tails());
 }
 
 const Texture* find_texture(uint64_t handle) {

@@ -26,7 +26,8 @@ memory::Place validate(const Fill& fill);
 void submit_copy(Stream& stream, Copy copy, Direction direction, Timing timing);
 void submit_fill(Stream& stream, const Fill& fill, Timing timing);
 
-void perform(const Copy& copy);
-void perform(const Fill& fill);
+// They stop early if the context is cancelled.
+void perform(const Copy& copy, const Context& context);
+void perform(const Fill& fill, const Context& context);
 
 }  // namespace softwarp::device

@@ -8,6 +8,7 @@
 #include <bit>
 
 #include "device/error.h"
+#include "device/host_memory.h"
 #include "device/observer.h"
 #include "support/message.h"
 
@@ -42,11 +43,6 @@ void map_twice(void* first, void* second, uint64_t size) {
 }
 
 }  // namespace
-
-uint64_t host_memory_size() {
-  static const uint64_t size = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * getpagesize();
-  return size;
-}
 
 uint64_t PageSet::assign(Range pages, bool value) {
   uint64_t changed = 0;
@@ -122,7 +118,15 @@ uint64_t Window::reserve(Part part, uint64_t size, uint64_t alignment, uint64_t 
     throw;
   }
   kept_pages_ -= kept_.assign(pages_of(range), false);
+  advise_page_size(range, true);
   return range.address;
+}
+
+// What is larger than the host's memory can only be used sparsely, and a huge page would make each
+// byte that is touched cost 2 MiB.
+void Window::advise_page_size(Range range, bool is_in_use) const {
+  if (range.size <= host_memory_size()) return;
+  madvise(host_view(range.address), range.size, is_in_use ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
 }
 
 void Window::open_up_to(Part part, uint64_t end) {
@@ -136,6 +140,7 @@ void Window::unreserve(Range range) {
   for (size_t device = 0; device < rights_.size(); ++device) {
     set_access(range, static_cast<int>(device), Access::None);
   }
+  advise_page_size(range, false);
   const uint64_t most_kept = std::min(host_memory_size() / 8, 2 * kGiB);
   if (kept_pages_ * kPageSize + range.size <= most_kept) {
     kept_pages_ += kept_.assign(pages_of(range), true);

@@ -17,8 +17,6 @@
 
 namespace softwarp::device {
 
-uint64_t host_memory_size();
-
 // A bit for each page, which any thread may read while one writes.
 class PageSet {
  public:
@@ -70,6 +68,7 @@ class Window {
   Range pages_of(Range range) const {
     return {(range.address - base_) / kPageSize, range.size / kPageSize};
   }
+  void advise_page_size(Range range, bool is_in_use) const;
   void open_up_to(Part part, uint64_t end);
 
   const bool maps_host_part_twice_;

@@ -17,8 +17,8 @@ struct Performer {
 
   void operator()(const Task& task) const { task.run(context, position); }
   void operator()(const KernelLaunch& launch) const { run_kernel(launch, context, position); }
-  void operator()(const Copy& copy) const { perform(copy); }
-  void operator()(const Fill& fill) const { perform(fill); }
+  void operator()(const Copy& copy) const { perform(copy, context); }
+  void operator()(const Fill& fill) const { perform(fill, context); }
   void operator()(const HostCall& call) const {
     context.output().flush();
     call.function(call.data);

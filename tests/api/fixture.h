@@ -7,8 +7,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <functional>
 #include <map>
 #include <string>
@@ -83,4 +85,24 @@ inline int fetch(const int* pointer) {
   int value = -1;
   EXPECT_OK(cudaMemcpy(&value, pointer, sizeof value, cudaMemcpyDefault));
   return value;
+}
+
+inline int* pinned_zeros(size_t count = 1) {
+  int* words = nullptr;
+  EXPECT_OK(cudaMallocHost(reinterpret_cast<void**>(&words), count * sizeof(int)));
+  std::fill_n(words, count, 0);
+  return words;
+}
+
+inline cudaStream_t new_stream(unsigned flags = cudaStreamDefault) {
+  cudaStream_t stream = nullptr;
+  EXPECT_OK(cudaStreamCreateWithFlags(&stream, flags));
+  return stream;
+}
+
+inline long resident_kibibytes() {
+  long total = 0;
+  long resident = 0;
+  std::ifstream("/proc/self/statm") >> total >> resident;
+  return resident * (getpagesize() / 1024);
 }

@@ -1,6 +1,7 @@
 // Graphs, pools and virtual memory: several GPUs, stale handles, limits, and runtime 12.
 #include <dlfcn.h>
 
+#include <atomic>
 #include <fstream>
 #include <sstream>
 
@@ -14,12 +15,6 @@ cudaGraph_t new_graph() {
   cudaGraph_t graph = nullptr;
   EXPECT_OK(cudaGraphCreate(&graph, 0));
   return graph;
-}
-
-cudaStream_t new_stream() {
-  cudaStream_t stream = nullptr;
-  EXPECT_OK(cudaStreamCreate(&stream));
-  return stream;
 }
 
 cudaGraphNode_t add_kernel(cudaGraph_t graph, cudaKernel_t kernel, int* counter,
@@ -93,6 +88,20 @@ TEST(Graphs, ALongChainNeedsNoDeepStack) {
     run(graph);
     EXPECT_EQ(fetch(counter), 2);
     EXPECT_OK(cudaGraphDestroy(graph));
+  });
+}
+
+TEST(Graphs, ALargeOneIsLaunchedBehindAStreamThatWaits) {
+  on_machine({}, [] {
+    const cudaGraph_t graph = new_graph();
+    const cudaKernel_t kernel = load();
+    int* counter = device_zero();
+    int* gate = pinned_zeros();
+    for (int i = 0; i < 6000; ++i) add_kernel(graph, kernel, counter);
+    EXPECT_OK(cuStreamWaitValue32(nullptr, reinterpret_cast<CUdeviceptr>(gate), 1, 0));
+    run(graph);
+    std::atomic_ref(*gate).store(1);
+    EXPECT_EQ(fetch(counter), 6000);
   });
 }
 
@@ -171,8 +180,14 @@ TEST(Graphs, AnExecutableOutlivesAReset) {
 TEST(Graphs, DestroyingTheStreamEndsItsCapture) {
   on_machine({}, [] {
     const cudaStream_t stream = new_stream();
+    const cudaStream_t branch = new_stream();
+    cudaEvent_t event = nullptr;
+    EXPECT_OK(cudaEventCreate(&event));
     EXPECT_OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    EXPECT_OK(cudaEventRecord(event, stream));
+    EXPECT_OK(cudaStreamWaitEvent(branch, event, 0));
     EXPECT_OK(cudaStreamDestroy(stream));
+    EXPECT_OK(cudaStreamSynchronize(branch));
     EXPECT_EQ(fetch(device_zero()), 0);
   });
 }
@@ -213,6 +228,19 @@ TEST(Pools, QueuedFreesMakeRoom) {
     }
     EXPECT_OK(cudaDeviceSynchronize());
     device_zero(60 * kMebibyte);
+  });
+}
+
+TEST(Pools, PinnedMemoryOfAPoolIsNotForFreeHost) {
+  on_machine({}, [] {
+    const cudaMemPoolProps properties{
+        cudaMemAllocationTypePinned, {}, {cudaMemLocationTypeHostNuma, 0}};
+    cudaMemPool_t pool = nullptr;
+    void* memory = nullptr;
+    EXPECT_OK(cudaMemPoolCreate(&pool, &properties));
+    EXPECT_OK(cudaMallocFromPoolAsync(&memory, 16, pool, nullptr));
+    EXPECT_EQ(cudaFreeHost(memory), cudaErrorInvalidValue);
+    EXPECT_OK(cudaFree(memory));
   });
 }
 

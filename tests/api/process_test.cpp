@@ -1,6 +1,5 @@
-// Memory as the host sees it, bad arguments, fork and exit, and many threads at once.
+// Memory as the host sees it, bad arguments, and many threads at once.
 #include <dlfcn.h>
-#include <sys/resource.h>
 
 #include <atomic>
 #include <chrono>
@@ -128,6 +127,66 @@ TEST(Launches, TheOldestInterfaceWorks) {
   });
 }
 
+TEST(Modules, PtxLoadsHoweverAnEditorSavedIt) {
+  std::string with_crlf;
+  for (const char letter : ptx()) with_crlf += letter == '\n' ? "\r\n" : std::string(1, letter);
+  const std::string texts[] = {with_crlf, "\xEF\xBB\xBF" + ptx(),
+                               "\xEF\xBB\xBF// 计数\r\n/* 一个内核 */" + with_crlf + "// 完"};
+  for (const std::string& text : texts) {
+    on_machine({}, [&] {
+      const std::string path = testing::TempDir() + "内核 '" + std::to_string(getpid()) + "'.ptx";
+      std::ofstream(path) << text;
+      int* counter = device_zero();
+      CUmodule modules[6] = {};
+      CUlibrary libraries[2] = {};
+      EXPECT_OK(cuModuleLoad(&modules[0], path.c_str()));
+      EXPECT_OK(cuModuleLoadData(&modules[1], text.c_str()));
+      EXPECT_OK(cuLibraryLoadFromFile(&libraries[0], path.c_str(), nullptr, nullptr, 0, nullptr,
+                                      nullptr, 0));
+      EXPECT_OK(
+          cuLibraryLoadData(&libraries[1], text.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0));
+      for (const int form : {0, 1}) {
+        EXPECT_OK(cuLibraryGetModule(&modules[2 + form], libraries[form]));
+        CUlinkState link = nullptr;
+        void* image = nullptr;
+        EXPECT_OK(cuLinkCreate(0, nullptr, nullptr, &link));
+        EXPECT_OK(form == 0
+                      ? cuLinkAddFile(link, CU_JIT_INPUT_PTX, path.c_str(), 0, nullptr, nullptr)
+                      : cuLinkAddData(link, CU_JIT_INPUT_PTX, const_cast<char*>(text.data()),
+                                      text.size(), "内核", 0, nullptr, nullptr));
+        EXPECT_OK(cuLinkComplete(link, &image, nullptr));
+        EXPECT_OK(cuModuleLoadData(&modules[4 + form], image));
+      }
+      std::remove(path.c_str());
+      for (CUmodule module : modules) {
+        CUfunction function = nullptr;
+        EXPECT_OK(cuModuleGetFunction(&function, module, "k"));
+        EXPECT_OK(launch(reinterpret_cast<cudaKernel_t>(function), counter));
+      }
+      EXPECT_EQ(fetch(counter), 6);
+    });
+  }
+}
+
+TEST(Memory, APointerCanBeMadeSynchronous) {
+  on_machine({}, [] {
+    int* memory = device_zero();
+    const unsigned on = 1;
+    EXPECT_OK(cuPointerSetAttribute(&on, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS,
+                                    reinterpret_cast<CUdeviceptr>(memory)));
+    EXPECT_OK(cudaLaunchHostFunc(nullptr, [](void*) { usleep(20'000); }, nullptr));
+    EXPECT_OK(cudaMemset(memory, 1, sizeof(int)));
+    EXPECT_OK(cudaStreamQuery(nullptr));
+  });
+}
+
+TEST(BadInput, FailedCallsGoToTheLogFile) {
+  on_machine({{"CUDA_LOG_FILE", "stderr"}}, [] {
+    EXPECT_EQ(messages_of([] { cudaSetDevice(7); }),
+              "[CUDA][E] cudaSetDevice failed with cudaErrorInvalidDevice (101)\n");
+  });
+}
+
 TEST(BadInput, StaleAndForeignHandlesAreRefused) {
   on_machine({}, [] {
     cudaStream_t stream = nullptr;
@@ -189,36 +248,6 @@ TEST(BadInput, AMissingFunctionSaysSoOnce) {
     EXPECT_EQ(message.find('\n'), message.size() - 1);
     EXPECT_EQ(cudaGetLastError(), cudaErrorNotSupported);
   });
-}
-
-TEST(Guest, AForkedChildIsRefusedAndTheParentGoesOn) {
-  on_machine({}, [] {
-    const cudaKernel_t kernel = load();
-    int* counter = device_zero();
-    for (int i = 0; i < 1000; ++i) launch(kernel, counter);
-    on_machine({}, [&] {
-      messages_of([&] { EXPECT_EQ(launch(kernel, counter), cudaErrorInitializationError); });
-    });
-    EXPECT_EQ(fetch(counter), 1000);
-  });
-}
-
-TEST(Guest, ExitsWhileAKernelStillRuns) {
-  on_machine({}, [] {
-    int* started = nullptr;
-    EXPECT_OK(cudaMallocHost(reinterpret_cast<void**>(&started), sizeof(int)));
-    *started = 0;
-    EXPECT_OK(
-        launch(load(ptx("sm_70", "again: ld.volatile.global.u32 r, [d];\nbra again;")), started));
-    while (std::atomic_ref(*started) == 0) std::this_thread::yield();
-  });
-}
-
-long resident_kibibytes() {
-  long total = 0;
-  long resident = 0;
-  std::ifstream("/proc/self/statm") >> total >> resident;
-  return resident * (getpagesize() / 1024);
 }
 
 // Each thread counts with launches in two streams, which events keep in step, and checks copies.

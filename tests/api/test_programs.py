@@ -1,4 +1,4 @@
-"""A program that nvcc built, with managed variables, on several GPUs and with either toolkit."""
+"""Programs that nvcc built: managed variables, several GPUs, either toolkit, and dlclose."""
 
 import os
 import unittest
@@ -12,7 +12,7 @@ OUTPUT = """\
 device 0: cudaSuccess, total 122, copy 122
 device 1: cudaSuccess, total 143, copy 143
 too large: {}
-at exit: cudaSuccess
+at exit: cudaErrorCudartUnloading
 """
 
 
@@ -40,6 +40,14 @@ class Programs(Case):
         for _ in ["asking", "from the cache"]:
             done = self.call(SOFTWARP, "run", "--engine=interp", "./a.out", status=0, PATH=path)
             self.assertEqual(done.stdout + done.stderr, case.with_suffix(".expected").read_text())
+
+    def test_a_library_works_while_it_is_opened_and_closed(self) -> None:
+        plugin = SOURCE.with_name("plugin.cu")
+        self.call(NVCC, "-arch=sm_90", "-shared", "-Xcompiler=-fPIC", plugin, "-o", "plugin.so")
+        self.call(NVCC, "-DPROGRAM", "-x", "c++", "-include", "cuda_runtime.h", plugin)
+        for engine in ["interp", "jit"]:
+            done = self.call(SOFTWARP, "run", f"--engine={engine}", "./a.out")
+            self.assertEqual(done.stdout + done.stderr, 2 * "closed 1, cudaSuccess, sum 110\n")
 
     @unittest.skipUnless(NVCC_12, "SOFTWARP_TEST_NVCC_12 names no nvcc of CUDA 12")
     def test_cuda_12(self) -> None:

@@ -48,8 +48,8 @@ SOFTWARP_DRIVER(cuStreamGetCaptureInfo_v3, CUstream handle, CUstreamCaptureStatu
   const auto target = stream(handle);
   out(status) = CU_STREAM_CAPTURE_STATUS_NONE;
   if (target->kind() == device::Stream::Kind::Legacy) {
-    for (const auto& other : target->context().blocking_streams()) {
-      require(other->capture() == nullptr, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+    for (const auto& other : device::capturing_streams(target->context())) {
+      require(other->kind() != device::Stream::Kind::Blocking, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
     }
   }
   if (target->capture() == nullptr) return;

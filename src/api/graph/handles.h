@@ -73,6 +73,7 @@ graphs::RunKernel to_action(const cudaKernelNodeParams& parameters);
 graphs::RunCopy to_action(const CUDA_MEMCPY3D& parameters);
 graphs::RunFill to_action(const CUDA_MEMSET_NODE_PARAMS& parameters);
 device::HostCall to_action(const CUDA_HOST_NODE_PARAMS& parameters);
+device::WordOperations to_action(const CUDA_BATCH_MEM_OP_NODE_PARAMS& parameters);
 
 }  // namespace softwarp::api
 

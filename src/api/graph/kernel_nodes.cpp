@@ -46,22 +46,12 @@ Parameters read_back(CUgraphNode handle) {
 
 void set_attribute(RunKernel& node, CUkernelNodeAttrID which, const CUkernelNodeAttrValue& value) {
   device::LaunchShape shape = node.launch.shape;
-  switch (which) {
-    case CU_LAUNCH_ATTRIBUTE_COOPERATIVE:
-      shape.is_cooperative = value.cooperative != 0;
-      break;
-    case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
-      shape.cluster = {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
-      break;
-    case CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE:
-      if (value.deviceUpdatableKernelNode.deviceUpdatable == 0) return;
-      unsupported("a kernel node that kernels can update");
-    default:  // the others are hints
-      require(which != CU_LAUNCH_ATTRIBUTE_IGNORE);
-      node.attributes[which] = value;
-      return;
+  require(which != CU_LAUNCH_ATTRIBUTE_IGNORE);
+  if (apply_to_shape(shape, which, value)) {
+    node.launch = device::make_launch(node.launch.function, shape, node.launch.parameters);
+  } else {
+    node.attributes[which] = value;  // a hint
   }
-  node.launch = device::make_launch(node.launch.function, shape, node.launch.parameters);
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 #include "api/formats.h"
 #include "api/graph/handles.h"
 #include "device/graph/memory.h"
-#include "device/module.h"
 
 namespace softwarp::api {
 namespace {
@@ -14,23 +13,16 @@ RunCopy copy_of(const void* to, const void* from, size_t size, cudaMemcpyKind ki
   return to_action(describe_copy(to, from, size, kind));
 }
 
-void* within_symbol(const void* name, size_t size, size_t offset, cudaMemcpyKind kind,
-                    cudaMemcpyKind across) {
-  require(kind == across || kind == cudaMemcpyDeviceToDevice || kind == cudaMemcpyDefault,
-          cudaErrorInvalidMemcpyDirection);
-  const device::Variable variable = symbol(name);
-  require(offset <= variable.size && size <= variable.size - offset);
-  return pointer_to(variable.address + offset);
-}
-
 RunCopy copy_to_symbol(const void* name, const void* from, size_t size, size_t offset,
                        cudaMemcpyKind kind) {
-  return copy_of(within_symbol(name, size, offset, kind, cudaMemcpyHostToDevice), from, size, kind);
+  return copy_of(pointer_to(inside_symbol(name, offset, size, kind, cudaMemcpyHostToDevice)), from,
+                 size, kind);
 }
 
 RunCopy copy_from_symbol(void* to, const void* name, size_t size, size_t offset,
                          cudaMemcpyKind kind) {
-  return copy_of(to, within_symbol(name, size, offset, kind, cudaMemcpyDeviceToHost), size, kind);
+  return copy_of(to, pointer_to(inside_symbol(name, offset, size, kind, cudaMemcpyDeviceToHost)),
+                 size, kind);
 }
 
 }  // namespace

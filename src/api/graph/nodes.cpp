@@ -58,7 +58,7 @@ Action to_action(const CUgraphNodeParams& p) {
     case CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT:
       unsupported("a node for external semaphores");
     case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
-      unsupported("a node of stream memory operations");
+      return api::to_action(start_of<CUDA_BATCH_MEM_OP_NODE_PARAMS>(p.memOp));
     default:
       fail(CUDA_ERROR_INVALID_VALUE);
   }

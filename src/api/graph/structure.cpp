@@ -1,9 +1,10 @@
 // Graphs, their edges, and the user objects that they keep.
 #include <algorithm>
 #include <climits>
-#include <cstdio>
+#include <system_error>
 
 #include "api/graph/handles.h"
+#include "support/file.h"
 
 namespace softwarp::api {
 namespace {
@@ -71,11 +72,7 @@ SOFTWARP_DRIVER(cuGraphClone, CUgraph* clone, CUgraph handle) {
 SOFTWARP_RUNTIME_ALIAS(cudaGraphClone, cuGraphClone);
 
 SOFTWARP_DRIVER(cuGraphNodeFindInClone, CUgraphNode* result, CUgraphNode original, CUgraph handle) {
-  const LockedGraph clone(handle);
-  const std::vector<Node*> nodes = clone->nodes();
-  const auto found = std::ranges::find(nodes, LockedNode(original)->id, &Node::origin);
-  require(found != nodes.end());
-  out(result) = handle_of<CUgraphNode>(*found);
+  out(result) = handle_of<CUgraphNode>(&LockedGraph(handle)->copy_of(*LockedNode(original)));
 }
 SOFTWARP_RUNTIME_ALIAS(cudaGraphNodeFindInClone, cuGraphNodeFindInClone);
 
@@ -178,11 +175,11 @@ SOFTWARP_RUNTIME_ALIAS(cudaGraphRemoveDependencies_cuda12, cuGraphRemoveDependen
 
 SOFTWARP_DRIVER(cuGraphDebugDotPrint, CUgraph graph, const char* path, unsigned /*flags*/) {
   require(path != nullptr);
-  const std::string text = graphs::to_dot(*LockedGraph(graph));
-  std::FILE* file = std::fopen(path, "we");
-  require(file != nullptr, CUDA_ERROR_OPERATING_SYSTEM);
-  const bool is_written = std::fputs(text.c_str(), file) >= 0;
-  require(std::fclose(file) == 0 && is_written, CUDA_ERROR_OPERATING_SYSTEM);
+  try {
+    write_file(path, graphs::to_dot(*LockedGraph(graph)));
+  } catch (const std::system_error&) {
+    fail(CUDA_ERROR_OPERATING_SYSTEM);
+  }
 }
 SOFTWARP_RUNTIME_ALIAS(cudaGraphDebugDotPrint, cuGraphDebugDotPrint);
 

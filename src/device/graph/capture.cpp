@@ -16,8 +16,7 @@ struct Mark : CapturedEvent {
 
 uint64_t last_capture_id = 0;
 
-}  // namespace
-
+// The same copy, in the terms of cuMemcpy3D.
 CUDA_MEMCPY3D describe(const Copy& copy) {
   const auto pitch = [&](const Rows& rows) { return std::max(rows.pitch, copy.width); };
   const auto height = [&](const Rows& rows) {
@@ -35,6 +34,8 @@ CUDA_MEMCPY3D describe(const Copy& copy) {
           .Height = copy.height,
           .Depth = copy.depth};
 }
+
+}  // namespace
 
 CUstreamCaptureMode& thread_capture_mode() {
   thread_local CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
@@ -73,20 +74,29 @@ Graph* GraphCapture::end(Stream& stream) {
   } else if (!capture->is_joined()) {
     error = CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
   }
-  for (const auto& [id, member] : std::exchange(capture->members_, {})) {
+  capture->close(error == 0);
+  require(error == 0, error);
+  return capture->graph_.get();
+}
+
+void GraphCapture::close(bool keeps_graph) {
+  for (const auto& [id, member] : std::exchange(members_, {})) {
     if (const auto joined = member.stream.lock()) joined->set_capture(nullptr);
   }
-  --capture->graph_->captures;
-  if (error == 0) return capture->graph_.get();
-  if (capture->owns_graph_) capture->graph_->withdraw();
-  fail(error);
+  --graph_->captures;
+  if (owns_graph_ && !keeps_graph) graph_->withdraw();
 }
 
 std::shared_ptr<GraphCapture> GraphCapture::of(const Stream& stream) {
   return std::static_pointer_cast<GraphCapture>(stream.capture());
 }
 
-bool GraphCapture::began_in(const Stream& stream) const { return stream.id() == origin_; }
+// The nodes of a stream that only joined stay in the graph.
+void GraphCapture::leave(Stream& stream) {
+  const auto guard = lock();
+  stream.set_capture(nullptr);
+  if (stream.id() == origin_ && !members_.empty()) close(false);
+}
 
 // Whether the origin's frontier follows all that the other streams have captured.
 bool GraphCapture::is_joined() {

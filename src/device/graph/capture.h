@@ -14,9 +14,6 @@
 
 namespace softwarp::device::graph {
 
-// The same copy, in the terms of cuMemcpy3D.
-CUDA_MEMCPY3D describe(const Copy& copy);
-
 // The calling thread's mode, as cuThreadExchangeStreamCaptureMode sets it.
 CUstreamCaptureMode& thread_capture_mode();
 
@@ -39,6 +36,7 @@ class GraphCapture final : public Capture, public std::enable_shared_from_this<G
   std::pair<const CUgraphNode*, const CUgraphEdgeData*> lend_frontier(const Stream& stream);
   void extend_frontier(const Stream& stream, std::span<const Edge> edges);
 
+  void append(Stream& stream, Action action);
   uint64_t allocate(Stream& stream, const CUmemPoolProps& properties, uint64_t size);
   void free(Stream& stream, uint64_t address);
 
@@ -46,7 +44,7 @@ class GraphCapture final : public Capture, public std::enable_shared_from_this<G
   void record(Stream& stream, const std::shared_ptr<Event>& event, bool is_external) override;
   void wait(Stream& stream, const std::shared_ptr<Event>& event, bool is_external) override;
   void invalidate() override { is_invalidated_ = true; }
-  bool began_in(const Stream& stream) const override;
+  void leave(Stream& stream) override;
   bool forbids_unsafe_calls() const override;
 
  private:
@@ -58,7 +56,7 @@ class GraphCapture final : public Capture, public std::enable_shared_from_this<G
   };
 
   void join(Stream& stream);
-  void append(Stream& stream, Action action);
+  void close(bool keeps_graph);
   [[noreturn]] void spoil(int code);
   bool is_joined();
 

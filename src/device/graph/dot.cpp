@@ -41,6 +41,7 @@ struct Label {
   std::string operator()(const Free& node) const {
     return fmt::format("MEM_FREE\\n{:#x}", node.allocation->address());
   }
+  std::string operator()(const WordOperations&) const { return "BATCH_MEM_OP"; }
   std::string operator()(const Conditional& node) const {
     if (node.type == CU_GRAPH_COND_TYPE_IF) return "CONDITIONAL\\nif";
     return node.type == CU_GRAPH_COND_TYPE_WHILE ? "CONDITIONAL\\nwhile" : "CONDITIONAL\\nswitch";

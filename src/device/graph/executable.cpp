@@ -1,6 +1,7 @@
 // Instantiation and updates. Launches are in launch.cpp.
 #include "device/graph/executable.h"
 
+#include <algorithm>
 #include "device/context.h"
 #include "device/handles.h"
 #include "device/module.h"
@@ -51,6 +52,13 @@ CUgraphExecUpdateResult compare(const Action& old, const Action& next) {
   } else if (const auto* conditional = std::get_if<Conditional>(&old)) {
     const auto& other = std::get<Conditional>(next);
     if (conditional->type != other.type || conditional->bodies.size() != other.bodies.size()) {
+      return CU_GRAPH_EXEC_UPDATE_ERROR_PARAMETERS_CHANGED;
+    }
+  } else if (const auto* words = std::get_if<WordOperations>(&old)) {
+    const auto& other = std::get<WordOperations>(next);
+    constexpr auto kType = &CUstreamBatchMemOpParams::operation;
+    if (words->context != other.context ||
+        !std::ranges::equal(words->list, other.list, {}, kType, kType)) {
       return CU_GRAPH_EXEC_UPDATE_ERROR_PARAMETERS_CHANGED;
     }
   }

@@ -47,6 +47,7 @@ class Executable {
   Node& copy_of(const Node& original);
   Node& switchable(const Node& original);
   std::shared_ptr<const Plan> plan();
+  static void submit_in_line(const std::shared_ptr<const Plan>& plan, Stream& stream);
 
   const uint64_t flags_;
   const std::shared_ptr<Graph> graph_;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <queue>
-#include <thread>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -12,6 +11,7 @@
 #include "device/handles.h"
 #include "device/launch.h"
 #include "device/memory.h"
+#include "support/thread.h"
 
 namespace softwarp::device::graph {
 namespace {
@@ -51,11 +51,8 @@ std::unique_lock<std::recursive_mutex> lock() {
 }
 
 UserObject::~UserObject() {
-  try {
-    std::thread(destructor, data).detach();
-  } catch (const std::system_error&) {
-    destructor(data);
-  }
+  const auto destroy = [destructor = destructor, data = data] { destructor(data); };
+  if (!start_thread("softwarp-object", destroy)) destroy();
 }
 
 Condition::Condition(Context& context, uint32_t default_value, bool is_reset_at_launch)
@@ -80,10 +77,12 @@ void take_attributes(RunKernel& node, const RunKernel& source) {
 
 CUgraphNodeType type_of(const Action& action) {
   static constexpr CUgraphNodeType kTypes[] = {
-      CU_GRAPH_NODE_TYPE_EMPTY,        CU_GRAPH_NODE_TYPE_KERNEL,     CU_GRAPH_NODE_TYPE_MEMCPY,
-      CU_GRAPH_NODE_TYPE_MEMSET,       CU_GRAPH_NODE_TYPE_HOST,       CU_GRAPH_NODE_TYPE_GRAPH,
-      CU_GRAPH_NODE_TYPE_EVENT_RECORD, CU_GRAPH_NODE_TYPE_WAIT_EVENT, CU_GRAPH_NODE_TYPE_MEM_ALLOC,
-      CU_GRAPH_NODE_TYPE_MEM_FREE,     CU_GRAPH_NODE_TYPE_CONDITIONAL};
+      CU_GRAPH_NODE_TYPE_EMPTY,        CU_GRAPH_NODE_TYPE_KERNEL,
+      CU_GRAPH_NODE_TYPE_MEMCPY,       CU_GRAPH_NODE_TYPE_MEMSET,
+      CU_GRAPH_NODE_TYPE_HOST,         CU_GRAPH_NODE_TYPE_GRAPH,
+      CU_GRAPH_NODE_TYPE_EVENT_RECORD, CU_GRAPH_NODE_TYPE_WAIT_EVENT,
+      CU_GRAPH_NODE_TYPE_MEM_ALLOC,    CU_GRAPH_NODE_TYPE_MEM_FREE,
+      CU_GRAPH_NODE_TYPE_CONDITIONAL,  CU_GRAPH_NODE_TYPE_BATCH_MEM_OP};
   static_assert(std::size(kTypes) == std::variant_size_v<Action>);
   return kTypes[action.index()];
 }
@@ -179,6 +178,7 @@ void Graph::remove(Node& node) {
   for (const Edge& edge : node.successors) erase_edge(edge.node->predecessors, node);
   for (Graph* inner : graphs_in(node.action)) inner->withdraw();
   Handles<Node>::remove(&node);
+  copies_.erase(node.origin);
   nodes_.erase(node.id);
 }
 
@@ -222,7 +222,6 @@ std::shared_ptr<Graph> Graph::copy() const {
   result->user_objects = user_objects;
   result->conditions_ = conditions_;
   result->memory_nodes_ = memory_nodes_;
-  std::unordered_map<const Node*, Node*> copies;
   for (const auto& [id, node] : nodes_) {
     const auto twin = std::make_shared<Node>(
         Node{result.get(), ++last_id, id, node->action, node->predecessors, node->successors});
@@ -232,19 +231,19 @@ std::shared_ptr<Graph> Graph::copy() const {
     }
     result->adopt_graphs(*twin);
     result->nodes_.emplace_hint(result->nodes_.end(), twin->id, twin);
-    copies[node.get()] = twin.get();
+    result->copies_[id] = twin.get();
   }
   for (const auto& [id, twin] : result->nodes_) {
-    for (Edge& edge : twin->predecessors) edge.node = copies[edge.node];
-    for (Edge& edge : twin->successors) edge.node = copies[edge.node];
+    for (Edge& edge : twin->predecessors) edge.node = result->copies_[edge.node->id];
+    for (Edge& edge : twin->successors) edge.node = result->copies_[edge.node->id];
   }
   return result;
 }
 
-bool Graph::has_memory_nodes() const {
-  return memory_nodes_ > 0 || std::ranges::any_of(nodes(), [](const Node* node) {
-           return std::ranges::any_of(graphs_in(node->action), &Graph::has_memory_nodes);
-         });
+Node& Graph::copy_of(const Node& original) const {
+  const auto found = copies_.find(original.id);
+  require(found != copies_.end());
+  return *found->second;
 }
 
 bool Graph::is_unique() const {

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "device/graph/node.h"
@@ -52,9 +53,10 @@ class Graph {
   std::vector<Node*> sorted() const;
   // Deep. Memory and conditions are shared with the original.
   std::shared_ptr<Graph> copy() const;
+  // Fails unless this graph is a copy of the node's.
+  Node& copy_of(const Node& original) const;
   // Whether it, or a graph in it, has memory or conditional nodes. Such a graph is not cloned, and
   // has one executable at a time.
-  bool has_memory_nodes() const;
   bool is_unique() const;
   uint32_t depth() const;
 
@@ -75,6 +77,7 @@ class Graph {
   void adopt_graphs(const Node& node);
 
   std::map<uint64_t, std::shared_ptr<Node>> nodes_;  // by id
+  std::unordered_map<uint64_t, Node*> copies_;       // by the original's id
   std::vector<std::shared_ptr<Condition>> conditions_;
   size_t memory_nodes_ = 0;
   bool is_published_ = false;

@@ -1,15 +1,19 @@
 // A launch hands a graph's nodes to streams, each after its predecessors. Kernels use every core
-// anyway, so all nodes share the launch's stream. Only for an observer, which must not see an order
-// that the graph lacks, and for other contexts do branches get streams of their own.
+// anyway, so all nodes share the launch's stream. Branches get streams of their own only for other
+// contexts, for nodes that wait for words, and for an observer or a schedule seed, which must not
+// meet an order that the graph lacks.
 #include <algorithm>
 #include <atomic>
+#include <span>
 #include <unordered_map>
 
 #include "device/context.h"
 #include "device/event.h"
 #include "device/graph/executable.h"
 #include "device/graph/memory.h"
+#include "device/kernel_output.h"
 #include "device/module.h"
+#include "device/stream_shuffler.h"
 
 namespace softwarp::device::graph {
 namespace {
@@ -22,10 +26,21 @@ struct Overloaded : Cases... {
 };
 
 struct Step {
-  std::variant<Empty, Work, RecordEvent, WaitForEvent, Allocate, Free> action;
+  std::variant<Empty, Work, RecordEvent, WaitForEvent, Allocate, Free, WordOperations> action;
   Context* context = nullptr;  // null: any
   std::vector<size_t> after;   // earlier steps
 };
+
+bool is_plain(const Step& step) {
+  return std::holds_alternative<Work>(step.action) || std::holds_alternative<Empty>(step.action);
+}
+
+void execute_plain(std::span<const Step> steps, Context& context, Position position) {
+  for (const Step& step : steps) {
+    if (const auto* work = std::get_if<Work>(&step.action)) execute(*work, context, position);
+    context.output().flush_if_overdue();
+  }
+}
 
 // Turns nested graphs into one list of steps.
 class Flattener {
@@ -70,6 +85,10 @@ class Flattener {
                      step.action = node;
                      step.context = &node.event->context();
                    },
+                   [&](const WordOperations& node) {
+                     step.action = node;
+                     step.context = node.context;
+                   },
                    [&](const auto& node) { step.action = node; },
                },
                action);
@@ -89,12 +108,7 @@ class Flattener {
               const std::atomic_ref value(
                   *reinterpret_cast<uint32_t*>(memory::host_view(condition->address)));
               const auto run = [&](size_t body) {
-                if (body >= bodies->size()) return;
-                for (const Step& step : (*bodies)[body]) {
-                  if (const auto* work = std::get_if<Work>(&step.action)) {
-                    execute(*work, context, position);
-                  }
-                }
+                if (body < bodies->size()) execute_plain((*bodies)[body], context, position);
               };
               if (type == CU_GRAPH_COND_TYPE_SWITCH) return run(value);
               if (type == CU_GRAPH_COND_TYPE_IF) return run(value != 0 ? 0 : 1);
@@ -112,12 +126,13 @@ struct Executable::Plan {
   // Whether each allocation that the graph names must be live when it starts.
   std::unordered_map<GraphAllocation*, bool> needs_live;
   std::map<const Context*, uint64_t> contexts;  // with their ids, which a reset changes
+  bool keeps_branches_apart = observer != nullptr || StreamShuffler::instance() != nullptr;
 };
 
 class Executable::Submission {
  public:
-  Submission(Executable& executable, std::shared_ptr<Stream> origin)
-      : executable_(executable), origin_(std::move(origin)) {}
+  Submission(Executable& executable, const Plan& plan, std::shared_ptr<Stream> origin)
+      : executable_(executable), plan_(plan), origin_(std::move(origin)) {}
 
   static void submit(const Step& step, Stream& stream) {
     std::visit(Overloaded{
@@ -127,15 +142,16 @@ class Executable::Submission {
                    [&](const WaitForEvent& node) { stream.wait(node.event); },
                    [&](const Allocate& node) { node.allocation->begin(stream); },
                    [&](const Free& node) { node.allocation->end(&stream); },
+                   [&](const WordOperations& node) { device::submit(stream, node); },
                },
                step.action);
   }
 
-  void spread(const std::vector<Step>& steps) {
+  void spread() {
     const Milestone start = origin_->mark();
     lanes_ = {{origin_}};
     std::vector<Milestone> done;
-    for (const Step& step : steps) {
+    for (const Step& step : plan_.steps) {
       Lane& lane = choose(step);
       Stream& stream = *lane.stream;
       if (step.after.empty() && lane.stream != origin_) stream.wait(start, Ordering::Other);
@@ -168,7 +184,8 @@ class Executable::Submission {
       if (oldest == nullptr || lane.last < oldest->last) oldest = &lane;
       if (lane.stream != origin_) ++in_use;
     }
-    if (oldest != nullptr && (observer == nullptr || in_use == kMaxSideStreams)) return *oldest;
+    if (oldest != nullptr && (!plan_.keeps_branches_apart || in_use == kMaxSideStreams))
+      return *oldest;
     lanes_.push_back({side_stream(context, in_use)});
     return lanes_.back();
   }
@@ -184,6 +201,7 @@ class Executable::Submission {
   }
 
   Executable& executable_;
+  const Plan& plan_;
   const std::shared_ptr<Stream> origin_;
   std::vector<Lane> lanes_;
 };
@@ -205,10 +223,27 @@ std::shared_ptr<const Executable::Plan> Executable::plan() {
       plan->needs_live.emplace(node->allocation.get(), false);
     } else if (const auto* node = std::get_if<Free>(&step.action)) {
       plan->needs_live.emplace(node->allocation.get(), true);
+    } else if (std::holds_alternative<WordOperations>(step.action)) {
+      plan->keeps_branches_apart = true;
     }
     if (step.context != nullptr) plan->contexts.emplace(step.context, step.context->id());
   }
   return plan_ = std::move(plan);
+}
+
+// Each run of plain steps is one task, so that a launch neither copies them nor fills the queue.
+void Executable::submit_in_line(const std::shared_ptr<const Plan>& plan, Stream& stream) {
+  for (auto next = plan->steps.begin(); next != plan->steps.end();) {
+    const std::span run(next, std::find_if_not(next, plan->steps.end(), is_plain));
+    if (run.empty()) {
+      Submission::submit(*next++, stream);
+      continue;
+    }
+    stream.submit(Task{"graph", [plan, run](Context& context, Position position) {
+                         execute_plain(run, context, position);
+                       }});
+    next += std::ssize(run);
+  }
 }
 
 void Executable::launch(const std::shared_ptr<Stream>& stream) {
@@ -233,10 +268,10 @@ void Executable::launch(const std::shared_ptr<Stream>& stream) {
     if (!needs_live && allocation->is_live()) allocation->end(stream.get());
   }
   for (const Fill& reset : plan->resets) stream->submit(reset);
-  if (is_local && observer == nullptr) {
-    for (const Step& step : plan->steps) Submission::submit(step, *stream);
+  if (is_local && !plan->keeps_branches_apart) {
+    submit_in_line(plan, *stream);
   } else {
-    Submission(*this, stream).spread(plan->steps);
+    Submission(*this, *plan, stream).spread();
   }
   if (!plan->user_objects.empty()) {
     stream->submit(

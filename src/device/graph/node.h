@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "device/error.h"
+#include "device/word_operations.h"
 #include "device/work.h"
 
 namespace softwarp::device {
@@ -86,7 +87,7 @@ struct Conditional {
 };
 
 using Action = std::variant<Empty, RunKernel, RunCopy, RunFill, HostCall, RunChild, RecordEvent,
-                            WaitForEvent, Allocate, Free, Conditional>;
+                            WaitForEvent, Allocate, Free, Conditional, WordOperations>;
 
 CUgraphNodeType type_of(const Action& action);
 // The graphs that a child or conditional node holds.

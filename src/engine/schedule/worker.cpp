@@ -4,6 +4,8 @@
 #include <numeric>
 #include <thread>
 
+#include "support/per_thread.h"
+
 namespace softwarp::engine {
 namespace {
 
@@ -19,8 +21,7 @@ constexpr size_t kShuffledAtOnce = 8;
 
 // Blocks keep their buffers from one launch to the next.
 std::vector<std::unique_ptr<Cluster>>& Worker::kept_clusters() {
-  thread_local std::vector<std::unique_ptr<Cluster>> clusters;
-  return clusters;
+  return per_thread<std::vector<std::unique_ptr<Cluster>>>();
 }
 
 Worker::~Worker() {

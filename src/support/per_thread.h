@@ -1,9 +1,10 @@
-// State of one host thread. Unlike a thread_local object, it outlives the program's exit handlers.
+// State of one host thread. Unlike a thread_local object, it outlives the program's exit handlers,
+// and its first use does not wait for the loader's lock, which dlopen holds around constructors.
 #pragma once
 
 #include <pthread.h>
 
-namespace softwarp::device {
+namespace softwarp {
 
 template <class T>
 T& per_thread() {
@@ -23,4 +24,4 @@ T& per_thread() {
   return *instance;
 }
 
-}  // namespace softwarp::device
+}  // namespace softwarp

@@ -8,15 +8,15 @@ project(Softwarp VERSION 0.1.0 LANGUAGES C CXX)
 include(cmake/Settings.cmake)
 include(cmake/Layers.cmake)
 
-# Bottom layer first. The glob makes a new layer reconfigure the build.
-file(GLOB layers CONFIGURE_DEPENDS src/*/CMakeLists.txt)
+# Bottom layer first.
 foreach(layer support arch binary ir ptx engine device check profile api shim compiler cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
-    add_subdirectory(src/${layer})
-  endif()
+  add_subdirectory(src/${layer})
 endforeach()
 
 include(cmake/Install.cmake)
 
-enable_testing()
-add_subdirectory(tests)
+find_package(GTest QUIET)
+if(GTest_FOUND)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -5,34 +5,43 @@ PREFIX ?= /usr/local
 # Puts the toolkit's nvcc on the path, which matters when it was fetched into build/.
 WITH_TOOLKIT = PATH="$$(cmake/find-toolkit build)/bin:$$PATH"
 
-.PHONY: all configure demo test lint bench install package clean
+.PHONY: all configure configure-tests demo test lint bench install package clean
 
 all: configure
 	cmake --build build -j $(JOBS)
 
 configure:
-	@cmake/install-packages
+	@cmake/install-packages build
 	@test -f build/build.ninja || { toolkit=$$(cmake/find-toolkit build) && \
 	  cmake -S . -B build -G Ninja -DSOFTWARP_CUDA_ROOT="$$toolkit" $(CMAKE_FLAGS); }
+
+# CMake leaves the tests out until their packages are there.
+configure-tests: configure
+	@cmake/install-packages test
+	@cmake build -DCMAKE_REQUIRE_FIND_PACKAGE_GTest=ON
 
 demo: all
 	build/bin/softwarp run examples/vector_add.cu
 
-test: configure
+test: configure-tests
 	cmake --build build -j $(JOBS) --target all tests
 	$(WITH_TOOLKIT) SOFTWARP_CACHE_DIR="$(CURDIR)/build/cache" \
 	  ctest --test-dir build -j $(JOBS) --output-on-failure
 
-lint: all
+lint: configure-tests
+	@cmake/install-packages lint
 	.ci/lint
 
 bench: all
+	@cmake/install-packages bench
 	$(WITH_TOOLKIT) bench/run
 
 install: all
 	cmake --install build --prefix "$(PREFIX)"
+	cmake --install build --prefix "$(PREFIX)" --component toolkit
 
 package: all
+	@cmake/install-packages package
 	cd build && cpack
 
 clean:

@@ -8,11 +8,11 @@ runs:
     - id: source
       name: Identify this version
       shell: bash
-      working-directory: ${{ github.action_path }}
       run: |
+        cd "$GITHUB_ACTION_PATH"
         hash=$(find CMakeLists.txt cmake src -type f -print0 | sort -z | xargs -0 cat | sha256sum)
         echo "hash=${hash:0:16}" >> "$GITHUB_OUTPUT"
-        cmake/install-packages
+        cmake/install-packages build
 
     - id: build
       name: Restore the build
@@ -24,8 +24,8 @@ runs:
     - name: Build
       if: steps.build.outputs.cache-hit != 'true'
       shell: bash
-      working-directory: ${{ github.action_path }}
       run: |
+        cd "$GITHUB_ACTION_PATH"
         CUDA_HOME=$(cmake/find-toolkit /opt/softwarp) make install PREFIX=/opt/softwarp
 
     - name: Restore compiled kernels
@@ -37,8 +37,8 @@ runs:
 
     - name: Set the paths
       shell: bash
-      working-directory: ${{ github.action_path }}
       run: |
+        cd "$GITHUB_ACTION_PATH"
         toolkit=$(cmake/find-toolkit /opt/softwarp)
         printf '%s\n' /opt/softwarp/bin "$toolkit/bin" >> "$GITHUB_PATH"
         echo SOFTWARP_CACHE_DIR=/var/cache/softwarp >> "$GITHUB_ENV"

@@ -1,5 +1,3 @@
-find_package(GTest REQUIRED)
-
 # tests/unit/LAYER holds the GoogleTest files of one layer. `ninja unit_LAYER` builds one program,
 # and `ninja tests` all that the tests need.
 add_custom_target(tests)

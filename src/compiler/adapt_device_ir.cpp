@@ -109,6 +109,17 @@ void align_dynamic_shared(Words& lines, const Globals& globals) {
   }
 }
 
+// The tables of abstract classes name these, and the device has no C++ library to define them.
+void define_missing_virtuals(Words& lines) {
+  for (std::string& line : lines) {
+    if (!line.starts_with("declare ")) continue;
+    const std::string symbol(first_symbol(line));
+    if (symbol != "@__cxa_pure_virtual" && symbol != "@__cxa_deleted_virtual") continue;
+    line = "define internal void " + symbol +
+           R"(() { call void asm sideeffect "trap;", ""() ret void })";
+  }
+}
+
 // Clang makes atomicAdd and its kin sequentially consistent across the system. In CUDA they order
 // nothing, and their scope is the device.
 void relax_atomic(std::string& line) {
@@ -127,11 +138,12 @@ bool is_classic_atomic(std::string_view symbol) {
 }  // namespace
 
 std::string adapt_device_ir(std::string_view ir, bool relocatable) {
-  Words lines = split_lines(ir);
+  Words lines = split(ir, '\n');
   const Globals globals = find_globals(lines);
   const auto attributes = take_annotations(lines, globals);
   drop_host_references(lines, globals);
   align_dynamic_shared(lines, globals);
+  define_missing_virtuals(lines);
   adapt_device_launches(lines);
   merge_renamed_statics(lines, globals);
   mark_managed_variables(lines, globals);

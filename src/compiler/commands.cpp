@@ -75,9 +75,8 @@ Words user_include_flags(const Options& options) {
 Words host_level_flags(const Options& options) {
   Words flags;
   if (!options.optimization.empty()) {
-    flags.push_back(options.optimization > "3" && options.optimization <= "9"
-                        ? "-O3"
-                        : "-O" + options.optimization);
+    const bool is_above_3 = options.optimization == "4" || options.optimization == "5";
+    flags.push_back(is_above_3 ? "-O3" : "-O" + options.optimization);
   }
   if (options.host_debug || options.device_debug) flags.emplace_back("-g");
   return flags;
@@ -107,6 +106,10 @@ bool suits_clang(std::string_view flag, bool is_device) {
   };
   if (starts(
           {"-flto", "-fno-gnu-unique", "-fno-fat-lto", "-ffat-lto", "-fconcepts", "-fcoroutines"}))
+    return false;
+  // The front end reads clang's errors, and needs them all, in their plain form.
+  if (starts({"-fdiagnostics-", "-fno-diagnostics-", "-fcolor-diagnostics", "-fmessage-length",
+              "-fno-show-column", "-Wfatal-errors", "-fmax-errors"}))
     return false;
   return !is_device ||
          !starts({"-O", "-g", "-pg", "--coverage", "-fprofile", "-ftest-coverage", "-fsanitize",
@@ -240,8 +243,7 @@ Words host_compiler_command(const Build& build, Language language) {
 }
 
 Words optimizer_command(const Build& build, Target source) {
-  // nvcc unrolls far more than LLVM does, and arrays stay in registers only if their loops are
-  // gone.
+  // nvcc unrolls far more than LLVM does. An array stays in registers only if its loops are gone.
   Words command{build.tools.llvm("opt"),
                 build.optimizes_device() ? "-O3" : "-passes=default<O0>,globaldce",
                 "-unroll-threshold=1000",
@@ -253,8 +255,9 @@ Words optimizer_command(const Build& build, Target source) {
 }
 
 Words ptx_writer_command(const Build& build, Target source) {
+  // Comments would name the source files, and ptxas refuses text that is not ASCII.
   Words command{build.tools.llvm("llc"), build.optimizes_device() ? "-O3" : "-O0",
-                "-dwarf-directory=false"};
+                "-dwarf-directory=false", "-asm-verbose=false"};
   append(command, device_backend_flags(build, source));
   return command;
 }
@@ -294,8 +297,7 @@ Words link_command(const Build& build, const Words& inputs, const std::string& o
   }
   command.emplace_back("-Wl,--start-group");
   append(command, inputs);
-  // The host code of .cu files is clang's, which calls LLVM's OpenMP runtime. That serves g++'s
-  // too.
+  // Clang's host code calls LLVM's OpenMP runtime, which serves g++'s code too.
   if (has(options.host_flags, "-fopenmp") || has(options.libraries, "gomp")) {
     command.emplace_back("-l:libomp.so.5");
   }

@@ -42,7 +42,6 @@ void adapt_device_launches(Words& lines) {
   std::set<std::string, std::less<>> kernels, declared;
   std::map<std::string, Buffer> buffers;  // of the current function, by their value
   size_t function_start = 0;
-  bool is_per_thread = false;
   for (size_t index = 0; index < lines.size(); ++index) {
     std::string& line = lines[index];
     if (line.starts_with("declare ")) declared.emplace(first_symbol(line));
@@ -53,7 +52,7 @@ void adapt_device_launches(Words& lines) {
     const size_t callee = std::min(line.find(kGetBuffer), line.find(kLaunch));
     if (callee == std::string::npos || !line.starts_with("  ")) continue;
     const size_t open = line.find('(', callee), close = closing_parenthesis(line, open);
-    const Words arguments = split_list(line.substr(open + 1, close - open - 1));
+    const Words arguments = split_outside_brackets(line.substr(open + 1, close - open - 1), ',');
     if (contains(line, kGetBuffer)) {
       buffers[split_words(line)[0]] = {index, value_of(arguments[1])};
       continue;
@@ -69,6 +68,7 @@ void adapt_device_launches(Words& lines) {
   }
   if (kernels.empty()) return;
 
+  bool is_per_thread = false;
   for (std::string& line : lines) {
     is_per_thread = is_per_thread || contains(line, "@__cudaCDP2LaunchDevice_ptsz(");
     // Clang declares a kernel of another file as a plain function, which nvlink refuses.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "binary/choice.h"
+#include "compiler/adapt_ptx.h"
 #include "compiler/commands.h"
 #include "compiler/error.h"
 #include "compiler/link_inputs.h"
@@ -146,6 +147,7 @@ class TargetLinker {
     run(build_, {build_.tools.llvm("llvm-link"), "-o", linked}, bitcode_);
     run(build_, optimizer_command(build_, bitcode_target_), {linked, "-o", optimized});
     run(build_, ptx_writer_command(build_, bitcode_target_), {optimized, "-o", ptx});
+    adapt_ptx_file(ptx);
     modules_.push_back(read_file(ptx));
     assemble(ptx);
   }

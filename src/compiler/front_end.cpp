@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "compiler/error.h"
+#include "compiler/make_rule.h"
 #include "compiler/prelude_cache.h"
 #include "compiler/source_repair.h"
 #include "support/file.h"
@@ -51,6 +52,7 @@ using Repair = bool (*)(std::string& source, size_t offset);
 Repair repair_for(std::string_view error) {
   if (contains(error, "not supported for __shared__ variables")) return wrap_shared_declaration;
   if (contains(error, "invalid % escape")) return escape_asm_registers;
+  if (contains(error, "do-while loop to follow '#pragma")) return drop_unroll_pragma;
   // With nvcc, a definition inherits the execution space of its declaration.
   if (contains(error, "cannot overload __host__ __device__ function")) {
     return [](std::string& text, size_t at) {
@@ -83,6 +85,7 @@ void FrontEnd::run(const ClangPass& pass) {
         continue;
       }
       if (repair(result.output)) continue;
+      if (contains(result.output, "__host__ function '~") && repair_destructors(pass)) continue;
     }
     fmt::print(stderr, "{}", result.output);
     if (result.status != 0) throw ToolFailed{result.status};
@@ -94,7 +97,7 @@ bool FrontEnd::repair(const std::string& diagnostics) {
   // For each file with an error, the repairs that its places call for.
   std::map<std::string, std::vector<std::pair<Place, Repair>>> files;
   Repair wanted = nullptr;
-  for (const std::string& message : split_lines(diagnostics)) {
+  for (const std::string& message : split(diagnostics, '\n')) {
     const std::optional<Place> place = place_of(message);
     if (!place) continue;
     const bool is_error = contains(message, ": error: ");
@@ -106,17 +109,40 @@ bool FrontEnd::repair(const std::string& diagnostics) {
 
   bool has_repaired = false;
   for (const auto& [file, repairs] : files) {
-    const std::string before = mended_.contains(file) ? mended_[file] : read_file(file);
-    std::string text = before;
-    std::map<size_t, Repair, std::greater<>> by_offset;  // from the end, so the others stay true
-    for (const auto& [place, mend] : repairs) by_offset[offset_of(text, place)] = mend;
-    for (const auto& [offset, mend] : by_offset) mend(text, offset);
-    join_launch_brackets(text);
-    if (text == before) continue;
-    mended_[file] = text;
-    has_repaired = true;
+    has_repaired |= mend(file, [&repairs](std::string& text) {
+      std::map<size_t, Repair, std::greater<>> by_offset;  // from the end, so the others stay true
+      for (const auto& [place, repair] : repairs) by_offset[offset_of(text, place)] = repair;
+      for (const auto& [offset, repair] : by_offset) repair(text, offset);
+      join_launch_brackets(text);
+    });
   }
   return has_repaired;
+}
+
+// Clang takes a destructor's execution space from its definition, and objects only where it is
+// called. The declaration may be in any file, behind any macro.
+bool FrontEnd::repair_destructors(const ClangPass& pass) {
+  const std::string text = scratch_stem_ + ".ii", rule = text + ".d";
+  Words command = plain_command(build_, pass);
+  append(command, {"-E", "-P", "-o", text, "-MMD", "-MF", rule});
+  if (run_process(command, {.output = Output::capture}).status != 0) return false;
+  const DestructorSpaces spaces = device_destructors(read_file(text));
+  bool has_repaired = false;
+  for (const std::string& file : prerequisites(read_file(rule))) {
+    has_repaired |= mend(file, [&](std::string& source) { complete_destructors(source, spaces); });
+  }
+  return has_repaired;
+}
+
+bool FrontEnd::mend(const std::string& file, const std::function<void(std::string&)>& change) {
+  // Clang has several spellings for one file.
+  const std::string path = std::filesystem::canonical(file);
+  const std::string before = mended_.contains(path) ? mended_[path] : read_file(path);
+  std::string text = before;
+  change(text);
+  if (text == before) return false;
+  mended_[path] = text;
+  return true;
 }
 
 Words FrontEnd::remapping_flags() const {
@@ -124,7 +150,13 @@ Words FrontEnd::remapping_flags() const {
   for (const auto& [file, text] : mended_) {
     const std::string copy = fmt::format("{}.mended.{}", scratch_stem_, short_hash(file));
     write_file(copy, text);
-    append(flags, {"-Xclang", "-remap-file", "-Xclang", fmt::format("{};{}", file, copy)});
+    // The option ends the first name at a semicolon. Clang knows the file by any link to it.
+    std::string name = file;
+    if (contains(name, ";")) {
+      name = fmt::format("{}/{}.link", build_.scratch, short_hash(file));
+      if (!std::filesystem::is_symlink(name)) std::filesystem::create_symlink(file, name);
+    }
+    append(flags, {"-Xclang", "-remap-file", "-Xclang", fmt::format("{};{}", name, copy)});
   }
   return flags;
 }

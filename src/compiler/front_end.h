@@ -1,6 +1,7 @@
 // Runs clang on one .cu file, and mends what it refuses but nvcc takes.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 
@@ -19,6 +20,9 @@ class FrontEnd {
 
  private:
   bool repair(const std::string& diagnostics);
+  bool repair_destructors(const ClangPass& pass);
+  // Returns whether the file's text has changed.
+  bool mend(const std::string& file, const std::function<void(std::string&)>& change);
   [[nodiscard]] Words remapping_flags() const;
 
   const Build& build_;

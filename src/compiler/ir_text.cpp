@@ -3,7 +3,6 @@
 #include <cctype>
 
 #include "compiler/error.h"
-#include "compiler/text.h"
 
 namespace softwarp::compiler {
 
@@ -36,6 +35,23 @@ std::string map_symbols(std::string_view line,
 
 std::string with_suffix(std::string_view symbol, std::string_view suffix) {
   return std::string(symbol).insert(symbol.size() - (symbol.ends_with('"') ? 1 : 0), suffix);
+}
+
+Words split_outside_brackets(std::string_view text, char separator) {
+  Words parts(1);
+  int depth = 0;
+  bool quoted = false;
+  for (const char c : text) {
+    if (c == '"') quoted = !quoted;
+    if (!quoted) depth += int{contains("([{<", {&c, 1})} - int{contains(")]}>", {&c, 1})};
+    if (c == separator && !quoted && depth == 0) {
+      parts.emplace_back();
+    } else if (c != ' ' || !parts.back().empty()) {
+      parts.back() += c;
+    }
+  }
+  for (std::string& part : parts) part.erase(part.find_last_not_of(' ') + 1);
+  return parts;
 }
 
 size_t closing_parenthesis(std::string_view text, size_t open) {

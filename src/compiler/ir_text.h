@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "compiler/text.h"
+
 namespace softwarp::compiler {
 
 // How prelude.h marks a __managed__ variable.
@@ -19,6 +21,9 @@ std::string map_symbols(std::string_view line,
 
 // The symbol of another global whose name is this one's with a suffix.
 std::string with_suffix(std::string_view symbol, std::string_view suffix);
+
+// Splits where no bracket or quote encloses the separator, and trims the parts.
+Words split_outside_brackets(std::string_view text, char separator);
 
 // The index of the ")" that closes the "(" at `open`.
 size_t closing_parenthesis(std::string_view text, size_t open);

@@ -1,45 +1,25 @@
 // softwarp-nvcc: compiles CUDA with clang, and takes nvcc's options.
 #include <fmt/core.h>
 
-#include <cstdlib>
+#include <csignal>
 #include <filesystem>
+#include <optional>
 
 #include "compiler/error.h"
+#include "compiler/interruption.h"
 #include "compiler/plan.h"
 #include "support/process.h"
+#include "support/scratch_folder.h"
 
 namespace softwarp::compiler {
 namespace {
 
-namespace fs = std::filesystem;
-
-// The folder of the intermediate files.
-class Scratch {
- public:
-  explicit Scratch(const Options& options) : is_kept_(options.keep) {
-    if (is_kept_) {
-      path_ = options.keep_directory.empty() ? "." : options.keep_directory;
-      if (!options.dry_run) fs::create_directories(path_);
-      return;
-    }
-    path_ = fs::temp_directory_path() / "softwarp-nvcc-XXXXXX";
-    if (mkdtemp(path_.data()) == nullptr) {
-      throw Error(fmt::format("cannot make {}; set TMPDIR to a folder that can be written", path_));
-    }
-  }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  ~Scratch() {
-    std::error_code ignored;
-    if (!is_kept_) fs::remove_all(path_, ignored);
-  }
-
-  [[nodiscard]] const std::string& path() const { return path_; }
-
- private:
-  bool is_kept_;
-  std::string path_;
-};
+// The folder of the intermediate files, if they are to stay.
+std::string kept_folder(const Options& options) {
+  const std::string path = options.keep_directory.empty() ? "." : options.keep_directory;
+  if (!options.dry_run) std::filesystem::create_directories(path);
+  return path.starts_with('-') ? "./" + path : path;
+}
 
 void print_version(const Toolchain& tools) {
   fmt::print(
@@ -72,22 +52,30 @@ void compile(const Words& arguments) {
     return;
   }
   if (options.verbose || options.dry_run) show_toolkit(tools);
-  const Scratch scratch(options);
-  const Build build{options, tools, resolve_targets(options, tools.cuda), scratch.path()};
+  std::optional<ScratchFolder> scratch;
+  const Build build{options, tools, resolve_targets(options, tools.cuda),
+                    options.keep ? kept_folder(options) : scratch.emplace("softwarp-nvcc").path()};
   make_plan(build).execute(options);
+}
+
+int exit_status_of(const Words& arguments) try {
+  compile(arguments);
+  return 0;
+} catch (const ToolFailed& failure) {
+  return failure.status;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "softwarp-nvcc fatal   : %s\n", error.what());
+  return 1;
 }
 
 }  // namespace
 }  // namespace softwarp::compiler
 
 int main(int count, char** arguments) {
-  try {
-    softwarp::compiler::compile({arguments + 1, arguments + count});
-    return 0;
-  } catch (const softwarp::compiler::ToolFailed& failure) {
-    return failure.status;
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "softwarp-nvcc fatal   : %s\n", error.what());
-    return 1;
-  }
+  using namespace softwarp::compiler;
+  std::signal(SIGCHLD, SIG_DFL);  // were it ignored, every tool would seem to succeed
+  defer_interruption();
+  const int status = exit_status_of({arguments + 1, arguments + count});
+  deliver_interruption();
+  return status;
 }

@@ -8,6 +8,7 @@
 #include "compiler/commands.h"
 #include "compiler/device_link.h"
 #include "compiler/error.h"
+#include "compiler/make_rule.h"
 #include "compiler/plan.h"
 #include "compiler/prelude_cache.h"
 #include "compiler/unit_planner.h"
@@ -61,8 +62,10 @@ class Planner {
   }
 
   [[nodiscard]] std::string output_or(const std::string& usual) const {
-    return fs::path(options_.output_directory) /
-           (options_.output.empty() ? usual : options_.output);
+    const std::string path =
+        fs::path(options_.output_directory) / (options_.output.empty() ? usual : options_.output);
+    // Tools would take these names for options.
+    return path.size() > 1 && (path[0] == '-' || path[0] == '@') ? "./" + path : path;
   }
 
   [[nodiscard]] std::string output_for(const std::string& input, const char* ending) const {
@@ -76,32 +79,40 @@ class Planner {
     return stem;
   }
 
-  [[nodiscard]] Words dependency_flags(const std::string& input, const std::string& object) const {
-    if (options_.dependency_kind.empty()) return {};
-    const bool is_only_output = options_.phase == Phase::dependencies;
-    Words flags{options_.dependency_kind, "-MT",
-                options_.dependency_target.empty() ? object : options_.dependency_target};
-    if (options_.phony_dependencies) flags.emplace_back("-MP");
-    if (!options_.dependency_file.empty()) {
-      append(flags, {"-MF", options_.dependency_file});
-    } else if (!is_only_output) {
-      append(flags, {"-MF", fs::path(output_for(input, ".o")).replace_extension(".d")});
+  [[nodiscard]] RuleRequest rule_for(const std::string& input, const std::string& product) const {
+    RuleRequest rule{options_.dependency_target, options_.dependency_file};
+    if (rule.target.empty()) rule.target = escaped_for_make(product);
+    if (!rule.file.empty()) return rule;
+    if (options_.phase != Phase::dependencies) {
+      rule.file = fs::path(output_for(input, ".o")).replace_extension(".d");
+    } else {
+      rule.file = options_.output.empty() ? "-" : options_.output;
     }
+    return rule;
+  }
+
+  // For a tool that reads the file once, and so can write the rule itself.
+  [[nodiscard]] Words dependency_flags(const RuleRequest& rule) const {
+    if (options_.dependency_kind.empty()) return {};
+    Words flags{options_.dependency_kind, "-MT", rule.target, "-MF", rule.file};
+    if (options_.phony_dependencies) flags.emplace_back("-MP");
     return flags;
   }
 
   void add_preprocessing(const std::string& input, Language language) {
-    Words command = host_compiler_command(build_, language);
-    if (language == Language::cuda) {
-      const ClangPass pass = clang_pass(build_, build_.targets.sources().back());
-      command = pass.header_flags;
-      append(command, plain_prelude_flags(build_));
-      append(command, pass.source_flags);
+    const fs::path stem = fs::path(options_.output_directory) / fs::path(input).stem();
+    const RuleRequest rule = rule_for(input, stem.string() + ".o");
+    if (language == Language::cuda && options_.phase == Phase::dependencies) {
+      return UnitPlanner(build_, plan_, input, scratch_stem(input), rule).plan_rule();
     }
-    const fs::path object = fs::path(options_.output_directory) / fs::path(input).stem();
-    append(command, dependency_flags(input, object.string() + ".o"));
+    Words command = language == Language::cuda
+                        ? plain_command(build_, clang_pass(build_, build_.targets.sources().back()))
+                        : host_compiler_command(build_, language);
+    append(command, dependency_flags(rule));
     append(command, {"-E", input});
-    if (!options_.output.empty()) append(command, {"-o", options_.output});
+    if (!options_.output.empty() && options_.output != rule.file) {
+      append(command, {"-o", options_.output});
+    }
     plan_.add_command(command);
   }
 
@@ -112,7 +123,7 @@ class Planner {
     const std::string output = output_for(input, options_.phase == Phase::ptx     ? ".ptx"
                                                  : options_.phase == Phase::cubin ? ".cubin"
                                                                                   : ".fatbin");
-    UnitPlanner unit(build_, plan_, input, scratch_stem(input), dependency_flags(input, output));
+    UnitPlanner unit(build_, plan_, input, scratch_stem(input), rule_for(input, output));
     if (options_.phase == Phase::ptx) unit.plan_ptx(output);
     if (options_.phase == Phase::cubin) unit.plan_cubin(output);
     if (options_.phase == Phase::fatbin) unit.plan_fatbin(output);
@@ -124,12 +135,12 @@ class Planner {
     }
     const std::string stem = scratch_stem(input);
     std::string object = options_.phase == Phase::compile ? output_for(input, ".o") : stem + ".o";
-    const Words dependencies = dependency_flags(input, output_for(input, ".o"));
+    const RuleRequest rule = rule_for(input, output_for(input, ".o"));
     if (language == Language::cuda) {
-      UnitPlanner(build_, plan_, input, stem, dependencies).plan_object(object);
+      UnitPlanner(build_, plan_, input, stem, rule).plan_object(object);
     } else {
       Words command = host_compiler_command(build_, language);
-      append(command, dependencies);
+      append(command, dependency_flags(rule));
       append(command, {"-c", input, "-o", object});
       plan_.add_command(command);
     }
@@ -149,7 +160,7 @@ class Planner {
     command.push_back(output);
     append(command, objects);
     plan_.add(quote_command(command), [command, output] {
-      fs::remove(output);
+      if (fs::is_regular_file(output)) fs::remove(output);
       run_tool(command);
     });
   }

@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <optional>
 
 #include "compiler/error.h"
 #include "compiler/option_table.h"
+#include "support/environment.h"
 #include "support/file.h"
 
 namespace softwarp::compiler {
@@ -55,7 +55,8 @@ Words values_of(const Option& option, const std::string& text) {
       }
       append(values, split_words(item));
     } else {
-      if (option.short_name != "D") std::erase(item, '"');
+      const bool is_quoted = item.size() > 1 && item.starts_with('"') && item.ends_with('"');
+      if (is_quoted && option.short_name != "D") std::erase(item, '"');
       values.push_back(item);
     }
   }
@@ -130,11 +131,6 @@ class Parser {
   bool forwards_ = false;
 };
 
-Words words_in_variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? split_words(value) : Words{};
-}
-
 }  // namespace
 
 Options parse_options(const Words& arguments) {
@@ -144,9 +140,10 @@ Options parse_options(const Words& arguments) {
 }
 
 Language language_of(const std::string& input, const Options& options) {
-  const std::string ending = input.substr(std::min(input.rfind('.'), input.size()));
+  const std::string file = input.substr(input.rfind('/') + 1);
+  const std::string ending = file.substr(std::min(file.rfind('.'), file.size()));
   if (ending == ".o" || ending == ".a" || ending == ".so" || ending == ".obj" ||
-      contains(input, ".so.")) {
+      contains(file, ".so.")) {
     return Language::linker_input;
   }
   const std::string name = options.language.empty() ? ending : "." + options.language;
@@ -159,9 +156,9 @@ Language language_of(const std::string& input, const Options& options) {
 }
 
 Words with_environment_flags(const Words& arguments) {
-  Words all = words_in_variable("NVCC_PREPEND_FLAGS");
+  Words all = split_words(variable("NVCC_PREPEND_FLAGS"));
   append(all, arguments);
-  append(all, words_in_variable("NVCC_APPEND_FLAGS"));
+  append(all, split_words(variable("NVCC_APPEND_FLAGS")));
   return all;
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "compiler/error.h"
+#include "compiler/interruption.h"
 #include "support/process.h"
 
 namespace softwarp::compiler {
@@ -18,6 +19,7 @@ void Plan::add(std::string text, std::function<void()> action) {
 
 void Plan::execute(const Options& options) const {
   for (const Step& step : steps_) {
+    stop_if_interrupted();
     if (options.verbose || options.dry_run) show_step(step.text);
     if (!options.dry_run) step.action();
   }

@@ -29,23 +29,17 @@ std::string key_of(const Build& build, const ClangPass& pass) {
   return short_hash(key);
 }
 
-// Other compilers may be doing the same, so a file that has vanished is no error.
-void drop_least_used(const std::string& directory) {
-  std::error_code ignored;
-  std::vector<std::pair<fs::file_time_type, fs::path>> files;
-  for (const auto& entry : fs::directory_iterator(directory, ignored)) {
-    files.emplace_back(entry.last_write_time(ignored), entry.path());
-  }
-  std::ranges::sort(files);
-  for (size_t index = 0; index + kMaxCachedHeaders < files.size(); ++index) {
-    fs::remove(files[index].second, ignored);
-  }
+Words plain_prelude_flags(const Build& build) {
+  return {"-include", build.tools.prelude_directory + "/prelude.h"};
 }
 
 }  // namespace
 
-Words plain_prelude_flags(const Build& build) {
-  return {"-include", build.tools.prelude_directory + "/prelude.h"};
+Words plain_command(const Build& build, const ClangPass& pass) {
+  Words command = pass.header_flags;
+  append(command, plain_prelude_flags(build));
+  append(command, pass.source_flags);
+  return command;
 }
 
 Words prelude_flags(const Build& build, const ClangPass& pass, bool renew) {
@@ -63,7 +57,7 @@ Words prelude_flags(const Build& build, const ClangPass& pass, bool renew) {
     // The pass itself will show what is wrong with the flags.
     if (run_process(command, {.output = Output::capture}).status != 0)
       return plain_prelude_flags(build);
-    drop_least_used(directory);
+    keep_newest(directory, kMaxCachedHeaders);
   }
   return {"-Xclang", "-include-pch", "-Xclang", path};
 }

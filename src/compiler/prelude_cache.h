@@ -7,7 +7,8 @@
 
 namespace softwarp::compiler {
 
-Words plain_prelude_flags(const Build& build);
+// The whole command of a pass that reads the prelude as text.
+Words plain_command(const Build& build, const ClangPass& pass);
 
 // Flags that give a pass the prelude: precompiled, which is done now if need be, or plain if there
 // is no cache. `renew` discards what the cache holds for this pass.

@@ -48,7 +48,9 @@ Tokens tokens_of(std::string_view text) {
     } else if (rest[0] == '"' || rest[0] == '\'') {
       at = end_of_literal(text, at);
     } else if (is_name_character(rest[0])) {
-      while (at < text.size() && is_name_character(text[at])) ++at;
+      const bool is_number = std::isdigit(static_cast<unsigned char>(rest[0])) != 0;
+      while (at < text.size() && (is_name_character(text[at]) || (is_number && text[at] == '\'')))
+        ++at;
     } else {
       ++at;
     }
@@ -93,6 +95,15 @@ Words declared_names(const Tokens& tokens, size_t first, size_t semicolon) {
     if (is_name_character(token[0]) && tokens[at + 1] != "(") names.back() = token;
   }
   return names;
+}
+
+// Is this the "~" of "~Name()"?
+bool starts_destructor(const Tokens& tokens, size_t at) {
+  return at >= 2 && at + 2 < tokens.size() && tokens[at] == "~" && tokens[at + 2] == "(";
+}
+
+bool is_qualified(const Tokens& tokens, size_t at) {
+  return tokens[at - 1] == ":" && tokens[at - 2] == ":";
 }
 
 }  // namespace
@@ -186,12 +197,23 @@ bool escape_asm_registers(std::string& source, size_t offset) {
   return source != original;
 }
 
+bool drop_unroll_pragma(std::string& source, size_t offset) {
+  const Tokens tokens = tokens_of(source);
+  for (size_t at = token_at(tokens, source, offset); at-- > 2 && !contains(";{}", tokens[at]);) {
+    if (tokens[at - 2] != "#" || tokens[at - 1] != "pragma" || !tokens[at].ends_with("unroll"))
+      continue;
+    source.insert(tokens[at - 2].data() - source.data(), "// ");
+    return true;
+  }
+  return false;
+}
+
 bool add_execution_space(std::string& source, size_t offset, std::string_view spaces) {
   const Tokens tokens = tokens_of(source);
   size_t name = token_at(tokens, source, offset);
   if (name == tokens.size()) return false;
   // Back over the qualifiers, as in Box<T>::size.
-  while (name >= 3 && tokens[name - 1] == ":" && tokens[name - 2] == ":") {
+  while (name >= 3 && is_qualified(tokens, name)) {
     name -= 3;
     for (int angles = tokens[name] == ">" ? 1 : 0; angles != 0 && name >= 2;) {
       const std::string_view token = tokens[--name];
@@ -202,6 +224,35 @@ bool add_execution_space(std::string& source, size_t offset, std::string_view sp
   if (name > 0 && spaces.ends_with(tokens[name - 1])) return false;
   source.insert(tokens[name].data() - source.data(), fmt::format("{} ", spaces));
   return true;
+}
+
+DestructorSpaces device_destructors(std::string_view preprocessed) {
+  const Tokens tokens = tokens_of(preprocessed);
+  DestructorSpaces spaces;
+  bool on_host = false, on_device = false;  // of the current declaration
+  for (size_t at = 2; at < tokens.size(); ++at) {
+    if (contains(";{}", tokens[at])) on_host = on_device = false;
+    const bool is_attribute = tokens[at - 1] == "(" && tokens[at - 2] == "(";
+    on_host = on_host || (is_attribute && tokens[at] == "host");
+    on_device = on_device || (is_attribute && tokens[at] == "device");
+    if (on_device && starts_destructor(tokens, at) && !is_qualified(tokens, at)) {
+      spaces.emplace(tokens[at + 1], on_host ? "__host__ __device__" : "__device__");
+    }
+  }
+  return spaces;
+}
+
+void complete_destructors(std::string& source, const DestructorSpaces& spaces) {
+  const std::string original = source;
+  const Tokens tokens = tokens_of(original);
+  for (size_t at = tokens.size(); at-- > 0;) {  // from the end, so the other offsets stay true
+    if (!starts_destructor(tokens, at) || !is_qualified(tokens, at)) continue;
+    const auto found = spaces.find(tokens[at + 1]);
+    const auto close = std::find(tokens.begin() + static_cast<long>(at), tokens.end(), ")");
+    const bool is_call = tokens.end() - close < 2 || contains(";,)", close[1]);
+    if (found == spaces.end() || is_call) continue;
+    add_execution_space(source, tokens[at].data() - original.data(), found->second);
+  }
 }
 
 }  // namespace softwarp::compiler

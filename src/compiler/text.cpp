@@ -1,6 +1,5 @@
 #include "compiler/text.h"
 
-#include <algorithm>
 #include <cctype>
 
 namespace softwarp::compiler {
@@ -53,25 +52,6 @@ Words split_words(std::string_view text) {
     }
   }
   return words;
-}
-
-Words split_lines(std::string_view text) {
-  Words lines;
-  while (!text.empty()) {
-    const size_t end = std::min(text.find('\n'), text.size());
-    lines.emplace_back(text.substr(0, end));
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
-  return lines;
-}
-
-std::string join(const Words& words, std::string_view separator) {
-  std::string text;
-  for (size_t index = 0; index < words.size(); ++index) {
-    if (index != 0) text += separator;
-    text += words[index];
-  }
-  return text;
 }
 
 bool replace_first(std::string& text, std::string_view from, std::string_view to) {

@@ -5,24 +5,19 @@
 #include <string_view>
 #include <vector>
 
+#include "support/text.h"
+
 namespace softwarp::compiler {
 
 using Words = std::vector<std::string>;
 
 inline void append(Words& to, const Words& more) { to.insert(to.end(), more.begin(), more.end()); }
 
-inline bool contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
-
 // Splits at commas outside quotes and brackets. "\," is a comma that does not split.
 Words split_list(std::string_view text);
 
 // Splits at white space, with a shell's quotes and backslashes but none of its expansions.
 Words split_words(std::string_view text);
-
-Words split_lines(std::string_view text);
-std::string join(const Words& words, std::string_view separator);
 
 // Returns whether there was an occurrence.
 bool replace_first(std::string& text, std::string_view from, std::string_view to);

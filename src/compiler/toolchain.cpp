@@ -8,9 +8,11 @@
 
 #include "arch/toolkit.h"
 #include "compiler/error.h"
+#include "support/environment.h"
 #include "support/file.h"
 #include "support/paths.h"
 #include "support/process.h"
+#include "support/toolkits.h"
 
 namespace softwarp::compiler {
 namespace {
@@ -21,24 +23,13 @@ constexpr arch::Version kNewestPtxOfLlvm{9, 0};
 // Has all that targets before Volta can use, and the last drivers for Kepler read it.
 constexpr arch::Version kPtxBeforeVolta{6, 5};
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 bool is_toolkit(const std::string& root) {
-  return !root.empty() && fs::exists(root + "/include/cuda_runtime.h") &&
+  return fs::exists(root + "/include/cuda_runtime.h") &&
          fs::exists(root + "/nvvm/libdevice/libdevice.10.bc");
 }
 
 std::string find_cuda_root() {
-  Words candidates{variable("CUDA_HOME"), variable("CUDA_PATH")};
-  for (const char* tool : {"ptxas", "nvcc"}) {
-    if (const auto path = find_program(tool)) {
-      candidates.push_back(fs::canonical(*path).parent_path().parent_path());
-    }
-  }
-  candidates.emplace_back("/usr/local/cuda");
+  const Words candidates = toolkit_folders();
   const auto found = std::ranges::find_if(candidates, is_toolkit);
   if (found == candidates.end()) {
     throw Error(
@@ -46,6 +37,17 @@ std::string find_cuda_root() {
         "to the folder that holds include/ and nvvm/");
   }
   return fs::absolute(*found);
+}
+
+// The clang-22 on PATH may be ccache in disguise.
+std::string find_llvm_directory() {
+  for (const char* tool : {"clang-22", "llc-22"}) {
+    const auto path = find_program(tool);
+    if (!path) continue;
+    const fs::path folder = fs::canonical(*path).parent_path();
+    if (fs::exists(folder / "clang++") && fs::exists(folder / "llc")) return folder;
+  }
+  throw Error("clang and llc of LLVM 22 were not found. Install the packages clang-22 and llvm-22");
 }
 
 int number_after(std::string_view text, std::string_view label) {
@@ -64,8 +66,8 @@ void choose_host_compiler(const Options& options, Toolchain& tools) {
   if (!find_program(name)) throw Error(fmt::format("the host compiler '{}' was not found", name));
   tools.host_compiler = name;
   if (is_default) return;
-  const Words lines = split_lines(
-      run_process({name, "-print-libgcc-file-name"}, {.output = Output::capture}).output);
+  const Words lines = split(
+      run_process({name, "-print-libgcc-file-name"}, {.output = Output::capture}).output, '\n');
   if (!lines.empty() && lines[0].ends_with("/libgcc.a")) {
     tools.gcc_directory = fs::path(lines[0]).parent_path();
   }
@@ -112,9 +114,7 @@ Toolchain find_toolchain(const Options& options) {
   tools.library_directory =
       tools.cuda_root + (fs::exists(tools.cuda_root + "/lib64") ? "/lib64" : "/lib");
 
-  const auto clang = find_program("clang-22");
-  if (!clang) throw Error("clang-22 is not on the PATH. Install the packages clang-22 and llvm-22");
-  tools.llvm_directory = fs::canonical(*clang).parent_path();
+  tools.llvm_directory = find_llvm_directory();
   tools.prelude_directory = install_root() + "/share/softwarp/include";
   choose_host_compiler(options, tools);
   return tools;

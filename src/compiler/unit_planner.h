@@ -9,18 +9,28 @@
 
 namespace softwarp::compiler {
 
+// The rule for make that -M and its kin ask for.
+struct RuleRequest {
+  std::string target;  // as make reads it
+  std::string file;    // "-" for standard output
+};
+
 class UnitPlanner {
  public:
   // The names of the intermediate files start with `stem`.
   UnitPlanner(const Build& build, Plan& plan, std::string input, std::string stem,
-              Words dependency_flags);
+              RuleRequest rule);
 
+  void plan_rule();
   void plan_ptx(const std::string& output);
   void plan_cubin(const std::string& output);
   void plan_fatbin(const std::string& output);
   void plan_object(const std::string& output);
 
  private:
+  [[nodiscard]] Words partial_rule_flags();
+  void add_rule();
+  void add_fatbin(const std::string& output);
   void add_pass(ClangPass pass, const std::string& output);
   [[nodiscard]] std::string file_for(arch::Target source, std::string_view ending) const;
   void add_virtual_stage(arch::Target source, const std::string& ptx);
@@ -29,9 +39,10 @@ class UnitPlanner {
   const Build& build_;
   Plan& plan_;
   std::string input_, stem_;
-  Words dependency_flags_;
+  RuleRequest rule_;
+  Words partial_rules_;  // the file of each pass
   std::shared_ptr<FrontEnd> front_end_;
-  // Each pass reads the whole file, so only one shows warnings and lists the headers.
+  // Each pass reads the whole file, so only one shows warnings.
   bool reports_ = true;
 };
 

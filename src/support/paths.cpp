@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <map>
 
 #include "support/environment.h"
 
@@ -54,6 +55,16 @@ std::string cache_directory(const std::string& subfolder) {
   const bool is_private = stat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
                           status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH));
   return is_private ? folder.string() : std::string();
+}
+
+// Other processes may be doing the same, so a file that has vanished is no error.
+void keep_newest(const std::string& folder, std::size_t count) {
+  std::error_code ignored;
+  std::multimap<fs::file_time_type, fs::path> by_age;
+  for (const auto& entry : fs::directory_iterator(folder, ignored))
+    by_age.emplace(entry.last_write_time(ignored), entry.path());
+  for (; by_age.size() > count; by_age.erase(by_age.begin()))
+    fs::remove_all(by_age.begin()->second, ignored);
 }
 
 }  // namespace softwarp

@@ -2,6 +2,7 @@
 """Builds programs with softwarp-nvcc and runs them. The first argument is the bin folder."""
 
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -55,7 +56,18 @@ class DriverTest(unittest.TestCase):
 
     def test_managed_variables_across_files(self) -> None:
         self.call(NVCC, "-arch=sm_90", "-rdc=true", *PROGRAMS.glob("managed*.cu"))
-        self.expect_output("27 41 2\n")
+        self.expect_output("27 41 2\n{a, b} 135\n")
+
+    def test_classes_whose_destructors_are_defined_apart(self) -> None:
+        colour = "-Xcompiler=-fdiagnostics-color=always"
+        for flag in ("-rdc=true", "-G"):
+            self.call(NVCC, "-arch=sm_90", flag, colour, PROGRAMS / "classes.cu")
+            self.expect_output("~Box 4\n~Square\n~Shape\narea 9, NaNs 2, copied 9\n")
+
+    def test_a_destructor_of_the_host_stays_there(self) -> None:
+        source = "struct A { ~A(); };\nA::~A() {}\n__global__ void k() { A a; }\n"
+        (self.folder / "k.cu").write_text(source)
+        self.assertIn("'~A'", self.call(NVCC, "-arch=sm_90", "-c", "k.cu", status=1).stderr)
 
     def test_link_time_optimisation_through_a_library(self) -> None:
         self.call(NVCC, "-arch=lto_90", "-lib", PROJECT / "scale.cu", "-o", "libscale.a")
@@ -79,11 +91,35 @@ class DriverTest(unittest.TestCase):
             self.assertIn(instruction, fast)
         self.assertNotIn("fma.", fast)
 
-    def test_dependencies_name_the_users_headers(self) -> None:
-        (self.folder / "my header.h").write_bytes(b"\xef\xbb\xbf#pragma once\r\n")
-        (self.folder / "k.cu").write_text('#include "my header.h"\n')
-        self.call(NVCC, "-arch=sm_90", "-c", "k.cu", "-MMD")
-        self.assertRegex((self.folder / "k.d").read_text(), r"(?s)^k\.o: .*k\.cu.*my\\ header\.h")
+    def test_dependencies_name_the_headers_of_both_sides(self) -> None:
+        for name in ("my device.h", "$host.h"):
+            (self.folder / name).write_text("")
+        (self.folder / "a k.cu").write_text(
+            '#ifdef __CUDA_ARCH__\n#include "my device.h"\n#else\n#include "$host.h"\n#endif\n'
+        )
+        rule = "a\\ k.o: a\\ k.cu \\\n  my\\ device.h \\\n  $$host.h\n"
+        self.call(NVCC, "-arch=sm_90", "-c", "a k.cu", "-MMD")
+        self.assertEqual((self.folder / "a k.d").read_text(), rule)
+        listed = self.call(NVCC, "-arch=sm_90", "-MM", "-MP", "a k.cu").stdout
+        self.assertEqual(listed, rule + "\nmy\\ device.h:\n\n$$host.h:\n")
+
+    def test_resources_are_shown_without_keeping_the_cubin(self) -> None:
+        flags = ["-arch=sm_90", "-cubin", "-res-usage", "-o", "/dev/null"]
+        self.assertIn("registers", self.call(NVCC, *flags, PROGRAMS / "classes.cu").stderr)
+
+    def test_an_interruption_leaves_no_files(self) -> None:
+        (self.folder / "k.c").write_text("")
+        (self.folder / "scratch").mkdir()
+        tool = self.folder / "interrupting"
+        tool.write_text('#!/bin/sh\n[ $# = 1 ] || kill -INT "$PPID"\n')
+        tool.chmod(0o755)
+        variables = ["env", "--default-signal=INT", "TMPDIR=scratch"]
+        self.call(*variables, NVCC, "-ccbin", tool, "k.c", status=-signal.SIGINT)
+        self.assertEqual(list((self.folder / "scratch").iterdir()), [])
+
+    def test_a_failure_is_seen_though_children_are_ignored(self) -> None:
+        (self.folder / "k.c").write_text("#error broken\n")
+        self.call("env", "--ignore-signal=CHLD", NVCC, "-c", "k.c", status=1)
 
     def test_a_dry_run_writes_nothing(self) -> None:
         done = self.call(NVCC, "--dryrun", "-arch=sm_100f", PROJECT / "scale.cu")

@@ -63,11 +63,22 @@ struct __softwarp_words {
     __softwarp_st##op(__p, __w);                                                  \
   }
 
+// Clang has some of these, but not for every type.
 __SOFTWARP_LOAD(ca)
+__SOFTWARP_LOAD(cg)
+__SOFTWARP_LOAD(cs)
+__SOFTWARP_LOAD(cv)
 __SOFTWARP_LOAD(lu)
 __SOFTWARP_STORE(cg)
 __SOFTWARP_STORE(cs)
 __SOFTWARP_STORE(wb)
+__SOFTWARP_STORE(wt)
+
+// Clang declares these and never defines them.
+static __SOFTWARP_DEVICE double nan(const char* __tag) { return __nv_nan((const signed char*)__tag); }
+static __SOFTWARP_DEVICE float nanf(const char* __tag) { return __nv_nanf((const signed char*)__tag); }
+
+static __SOFTWARP_DEVICE int __signbit(double __x) { return __signbitd(__x); }
 
 // The toolkit's headers leave these to the compiler.
 extern "C" {

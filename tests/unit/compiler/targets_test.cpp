@@ -25,19 +25,14 @@ Targets resolve(const std::string& arguments) {
                          kCuda);
 }
 
-Words fields_of(std::string line) {
-  std::ranges::replace(line, '\t', '\n');
-  return split_lines(line);
-}
-
 // Each row is what nvcc 13.0 did, on a machine without a GPU.
 TEST(Targets, AgreeWithNvcc) {
   const Words rows =
-      split_lines(read_file(SOFTWARP_SOURCE_DIR "/tests/unit/compiler/nvcc-targets.tsv"));
+      split(read_file(SOFTWARP_SOURCE_DIR "/tests/unit/compiler/nvcc-targets.tsv"), '\n');
   ASSERT_GT(rows.size(), 60U);
   for (size_t row = 1; row < rows.size(); ++row) {
     SCOPED_TRACE(rows[row]);
-    const Words fields = fields_of(rows[row]);
+    const Words fields = split(rows[row], '\t');
     const std::string arguments = fields[1] == "-" ? "" : fields[1];
     const bool is_older = contains(arguments, "sm_35") || contains(arguments, "compute_60");
     const bool depends_on_machine = arguments == "-arch=native";

@@ -44,10 +44,15 @@ TEST(Options, ComeFromFilesAsEditorsSaveThem) {
   EXPECT_THROW(parse_options({"-optf", path}), Error);
 }
 
+TEST(Options, KnowAFileByItsOwnNameAlone) {
+  EXPECT_EQ(language_of("libk.so.p/k.cu", {}), Language::cuda);
+  EXPECT_EQ(language_of("a.cu/libk.so.1.2", {}), Language::linker_input);
+}
+
 TEST(SourceRepair, JoinsOnlyTheBracketsOfLaunches) {
-  std::string source = "A<B<C<int>> >(); k << <1, 2 >> > (\"<< <\"); // << <";
+  std::string source = "A<B<C<int>> >(); k << <1'0, 2 >> > (\"<< <\"); // << <";
   EXPECT_TRUE(join_launch_brackets(source));
-  EXPECT_EQ(source, "A<B<C<int>> >(); k <<< 1, 2 >>>  (\"<< <\"); // << <");
+  EXPECT_EQ(source, "A<B<C<int>> >(); k <<< 1'0, 2 >>>  (\"<< <\"); // << <");
   EXPECT_FALSE(join_launch_brackets(source));
 }
 
@@ -57,7 +62,7 @@ TEST(SourceRepair, WrapsEachSharedVariableAndKeepsTheLines) {
   EXPECT_TRUE(contains(source, "#pragma x\nstruct "));
   EXPECT_TRUE(contains(source, "& a = a_storage.__members.a;"));
   EXPECT_TRUE(contains(source, "& b = a_storage.__members.b;"));
-  EXPECT_EQ(split_lines(source).size(), 5U);
+  EXPECT_EQ(split(source, '\n').size(), 5U);
 }
 
 TEST(SourceRepair, LeavesAnInitialiserToBeRefused) {

@@ -1,13 +1,10 @@
 softwarp_layer(cli EXCLUDE "^main\\.cpp$" LINK softwarp_binary softwarp_check_report
-               softwarp_profile)
-set_source_files_properties(toolkit_search.cpp PROPERTIES COMPILE_DEFINITIONS
-                            SOFTWARP_CUDA_ROOT="${SOFTWARP_CUDA_ROOT}")
+               softwarp_profile softwarp_compiler)
 # These libraries take long to optimise, and run once.
 set_source_files_properties(parse.cpp advice/json.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(softwarp main.cpp)
 target_link_libraries(softwarp PRIVATE softwarp_cli)
 target_link_options(softwarp PRIVATE -static-libstdc++ -static-libgcc -Wl,--as-needed)
-add_dependencies(softwarp softwarp_shim)
-add_dependencies(softwarp softwarp_nvtx)
+add_dependencies(softwarp softwarp_shim softwarp_nvtx)
 configure_file(../python/softwarp_triton.py ${SOFTWARP_SHARE_DIR}/python/softwarp_triton.py COPYONLY)

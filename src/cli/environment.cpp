@@ -15,6 +15,7 @@
 #include "arch/toolkit.h"
 #include "cli/launch.h"
 #include "support/paths.h"
+#include "support/text.h"
 
 namespace softwarp::cli {
 namespace {
@@ -72,7 +73,8 @@ std::string with_first(const char* name, const std::string& item, char separator
 // A user's own preloads stay first, as a sanitizer's runtime must.
 std::string with_last(const char* name, const std::string& item, char separator = ':') {
   const std::string rest = variable(name);
-  if (rest.find(item) != std::string::npos) return fmt::format("{}={}", name, rest);
+  if (std::ranges::count(split(rest, separator), item) != 0)
+    return fmt::format("{}={}", name, rest);
   return fmt::format("{}={}", name, rest.empty() ? item : rest + separator + item);
 }
 
@@ -91,14 +93,12 @@ void add_libraries(std::vector<std::string>& environment) {
 }
 
 // For programs that compile kernels as they run, or look for a GPU first.
-void add_client_support(std::vector<std::string>& environment, const Arguments& arguments) {
+void add_client_support(std::vector<std::string>& environment) {
   const auto set_default = [&](const char* name, const std::string& value) {
     if (variable(name).empty()) environment.push_back(fmt::format("{}={}", name, value));
   };
   environment.push_back(with_last("NVCC_APPEND_FLAGS", "-lineinfo", ' '));
   // Cubins that were cached for a real GPU have no PTX in them, so clients get other caches.
-  if (const auto chosen = arguments.text("--cache-dir"))
-    setenv("SOFTWARP_CACHE_DIR", chosen->c_str(), 1);
   for (const auto [name, client] : {std::pair("CUPY_CACHE_DIR", "cupy"),
                                     {"NUMBA_CACHE_DIR", "numba"},
                                     {"PYCUDA_CACHE_DIR", "pycuda"}}) {
@@ -118,13 +118,8 @@ std::vector<std::string> program_environment(const Arguments& arguments) {
   std::vector<std::string> environment;
   add_options(environment, arguments);
   add_libraries(environment);
-  add_client_support(environment, arguments);
+  add_client_support(environment);
   return environment;
-}
-
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value ? value : "";
 }
 
 }  // namespace softwarp::cli

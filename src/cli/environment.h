@@ -5,13 +5,11 @@
 #include <vector>
 
 #include "cli/command.h"
+#include "support/environment.h"
 
 namespace softwarp::cli {
 
 // "NAME=value" for each variable to set. Throws if a launch option has a bad value.
 std::vector<std::string> program_environment(const Arguments& arguments);
-
-// Empty if it is not set.
-std::string variable(const char* name);
 
 }  // namespace softwarp::cli

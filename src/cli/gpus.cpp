@@ -2,7 +2,7 @@
 
 #include "arch/gpu.h"
 #include "cli/command.h"
-#include "cli/terminal.h"
+#include "support/text.h"
 
 namespace softwarp::cli {
 namespace {

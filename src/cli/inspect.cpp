@@ -1,10 +1,8 @@
-#include <cxxabi.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <map>
-#include <memory>
 #include <set>
 
 #include "cli/advice/json.h"
@@ -12,18 +10,12 @@
 #include "cli/terminal.h"
 #include "support/file.h"
 #include "support/message.h"
+#include "support/text.h"
 
 namespace softwarp::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::string demangled(const std::string& name) {
-  if (!name.starts_with("_Z")) return name;
-  const std::unique_ptr<char, void (*)(void*)> text(
-      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
-  return text ? text.get() : name;
-}
 
 void print_images(const Inspection& file) {
   struct Total {

@@ -28,6 +28,9 @@ struct Launch {
 };
 
 Launch prepare(const Arguments& arguments, const LaunchExtras& extras) {
+  // This process uses the cache too.
+  if (const auto folder = arguments.text("--cache-dir"))
+    setenv("SOFTWARP_CACHE_DIR", folder->c_str(), 1);
   Launch launch{arguments.operands, program_environment(arguments)};
   launch.environment.insert(launch.environment.end(), extras.environment.begin(),
                             extras.environment.end());

@@ -2,32 +2,33 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <wordexp.h>
 
 #include <algorithm>
 #include <cstdio>
 #include <filesystem>
-#include <map>
 #include <stdexcept>
+#include <system_error>
 
-#include "arch/table.h"
 #include "arch/toolkit.h"
-#include "cli/environment.h"
 #include "cli/launch.h"
+#include "cli/program_cache.h"
 #include "cli/toolkit_search.h"
+#include "compiler/make_rule.h"
+#include "support/environment.h"
 #include "support/file.h"
 #include "support/paths.h"
 #include "support/process.h"
+#include "support/scratch_folder.h"
 
 namespace softwarp::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using Words = std::vector<std::string>;
+using compiler::append;
+using compiler::Words;
 
-constexpr std::size_t kMaxCachedFiles = 256;  // a program and its list of inputs are two
 constexpr arch::Version kOldestRuntime{12, 0};
 
 // Splits as a shell does, but runs no command.
@@ -61,107 +62,92 @@ Words all_flags(arch::Target target, Words flags, const Words& extra) {
         fmt::format("-gencode=arch={0},code=[{1},{0}]", target.virtual_name(), target.real_name()));
   if (!has({"-G", "--device-debug"})) flags.emplace_back("-lineinfo");
   if (!has({"-O", "--optimize"})) flags.emplace_back("-O2");
-  flags.insert(flags.end(), extra.begin(), extra.end());
+  append(flags, extra);
   return flags;
 }
 
 std::string own_compiler() { return install_root() + "/bin/softwarp-nvcc"; }
 
-std::string choose_compiler(const std::string& wish, const Words& nvccs, arch::Target target) {
-  if (wish == "softwarp-nvcc") return own_compiler();
-  for (const std::string& nvcc : nvccs) {
+// nvcc pastes paths into commands for a shell, and the names of its own files into lists. Returns
+// the first path that it would garble, or have the shell run.
+std::optional<std::string> path_unfit_for_nvcc(const std::string& source, const Words& flags,
+                                               const std::string& scratch) {
+  const std::string temporary = variable("TMPDIR");
+  Words paths{fs::absolute(source), scratch, temporary};
+  for (const std::string& flag : flags) {
+    const std::string path =
+        flag.starts_with("-I") || flag.starts_with("-L") ? flag.substr(2) : flag;
+    if (std::error_code ignored; fs::exists(path, ignored)) paths.push_back(path);
+  }
+  for (const std::string& path : paths)
+    if (path.find_first_of("$`\"\\\n") != std::string::npos) return path;
+  for (const std::string& name : {fs::path(source).filename().string(), temporary})
+    if (contains(name, ",")) return name;
+  return std::nullopt;
+}
+
+std::string choose_compiler(const std::string& wish, arch::Target target,
+                            const std::optional<std::string>& unfit_path) {
+  if (wish == "softwarp-nvcc" || (wish == "auto" && unfit_path)) return own_compiler();
+  constexpr const char* kFix = "leave out --compiler to use softwarp-nvcc";
+  if (unfit_path)
+    throw std::runtime_error(fmt::format("nvcc cannot take the path '{}'; {}", *unfit_path, kFix));
+  for (const std::string& nvcc : find_nvccs()) {
     const auto version = nvcc_version(nvcc);
     if (version && *version >= kOldestRuntime && arch::toolkit_has_target(*version, target))
       return nvcc;
   }
   if (wish == "auto") return own_compiler();
-  throw std::runtime_error(fmt::format(
-      "found no nvcc of CUDA 12 or later that compiles for {}; leave out --compiler to use "
-      "softwarp-nvcc",
-      target.real_name()));
+  throw std::runtime_error(fmt::format("found no nvcc of CUDA 12 or later that compiles for {}; {}",
+                                       target.real_name(), kFix));
 }
 
-// The files after the colon of a make rule.
-Words prerequisites(const std::string& rule) {
-  Words files(1);
-  for (std::size_t i = rule.find(": ") + 1; i < rule.size(); ++i) {
-    const std::string_view pair = std::string_view(rule).substr(i, 2);
-    if (pair == "\\ " || pair == "\\#" || pair == "$$")
-      files.back() += rule[++i];
-    else if (rule[i] != ' ' && rule[i] != '\n' && pair != "\\\n")
-      files.back() += rule[i];
-    else if (!files.back().empty())
-      files.emplace_back();
+bool is_source(const std::string& word) {
+  const std::string ending = fs::path(word).extension();
+  return !word.starts_with('-') && contains(" .cu .c .cc .cpp .cxx ", " " + ending + " ");
+}
+
+// The objects and static libraries that the flags name, or that -l may find.
+Words linked_files(const Words& flags) {
+  Words files;
+  std::error_code ignored;
+  for (std::size_t i = 0; i < flags.size(); ++i) {
+    if (fs::is_regular_file(flags[i], ignored)) files.push_back(flags[i]);
+    if (!flags[i].starts_with("-L")) continue;
+    const bool is_apart = flags[i] == "-L" && i + 1 < flags.size();
+    for (const auto& entry :
+         fs::directory_iterator(is_apart ? flags[i + 1] : flags[i].substr(2), ignored))
+      if (entry.path().extension() == ".a") files.push_back(entry.path());
   }
-  std::erase(files, "");
   return files;
 }
 
-// A line that changes whenever the file does.
-std::string stamp(std::string_view path) {
-  struct stat status{};
-  stat(std::string(path).c_str(), &status);
-  return fmt::format("{} {} {}.{}\t{}\n", status.st_ino, status.st_size, status.st_ctim.tv_sec,
-                     status.st_ctim.tv_nsec, path);
-}
+// Builds FOLDER/program, and returns the files that it was made from.
+Words compile(const std::string& compiler, const std::string& source, const Words& flags,
+              const std::string& folder) {
+  const std::string rule = folder + "/rule";
+  Words inputs = linked_files(flags);
+  const auto run = [&](Words command, const Words& more) {
+    append(command, more);
+    append(command, {"-MT", "program", "-MF", rule});
+    const ProcessResult result = run_process(command, {Output::capture});
+    std::fputs(result.output.c_str(), stderr);
+    if (result.status != 0)
+      throw std::runtime_error(fmt::format("{} did not compile {}", compiler, source));
+    append(inputs, compiler::prerequisites(read_file(rule)));
+  };
 
-bool is_current(const std::string& program, const std::string& recipe) {
-  if (access((program + ".inputs").c_str(), R_OK) != 0) return false;
-  const std::string record = read_file(program + ".inputs");
-  std::string expected = recipe + stamp(program);
-  if (!record.starts_with(expected)) return false;
-  for (const auto line : arch::split(std::string_view(record).substr(expected.size()), '\n'))
-    expected += stamp(line.substr(line.find('\t') + 1));
-  return record == expected;
-}
-
-void remove_oldest(const std::string& cache) {
-  std::error_code ignored;
-  std::multimap<fs::file_time_type, fs::path> by_age;
-  for (const auto& entry : fs::directory_iterator(cache, ignored))
-    by_age.emplace(entry.last_write_time(ignored), entry.path());
-  for (; by_age.size() > kMaxCachedFiles; by_age.erase(by_age.begin()))
-    fs::remove_all(by_age.begin()->second, ignored);
-}
-
-class ScratchFolder {
- public:
-  explicit ScratchFolder(const fs::path& parent) : path_(parent / "softwarp-XXXXXX") {
-    if (!mkdtemp(path_.data())) path_.clear();
+  Words sources{source.starts_with('-') || source.starts_with('@') ? "./" + source : source};
+  run({compiler, sources[0], "-MD", "-o", folder + "/program"}, flags);
+  // With several sources, each one's rule has overwritten the one before.
+  Words options;
+  for (const std::string& flag : flags) {
+    const bool is_linked = flag.ends_with(".o") || flag.ends_with(".a") || flag.ends_with(".so");
+    if (!is_linked) (is_source(flag) ? sources : options).push_back(flag);
   }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-
-  [[nodiscard]] const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
-
-// Builds FOLDER/program, and returns the stamps of what it was made from.
-std::string compile(Words command, const std::string& source, const std::string& folder) {
-  const std::string source_before = stamp(source);
-  command.insert(command.end(), {"-MD", "-MF", folder + "/rule", "-o", folder + "/program"});
-  const ProcessResult result = run_process(command, {Output::capture});
-  std::fputs(result.output.c_str(), stderr);
-  if (result.status != 0)
-    throw std::runtime_error(fmt::format("{} did not compile {}", command[0], source));
-  std::string stamps = source_before;
-  for (const std::string& file : prerequisites(read_file(folder + "/rule"))) stamps += stamp(file);
-  return stamps;
-}
-
-// Without a cache the program lives only as long as its descriptor.
-std::string compile_once(const Words& command, const std::string& source) {
-  const ScratchFolder scratch(fs::temp_directory_path());
-  if (scratch.path().empty())
-    throw std::runtime_error("cannot make a temporary folder; set TMPDIR");
-  compile(command, source, scratch.path());
-  return fmt::format("/proc/self/fd/{}", open((scratch.path() + "/program").c_str(), O_RDONLY));
+  if (sources.size() > 1)
+    for (const std::string& each : sources) run({compiler, each, "-M", "-w"}, options);
+  return inputs;
 }
 
 }  // namespace
@@ -172,37 +158,29 @@ std::string program_from_source(const std::string& source, const Arguments& argu
   const arch::Target target = full_target(*chosen_gpu(arguments).architecture);
   const Words flags = all_flags(target, user_flags(arguments), extra_flags);
   const std::string wish = arguments.text("--compiler").value_or("auto");
-  const Words nvccs = find_nvccs();
 
   std::string recipe = fmt::format("{}\n{}\n{}\n{}\n", fs::current_path().string(), source, wish,
                                    quote_command(flags));
-  for (const char* name : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH"})
+  for (const char* name : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CUDA_HOME",
+                           "CPATH", "CPLUS_INCLUDE_PATH"})
     recipe += variable(name) + "\n";
-  if (const auto folder = arguments.text("--cache-dir"))
-    setenv("SOFTWARP_CACHE_DIR", folder->c_str(), 1);
+  Words tools = find_nvccs();
+  tools.push_back(own_compiler());
   const std::string cache = cache_directory("programs");
-  std::string program = fmt::format("{}/{:016x}", cache, std::hash<std::string>()(recipe));
+  const CachedProgram cached(cache, recipe, tools);
+  if (!cache.empty() && cached.is_current()) return cached.path();
 
-  for (const std::string& nvcc : nvccs) recipe += stamp(nvcc);
-  recipe += stamp(own_compiler());
-  // Flags may name further sources and libraries.
-  for (const std::string& flag : flags)
-    if (std::error_code ignored; fs::is_regular_file(flag, ignored)) recipe += stamp(flag);
-  if (!cache.empty() && is_current(program, recipe)) return program;
-
-  Words command = {choose_compiler(wish, nvccs, target),
-                   source.starts_with('-') ? "./" + source : source};
-  command.insert(command.end(), flags.begin(), flags.end());
-  if (cache.empty()) return compile_once(command, source);
-  const ScratchFolder scratch(cache);
-  if (scratch.path().empty()) return compile_once(command, source);
-
-  const std::string stamps = compile(command, source, scratch.path());
-  fs::rename(scratch.path() + "/program", program);
-  write_file(scratch.path() + "/inputs", recipe + stamp(program) + stamps);
-  fs::rename(scratch.path() + "/inputs", program + ".inputs");
-  remove_oldest(cache);
-  return program;
+  const bool can_keep = !cache.empty() && access(cache.c_str(), W_OK) == 0;
+  const ScratchFolder scratch("softwarp", can_keep ? cache : "");
+  const std::string program = scratch.path() + "/program", started = scratch.path() + "/started";
+  write_file(started, "");
+  const std::string compiler =
+      choose_compiler(wish, target, path_unfit_for_nvcc(source, flags, scratch.path()));
+  const Words inputs = compile(compiler, source, flags, scratch.path());
+  // Without a cache the program lives only as long as its descriptor.
+  if (!can_keep) return fmt::format("/proc/self/fd/{}", open(program.c_str(), O_RDONLY));
+  cached.store(program, inputs, started);
+  return cached.path();
 }
 
 }  // namespace softwarp::cli

@@ -5,13 +5,16 @@
 
 #include <algorithm>
 
-#include "cli/environment.h"
+#include "support/environment.h"
 
 namespace softwarp::cli {
 
+bool takes_colour(std::FILE* stream) {
+  return isatty(fileno(stream)) != 0 && variable("NO_COLOR").empty() && variable("TERM") != "dumb";
+}
+
 std::string coloured(std::string_view text, Colour colour) {
-  if (!isatty(STDOUT_FILENO) || !variable("NO_COLOR").empty() || variable("TERM") == "dumb")
-    return std::string(text);
+  if (!takes_colour(stdout)) return std::string(text);
   return fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(colour), text);
 }
 
@@ -19,13 +22,6 @@ std::string printable(std::string_view text) {
   std::string result(text);
   std::ranges::replace_if(result, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
   return result;
-}
-
-std::string join(const std::vector<std::string>& items, std::string_view separator) {
-  std::string text;
-  for (const std::string& item : items)
-    text.append(&item == items.data() ? "" : separator).append(item);
-  return text;
 }
 
 }  // namespace softwarp::cli

@@ -3,25 +3,17 @@
 #include <filesystem>
 #include <set>
 
-#include "cli/environment.h"
 #include "support/process.h"
+#include "support/toolkits.h"
 
 namespace softwarp::cli {
 namespace fs = std::filesystem;
 
 std::vector<std::string> find_nvccs() {
   std::vector<std::string> candidates = {"nvcc"};
-  for (const std::string& root : {variable("CUDA_HOME"), variable("CUDA_PATH"),
-                                  std::string("/usr/local/cuda"), std::string("/opt/cuda")})
-    if (!root.empty()) candidates.push_back(root + "/bin/nvcc");
-  candidates.emplace_back(SOFTWARP_CUDA_ROOT "/bin/nvcc");
-  std::error_code ignored;
-  std::set<std::string, std::greater<>> versioned;
-  for (const auto& entry : fs::directory_iterator("/usr/local", ignored))
-    if (entry.path().filename().string().starts_with("cuda-"))
-      versioned.insert(entry.path() / "bin/nvcc");
-  candidates.insert(candidates.end(), versioned.begin(), versioned.end());
+  for (const std::string& root : toolkit_folders()) candidates.push_back(root + "/bin/nvcc");
 
+  std::error_code ignored;
   std::vector<std::string> found;
   std::set<std::string> seen;
   for (const std::string& candidate : candidates) {

@@ -9,8 +9,7 @@
 
 namespace softwarp::cli {
 
-// Each nvcc once, best first: those on PATH, under CUDA_HOME and CUDA_PATH, in /usr/local and
-// /opt, and the one that Softwarp was built with.
+// Each nvcc once: the one on PATH, and then those of toolkit_folders().
 std::vector<std::string> find_nvccs();
 
 // Runs the program. Empty if it does not answer as nvcc does.

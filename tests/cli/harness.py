@@ -11,6 +11,7 @@ TOOLKIT = Path(os.environ["TOOLKIT"])
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 EXAMPLES = PROGRAMS.parents[2] / "examples"
 SOFTWARP = BUILD / "bin/softwarp"
+OWN_NVCC = BUILD / "bin/softwarp-nvcc"
 NVCC = TOOLKIT / "bin/nvcc"
 
 

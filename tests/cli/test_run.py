@@ -1,9 +1,13 @@
 """`softwarp run`: its options, its way into a program, and FILE.cu."""
 
+import os
+import pty
+import re
 import signal
+import subprocess
 import unittest
 
-from harness import EXAMPLES, NVCC, PROGRAMS, SOFTWARP, TOOLKIT, Case
+from harness import EXAMPLES, NVCC, OWN_NVCC, PROGRAMS, SOFTWARP, TOOLKIT, Case
 
 
 class Options(Case):
@@ -33,6 +37,32 @@ class Options(Case):
             "_softwarp; echo ${COMPREPLY[*]}"
         )
         self.assertEqual(self.call("bash", "-c", script, SOFTWARP).stdout, "rtx5090\n")
+
+    def test_each_command_has_examples_of_its_own_options(self) -> None:
+        commands = re.findall(r"^  ([a-z]+)  ", self.call(SOFTWARP, "--help").stdout, re.MULTILINE)
+        self.assertIn("doctor", commands)
+        for command in commands:
+            options, examples = self.call(SOFTWARP, command, "--help").stdout.split("Examples:")
+            self.assertIn(f"softwarp {command}", examples)
+            for option in re.findall(r" (--[a-z-]+)", examples):
+                self.assertIn(f"  {option} ", options)
+        self.assertRegex(self.call(SOFTWARP, "--version").stdout, r"^Softwarp \d+\.\d+\.\d+\n$")
+
+    def test_colour_is_for_terminals(self) -> None:
+        def has_colour(**variables: str) -> bool:
+            screen, terminal = pty.openpty()
+            subprocess.run([SOFTWARP, "doctor"], stdout=terminal, env=variables, check=False)
+            os.close(terminal)
+            with open(screen, "rb", buffering=0) as output:
+                return b"\x1b[" in output.read(4096)
+
+        self.assertTrue(has_colour(TERM="xterm"))
+        self.assertFalse(has_colour(TERM="xterm", NO_COLOR="1"))
+        self.assertFalse(has_colour(TERM="dumb"))
+
+    def test_a_full_disk_is_an_error(self) -> None:
+        done = self.call("sh", "-c", '"$0" gencode t4 > /dev/full', SOFTWARP, status=2)
+        self.assertIn("No space left", done.stderr)
 
 
 class WaysIn(Case):
@@ -88,6 +118,28 @@ class Sources(Case):
         self.assertEqual(self.call(SOFTWARP, "run", "it's.cu", "x", status=12).stderr, "")
         header.write_text("#error broken\n")
         self.assertIn("broken", self.call(SOFTWARP, "run", "it's.cu", status=2).stderr)
+
+    def test_a_program_follows_the_files_in_its_flags(self) -> None:
+        def write(name: str, text: str) -> None:
+            (self.folder / name).write_text(text + "\n")
+
+        def make_library(value: int) -> None:
+            write("stored.cpp", f"int stored = {value};")
+            self.call(OWN_NVCC, "-lib", "stored.cpp", "-o", "libstored.a")
+
+        def expect(status: int) -> None:
+            flags = ["--compiler=softwarp-nvcc", "--compile-flags=second.cpp -L. -lstored"]
+            self.call(SOFTWARP, "run", *flags, "first.cu", status=status)
+
+        write("first.cu", '#include "v.h"\nint more();\nint main() { return V + more(); }')
+        write("second.cpp", "extern int stored;\nint more() { return stored; }")
+        write("v.h", "#define V 1")
+        make_library(10)
+        expect(11)
+        write("v.h", "#define V 2")
+        expect(12)
+        make_library(20)
+        expect(22)
 
     def test_a_target_that_nvcc_lacks(self) -> None:
         done = self.call(SOFTWARP, "run", "--gpu", "k40", EXAMPLES / "device_query.cu")

@@ -37,13 +37,17 @@ def build(case: Path, nvcc: list[str], build_dir: Path) -> Path:
     if "\n// needs SASS\n" in text:
         flags.append("-lineinfo")
     command = [*nvcc, "-std=c++17", "-O2", str(case), *flags]
-    sources = [case, *sorted(case.parent.glob("*.h")), *sorted(case.parent.glob("parts/*"))]
+    patterns = ["../*.h", "*.h", "parts/*"]
+    sources = [case, *(path for pattern in patterns for path in sorted(case.parent.glob(pattern)))]
     key = hashlib.sha256(" ".join(command).encode() + b"".join(s.read_bytes() for s in sources))
     program = build_dir / f"{case.stem}-{key.hexdigest()[:12]}"
     if not program.exists():
-        done = subprocess.run([*command, "-o", str(program)], capture_output=True, text=True)
+        # Renamed when whole, so that an interrupted build does not pass for a program.
+        partial = program.with_suffix(f".{os.getpid()}")
+        done = subprocess.run([*command, "-o", str(partial)], capture_output=True, text=True)
         if done.returncode != 0:
             raise CaseFailed(f"does not build: {done.stderr.strip()[-600:]}")
+        partial.rename(program)
     return program
 
 

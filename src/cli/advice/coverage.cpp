@@ -7,7 +7,7 @@
 #include <set>
 
 #include "arch/toolkit.h"
-#include "cli/terminal.h"
+#include "support/text.h"
 
 namespace softwarp::cli {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "arch/architecture.h"
 #include "arch/toolkit.h"
-#include "cli/terminal.h"
+#include "support/text.h"
 
 namespace softwarp::cli {
 namespace {
@@ -89,6 +89,9 @@ void check_toolkits(const Machine& machine, Findings& findings) {
 }
 
 void check_compiler(const Machine& machine, Findings& findings) {
+  if (!machine.has_llvm)
+    findings.push_back({warning, "compiler", "softwarp-nvcc lacks the tools of LLVM 22",
+                        "install clang-22 and llvm-22"});
   if (!machine.gcc) {
     findings.push_back({problem, "compiler", "there is no g++, which nvcc needs", "install g++"});
     return;

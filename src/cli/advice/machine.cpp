@@ -2,17 +2,15 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-#include <cctype>
 #include <cstdlib>
 #include <filesystem>
 
-#include "arch/table.h"
-#include "cli/environment.h"
 #include "cli/toolkit_search.h"
+#include "support/environment.h"
 #include "support/file.h"
 #include "support/paths.h"
 #include "support/process.h"
+#include "support/text.h"
 
 namespace softwarp::cli {
 namespace {
@@ -52,11 +50,11 @@ void ask_driver(Machine& machine) {
     machine.driver_complaint = first_line(result.output);
     return;
   }
-  for (const std::string_view line : arch::split(result.output, '\n')) {
-    const auto cells = arch::split(line, ',');
+  for (const std::string& line : split(result.output, '\n')) {
+    const auto cells = split(line, ',');
     if (cells.size() != 3 || cells[1].empty() || cells[2].empty()) continue;
     const auto target = arch::parse_target(cells[1].substr(1));
-    machine.gpus.push_back({std::string(cells[0]), target ? target->capability : 0});
+    machine.gpus.push_back({cells[0], target ? target->capability : 0});
     machine.driver = cells[2].substr(1);
   }
 }
@@ -85,17 +83,18 @@ Machine survey_machine() {
           {resolved(nvcc), *version, nvcc == on_path, newest_gcc(resolved(nvcc))});
   machine.gcc = arch::parse_version(
       first_line(run_process({"g++", "-dumpfullversion"}, {Output::capture}).output));
+  machine.has_llvm = find_program("clang-22") && find_program("llc-22");
 
   machine.cuda_home = variable("CUDA_HOME");
   if (!machine.cuda_home.empty())
     machine.cuda_home_nvcc = resolved(machine.cuda_home + "/bin/nvcc");
-  const std::string library_path = variable("LD_LIBRARY_PATH");
-  for (const std::string_view folder : arch::split(library_path, ':'))
-    machine.library_path.emplace_back(folder);
+  machine.library_path = split(variable("LD_LIBRARY_PATH"), ':');
 
   machine.install_root = install_root();
-  for (const std::string part : {"bin/softwarp-nvcc", "lib/softwarp/libsoftwarp_shim.so",
-                                 "lib/softwarp/libcuda.so.1", "lib/softwarp/libcudart.so.13"})
+  for (const std::string part :
+       {"bin/softwarp-nvcc", "lib/softwarp/libsoftwarp_shim.so", "lib/softwarp/libcuda.so.1",
+        "lib/softwarp/libcudart.so.13", "lib/softwarp/libsoftwarp_core.so",
+        "libexec/softwarp/softwarp-jit", "share/softwarp/include/prelude.h"})
     if (!fs::exists(install_root() + "/" + part)) machine.missing_parts.push_back(part);
   machine.cache = fs::path(cache_directory("programs")).parent_path();
   return machine;

@@ -29,6 +29,7 @@ struct Machine {
   std::string driver_complaint;            // what nvidia-smi said, if it failed
   std::vector<InstalledToolkit> toolkits;  // the one in use first
   std::optional<arch::Version> gcc;
+  bool has_llvm = false;  // the tools that softwarp-nvcc runs
   std::string cuda_home;
   std::string cuda_home_nvcc;  // with links resolved, as InstalledToolkit::nvcc; empty if none
   std::vector<std::string> library_path;

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "binary/choice.h"
-#include "cli/terminal.h"
+#include "support/text.h"
 
 namespace softwarp::cli {
 namespace {

@@ -200,8 +200,7 @@ __global__ void store_after_arriving(int* out) {
   __syncthreads();
   asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(barrier) : "memory");
   slots[threadIdx.x] = 1;  // <- store_after_arrival
-  asm volatile("{ .reg .pred p; W: mbarrier.test_wait.parity.shared.b64 p, [%0], 0; @!p bra W; }"
-               ::"r"(barrier) : "memory");
+  asm volatile("{ .reg .pred p; W: mbarrier.test_wait.parity.shared.b64 p, [%0], 0; @!p bra W; }" ::"r"(barrier) : "memory");
   out[threadIdx.x] = slots[63 - threadIdx.x];  // <- store_after_arrival
 }
 // expect: race

@@ -172,7 +172,8 @@ SCENARIO(host_function_in_order) {
   fill<<<1, 32, 0, stream>>>(pinned, 1);
   cudaLaunchHostFunc(stream, [](void* data) { ++*static_cast<int*>(data); }, pinned);
   twice<<<1, 32, 0, stream>>>(pinned, pinned);
-  while (cudaStreamQuery(stream) == cudaErrorNotReady) {}
+  while (cudaStreamQuery(stream) == cudaErrorNotReady) {
+  }
   if (pinned[0] != 4) std::abort();
   cudaFreeHost(pinned);
 }
@@ -185,13 +186,15 @@ SCENARIO(host_function_tells_host) {
   static std::atomic<bool> is_done;
   fill<<<1, 32, 0, stream>>>(pinned, 1);
   cudaLaunchHostFunc(stream, [](void*) { is_done = true; }, nullptr);
-  while (!is_done) {}
+  while (!is_done) {
+  }
   if (pinned[0] != 1) std::abort();
   cudaFreeHost(pinned);
 }
 
 __global__ void answer(volatile int* flags, int* data) {
-  while (flags[0] == 0) {}
+  while (flags[0] == 0) {
+  }
   __threadfence_system();
   data[0] *= 2;
   __threadfence_system();
@@ -206,7 +209,8 @@ SCENARIO(host_and_kernel_signal) {
   answer<<<1, 1>>>(pinned, pinned + 2);
   words[2] = 21;
   words[0] = 1;
-  while (words[1] == 0) {}
+  while (words[1] == 0) {
+  }
   if (words[2] != 42) std::abort();
   cudaFreeHost(pinned);
 }

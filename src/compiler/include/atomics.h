@@ -8,22 +8,24 @@ template <class _T>
 using __softwarp_wide = typename std::enable_if<sizeof(_T) == 16 && alignof(_T) >= 16, _T>::type;
 
 #define __SOFTWARP_WIDE(value) "q"(__builtin_bit_cast(unsigned __int128, value))
-#define __SOFTWARP_WIDE_ATOMICS(suffix, scope)                                               \
-  template <class _T>                                                                        \
+#define __SOFTWARP_WIDE_ATOMICS(suffix, scope)                                                \
+  template <class _T>                                                                         \
   __SOFTWARP_DEVICE __softwarp_wide<_T> atomicCAS##suffix(_T* __p, _T __expected, _T __new) { \
-    unsigned __int128 __old;                                                                 \
-    __asm__ volatile("atom" scope ".cas.b128 %0, [%1], %2, %3;"                              \
-                     : "=q"(__old)                                                           \
-                     : "l"(__p), __SOFTWARP_WIDE(__expected), __SOFTWARP_WIDE(__new)         \
-                     : "memory");                                                            \
-    return __builtin_bit_cast(_T, __old);                                                    \
-  }                                                                                          \
-  template <class _T>                                                                        \
-  __SOFTWARP_DEVICE __softwarp_wide<_T> atomicExch##suffix(_T* __p, _T __new) {              \
-    unsigned __int128 __old;                                                                 \
-    __asm__ volatile("atom" scope ".exch.b128 %0, [%1], %2;"                                 \
-                     : "=q"(__old) : "l"(__p), __SOFTWARP_WIDE(__new) : "memory");           \
-    return __builtin_bit_cast(_T, __old);                                                    \
+    unsigned __int128 __old;                                                                  \
+    __asm__ volatile("atom" scope ".cas.b128 %0, [%1], %2, %3;"                               \
+                     : "=q"(__old)                                                            \
+                     : "l"(__p), __SOFTWARP_WIDE(__expected), __SOFTWARP_WIDE(__new)          \
+                     : "memory");                                                             \
+    return __builtin_bit_cast(_T, __old);                                                     \
+  }                                                                                           \
+  template <class _T>                                                                         \
+  __SOFTWARP_DEVICE __softwarp_wide<_T> atomicExch##suffix(_T* __p, _T __new) {               \
+    unsigned __int128 __old;                                                                  \
+    __asm__ volatile("atom" scope ".exch.b128 %0, [%1], %2;"                                  \
+                     : "=q"(__old)                                                            \
+                     : "l"(__p), __SOFTWARP_WIDE(__new)                                       \
+                     : "memory");                                                             \
+    return __builtin_bit_cast(_T, __old);                                                     \
   }
 __SOFTWARP_WIDE_ATOMICS(, "")
 __SOFTWARP_WIDE_ATOMICS(_block, ".cta")
@@ -46,7 +48,8 @@ enum {
   __NV_THREAD_SCOPE_SYSTEM
 };
 
-__SOFTWARP_DEVICE void __nv_atomic_thread_fence(int __order, int __scope = __NV_THREAD_SCOPE_SYSTEM) {
+__SOFTWARP_DEVICE void __nv_atomic_thread_fence(int __order,
+                                                int __scope = __NV_THREAD_SCOPE_SYSTEM) {
   if (__order == __NV_ATOMIC_RELAXED) return;
   if (__scope <= __NV_THREAD_SCOPE_BLOCK) return __threadfence_block();
   __scope == __NV_THREAD_SCOPE_SYSTEM ? __threadfence_system() : __threadfence();
@@ -64,17 +67,17 @@ struct __softwarp_ordered {
   }
 };
 
-#define __SOFTWARP_ATOMIC(Result, name, call, ...)                                           \
-  template <class _T>                                                                        \
-  __SOFTWARP_DEVICE Result __nv_atomic_##name(__VA_ARGS__, int __order,                      \
-                                              int __scope = __NV_THREAD_SCOPE_SYSTEM) {      \
-    const __softwarp_ordered __fences(__order, __scope);                                     \
-    return static_cast<Result>(call);                                                        \
+#define __SOFTWARP_ATOMIC(Result, name, call, ...)                                      \
+  template <class _T>                                                                   \
+  __SOFTWARP_DEVICE Result __nv_atomic_##name(__VA_ARGS__, int __order,                 \
+                                              int __scope = __NV_THREAD_SCOPE_SYSTEM) { \
+    const __softwarp_ordered __fences(__order, __scope);                                \
+    return static_cast<Result>(call);                                                   \
   }
-#define __SOFTWARP_ATOMIC_UPDATE(op)                                                   \
-  __SOFTWARP_ATOMIC(_T, fetch_##op, __atomic_fetch_##op(__p, __v, __ATOMIC_RELAXED),   \
-                    _T* __p, __softwarp_same<_T> __v)                                  \
-  __SOFTWARP_ATOMIC(void, op, __atomic_fetch_##op(__p, __v, __ATOMIC_RELAXED), _T* __p, \
+#define __SOFTWARP_ATOMIC_UPDATE(op)                                                          \
+  __SOFTWARP_ATOMIC(_T, fetch_##op, __atomic_fetch_##op(__p, __v, __ATOMIC_RELAXED), _T* __p, \
+                    __softwarp_same<_T> __v)                                                  \
+  __SOFTWARP_ATOMIC(void, op, __atomic_fetch_##op(__p, __v, __ATOMIC_RELAXED), _T* __p,       \
                     __softwarp_same<_T> __v)
 
 __SOFTWARP_ATOMIC_UPDATE(add)

@@ -5,10 +5,10 @@
 struct uint3;
 struct dim3;
 
-#define __SOFTWARP_COMPONENT(field, reg)                                \
-  __declspec(property(get = __get_##field)) unsigned field;             \
+#define __SOFTWARP_COMPONENT(field, reg)                                            \
+  __declspec(property(get = __get_##field)) unsigned field;                         \
   static __attribute__((always_inline, device, nodebug)) unsigned __get_##field() { \
-    return __nvvm_read_ptx_sreg_##reg##_##field();                      \
+    return __nvvm_read_ptx_sreg_##reg##_##field();                                  \
   }
 
 // Clang's header defines the two conversions, for types of exactly these names.

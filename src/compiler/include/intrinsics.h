@@ -18,33 +18,39 @@ template <unsigned long _Size>
 struct __softwarp_words {
   typename std::conditional<
       (_Size <= 2), unsigned short,
-      typename std::conditional<_Size == 4, unsigned, unsigned long long>::type>::type __low, __high;
+      typename std::conditional<_Size == 4, unsigned, unsigned long long>::type>::type __low,
+      __high;
 };
 
-#define __SOFTWARP_LOAD_SIZE(op, size, type, reg)                                              \
-  __SOFTWARP_DEVICE void __softwarp_ld##op(const void* __p, __softwarp_words<size>& __w) {     \
-    __asm__ volatile("ld.global." #op type " %0, [%1];" : "=" reg(__w.__low) : "l"(__p) : "memory"); \
+#define __SOFTWARP_LOAD_SIZE(op, size, type, reg)                                          \
+  __SOFTWARP_DEVICE void __softwarp_ld##op(const void* __p, __softwarp_words<size>& __w) { \
+    __asm__ volatile("ld.global." #op type " %0, [%1];"                                    \
+                     : "=" reg(__w.__low)                                                  \
+                     : "l"(__p)                                                            \
+                     : "memory");                                                          \
   }
-#define __SOFTWARP_LOAD(op)                                                                \
-  __SOFTWARP_LOAD_SIZE(op, 1, ".u8", "h")                                                  \
-  __SOFTWARP_LOAD_SIZE(op, 2, ".u16", "h")                                                 \
-  __SOFTWARP_LOAD_SIZE(op, 4, ".u32", "r")                                                 \
-  __SOFTWARP_LOAD_SIZE(op, 8, ".u64", "l")                                                 \
-  __SOFTWARP_DEVICE void __softwarp_ld##op(const void* __p, __softwarp_words<16>& __w) {   \
-    __asm__ volatile("ld.global." #op ".v2.u64 {%0, %1}, [%2];"                            \
-                     : "=l"(__w.__low), "=l"(__w.__high) : "l"(__p) : "memory");           \
-  }                                                                                        \
-  template <class _T>                                                                      \
-  __SOFTWARP_DEVICE _T __ld##op(const _T* __p) {                                           \
-    __softwarp_words<sizeof(_T)> __w;                                                      \
-    __softwarp_ld##op(__p, __w);                                                           \
-    _T __value;                                                                            \
-    __builtin_memcpy(&__value, &__w, sizeof(_T));                                          \
-    return __value;                                                                        \
+#define __SOFTWARP_LOAD(op)                                                              \
+  __SOFTWARP_LOAD_SIZE(op, 1, ".u8", "h")                                                \
+  __SOFTWARP_LOAD_SIZE(op, 2, ".u16", "h")                                               \
+  __SOFTWARP_LOAD_SIZE(op, 4, ".u32", "r")                                               \
+  __SOFTWARP_LOAD_SIZE(op, 8, ".u64", "l")                                               \
+  __SOFTWARP_DEVICE void __softwarp_ld##op(const void* __p, __softwarp_words<16>& __w) { \
+    __asm__ volatile("ld.global." #op ".v2.u64 {%0, %1}, [%2];"                          \
+                     : "=l"(__w.__low), "=l"(__w.__high)                                 \
+                     : "l"(__p)                                                          \
+                     : "memory");                                                        \
+  }                                                                                      \
+  template <class _T>                                                                    \
+  __SOFTWARP_DEVICE _T __ld##op(const _T* __p) {                                         \
+    __softwarp_words<sizeof(_T)> __w;                                                    \
+    __softwarp_ld##op(__p, __w);                                                         \
+    _T __value;                                                                          \
+    __builtin_memcpy(&__value, &__w, sizeof(_T));                                        \
+    return __value;                                                                      \
   }
 
-#define __SOFTWARP_STORE_SIZE(op, size, type, reg)                                            \
-  __SOFTWARP_DEVICE void __softwarp_st##op(void* __p, __softwarp_words<size> __w) {           \
+#define __SOFTWARP_STORE_SIZE(op, size, type, reg)                                                \
+  __SOFTWARP_DEVICE void __softwarp_st##op(void* __p, __softwarp_words<size> __w) {               \
     __asm__ volatile("st.global." #op type " [%0], %1;" : : "l"(__p), reg(__w.__low) : "memory"); \
   }
 #define __SOFTWARP_STORE(op)                                                      \
@@ -54,7 +60,9 @@ struct __softwarp_words {
   __SOFTWARP_STORE_SIZE(op, 8, ".u64", "l")                                       \
   __SOFTWARP_DEVICE void __softwarp_st##op(void* __p, __softwarp_words<16> __w) { \
     __asm__ volatile("st.global." #op ".v2.u64 [%0], {%1, %2};"                   \
-                     : : "l"(__p), "l"(__w.__low), "l"(__w.__high) : "memory");   \
+                     :                                                            \
+                     : "l"(__p), "l"(__w.__low), "l"(__w.__high)                  \
+                     : "memory");                                                 \
   }                                                                               \
   template <class _T>                                                             \
   __SOFTWARP_DEVICE void __st##op(_T* __p, __softwarp_same<_T> __value) {         \
@@ -75,14 +83,20 @@ __SOFTWARP_STORE(wb)
 __SOFTWARP_STORE(wt)
 
 // Clang declares these and never defines them.
-static __SOFTWARP_DEVICE double nan(const char* __tag) { return __nv_nan((const signed char*)__tag); }
-static __SOFTWARP_DEVICE float nanf(const char* __tag) { return __nv_nanf((const signed char*)__tag); }
+static __SOFTWARP_DEVICE double nan(const char* __tag) {
+  return __nv_nan((const signed char*)__tag);
+}
+static __SOFTWARP_DEVICE float nanf(const char* __tag) {
+  return __nv_nanf((const signed char*)__tag);
+}
 
 static __SOFTWARP_DEVICE int __signbit(double __x) { return __signbitd(__x); }
 
 // The toolkit's headers leave these to the compiler.
 extern "C" {
-__SOFTWARP_DEVICE unsigned short __nv_bswap16_impl(unsigned short __x) { return __builtin_bswap16(__x); }
+__SOFTWARP_DEVICE unsigned short __nv_bswap16_impl(unsigned short __x) {
+  return __builtin_bswap16(__x);
+}
 __SOFTWARP_DEVICE unsigned __nv_bswap32_impl(unsigned __x) { return __builtin_bswap32(__x); }
 __SOFTWARP_DEVICE unsigned long long __nv_bswap64_impl(unsigned long long __x) {
   return __builtin_bswap64(__x);
@@ -113,20 +127,21 @@ __SOFTWARP_DEVICE int __reduce_add_sync(unsigned __mask, int __value) {
 
 #if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 1000
 #define __SOFTWARP_BITS(pair) "l"(__builtin_bit_cast(unsigned long long, pair))
-#define __SOFTWARP_PAIRED(name, op)                                                      \
-  __SOFTWARP_DEVICE float2 name(float2 __a, float2 __b) {                                \
-    unsigned long long __r;                                                              \
+#define __SOFTWARP_PAIRED(name, op)                                                            \
+  __SOFTWARP_DEVICE float2 name(float2 __a, float2 __b) {                                      \
+    unsigned long long __r;                                                                    \
     __asm__(op ".f32x2 %0, %1, %2;" : "=l"(__r) : __SOFTWARP_BITS(__a), __SOFTWARP_BITS(__b)); \
-    return __builtin_bit_cast(float2, __r);                                              \
+    return __builtin_bit_cast(float2, __r);                                                    \
   }
-#define __SOFTWARP_PAIRED_ROUNDING(suffix, rounding)                               \
-  __SOFTWARP_PAIRED(__fadd2_##suffix, "add" rounding)                              \
-  __SOFTWARP_PAIRED(__fmul2_##suffix, "mul" rounding)                              \
-  __SOFTWARP_DEVICE float2 __ffma2_##suffix(float2 __a, float2 __b, float2 __c) {  \
-    unsigned long long __r;                                                        \
-    __asm__("fma" rounding ".f32x2 %0, %1, %2, %3;"                                \
-            : "=l"(__r) : __SOFTWARP_BITS(__a), __SOFTWARP_BITS(__b), __SOFTWARP_BITS(__c)); \
-    return __builtin_bit_cast(float2, __r);                                        \
+#define __SOFTWARP_PAIRED_ROUNDING(suffix, rounding)                              \
+  __SOFTWARP_PAIRED(__fadd2_##suffix, "add" rounding)                             \
+  __SOFTWARP_PAIRED(__fmul2_##suffix, "mul" rounding)                             \
+  __SOFTWARP_DEVICE float2 __ffma2_##suffix(float2 __a, float2 __b, float2 __c) { \
+    unsigned long long __r;                                                       \
+    __asm__("fma" rounding ".f32x2 %0, %1, %2, %3;"                               \
+            : "=l"(__r)                                                           \
+            : __SOFTWARP_BITS(__a), __SOFTWARP_BITS(__b), __SOFTWARP_BITS(__c));  \
+    return __builtin_bit_cast(float2, __r);                                       \
   }
 __SOFTWARP_PAIRED_ROUNDING(rn, ".rn")
 __SOFTWARP_PAIRED_ROUNDING(rz, ".rz")

@@ -24,7 +24,9 @@ inline int cudaDeviceProp::__query(int __attribute_number) const {
 }
 
 // Templates, so that a program's own stand-ins take precedence.
-#define __SOFTWARP_DROPPED template <class = void> inline cudaError_t
+#define __SOFTWARP_DROPPED \
+  template <class = void>  \
+  inline cudaError_t
 
 __SOFTWARP_DROPPED cudaThreadSynchronize() { return cudaDeviceSynchronize(); }
 __SOFTWARP_DROPPED cudaThreadExit() { return cudaDeviceReset(); }

@@ -19,9 +19,9 @@ extern "C" inline __attribute__((device, always_inline)) float __softwarp_fast_t
 
 // Volta dropped the warp operations without a mask, and LLVM crashes on them.
 #if __CUDA_ARCH__ >= 700
-__attribute__((device, error("__shfl, __ballot, __any and __all need a target below sm_70: use "
-                             "their _sync forms, or -arch=compute_60"))) int
-__softwarp_needs_sync_form();
+__attribute__((device,
+               error("__shfl, __ballot, __any and __all need a target below sm_70: use "
+                     "their _sync forms, or -arch=compute_60"))) int __softwarp_needs_sync_form();
 #define __nvvm_shfl_idx_i32(...) __softwarp_needs_sync_form()
 #define __nvvm_shfl_idx_f32(...) __softwarp_needs_sync_form()
 #define __nvvm_shfl_up_i32(...) __softwarp_needs_sync_form()

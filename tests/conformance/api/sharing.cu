@@ -1,4 +1,5 @@
-// Memory and events that two processes share: IPC handles, and descriptors of allocations and pools.
+// Memory and events that two processes share: IPC handles, and descriptors of allocations and
+// pools.
 // nvcc: -arch=sm_90 -lcuda
 #include <fcntl.h>
 #include <sys/wait.h>
@@ -88,7 +89,8 @@ int main(int argc, char** argv) {
   TRY(cuMemExportToShareableHandle(&message.allocation, handle, kDescriptor, 0));
   int* mapped = map(handle);
 
-  cudaMemPoolProps shareable{cudaMemAllocationTypePinned, cudaMemHandleTypePosixFileDescriptor,
+  cudaMemPoolProps shareable{cudaMemAllocationTypePinned,
+                             cudaMemHandleTypePosixFileDescriptor,
                              {cudaMemLocationTypeDevice, 0}};
   cudaMemPool_t pool;
   MUST(cudaDeviceGetDefaultMemPool(&pool, 0));

@@ -9,10 +9,18 @@ __global__ void sample(cudaTextureObject_t texture, Form form, float* out) {
   const float x = pick(i, 0, 8) / 8.0f, y = pick(i + 300, 0, 8) / 8.0f;
   const float level = pick(i + 600, -2, 10) * 0.5f, step = (1 << i % 6) / 32.0f;
   switch (form) {
-    case kLevel: out[i] = tex2DLod<float>(texture, x, y, level); break;
-    case kGradient: out[i] = tex2DGrad<float>(texture, x, y, {step, 0}, {0, step}); break;
-    case kLayered: out[i] = tex2DLayeredLod<float>(texture, x, y, i % 3, level); break;
-    case kVolume: out[i] = tex3DLod<float>(texture, x, y, 0.5f, floorf(level)); break;
+    case kLevel:
+      out[i] = tex2DLod<float>(texture, x, y, level);
+      break;
+    case kGradient:
+      out[i] = tex2DGrad<float>(texture, x, y, {step, 0}, {0, step});
+      break;
+    case kLayered:
+      out[i] = tex2DLayeredLod<float>(texture, x, y, i % 3, level);
+      break;
+    case kVolume:
+      out[i] = tex3DLod<float>(texture, x, y, 0.5f, floorf(level));
+      break;
   }
 }
 

@@ -226,10 +226,10 @@ void Parser::parse_alias() {
   lexer_.expect(';');
 }
 
-// A name at the top of a module may be declared many times, and defined once.
+// A function, or a name at the top of a module, may be declared many times, and defined once.
 uint32_t Parser::declare_symbol(Symbol symbol) {
   const std::optional<uint32_t> earlier =
-      names_.depth() == 0 ? names_.find_symbol(symbol.name) : std::nullopt;
+      names_.depth() == 0 || symbol.is_function ? names_.find_symbol(symbol.name) : std::nullopt;
   if (!earlier) {
     const auto index = static_cast<uint32_t>(module_.symbols.size());
     names_.declare(symbol.name, {{.kind = OperandKind::Global, .index = index}});

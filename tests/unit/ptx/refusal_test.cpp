@@ -115,6 +115,7 @@ TEST(Refusal, HasAKind) {
 TEST(Refusal, SparesRareForms) {
   for (const char* body : {
            ".extern .func free(.param .b64 a); call free, (d);",
+           ".extern .func f(); .extern .func f();",
            ".align 8 .local .b8 a[8];",
            ".reg .b8 c; cvt.rzi.s8.bf16 c, h;",
            ".reg .u32 u; ld.global.v2.f32 {u, u}, [d];",

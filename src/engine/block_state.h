@@ -15,6 +15,8 @@ inline constexpr uint32_t kSpecialCount = static_cast<uint32_t>(ir::Special::Gri
 inline constexpr uint32_t kSpanSlots = 64;
 // Each operand that compiled code hands to the runtime takes this much room.
 inline constexpr uint32_t kOperandStride = 256;
+// So much before and after shared memory may be read, for the lanes that take no part in a load.
+inline constexpr uint32_t kSharedMargin = 8192;
 // Local memory is interleaved: one 4-byte word of all 32 lanes makes a line.
 inline constexpr uint32_t kLocalLine = 4 * ir::kWarpSize;
 

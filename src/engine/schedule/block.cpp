@@ -60,7 +60,7 @@ void Block::configure(Grid& grid) {
       ir::kSharedStart + code.static_shared_size + launch.dynamic_shared_size, kSharedGranule);
   state.local_size =
       round_up(code.local_size + (code.has_dynamic_stack ? launch.stack_size : 0), kStackGranule);
-  state.shared = shared_.reserve(state.shared_size);
+  state.shared = shared_.reserve(state.shared_size + 2 * kSharedMargin) + kSharedMargin;
   state.local = local_.reserve(size_t{state.local_size} * ir::kWarpSize * warp_count_);
   state.parameters = launch.parameters.data();
   state.parameters_size = launch.parameters.size();

@@ -163,6 +163,20 @@ class Generator {
             [&] { b_.assign(variables_[0], b_.load(Type::U32, 4, address)); });
   }
 
+  // The lanes that do not read have addresses before or after shared memory.
+  void load_overhanging() {
+    const bool is_falling = below(2) != 0;
+    const Value offset = b_.mul(thread_, imm32(4 * (50 + below(10))));
+    const Address address{Space::Shared, is_falling ? b_.sub(imm32(2400), offset) : offset,
+                          is_falling ? 0 : 2700};
+    const auto barrier = [&] { b_.emit(Op::Barrier, Type::U32, {}, {imm32(0), imm32(0)}); };
+    const Value takes_part = b_.below(thread_, imm32(1 + below(10)));
+    b_.when(takes_part, [&] { b_.store(4, address, operand()); });
+    barrier();
+    b_.when(takes_part, [&] { b_.assign(variables_[3], b_.load(Type::U32, 4, address)); });
+    barrier();
+  }
+
   void store() {
     const uint32_t size = one_of<uint32_t>({1, 2, 4, 4});
     const Value value = operand();
@@ -268,6 +282,7 @@ class Generator {
       if (kind == 15 && is_together && !has_exits_) values_.push_back(collective());
       if (kind == 16 && !has_exits_ && is_together && below(3) == 0) meet_across_branches();
       if (kind == 17 && is_together && !has_exits_) values_.push_back(take_turns());
+      if (kind == 11 && is_together && !has_exits_) load_overhanging();
       if (kind == 18) walk();
       if (kind == 19) stride_after_remainder();
       if (kind == 17 && depth == 0 && left < 8) {

@@ -188,7 +188,7 @@ class Emitter::Access {
   }
 
   Value* host_at(Value* position) {
-    return b_.CreatePtrAdd(host_, b_.CreateZExt(position, b_.getInt64Ty()));
+    return b_.CreatePtrAdd(host_, b_.CreateIntCast(position, b_.getInt64Ty(), may_overhang()));
   }
 
   bool has_aligned_bases() const {
@@ -222,6 +222,14 @@ class Emitter::Access {
                           b_.getInt32(3), b_.getInt32(1)});
   }
 
+  // Whether the access can go its usual way although the addresses of inactive lanes lie outside.
+  bool may_overhang() const {
+    const Interval extent = shape_.extent();
+    return (in_.space == Space::Shared || in_.space == Space::Cluster) && shape_.groups == 1 &&
+           !shape_.is_uniform() && !e_.plan_.has_all_lanes(e_.block_) &&
+           extent.high - extent.low + size_ <= kSharedMargin;
+  }
+
   Values affine() {
     const Interval extent = shape_.extent();
     Values starts;
@@ -236,6 +244,10 @@ class Emitter::Access {
                            ? b_.at(host_at(address_.bases[group]), in_.offset)
                            : b_.at(host_at(position), -extent.low));
     }
+    if (is_good != b_.getTrue() && may_overhang())
+      is_good = b_.choose(
+          is_good, [&] { return Values{b_.getTrue()}; },
+          [&] { return Values{all_fit(position_of(b_.expand(address_)))}; })[0];
     if (begin_ && shape_.groups == 1 && extent.high - extent.low + size_ == kWarpSize * size_)
       prefetch(b_.at(starts[0], extent.low), kWarpSize * size_);
     if (shape_.is_uniform() && !result_.is_vector() && !is_test_final()) {
@@ -288,10 +300,13 @@ class Emitter::Access {
       return b_.CreateOr(b_.CreateMul(b_.CreateLShr(offset, 2), b_.number(offset, kLocalLine)),
                          b_.CreateAnd(offset, 3));
     };
-    if (shape_.is_uniform() && in_.size >= 4) {
+    if (shape_.is_uniform() && (in_.size >= 4 || size_ <= 4)) {
       Value* offset = position_of(address_.bases[0]);
-      return unless_slow(is_proven_inside() ? b_.getTrue() : fits(offset, size_, false),
-                         [&] { return transfer_.by_lines(host_at(interleave(offset))); });
+      return unless_slow(is_proven_inside() ? b_.getTrue() : fits(offset, size_, false), [&] {
+        Value* line = host_at(interleave(b_.CreateAnd(offset, ~3U)));
+        return in_.size >= 4 ? transfer_.by_lines(line)
+                             : transfer_.within_line(line, b_.CreateAnd(offset, 3));
+      });
     }
     if (in_.size < 4 && size_ > 4) return slow();
     Value* offsets = position_of(b_.expand(address_));

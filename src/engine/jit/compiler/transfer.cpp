@@ -210,6 +210,26 @@ Values Transfer::by_lines(Value* line) {
   });
 }
 
+Values Transfer::within_line(Value* line, Value* first_byte) {
+  llvm::Type* type = b_.vector_type(ir::Width::B32);
+  Value* old = b_.load(type, line, 64);
+  Value* words = old;
+  Values results;
+  for (uint32_t element = 0; element < count_; ++element) {
+    Value* shift =
+        b_.splat(b_.CreateShl(b_.CreateAdd(first_byte, b_.getInt32(element * size_)), 3));
+    if (in_.op == Op::Load) {
+      results.push_back(widen(narrow(b_.CreateLShr(old, shift))));
+      continue;
+    }
+    Value* field = b_.CreateShl(b_.number(old, (1 << 8 * size_) - 1), shift);
+    Value* changes = b_.CreateXor(words, b_.CreateShl(data[element], shift));
+    words = b_.CreateXor(words, b_.CreateAnd(changes, field));
+  }
+  if (in_.op == Op::Store) b_.store(b_.CreateSelect(b_.to_flags(mask_), words, old), line, 64);
+  return results;
+}
+
 Values Transfer::by_local_lanes(Value* base, Value* offsets) {
   return in_words([&] {
     if (size_ < 4) return by_lanes(base, offsets);

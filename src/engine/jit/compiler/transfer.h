@@ -23,8 +23,9 @@ class Transfer {
   Values by_pattern(const Values& starts, const Pattern& pattern, uint32_t result_groups);
   // Lane i goes to base + offsets[i]. `base` itself may be read.
   Values by_lanes(Value* base, Value* offsets);
-  // Local memory: the same words of all lanes, or any.
+  // Local memory: the same words of all lanes, the same bytes of one word, or any.
   Values by_lines(Value* line);
+  Values within_line(Value* line, Value* first_byte);
   Values by_local_lanes(Value* base, Value* offsets);
 
   Values data;  // the operands after the address

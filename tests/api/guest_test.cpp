@@ -40,7 +40,7 @@ void interrupt_soon() {
 TEST(Guest, EveryWayOutWorksWhileWorkRuns) {
   const auto from_a_host_function = [](int) {
     cudaLaunchHostFunc(new_stream(), [](void*) { std::exit(7); }, nullptr);
-    cudaDeviceSynchronize();
+    while (true) pause();
   };
   void (*const ways[])(int) = {std::exit, _exit, std::quick_exit, from_a_host_function};
   for (const auto leave : ways) {

@@ -3,6 +3,7 @@
 #include <climits>
 
 #include "arch/table.h"
+#include "support/text.h"
 
 namespace softwarp::arch {
 namespace {
@@ -21,8 +22,8 @@ Architecture from_row(const Row& row) {
   a.has_specific_target = row.text("suffixes").find('a') != std::string::npos;
   a.has_family_target = row.text("suffixes").find('f') != std::string::npos;
   a.max_grid_dim_x = a.major() == 2 ? kMaxGridDimYZ : INT_MAX;
-  for (const std::string_view kib : split(row.text("shared_carveouts_kib"), ','))
-    a.shared_carveouts.push_back(std::stoi(std::string(kib)) * 1024);
+  for (const std::string& kib : split(row.text("shared_carveouts_kib"), ','))
+    a.shared_carveouts.push_back(std::stoi(kib) * 1024);
 
 #define READ(kind, column) a.column = row.kind(#column)
   READ(integer, threads_per_sm);

@@ -1,7 +1,8 @@
 #include "arch/table.h"
 
-#include <algorithm>
 #include <charconv>
+
+#include "support/text.h"
 
 namespace softwarp::arch {
 
@@ -30,16 +31,6 @@ std::vector<Row> read_table(std::string_view text) {
       rows[row].cells.emplace(columns[i], cells.at(i));
   }
   return rows;
-}
-
-std::vector<std::string_view> split(std::string_view text, char separator) {
-  std::vector<std::string_view> parts;
-  for (std::size_t start = 0; start < text.size();) {
-    const std::size_t end = std::min(text.find(separator, start), text.size());
-    parts.push_back(text.substr(start, end - start));
-    start = end + 1;
-  }
-  return parts;
 }
 
 }  // namespace softwarp::arch

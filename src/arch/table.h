@@ -22,6 +22,4 @@ struct Row {
 
 std::vector<Row> read_table(std::string_view text);
 
-std::vector<std::string_view> split(std::string_view text, char separator);
-
 }  // namespace softwarp::arch

@@ -4,9 +4,10 @@
 #include <fstream>
 #include <map>
 #include <set>
-#include <sstream>
 #include <string>
 #include <vector>
+
+#include "support/text.h"
 
 namespace softwarp::ptx {
 namespace {
@@ -27,13 +28,6 @@ std::string opcode_of(std::string name) {
     name.resize(dot == std::string::npos ? 0 : dot);
   }
   return name;
-}
-
-std::vector<std::string> split(const std::string& text, char separator) {
-  std::vector<std::string> parts;
-  std::istringstream stream(text);
-  for (std::string part; std::getline(stream, part, separator);) parts.push_back(part);
-  return parts;
 }
 
 // The state of each name in the tables of instructions.

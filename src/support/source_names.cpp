@@ -15,6 +15,7 @@ constexpr std::string_view kScope = "::";
 std::string function_name(const std::string& symbol) {
   std::string name = demangled(symbol);
   if (name.starts_with("void ")) name.erase(0, name.find(' ') + 1);
+  name.erase(std::min(name.find(" [clone "), name.size()));
   if (!name.ends_with(')')) return name;
   int depth = 0;
   for (std::size_t at = name.size(); at-- > 0;) {

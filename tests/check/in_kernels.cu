@@ -132,6 +132,24 @@ SCENARIO(reset_with_last_ticket) { take_tickets<<<64, 128>>>(Buffer<unsigned>(1)
 // expect: race
 SCENARIO(reset_before_last_ticket) { take_tickets<<<1, 32>>>(Buffer<unsigned>(1), 16); }
 
+__global__ void multiply_atomically(float* product) {
+  int* word = reinterpret_cast<int*>(product);
+  int found = *word;
+  for (int expected = ~found; found != expected;) {
+    expected = found;
+    found = atomicCAS(word, expected, __float_as_int(__int_as_float(expected) * 2 + 1));
+  }
+}
+// expect: clean
+SCENARIO(swap_loop_starts_with_plain_load) { multiply_atomically<<<2, 32>>>(Buffer<float>(1)); }
+
+__global__ void swap_once(int* word) {
+  const int found = *word;            // <- swap_without_retry
+  atomicCAS(word, found, found + 1);  // <- swap_without_retry
+}
+// expect: race
+SCENARIO(swap_without_retry) { swap_once<<<1, 32>>>(Buffer<int>(1)); }
+
 __global__ void count_after_own_store(int* total) {
   if (threadIdx.x == 0) *total = 0;  // <- crowd_beside_store
   __syncwarp(threadIdx.x == 16 ? 1 << 16 : kAll ^ 1 << 16);

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "check/kernel/atomic_idioms.h"
 #include "check/kernel/intrinsic_roles.h"
 #include "ir/asynchronous.h"
 #include "support/source_names.h"
@@ -57,41 +58,6 @@ bool decides_exit(const ir::Kernel& kernel, const ir::Instruction& load, Loop lo
   return false;
 }
 
-// The registers whose value, give or take an offset, is compared for equality.
-std::vector<bool> tested_for_equality(const ir::Kernel& kernel) {
-  using ir::Op;
-  std::vector<std::vector<ir::Value>> sources(kernel.registers.size());
-  std::vector<ir::Value> pending;
-  for (const ir::Block& block : kernel.blocks) {
-    for (const ir::Instruction& instruction : block.code) {
-      const Op op = instruction.op;
-      if (op == Op::Compare && (instruction.comparison == ir::Comparison::Eq ||
-                                instruction.comparison == ir::Comparison::Ne)) {
-        std::ranges::copy(instruction.operands, std::back_inserter(pending));
-      } else if (op == Op::Move || op == Op::Convert || op == Op::Add || op == Op::Sub) {
-        std::ranges::copy(instruction.operands,
-                          std::back_inserter(sources[instruction.results[0].reg()]));
-      }
-    }
-  }
-  std::vector<bool> tested(sources.size());
-  while (!pending.empty()) {
-    const ir::Value value = pending.back();
-    pending.pop_back();
-    if (value.is_constant || tested[value.reg()]) continue;
-    tested[value.reg()] = true;
-    std::ranges::copy(sources[value.reg()], std::back_inserter(pending));
-  }
-  return tested;
-}
-
-bool counts_atomically(const ir::Instruction& instruction) {
-  using enum ir::Combine;
-  const ir::Combine combine = instruction.combine;
-  return instruction.op == ir::Op::Atomic && !instruction.results.empty() &&
-         (combine == Add || combine == Increment || combine == Decrement);
-}
-
 uint64_t next_serial() {
   // Far above any address, which also serve as identities.
   static std::atomic<uint64_t> serial{uint64_t{1} << 31};
@@ -122,7 +88,7 @@ KernelFacts::KernelFacts(const ir::Kernel& kernel)
   }
   find_struct_copies(kernel);
   find_polls(kernel);
-  find_tickets(kernel);
+  find_atomic_idioms(kernel);
 }
 
 void KernelFacts::number_lines() {
@@ -190,16 +156,23 @@ void KernelFacts::find_polls(const ir::Kernel& kernel) {
   }
 }
 
-void KernelFacts::find_tickets(const ir::Kernel& kernel) {
-  if (std::ranges::count(sites, ir::Op::Atomic, &Site::op) == 0) return;
-  const std::vector<bool> tested = tested_for_equality(kernel);
+void KernelFacts::find_atomic_idioms(const ir::Kernel& kernel) {
+  const std::vector<bool> tickets = find_tickets(kernel);
+  const std::vector<bool> guesses = find_guesses(kernel);
   uint32_t pc = 0;
   for (const ir::Block& block : kernel.blocks) {
     for (const ir::Instruction& instruction : block.code) {
       const uint32_t number = site_numbers[pc++];
-      if (!counts_atomically(instruction) || !tested[instruction.results[0].reg()]) continue;
-      sites[number].takes_ticket = true;
-      has_global_tickets |= instruction.space != ir::Space::Shared;
+      if (!is_plain_access(instruction.op) || instruction.results.size() != 1) continue;
+      Site& site = sites[number];
+      const uint32_t result = instruction.results[0].reg();
+      if (site.op == ir::Op::Atomic && tickets[result]) {
+        site.takes_ticket = true;
+        has_global_tickets |= instruction.space != ir::Space::Shared;
+      } else if (!site.is_strong && guesses[result]) {
+        site.is_strong = true;
+        site.scope = ir::Scope::System;
+      }
     }
   }
 }

@@ -46,7 +46,7 @@ class KernelFacts {
   void add_site(const ir::Instruction& instruction);
   void find_struct_copies(const ir::Kernel& kernel);
   void find_polls(const ir::Kernel& kernel);
-  void find_tickets(const ir::Kernel& kernel);
+  void find_atomic_idioms(const ir::Kernel& kernel);
 
   uint64_t serial_;
   std::vector<ir::Origin> origins_;

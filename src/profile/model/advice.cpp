@@ -234,10 +234,11 @@ class Adviser {
     if (shape_.spill_bytes == 0) return;
     advice_.push_back(
         {"spills",
-         fmt::format("ptxas spills {} bytes a thread to stay within {} registers; the "
-                     "counts and the time leave that traffic out",
+         fmt::format("ptxas uses {} bytes of stack a thread, for calls or to stay within {} "
+                     "registers; the counts and the time leave that traffic out",
                      shape_.spill_bytes, shape_.resources.registers),
-         "Relax __launch_bounds__ or -maxrregcount, or keep fewer values alive."});
+         "Build without -G, relax __launch_bounds__ or -maxrregcount, or keep fewer values "
+         "alive."});
   }
 
   // The share of lanes that the block's size leaves in use.

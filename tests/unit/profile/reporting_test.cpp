@@ -4,6 +4,8 @@
 
 #include "profile/progress.h"
 #include "profile/report/report.h"
+#include "support/file.h"
+#include "support/scratch_folder.h"
 
 namespace softwarp::profile {
 namespace {
@@ -25,6 +27,30 @@ TEST(Spool, AProcessKilledWhileWritingLosesOnlyItsLastRecord) {
     EXPECT_EQ(report.launches == 2, size == whole.size());
     if (size + 1 == whole.size()) EXPECT_EQ(report.kernels.at(0).kernel->name, "saxpy");
   }
+}
+
+TEST(Json, StaysSmallWhenEveryLaunchHasManyLines) {
+  constexpr uint32_t kLines = 4000;
+  KernelInfo kernel{"long_kernel"};
+  Measurement measurement;
+  measurement.shape.resources.threads = 32;
+  for (uint32_t line = 0; line < kLines; ++line) {
+    kernel.places.push_back({"", line});
+    measurement.lines.emplace_back(LineCounts{line}).counts[Counter::Instructions] = 1;
+  }
+  std::string spool = frame({RecordKind::Kernel, 0, encode(kernel)}) +
+                      frame({RecordKind::Measurement, 0, encode(measurement)});
+  for (int i = 0; i < 1000; ++i) {
+    spool += frame({RecordKind::Event, 0, encode(Event{EventKind::Kernel})});
+  }
+  Report report(arch::find_gpu("h100"), "a.out");
+  report.add_file(1, spool);
+  report.finish();
+  const ScratchFolder folder("softwarp-test");
+  write_json(report, folder.path() + "/report.json");
+  const MappedFile json(folder.path() + "/report.json");
+  EXPECT_LT(json.bytes().size(), 65U << 20);
+  EXPECT_NE(json.bytes().rfind(R"({"id":999,)"), std::string_view::npos);
 }
 
 std::string progress_on(int writer, int reader) {

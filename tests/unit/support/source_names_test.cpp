@@ -8,6 +8,7 @@ namespace {
 TEST(SourceNames, KeepTemplateArgumentsAndDropParameters) {
   EXPECT_EQ(function_name("_Z6reduceIfLi256EEvPT_"), "reduce<float, 256>");
   EXPECT_EQ(function_name("_ZN12_GLOBAL__N_15applyEPFviE"), "(anonymous namespace)::apply");
+  EXPECT_EQ(function_name("_Z4testi.isra.0"), "test");
   EXPECT_EQ(function_name("f"), "f");
 }
 

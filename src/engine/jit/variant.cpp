@@ -8,10 +8,10 @@
 
 #include "engine/jit/cache.h"
 #include "engine/jit/helper.h"
-#include "engine/schedule/pool.h"
 #include "engine/settings.h"
 #include "ir/flow.h"
 #include "support/message.h"
+#include "support/thread.h"
 
 namespace softwarp::engine::jit {
 namespace {
@@ -76,7 +76,7 @@ void Variant::compile_in_background() {
   static std::atomic<uint32_t> running = 0;
   if (running >= settings().threads || is_started_.exchange(true)) return;
   ++running;
-  start_thread([self = shared_from_this()] {
+  start_thread("softwarp", [self = shared_from_this()] {
     self->compile();
     --running;
   });

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <vector>
 
-#include "engine/schedule/pool.h"
+#include "support/thread.h"
 
 namespace softwarp::engine {
 
@@ -24,7 +24,7 @@ class Watchman {
 
   // The thread sleeps through the deadlines of launches that have ended, so most cost no wake-up.
   void add(Alarm& alarm) {
-    std::call_once(started_, [this] { start_thread([this] { keep_watch(); }); });
+    std::call_once(started_, [this] { start_thread("softwarp", [this] { keep_watch(); }); });
     const std::lock_guard lock(mutex_);
     alarms_.push_back(&alarm);
     if (alarm.when_ < wakes_at_) changed_.notify_one();

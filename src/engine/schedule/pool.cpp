@@ -7,12 +7,12 @@
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
-#include <csignal>
 #include <mutex>
 #include <thread>
 #include <vector>
 
 #include "engine/settings.h"
+#include "support/thread.h"
 
 namespace softwarp::engine {
 namespace {
@@ -92,7 +92,7 @@ class Pool {
     if (sleepers_ == 0 && started_ + 1 >= settings().threads) return;
     const std::lock_guard lock(sleep_mutex_);
     for (; started_ + 1 < settings().threads; ++started_)
-      start_thread([this, number = started_ + 1] { serve(number); });
+      start_thread("softwarp", [this, number = started_ + 1] { serve(number); });
     ++wakings_;
     job_came_.notify_all();
   }
@@ -145,24 +145,5 @@ class Pool {
 void SharedJob::share() { Pool::instance().share(*this); }
 
 void SharedJob::wake_pool() { Pool::instance().wake(); }
-
-void start_thread(std::function<void()> body) {
-  sigset_t others, before;
-  sigfillset(&others);
-  for (const int own : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&others, own);
-  pthread_sigmask(SIG_SETMASK, &others, &before);
-  auto* task = new std::function<void()>(std::move(body));
-  const auto run = [](void* opaque) -> void* {
-    const std::unique_ptr<std::function<void()>> owned(static_cast<std::function<void()>*>(opaque));
-    pthread_setname_np(pthread_self(), "softwarp");
-    (*owned)();
-    return nullptr;
-  };
-  if (pthread_t thread{}; pthread_create(&thread, nullptr, run, task) == 0)
-    pthread_detach(thread);
-  else
-    delete task;
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-}
 
 }  // namespace softwarp::engine

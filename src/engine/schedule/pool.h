@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <functional>
 
 namespace softwarp::engine {
 
@@ -24,8 +23,5 @@ class SharedJob {
   std::atomic<uint32_t> helpers_ = 0;
   int owners_cpu_ = -1;
 };
-
-// Starts a thread that takes none of the program's signals. Does nothing if the system has none.
-void start_thread(std::function<void()> body);
 
 }  // namespace softwarp::engine

@@ -130,6 +130,8 @@ void bind_arrays(Texture& texture, const CUDA_RESOURCE_DESC& resource) {
   require(texture.format.size() == arrays[0]->format().size());
   texture.is_layered = (arrays[0]->descriptor().Flags & CUDA_ARRAY3D_LAYERED) != 0;
   texture.is_cubemap = (arrays[0]->descriptor().Flags & CUDA_ARRAY3D_CUBEMAP) != 0;
+  const bool has_depth = texture.is_volume() && arrays[0]->descriptor().Depth != 0;
+  texture.dimensions = has_depth ? 3 : arrays[0]->descriptor().Height != 0 ? 2 : 1;
 }
 
 void narrow(Texture& texture, const CUDA_RESOURCE_VIEW_DESC& view) {
@@ -199,6 +201,7 @@ uint64_t create_texture(Context& context, const TextureDescription& description)
   if (is_memory(description.resource)) {
     texture.levels = {
         image_in_memory(context.device(), description.resource, texture.format.size())};
+    texture.dimensions = description.resource.resType == CU_RESOURCE_TYPE_PITCH2D ? 2 : 0;
   } else {
     bind_arrays(texture, description.resource);
     if (description.view.width != 0) narrow(texture, description.view);

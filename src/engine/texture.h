@@ -39,6 +39,7 @@ struct Texture {
   std::array<AddressMode, 3> address_modes{};
   std::array<float, 4> border{};
   float level_bias = 0, min_level = 0, max_level = 0;
+  uint8_t dimensions = 0;  // without the layers and faces; 0 for linear memory
   bool normalized_coordinates = false;
   bool filters = false;
   bool filters_levels = false;

@@ -8,7 +8,7 @@ namespace softwarp::ir {
 
 enum class MipChoice : uint32_t { Base, Level, Gradient };
 enum class Boundary : uint32_t { Trap, Clamp, Zero };
-enum class TextureQuery : uint32_t { Width, Height, Depth, Layers, Levels, Samples };
+enum class TextureQuery : uint32_t { Width, Height, Depth };
 
 // The operands are the object, the layer if `layered`, one coordinate for each axis, and then
 //   sample_texture: the level or both gradients, and the offsets if `has_offsets`
@@ -27,7 +27,7 @@ struct TextureForm {
   Boundary boundary : 2 = Boundary::Trap;
   uint32_t element_size : 4 = 0;  // of a surface access
   uint32_t elements : 3 = 0;
-  TextureQuery query : 3 = TextureQuery::Width;
+  TextureQuery query : 2 = TextureQuery::Width;
   uint32_t unused : 8 = 0;
 
   uint32_t pack() const { return std::bit_cast<uint32_t>(*this); }

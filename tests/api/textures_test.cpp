@@ -77,10 +77,7 @@ TEST(Textures, OffsetsViewsAndQueries) {
               (Words{5, 6, 2, 1}));
 
     const CUDA_RESOURCE_DESC layers = numbered_array(true);
-    EXPECT_EQ(run(texture(layers),
-                  "txq.width.b32 v0, [o]; txq.height.b32 v1, [o];"
-                  "txq.array_size.b32 v2, [o]; txq.num_mipmap_levels.b32 v3, [o];"),
-              (Words{4, 3, 2, 1}));
+
     const CUDA_RESOURCE_VIEW_DESC last_as_bytes{CU_RES_VIEW_FORMAT_UINT_4X8, 4, 3, 2, 0, 0, 1, 1};
     EXPECT_EQ(run(texture(layers, &last_as_bytes),
                   "tex.a2d.v4.u32.s32 {v0, v1, v2, v3}, [o, {0, 1, 0, 0}];"),
@@ -92,7 +89,7 @@ TEST(Textures, AQueuedKernelKeepsItsObject) {
   on_machine({}, [] {
     const uint64_t object = texture(numbered_array());
     const CUDA_RESOURCE_DESC other = numbered_array(true);
-    const int* results = start(object, "txq.array_size.b32 v0, [o]; txq.width.b32 v1, [o];");
+    const int* results = start(object, "txq.depth.b32 v0, [o]; txq.width.b32 v1, [o];");
     EXPECT_OK(cuTexObjectDestroy(object));
     EXPECT_EQ(cuTexObjectDestroy(object), CUDA_ERROR_INVALID_VALUE);
     texture(other);

@@ -88,24 +88,17 @@ uint32_t to_half(uint32_t bits) {
   return std::bit_cast<uint16_t>(static_cast<_Float16>(std::bit_cast<float>(bits)));
 }
 
+// Layers count as the dimension after the last, and one that the object lacks is 0.
 uint32_t answer(const Texture& texture, ir::TextureQuery query, uint32_t level) {
   if (level >= texture.levels.size()) return 0;
   const Image& image = texture.levels[level];
-  switch (query) {
-    case ir::TextureQuery::Width:
-      return image.width;
-    case ir::TextureQuery::Height:
-      return image.height;
-    case ir::TextureQuery::Depth:
-      return texture.is_volume() ? image.depth : texture.layers();
-    case ir::TextureQuery::Layers:
-      return texture.is_layered ? texture.layers() : 0;
-    case ir::TextureQuery::Levels:
-      return static_cast<uint32_t>(texture.levels.size());
-    case ir::TextureQuery::Samples:
-      break;
-  }
-  return 0;
+  const uint32_t axis = static_cast<uint32_t>(query);
+  const uint32_t sizes[] = {image.width, image.height, image.depth};
+  if (axis == 0 || axis < texture.dimensions) return sizes[axis];
+  if (axis != texture.dimensions) return 0;
+  if (texture.is_surface) return texture.is_volume() ? 0 : image.depth;
+  if (texture.is_layered) return texture.layers();
+  return axis == 1 ? 1 : 0;  // an array of one dimension is a row
 }
 
 }  // namespace

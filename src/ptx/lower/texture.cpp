@@ -129,9 +129,10 @@ void lower_texture_query(Statement& s) {
                      "addr_mode_2"})) {
     s.unsupported("a query of a format or a sampler");
   }
+  if (s.take_one_of({"array_size", "num_mipmap_levels", "num_samples"}))
+    s.unsupported("a query that CUDA's driver refuses too; only width, height and depth work");
   TextureForm form;
-  form.query = static_cast<ir::TextureQuery>(s.expect_one_of(
-      {"width", "height", "depth", "array_size", "num_mipmap_levels", "num_samples"}));
+  form.query = static_cast<ir::TextureQuery>(s.expect_one_of({"width", "height", "depth"}));
   s.type({DataType::B32});
   s.expect_operands(has_level ? 3 : 2);
   std::vector<Value> operands = read_place(s, s[1], form);

@@ -1,6 +1,8 @@
 # The everyday commands. CMake and Ninja do the work, in build/.
 JOBS ?= $(shell nproc)
 PREFIX ?= /usr/local
+# Not every shell expands the tilde of PREFIX=~/.local.
+override PREFIX := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 
 # Puts the toolkit's nvcc on the path, which matters when it was fetched into build/.
 WITH_TOOLKIT = PATH="$$(cmake/find-toolkit build)/bin:$$PATH"

@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include <cstdio>
 #include <stdexcept>
 
@@ -7,8 +5,8 @@
 #include "check/report/formats.h"
 #include "check/report/gather.h"
 #include "cli/command.h"
-#include "cli/environment.h"
 #include "cli/launch.h"
+#include "cli/terminal.h"
 #include "support/file.h"
 #include "support/scratch_folder.h"
 #include "support/text.h"
@@ -59,8 +57,7 @@ int run_check(const Arguments& arguments) {
       gathered.findings, [&](const check::Finding& finding) { return !filter.admits(finding); });
   const check::Report report{std::move(gathered.findings), hidden, gathered.processes,
                              end.exit_status};
-  const bool has_colour = isatty(STDERR_FILENO) != 0 && variable("NO_COLOR").empty();
-  std::fputs(as_text(report, has_colour).c_str(), stderr);
+  std::fputs(as_text(report, takes_colour(stderr)).c_str(), stderr);
   write_reports(arguments, &report);
   if (gathered.is_incomplete) {
     throw std::runtime_error("the report is incomplete: make room in TMPDIR, and check again");

@@ -62,7 +62,8 @@ void add_options(std::vector<std::string>& environment, const Arguments& argumen
   }
   if (const auto size = arguments.text("--memory-limit"))
     set("MEMORY_LIMIT", std::optional(parse_size(*size)));
-  if (const auto folder = arguments.text("--cache-dir")) set("CACHE_DIR", absolute(*folder));
+  if (const auto folder = arguments.text("--cache-dir"); folder && !folder->empty())
+    set("CACHE_DIR", absolute(*folder));
 }
 
 std::string with_first(const char* name, const std::string& item, char separator = ':') {

@@ -34,7 +34,7 @@ Launch prepare(const Arguments& arguments, const LaunchExtras& extras) {
   Launch launch{arguments.operands, program_environment(arguments)};
   launch.environment.insert(launch.environment.end(), extras.environment.begin(),
                             extras.environment.end());
-  if (launch.command[0].ends_with(".cu"))
+  if (launch.command[0].ends_with(".cu") || launch.command[0].ends_with(".CU"))
     launch.command[0] = program_from_source(launch.command[0], arguments, extras.compile_flags);
   return launch;
 }

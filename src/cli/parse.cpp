@@ -28,10 +28,18 @@ std::vector<std::string> take_program(const Command& command, std::vector<std::s
   std::size_t end = 1;
   for (; end < words.size() && words[end].starts_with('-') && words[end] != "--"; ++end) {
     const auto option = std::ranges::find(command.options, words[end], &Option::name);
-    if (option != command.options.end() && !option->value.empty() && end + 1 < words.size()) {
-      // Joined, a value that starts with a dash is not taken for an option.
-      words[end] += "=" + words[end + 1];
-      words.erase(words.begin() + static_cast<long>(end) + 1);
+    const auto next = words.begin() + static_cast<long>(end) + 1;
+    // CLI11 sees an empty value only if it stands apart, and one with a dash only if it is joined.
+    if (words[end].find('=') == words[end].size() - 1) {
+      words[end++].pop_back();
+      words.insert(next, "");
+    } else if (option != command.options.end() && !option->value.empty() && next != words.end()) {
+      if (next->empty()) {
+        ++end;
+      } else {
+        words[end] += "=" + *next;
+        words.erase(next);
+      }
     }
   }
   const long start = static_cast<long>(end) + (end < words.size() && words[end] == "--" ? 1 : 0);

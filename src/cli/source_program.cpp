@@ -156,7 +156,8 @@ std::string program_from_source(const std::string& source, const Arguments& argu
                                 const Words& extra_flags) {
   if (!fs::is_regular_file(source)) throw std::runtime_error("there is no file " + source);
   const arch::Target target = full_target(*chosen_gpu(arguments).architecture);
-  const Words flags = all_flags(target, user_flags(arguments), extra_flags);
+  Words flags = all_flags(target, user_flags(arguments), extra_flags);
+  if (!source.ends_with(".cu")) append(flags, {"-x", "cu"});
   const std::string wish = arguments.text("--compiler").value_or("auto");
 
   std::string recipe = fmt::format("{}\n{}\n{}\n{}\n", fs::current_path().string(), source, wish,

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 
 namespace softwarp::compiler {
 namespace {
@@ -33,6 +34,10 @@ const Words kKeepAsWritten{"-Xclang", "-no-enable-noundef-analysis", "-fno-stric
 
 bool has(const Words& words, std::string_view word) {
   return std::ranges::find(words, word) != words.end();
+}
+
+bool counts_lines(const Options& options) {
+  return has(options.host_flags, "--coverage") || has(options.host_flags, "-fprofile-arcs");
 }
 
 // The four parts of --use_fast_math.
@@ -100,7 +105,8 @@ bool reaches_headers(std::string_view flag) {
 }
 
 // Flags that are meant for g++, and for host code only.
-bool suits_clang(std::string_view flag, bool is_device) {
+bool suits_clang(const Build& build, std::string_view flag, bool is_device) {
+  if (has(build.tools.foreign_flags, flag)) return false;
   const auto starts = [&](std::initializer_list<std::string_view> prefixes) {
     return std::ranges::any_of(prefixes, [&](auto prefix) { return flag.starts_with(prefix); });
   };
@@ -117,10 +123,10 @@ bool suits_clang(std::string_view flag, bool is_device) {
                   "-funsafe-math", "-ffinite-math"});
 }
 
-void add_host_flags(const Options& options, bool is_device, ClangPass& pass) {
+void add_host_flags(const Build& build, bool is_device, ClangPass& pass) {
   Words* last = &pass.source_flags;  // the value of a flag goes where the flag went
-  for (const std::string& flag : options.host_flags) {
-    if (!suits_clang(flag, is_device)) continue;
+  for (const std::string& flag : build.options.host_flags) {
+    if (!suits_clang(build, flag, is_device)) continue;
     if (flag.starts_with('-')) {
       const bool is_macro = flag.starts_with("-D") || flag.starts_with("-U");
       const bool is_local = flag.starts_with("-W") || flag.starts_with("-I") ||
@@ -214,16 +220,25 @@ ClangPass clang_pass(const Build& build, std::optional<Target> source) {
     (reaches_headers(macro) ? flags : pass.source_flags).push_back(macro);
   }
   append(pass.source_flags, user_include_flags(options));
-  add_host_flags(options, source.has_value(), pass);
+  add_host_flags(build, source.has_value(), pass);
   append(pass.source_flags, warning_flags(options));
   return pass;
+}
+
+Words coverage_flags(const Build& build, const std::string& object) {
+  if (!counts_lines(build.options)) return {};
+  std::filesystem::path base = object;
+  if (build.options.phase != Phase::compile) base = base.filename();
+  const std::string stem = std::filesystem::absolute(base).replace_extension();
+  return {"-Xclang", "-coverage-notes-file=" + stem + ".gcno", "-Xclang",
+          "-coverage-data-file=" + stem + ".gcda"};
 }
 
 Words host_backend_command(const Build& build) {
   Words command{build.tools.llvm("clang++"), "-c", "-Qunused-arguments", "-w"};
   append(command, host_level_flags(build.options));
   for (const std::string& flag : build.options.host_flags) {
-    if (suits_clang(flag, false)) command.push_back(flag);
+    if (suits_clang(build, flag, false)) command.push_back(flag);
   }
   append(command, {"-x", "ir"});
   return command;
@@ -301,6 +316,11 @@ Words link_command(const Build& build, const Words& inputs, const std::string& o
   if (has(options.host_flags, "-fopenmp") || has(options.libraries, "gomp")) {
     command.emplace_back("-l:libomp.so.5");
   }
+  // It counts for gcov through LLVM's runtime too.
+  const std::string counters =
+      build.tools.llvm("../lib/clang/22/lib/linux/libclang_rt.profile-x86_64.a");
+  const bool counts = counts_lines(options) || has(options.libraries, "gcov");
+  if (counts && std::filesystem::exists(counters)) command.push_back(counters);
   for (const std::string& path : options.library_paths) command.push_back("-L" + path);
   for (const std::string& name : options.libraries) command.push_back("-l" + name);
   append(command, build.tools.library_flags());

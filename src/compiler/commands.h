@@ -16,6 +16,9 @@ struct ClangPass {
 
 ClangPass clang_pass(const Build& build, std::optional<arch::Target> source);
 
+// Puts the files of --coverage beside the object file, and not beside the IR.
+Words coverage_flags(const Build& build, const std::string& object);
+
 // Makes an object file from host IR.
 Words host_backend_command(const Build& build);
 

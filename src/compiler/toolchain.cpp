@@ -73,6 +73,22 @@ void choose_host_compiler(const Options& options, Toolchain& tools) {
   }
 }
 
+Words flags_unknown_to_clang(const Options& options, const Toolchain& tools) {
+  Words flags = options.host_flags;
+  std::erase_if(flags, [](const std::string& flag) {
+    return flag == "-fPIC" || !(flag.starts_with("-f") || flag.starts_with("-m"));
+  });
+  if (flags.empty()) return flags;
+  Words command{tools.llvm("clang++"), "-###", "-c", "-x", "c++", "/dev/null"};
+  append(command, flags);
+  const std::string output = run_process(command, {.output = Output::capture}).output;
+  std::erase_if(flags, [&](const std::string& flag) {
+    return !contains(output, "unknown argument: '" + flag + "'") &&
+           !contains(output, "unknown argument '" + flag + "'");
+  });
+  return flags;
+}
+
 }  // namespace
 
 bool Toolchain::assembles(arch::Target target) const {
@@ -117,6 +133,7 @@ Toolchain find_toolchain(const Options& options) {
   tools.llvm_directory = find_llvm_directory();
   tools.prelude_directory = install_root() + "/share/softwarp/include";
   choose_host_compiler(options, tools);
+  tools.foreign_flags = flags_unknown_to_clang(options, tools);
   return tools;
 }
 

@@ -18,6 +18,7 @@ struct Toolchain {
   std::string host_compiler;
   std::string gcc_directory;  // of the C++ library that -ccbin implies; empty for the default
   std::string prelude_directory;
+  Words foreign_flags;  // those of -Xcompiler that clang does not know
 
   [[nodiscard]] std::string llvm(const std::string& tool) const {
     return llvm_directory + "/" + tool;

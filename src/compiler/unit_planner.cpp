@@ -196,11 +196,16 @@ void UnitPlanner::add_fatbin(const std::string& output) {
 
 void UnitPlanner::plan_object(const std::string& output) {
   const std::string fatbin = stem_ + ".fatbin", ir = stem_ + ".host.ll";
+  if (!build_.tools.foreign_flags.empty() && !build_.options.no_warnings) {
+    warn(fmt::format("clang compiles {}, and does so without {}, which it does not know", input_,
+                     join(build_.tools.foreign_flags, " ")));
+  }
   reports_ = false;
   add_fatbin(fatbin);
   reports_ = true;
   ClangPass pass = clang_pass(build_, std::nullopt);
   append(pass.source_flags, {"-Xclang", "-fcuda-include-gpubinary", "-Xclang", fatbin});
+  append(pass.source_flags, coverage_flags(build_, output));
   add_pass(pass, ir);
   plan_.add("-- adapt " + quote_command({ir}),
             [ir] { write_file(ir, adapt_host_ir(read_file(ir))); });

@@ -38,7 +38,7 @@ class Paths(Case):
         save(cls.folder / f"{ODD}.cu", PROGRAM)
 
     def test_run_takes_any_name(self) -> None:
-        for name in [f"{ODD}.cu", "a,b.cu", "-it's 目录.cu"]:
+        for name in [f"{ODD}.cu", "a,b.cu", "-it's 目录.CU"]:
             save(self.folder / name, PROGRAM)
             done = self.call(SOFTWARP, "run", "--", name)
             self.assertEqual((done.stdout, done.stderr), (ANSWER, ""), name)

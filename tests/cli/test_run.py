@@ -25,6 +25,10 @@ class Options(Case):
         self.assertIn("SOFTWARP_GPU=t4", lines)
         self.assertIn("SOFTWARP_MEMORY_LIMIT=1610612736", lines)
 
+    def test_a_value_may_be_empty(self) -> None:
+        done = self.call(SOFTWARP, "run", "--compile-flags", "", "--cache-dir=", "echo", "a=")
+        self.assertEqual(done.stdout, "a=\n")
+
     def test_bad_values_are_named(self) -> None:
         for option in ["gpu", "gpus", "engine", "threads", "driver", "timeout", "memory-limit"]:
             done = self.call(SOFTWARP, "run", f"--{option}", "-1x", "true", status=2)

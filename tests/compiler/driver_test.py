@@ -121,6 +121,15 @@ class DriverTest(unittest.TestCase):
         (self.folder / "k.c").write_text("#error broken\n")
         self.call("env", "--ignore-signal=CHLD", NVCC, "-c", "k.c", status=1)
 
+    def test_flags_that_were_written_for_gcc(self) -> None:
+        flags = ["-arch=sm_90", "-rdc=true", "-Xcompiler=-fno-tree-loop-vectorize,--coverage"]
+        done = self.call(NVCC, *flags, "-c", *PROJECT.glob("*.c*"))
+        self.assertIn("without -fno-tree-loop-vectorize", done.stderr)
+        self.call(NVCC, *flags, *self.folder.glob("*.o"))
+        self.expect_output("42\n")
+        counted = sorted(path.stem for path in self.folder.glob("*.gcda"))
+        self.assertEqual(counted, ["kernel", "main", "scale"])
+
     def test_a_dry_run_writes_nothing(self) -> None:
         done = self.call(NVCC, "--dryrun", "-arch=sm_100f", PROJECT / "scale.cu")
         self.assertIn("-mcpu=sm_100f", done.stderr)

@@ -212,7 +212,7 @@ bool Pool::free(uint64_t address, Stream* stream) {
   std::unique_lock lock(state().mutex);
   const auto entry = state().lent.extract(address);
   if (entry.empty()) return false;
-  const BlockPointer block = entry.mapped();
+  const BlockPointer& block = entry.mapped();
   Pool& pool = *block->pool;
   pool.used_ -= block->requested;
   const uint64_t this_free = ++block->frees;

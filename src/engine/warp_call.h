@@ -83,12 +83,16 @@ class Resolver {
       : call_(call), space_(space), kind_(kind) {}
 
   std::byte* operator()(uint32_t lane, uint64_t address, uint32_t size, uint32_t alignment) {
-    const uint64_t position = address - span_.begin;
-    if (position < span_.size && size <= span_.size - position && (address & (alignment - 1)) == 0)
-        [[likely]]
-      return span_.host + position;
-    span_ = call_.unobserved_span(space_, address, kind_);
-    return call_.resolve(lane, space_, address, size, alignment, kind_);
+    const auto is_inside = [&] {
+      const uint64_t position = address - span_.begin;
+      return position < span_.size && size <= span_.size - position &&
+             (address & (alignment - 1)) == 0;
+    };
+    if (!is_inside()) [[unlikely]] {
+      span_ = call_.unobserved_span(space_, address, kind_);
+      if (!is_inside()) return call_.resolve(lane, space_, address, size, alignment, kind_);
+    }
+    return span_.host + (address - span_.begin);
   }
 
  private:

@@ -56,6 +56,7 @@ enum Traits : uint8_t {
   kCollective = 4,  // see ops.inc
   kTerminator = 8,
   kPolls = 16,  // an intrinsic that reads what another thread may change; its loops must yield
+  kOnlyObserved = 32,  // an intrinsic that does nothing, but means something to observers
 };
 
 enum class Rounding : uint8_t { Nearest, Zero, Down, Up };

@@ -10,6 +10,8 @@ namespace {
 using ir::Reduction;
 using ir::Space;
 
+constexpr size_t kCacheLine = 64;
+
 uint32_t bulk_size(const WarpCall& call, uint32_t lane, size_t operand) {
   const uint32_t size = call.in<uint32_t>(operand)[lane];
   if (size % kBulkUnit != 0) {
@@ -30,6 +32,7 @@ void cp_async(const WarpCall& call) {
     const uint32_t read = std::min(call.in<uint32_t>(2)[lane], size);
     std::byte* to = shared(lane, call.in<uint32_t>(0)[lane], size, size);
     const std::byte* from = read == 0 ? to : global(lane, call.in<uint64_t>(1)[lane], read, size);
+    __builtin_prefetch(from + kCacheLine);  // the next tile
     // A size that the compiler knows makes a copy two instructions.
     if (read == kBulkUnit) {
       std::memcpy(to, from, kBulkUnit);

@@ -66,7 +66,8 @@ class Block final : public Registers {
   Span span_around(ir::Space space, uint64_t address, bool for_writing);
   // The same, but quicker for where most accesses go.
   [[gnu::always_inline]] Span likely_span(ir::Space space, uint64_t address, bool for_writing) {
-    if (space == ir::Space::Shared) return {0, link_.state.shared_size, link_.state.shared};
+    if (space == ir::Space::Shared || space == ir::Space::Cluster)
+      return {0, link_.state.shared_size, link_.state.shared};
     const Span& recent = recent_spans_[for_writing][0];
     if (space == ir::Space::Global && address - recent.begin < recent.size) return recent;
     return span_around(space, address, for_writing);

@@ -5,9 +5,9 @@
 
 // shared, global, bytes to read; `size` bytes are written
 SOFTWARP_INTRINSIC(cp_async, kEffect)
-SOFTWARP_INTRINSIC(cp_async_commit, kEffect)
+SOFTWARP_INTRINSIC(cp_async_commit, kEffect | kOnlyObserved)
 // `index`: how many of the newest groups may still be pending. wait_all is a commit and a wait.
-SOFTWARP_INTRINSIC(cp_async_wait, kEffect)
+SOFTWARP_INTRINSIC(cp_async_wait, kEffect | kOnlyObserved)
 // barrier; arrives when the thread's earlier copies are done. `index`: 1 for .noinc
 SOFTWARP_INTRINSIC(cp_async_mbarrier_arrive, kEffect)
 
@@ -30,8 +30,8 @@ SOFTWARP_INTRINSIC(tensor_load, kEffect)  // `size`: the rank; `offset`: 1 for i
 // These end with their group.
 SOFTWARP_INTRINSIC(bulk_store, kEffect)    // global, shared, bytes, mask of each 16 bytes
 SOFTWARP_INTRINSIC(tensor_store, kEffect)  // map, shared, coordinates...; options as tensor_load
-SOFTWARP_INTRINSIC(bulk_commit, kEffect)
-SOFTWARP_INTRINSIC(bulk_wait, kEffect)  // `index` as in cp_async_wait; `offset`: 1 for .read
+SOFTWARP_INTRINSIC(bulk_commit, kEffect | kOnlyObserved)
+SOFTWARP_INTRINSIC(bulk_wait, kEffect | kOnlyObserved)  // `index` as in cp_async_wait; `offset`: 1 for .read
 
 SOFTWARP_INTRINSIC(bulk_clear, kEffect)  // shared, bytes
 

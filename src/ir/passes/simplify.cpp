@@ -121,7 +121,8 @@ void propagate(Kernel& kernel) {
 
 bool is_removable(const Instruction& in) {
   if (in.op == Op::Load) return in.space == Space::Param;
-  if (in.op == Op::Call) return traits_of(in) == kPure && !in.results.empty();
+  if (in.op == Op::Call)
+    return (traits_of(in) & kOnlyObserved) || (traits_of(in) == kPure && !in.results.empty());
   return !(traits_of(in) & (kEffect | kTerminator));
 }
 

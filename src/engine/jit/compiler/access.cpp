@@ -206,6 +206,8 @@ class Emitter::Access {
   // Later warps and blocks mostly go on where this one ends. The CPU's own prefetcher stops at
   // every page, and loses track of a block's many rows.
   void prefetch(Value* start, uint32_t length) {
+    // Such as a store to where a load has been.
+    if (!e_.prefetched_.emplace(address_.bases[0], in_.offset / kCacheLine).second) return;
     Value* distance = b_.getInt64(e_.plan_.specialization.block.y > 1 ? kTilePrefetchDistance
                                                                       : kPrefetchDistance);
     // In a long loop, such as one that strides by the grid, the warp's own next rounds come sooner.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "engine/jit/compiler/lane_builder.h"
@@ -109,6 +110,7 @@ class Emitter {
   uint32_t block_ = 0;
   Value* mask_ = nullptr;
   std::unordered_map<uint32_t, Held> known_;
+  std::set<std::pair<Value*, int64_t>> prefetched_;  // address, cache line of the offset
 };
 
 }  // namespace softwarp::engine::jit

@@ -135,23 +135,18 @@ Value* Emitter::compare_run(const ir::Instruction& in) {
       return b_.CreateIntCast(read(in.operands[index]).bases[0], b_.getInt64Ty(), is_signed);
     };
     Value* distance = b_.CreateSub(wide(1 - side), wide(side));
-    const auto clamp = [&](llvm::Intrinsic::ID how, Value* value, int64_t limit) {
-      return b_.CreateBinaryIntrinsic(how, value, b_.number(value, limit));
-    };
-    const auto bit = [&](Value* number) { return b_.CreateShl(b_.getInt64(1), number); };
-    Value* mask = nullptr;
-    bool is_opposite = in.comparison == Ne;
-    if (in.comparison == Eq || in.comparison == Ne) {
-      mask = bit(clamp(llvm::Intrinsic::umin, distance, kWarpSize));
-    } else {
-      const bool is_strict = (in.comparison == Lt || in.comparison == Ge) == (side == 0);
-      is_opposite = (in.comparison == Gt || in.comparison == Ge) == (side == 0);
-      Value* count = b_.CreateAdd(distance, b_.getInt64(is_strict ? 0 : 1));
-      mask = b_.CreateSub(
-          bit(clamp(llvm::Intrinsic::smin, clamp(llvm::Intrinsic::smax, count, 0), kWarpSize)),
-          b_.getInt64(1));
-    }
-    mask = b_.CreateTrunc(mask, b_.getInt32Ty());
+    const bool is_equality = in.comparison == Eq || in.comparison == Ne;
+    const bool is_strict = (in.comparison == Lt || in.comparison == Ge) == (side == 0);
+    const bool is_opposite = is_equality
+                                 ? in.comparison == Ne
+                                 : (in.comparison == Gt || in.comparison == Ge) == (side == 0);
+    // The lane that equals the limit, or the first that has passed it.
+    Value* edge = b_.CreateAdd(distance, b_.getInt64(is_equality || is_strict ? 0 : 1));
+    Value* bit = b_.CreateShl(b_.getInt32(1), b_.CreateTrunc(edge, b_.getInt32Ty()));
+    Value* mask = b_.CreateSelect(
+        b_.CreateICmpULT(edge, b_.getInt64(kWarpSize)),
+        is_equality ? bit : b_.CreateSub(bit, b_.getInt32(1)),
+        is_equality ? b_.getInt32(0) : b_.CreateSExt(b_.CreateIsNotNeg(edge), b_.getInt32Ty()));
     return is_opposite ? b_.CreateNot(mask) : mask;
   }
   return nullptr;

@@ -1,9 +1,9 @@
 #include "ptx/lower/arithmetic/word.h"
 
 #include <algorithm>
-#include <optional>
 
 #include "ir/number_format.h"
+#include "ir/passes/fold.h"
 
 namespace softwarp::ptx::lower {
 namespace {
@@ -15,32 +15,6 @@ using ir::Value;
 Type integer_type(ir::Width width, bool is_signed) {
   if (!is_signed) return ir::unsigned_type(width);
   return width == ir::Width::B64 ? Type::S64 : Type::S32;
-}
-
-// Of unsigned constants.
-std::optional<uint64_t> fold(Op op, uint64_t a, uint64_t b) {
-  switch (op) {
-    case Op::Add:
-      return a + b;
-    case Op::Sub:
-      return a - b;
-    case Op::Mul:
-      return a * b;
-    case Op::And:
-      return a & b;
-    case Op::Or:
-      return a | b;
-    case Op::Xor:
-      return a ^ b;
-    case Op::Min:
-      return std::min(a, b);
-    case Op::Shl:
-      return b < 64 ? a << b : 0;
-    case Op::Shr:
-      return b < 64 ? a >> b : 0;
-    default:
-      return std::nullopt;
-  }
 }
 
 // Whether `x op operand` is x.
@@ -55,7 +29,10 @@ bool is_neutral(Op op, Value operand) {
 
 Word Word::apply(Op op, Value other, bool is_signed) const {
   if (is_constant() && other.is_constant && !is_signed) {
-    if (const auto folded = fold(op, constant(), other.bits)) return like(*folded);
+    const ir::Instruction unsigned_op{
+        .op = op, .type = ir::unsigned_type(value_.width), .results = {value_}};
+    if (const auto folded = ir::evaluate(unsigned_op, {{constant(), other.bits}}))
+      return like(*folded);
   }
   if (is_neutral(op, other)) return *this;
   const bool commutes = op == Op::Add || op == Op::And || op == Op::Or || op == Op::Xor;

@@ -206,8 +206,9 @@ class Emitter::Access {
   // Later warps and blocks mostly go on where this one ends. The CPU's own prefetcher stops at
   // every page, and loses track of a block's many rows.
   void prefetch(Value* start, uint32_t length) {
-    // Such as a store to where a load has been.
-    if (!e_.prefetched_.emplace(address_.bases[0], in_.offset / kCacheLine).second) return;
+    // Such as a store to where a load has been, or a load of the next element.
+    const int64_t line = (in_.offset + kCacheLine / 2) >> std::countr_zero(kCacheLine);
+    if (!e_.prefetched_.emplace(in_.operands[0].bits, line).second) return;
     Value* distance = b_.getInt64(e_.plan_.specialization.block.y > 1 ? kTilePrefetchDistance
                                                                       : kPrefetchDistance);
     // In a long loop, such as one that strides by the grid, the warp's own next rounds come sooner.
@@ -218,9 +219,9 @@ class Emitter::Access {
       distance = b_.CreateSelect(b_.CreateICmpUGE(b_.get(e_.rounds_), b_.getInt32(kLongLoop)),
                                  b_.CreateMul(stride, b_.getInt64(kRoundsAhead)), distance);
     }
-    for (uint32_t line = 0; line < length; line += kCacheLine)
+    for (uint32_t at = 0; at < length; at += kCacheLine)
       b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
-                         {b_.at(b_.CreatePtrAdd(start, distance), line), b_.getInt32(0),
+                         {b_.at(b_.CreatePtrAdd(start, distance), at), b_.getInt32(0),
                           b_.getInt32(3), b_.getInt32(1)});
   }
 

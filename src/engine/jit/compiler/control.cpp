@@ -196,7 +196,7 @@ void Emitter::add_entry(PointKind kind, uint32_t block, const ir::Instruction* b
 void Emitter::emit_block(uint32_t block) {
   block_ = block;
   known_.clear();
-  prefetched_.clear();
+  if (plan_.blocks[block].is_loop_head) prefetched_.clear();
   if (plan_.blocks[block].is_loop_head && plan_.specialization.enters_loops)
     add_entry(PointKind::Entry, block);
   if (plan_.blocks[block].is_part_entry) add_part_entry(block);

@@ -110,7 +110,8 @@ class Emitter {
   uint32_t block_ = 0;
   Value* mask_ = nullptr;
   std::unordered_map<uint32_t, Held> known_;
-  std::set<std::pair<Value*, int64_t>> prefetched_;  // address, cache line of the offset
+  // Since the last head of a loop: the register of an address, and the cache line of its offset.
+  std::set<std::pair<uint64_t, int64_t>> prefetched_;
 };
 
 }  // namespace softwarp::engine::jit

@@ -1,5 +1,5 @@
-// Gathers and scatters, as calls to small functions that move one lane after another. That is as
-// quick as the CPU's own gather or quicker, and a call takes little time to compile.
+// Gathers and scatters, as calls to small functions that move one lane after another. A call takes
+// little time to compile, where LLVM would expand a gather that the CPU lacks into 32 branches.
 #pragma once
 
 #include "engine/jit/compiler/lane_builder.h"

@@ -164,9 +164,16 @@ Values Transfer::by_lanes(Value* base, Value* offsets) {
   const auto side_by_side = [&](Value* start) {
     return std::vector<Run>{{start, 0, kWarpSize, 0, int64_t{kWarpSize} * count_}};
   };
+  const bool has_instruction = b_.has_avx512 && size_ >= 4 && count_ == 1;
+  // With 64-bit offsets the CPU's own gather takes twice as long, and loses to plain loads.
+  if (in_.op == Op::Load && has_instruction && offsets->getType()->getScalarSizeInBits() == 32) {
+    llvm::Type* type = b_.lanes_of(b_.getIntNTy(8 * size_));
+    return {b_.CreateMaskedGather(type, b_.CreatePtrAdd(base, offsets), llvm::Align(size_),
+                                  b_.to_flags(mask_), llvm::Constant::getNullValue(type))};
+  }
   if (in_.op == Op::Load)
     return load_runs(side_by_side(gather_to_stack(b_, base, offsets, mask_, whole)), steps);
-  if (b_.has_avx512 && size_ >= 4 && count_ == 1) {
+  if (has_instruction) {
     b_.CreateMaskedScatter(data[0], b_.CreatePtrAdd(base, offsets), llvm::Align(size_),
                            b_.to_flags(mask_));
     return {};

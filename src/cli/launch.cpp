@@ -29,7 +29,9 @@ struct Launch {
 
 Launch prepare(const Arguments& arguments, const LaunchExtras& extras) {
   if (!__builtin_cpu_supports("x86-64-v3"))
-    throw std::runtime_error("this CPU lacks AVX2 or FMA, which Softwarp needs; in a virtual machine, pass the host's CPU model through");
+    throw std::runtime_error(
+        "this CPU lacks AVX2 or FMA, which Softwarp needs; in a virtual machine, pass the host's "
+        "CPU model through");
   // This process uses the cache too.
   if (const auto folder = arguments.text("--cache-dir"))
     setenv("SOFTWARP_CACHE_DIR", folder->c_str(), 1);

@@ -177,6 +177,17 @@ class Generator {
     barrier();
   }
 
+  // A few lanes can make any addresses look like a pattern.
+  void load_in_few_lanes() {
+    const uint32_t lanes = random_() & random_() & one_of({~0U, 0x11111111U, 0x00010101U});
+    const Value takes_part = b_.bit_and(b_.shr(imm32(lanes), values_[5]), imm32(1));
+    b_.when(b_.ne(takes_part, imm32(0)), [&] {
+      values_.push_back(b_.shr(thread_, imm32(below(3))));
+      b_.assign(variables_[3], load());
+      values_.pop_back();
+    });
+  }
+
   void store() {
     const uint32_t size = one_of<uint32_t>({1, 2, 4, 4});
     const Value value = operand();
@@ -283,6 +294,7 @@ class Generator {
       if (kind == 16 && !has_exits_ && is_together && below(3) == 0) meet_across_branches();
       if (kind == 17 && is_together && !has_exits_) values_.push_back(take_turns());
       if (kind == 11 && is_together && !has_exits_) load_overhanging();
+      if (kind == 4) load_in_few_lanes();
       if (kind == 18) walk();
       if (kind == 19) stride_after_remainder();
       if (kind == 17 && depth == 0 && left < 8) {

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "harness.h"
 
@@ -67,6 +68,19 @@ TEST_P(Engines, StopsAnEndlessLoopAtTheTimeout) {
   settings().timeout_seconds = 0.05;
   b.repeat_until([&] { return b.eq(thread, imm32(99)); });
   expect_fault(FaultKind::Timeout, "timeout", 1, 32);
+}
+
+// Their addresses are those of a run of single words.
+TEST_P(Engines, EveryOtherLaneLoadsAWholePair) {
+  std::iota(buffer.words.begin(), buffer.words.end(), 0);
+  b.when(b.eq(b.bit_and(thread, imm32(1)), imm32(0)), [&] {
+    const Value second = b.fresh(Width::B32);
+    b.access(Op::Load, Type::U32, 4, word(thread), {b.fresh(Width::B32), second}, {});
+    b.store(4, word(b.add(thread, imm32(100))), second);
+  });
+  EXPECT_FALSE(run(1, 32));
+  for (uint32_t lane = 0; lane < kWarpSize; lane += 2)
+    EXPECT_EQ(buffer.words[100 + lane], lane + 1);
 }
 
 TEST_P(Engines, AVolatileVectorDoesNotTear) {

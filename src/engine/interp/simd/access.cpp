@@ -101,7 +101,7 @@ template <class Address, class Element>
   if (!bits_of(reach.offsets != 0)) {
     for (int i = 0; i < code.result_count; ++i)
       set_result(code, frame, Vector<Bits>(read<Element>(reach.base + i * sizeof(Element))), i);
-  } else if (is_consecutive(reach, frame.mask, sizeof(Element), start) &&
+  } else if (code.result_count == 1 && is_consecutive(reach, frame.mask, sizeof(Element), start) &&
              (kCanMask<Element> || frame.mask == ir::kAllLanes)) {
     prefetch_after<Element>(reach.base);
     if (frame.mask == ir::kAllLanes)

@@ -5,6 +5,7 @@
 #include "cli/advice/json.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
+#include "support/text.h"
 
 namespace softwarp::cli {
 namespace {

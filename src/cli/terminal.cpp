@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "support/environment.h"
 
 namespace softwarp::cli {
@@ -16,12 +14,6 @@ bool takes_colour(std::FILE* stream) {
 std::string coloured(std::string_view text, Colour colour) {
   if (!takes_colour(stdout)) return std::string(text);
   return fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(colour), text);
-}
-
-std::string printable(std::string_view text) {
-  std::string result(text);
-  std::ranges::replace_if(result, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
-  return result;
 }
 
 }  // namespace softwarp::cli

@@ -15,7 +15,4 @@ bool takes_colour(std::FILE* stream);
 // For standard output.
 std::string coloured(std::string_view text, Colour colour);
 
-// Text from a user's file, with each control character replaced by '?'.
-std::string printable(std::string_view text);
-
 }  // namespace softwarp::cli

@@ -5,10 +5,11 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstdlib>
+
 #include <fstream>
 #include <string_view>
 
+#include "support/environment.h"
 #include "support/message.h"
 
 namespace softwarp::engine {
@@ -16,18 +17,13 @@ namespace {
 
 constexpr uint32_t kMaxThreads = 1024;
 
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value ? value : "";
-}
-
 template <class T>
 std::optional<T> number(const char* name) {
-  const std::string_view text = variable(name);
+  const auto text = variable(name);
   if (text.empty()) return {};
   T value{};
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error == std::errc() && end == text.end() && value >= 0) return value;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error == std::errc() && end == text.data() + text.size() && value >= 0) return value;
   say(fmt::format("{}={} is ignored: it must be a number that is not negative", name, text));
   return {};
 }
@@ -44,7 +40,7 @@ uint32_t usable_cpus() {
 
 Settings read_settings() {
   Settings result;
-  const std::string_view engine = variable("SOFTWARP_ENGINE");
+  const auto engine = variable("SOFTWARP_ENGINE");
   if (engine == "jit")
     result.engine = EngineChoice::Jit;
   else if (engine == "interp")

@@ -1,10 +1,10 @@
 // Setting a block up, and saying where its threads are.
 #include "engine/schedule/block.h"
 
-#include <cxxabi.h>
 #include <fmt/core.h>
 
 #include "engine/schedule/grid.h"
+#include "support/text.h"
 
 namespace softwarp::engine {
 namespace {
@@ -18,14 +18,6 @@ constexpr uint32_t round_up(uint32_t size, uint32_t unit) {
 }
 
 std::string text_of(Dim3 index) { return fmt::format("({}, {}, {})", index.x, index.y, index.z); }
-
-std::string readable(const std::string& name) {
-  const std::unique_ptr<char, decltype(&std::free)> text(
-      name.starts_with("_Z") ? abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr)
-                             : nullptr,
-      std::free);
-  return text ? text.get() : name;
-}
 
 void set_specials(BlockState& state, ir::Special first, std::initializer_list<uint64_t> values) {
   std::copy(values.begin(), values.end(), &state.specials[static_cast<size_t>(first)]);
@@ -133,7 +125,7 @@ void Block::fault(FaultKind kind, Site site, const std::string& cause) const {
   const bool has_lines = origin < kernel().origins.size() && kernel().origins[origin].source.line;
   throw Fault{
       kind,
-      fmt::format("{} in kernel {}, block {}, thread {}, at {}{}", cause, readable(kernel().name),
+      fmt::format("{} in kernel {}, block {}, thread {}, at {}{}", cause, demangled(kernel().name),
                   text_of(index_), text_of({index(0), index(1), index(2)}),
                   ir::describe_origin(kernel(), origin),
                   has_lines ? "" : " (build with -lineinfo for source lines)"),
@@ -153,7 +145,7 @@ std::string Block::describe_waits() const {
       group->threads += std::popcount(path.mask);
     }
   std::string text =
-      fmt::format("deadlock in kernel {}, block {}", readable(kernel().name), text_of(index_));
+      fmt::format("deadlock in kernel {}, block {}", demangled(kernel().name), text_of(index_));
   groups.resize(std::min<size_t>(groups.size(), kMostWaitsListed));
   for (const Group& group : groups)
     text += fmt::format(

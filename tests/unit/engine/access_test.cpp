@@ -82,7 +82,7 @@ Record make_record(const Shape& shape, std::mt19937& random) {
   std::ranges::generate(record.memory, std::ref(random));
   const uint32_t whole = shape.size * shape.count;
   const uint32_t mask = one_of({kAllLanes, kAllLanes << random() % 32, kAllLanes >> random() % 32,
-                                0x55555555, 0x11111111, random(), random() & random() & random()});
+                                0x55555555, 0x11111111, random(), random() & 0x01110111});
   const uint32_t step = one_of({0, shape.size, whole, whole, 0U - whole, random()});
   const uint32_t period = one_of({16, 32, 32});
   const uint32_t starts[] = {one_of({0, random()}), one_of({0, random()})};

@@ -1,27 +1,17 @@
 #include "engine/schedule/alarm.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <condition_variable>
 #include <mutex>
 #include <vector>
 
+#include "support/per_process.h"
 #include "support/thread.h"
 
 namespace softwarp::engine {
 
 class Watchman {
  public:
-  // Never destroyed, as its thread outlives main. A forked child starts anew.
-  static Watchman& instance() {
-    static Watchman* watchman = [] {
-      pthread_atfork(nullptr, nullptr, [] { watchman = new Watchman; });
-      return new Watchman;
-    }();
-    return *watchman;
-  }
-
   // The thread sleeps through the deadlines of launches that have ended, so most cost no wake-up.
   void add(Alarm& alarm) {
     std::call_once(started_, [this] { start_thread("softwarp", [this] { keep_watch(); }); });
@@ -57,9 +47,9 @@ class Watchman {
 };
 
 Alarm::Alarm(std::atomic<bool>& flag, Clock::time_point when) : flag_(flag), when_(when) {
-  Watchman::instance().add(*this);
+  per_process<Watchman>().add(*this);
 }
 
-Alarm::~Alarm() { Watchman::instance().remove(*this); }
+Alarm::~Alarm() { per_process<Watchman>().remove(*this); }
 
 }  // namespace softwarp::engine

@@ -1,7 +1,6 @@
 #include "engine/schedule/pool.h"
 
 #include <immintrin.h>
-#include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -12,6 +11,7 @@
 #include <vector>
 
 #include "engine/settings.h"
+#include "support/per_process.h"
 #include "support/thread.h"
 
 namespace softwarp::engine {
@@ -62,15 +62,6 @@ class SpinLock {
 
 class Pool {
  public:
-  // Never destroyed, as its threads outlive main. A forked child has none of them, and starts anew.
-  static Pool& instance() {
-    static Pool* pool = [] {
-      pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
-      return new Pool;
-    }();
-    return *pool;
-  }
-
   void share(SharedJob& job) {
     job.owners_cpu_ = sched_getcpu();
     {
@@ -142,8 +133,8 @@ class Pool {
   uint64_t wakings_ = 0;
 };
 
-void SharedJob::share() { Pool::instance().share(*this); }
+void SharedJob::share() { per_process<Pool>().share(*this); }
 
-void SharedJob::wake_pool() { Pool::instance().wake(); }
+void SharedJob::wake_pool() { per_process<Pool>().wake(); }
 
 }  // namespace softwarp::engine

@@ -1,5 +1,6 @@
 # The core library holds all the code. It is never unloaded, because its threads outlive calls.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp graph/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cpp)
+list(FILTER sources EXCLUDE REGEX "^(exports|management)/")
 add_library(softwarp_core SHARED ${sources})
 target_link_libraries(softwarp_core PRIVATE softwarp_device)
 foreach(layer check profile_recorder)

@@ -15,7 +15,7 @@
 #include "check/transfers.h"
 #include "device/context.h"
 #include "device/device.h"
-#include "device/module.h"
+#include "device/module/module.h"
 #include "support/source_names.h"
 
 namespace softwarp::check {

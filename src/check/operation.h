@@ -10,7 +10,7 @@
 
 #include "check/host/stack.h"
 #include "check/vector_clock.h"
-#include "device/work.h"
+#include "device/stream/work.h"
 
 namespace softwarp::check {
 

@@ -12,7 +12,7 @@
 #include "check/host/stack.h"
 #include "check/operation.h"
 #include "check/written_bytes.h"
-#include "device/memory.h"
+#include "device/memory/memory.h"
 
 namespace softwarp::check {
 

@@ -7,7 +7,7 @@
 #include "check/host/watch.h"
 #include "check/journal.h"
 #include "check/region.h"
-#include "device/work.h"
+#include "device/stream/work.h"
 
 namespace softwarp::check {
 

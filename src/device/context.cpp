@@ -4,14 +4,14 @@
 #include <utility>
 
 #include "arch/gpu.h"
+#include "device/base/handles.h"
 #include "device/device.h"
-#include "device/handles.h"
-#include "device/heap.h"
-#include "device/kernel_output.h"
-#include "device/memory.h"
-#include "device/module.h"
-#include "device/polling.h"
-#include "device/stream_threads.h"
+#include "device/memory/heap.h"
+#include "device/memory/memory.h"
+#include "device/module/module.h"
+#include "device/stream/kernel_output.h"
+#include "device/stream/polling.h"
+#include "device/stream/stream_threads.h"
 #include "support/message.h"
 #include "support/per_thread.h"
 

@@ -11,9 +11,9 @@
 #include <string_view>
 #include <vector>
 
-#include "device/busy_streams.h"
-#include "device/error.h"
-#include "device/stream.h"
+#include "device/base/error.h"
+#include "device/stream/busy_streams.h"
+#include "device/stream/stream.h"
 
 namespace softwarp::device {
 

@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "arch/gpu.h"
+#include "device/base/settings.h"
 #include "device/context.h"
-#include "device/polling.h"
-#include "device/settings.h"
-#include "device/stream_threads.h"
+#include "device/stream/polling.h"
+#include "device/stream/stream_threads.h"
 #include "support/message.h"
 #include "support/paths.h"
 

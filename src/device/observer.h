@@ -6,8 +6,8 @@
 #include <optional>
 #include <string_view>
 
-#include "device/memory.h"
-#include "device/work.h"
+#include "device/memory/memory.h"
+#include "device/stream/work.h"
 #include "engine/launch.h"
 
 namespace softwarp::device {
@@ -82,7 +82,7 @@ class Observer {
   virtual void process_exiting() {}
 };
 
-// Set once, before the first call (see api/observers.cpp), and never destroyed.
+// Set once, before the first call (see api/entry/observers.cpp), and never destroyed.
 inline Observer* observer = nullptr;
 
 }  // namespace softwarp::device

@@ -7,7 +7,7 @@
 #include <mutex>
 
 #include "device/context.h"
-#include "device/module.h"
+#include "device/module/module.h"
 #include "profile/count/launch_counter.h"
 #include "profile/progress.h"
 #include "profile/spool_writer.h"

@@ -1,5 +1,6 @@
-// A public symbol is a few instructions that jump through the core library's Entry (api/entry.h),
-// or to softwarp_missing if it has none. Jumping keeps the arguments and the return address.
+// A public symbol is a few instructions that jump through the core library's Entry
+// (api/entry/entry.h), or to softwarp_missing if it has none. Jumping keeps the arguments and the
+// return address.
 #pragma once
 
 #define SOFTWARP_STUB_BEGIN(symbol) \

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "api/objects.h"
+#include "api/objects/objects.h"
 #include "device/graph/executable.h"
 #include "device/graph/graph.h"
 

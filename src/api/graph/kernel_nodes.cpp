@@ -2,8 +2,8 @@
 #include <cstring>
 
 #include "api/graph/handles.h"
-#include "api/registration.h"
-#include "device/launch.h"
+#include "api/objects/registration.h"
+#include "device/launch/launch.h"
 
 namespace softwarp::api {
 namespace {

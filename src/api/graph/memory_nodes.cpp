@@ -1,6 +1,6 @@
 // Nodes that copy and fill, and what graphs tell of the memory that they allocate.
-#include "api/formats.h"
 #include "api/graph/handles.h"
+#include "api/texture/formats.h"
 #include "device/graph/memory.h"
 
 namespace softwarp::api {

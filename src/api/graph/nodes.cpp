@@ -1,8 +1,8 @@
 // Adding and changing nodes of any type, and the calls for the types without a file of their own.
 #include <cstring>
 
-#include "api/formats.h"
 #include "api/graph/handles.h"
+#include "api/texture/formats.h"
 #include "device/graph/memory.h"
 
 namespace softwarp::api {

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "device/settings.h"
+#include "device/base/settings.h"
 
 namespace softwarp::api {
 

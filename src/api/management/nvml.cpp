@@ -7,9 +7,9 @@
 #include <string>
 
 #include "api/management/facts.h"
+#include "device/base/error.h"
+#include "device/base/settings.h"
 #include "device/device.h"
-#include "device/error.h"
-#include "device/settings.h"
 
 extern "C" uint64_t softwarp_memory_in_use(int physical_index);  // of the core library
 

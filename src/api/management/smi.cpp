@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "api/management/facts.h"
-#include "device/error.h"
+#include "device/base/error.h"
 
 namespace softwarp::api {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "check/host/stack.h"
-#include "device/error_names.h"
+#include "device/base/error_names.h"
 
 namespace softwarp::check {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "device/memory.h"
+#include "device/memory/memory.h"
 
 namespace softwarp::check {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "check/region.h"
 #include "check/zeroed_array.h"
-#include "device/spin_lock.h"
+#include "device/base/spin_lock.h"
 
 namespace softwarp::check {
 

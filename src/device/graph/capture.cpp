@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "device/event.h"
 #include "device/graph/memory.h"
-#include "device/stream.h"
+#include "device/stream/event.h"
+#include "device/stream/stream.h"
 
 namespace softwarp::device::graph {
 namespace {

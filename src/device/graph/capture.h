@@ -9,8 +9,8 @@
 #include <thread>
 #include <vector>
 
-#include "device/capture.h"
 #include "device/graph/graph.h"
+#include "device/stream/capture.h"
 
 namespace softwarp::device::graph {
 

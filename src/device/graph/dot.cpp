@@ -3,7 +3,7 @@
 
 #include "device/graph/graph.h"
 #include "device/graph/memory.h"
-#include "device/module.h"
+#include "device/module/module.h"
 
 namespace softwarp::device::graph {
 namespace {

@@ -2,9 +2,9 @@
 #include "device/graph/executable.h"
 
 #include <algorithm>
+#include "device/base/handles.h"
 #include "device/context.h"
-#include "device/handles.h"
-#include "device/module.h"
+#include "device/module/module.h"
 
 namespace softwarp::device::graph {
 namespace {

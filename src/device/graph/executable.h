@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "device/graph/graph.h"
-#include "device/stream.h"
+#include "device/stream/stream.h"
 
 namespace softwarp::device::graph {
 

@@ -6,11 +6,11 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "device/base/handles.h"
 #include "device/context.h"
 #include "device/device.h"
-#include "device/handles.h"
-#include "device/launch.h"
-#include "device/memory.h"
+#include "device/launch/launch.h"
+#include "device/memory/memory.h"
 #include "support/thread.h"
 
 namespace softwarp::device::graph {

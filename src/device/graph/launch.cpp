@@ -8,12 +8,12 @@
 #include <unordered_map>
 
 #include "device/context.h"
-#include "device/event.h"
 #include "device/graph/executable.h"
 #include "device/graph/memory.h"
-#include "device/kernel_output.h"
-#include "device/module.h"
-#include "device/stream_shuffler.h"
+#include "device/module/module.h"
+#include "device/stream/event.h"
+#include "device/stream/kernel_output.h"
+#include "device/stream/stream_shuffler.h"
 
 namespace softwarp::device::graph {
 namespace {

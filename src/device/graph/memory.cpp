@@ -6,8 +6,8 @@
 #include <unordered_set>
 
 #include "device/graph/graph.h"
-#include "device/location.h"
-#include "device/stream.h"
+#include "device/memory/location.h"
+#include "device/stream/stream.h"
 
 namespace softwarp::device::graph {
 namespace {

@@ -10,9 +10,9 @@
 #include <variant>
 #include <vector>
 
-#include "device/error.h"
-#include "device/word_operations.h"
-#include "device/work.h"
+#include "device/base/error.h"
+#include "device/stream/word_operations.h"
+#include "device/stream/work.h"
 
 namespace softwarp::device {
 class Event;

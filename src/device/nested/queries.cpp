@@ -1,9 +1,9 @@
 // What kernels may ask about the device and about other kernels.
 #include <driver_types.h>
 
-#include "device/code.h"
 #include "device/context.h"
-#include "device/launch.h"
+#include "device/launch/launch.h"
+#include "device/module/code.h"
 #include "device/nested/caller.h"
 
 namespace softwarp::device {

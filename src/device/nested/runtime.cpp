@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <cstring>
 
-#include "device/code.h"
+#include "device/base/error_names.h"
 #include "device/context.h"
-#include "device/error_names.h"
-#include "device/heap.h"
-#include "device/launch.h"
-#include "device/memory.h"
+#include "device/launch/launch.h"
+#include "device/memory/heap.h"
+#include "device/memory/memory.h"
+#include "device/module/code.h"
 #include "device/nested/caller.h"
 
 namespace softwarp::device {

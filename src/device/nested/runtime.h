@@ -8,7 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "device/work.h"
+#include "device/stream/work.h"
 #include "ir/runtime_call.h"
 
 namespace softwarp::engine {

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "device/error.h"
+#include "device/base/error.h"
 #include "device/nested/caller.h"
 
 namespace softwarp::device {

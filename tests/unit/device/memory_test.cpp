@@ -1,4 +1,4 @@
-#include "device/memory.h"
+#include "device/memory/memory.h"
 
 #include <gtest/gtest.h>
 
@@ -7,9 +7,9 @@
 #include <random>
 #include <thread>
 
-#include "device/error.h"
-#include "device/settings.h"
-#include "device/window.h"
+#include "device/base/error.h"
+#include "device/base/settings.h"
+#include "device/memory/window.h"
 
 namespace softwarp::device {
 namespace {

@@ -1,16 +1,16 @@
 // The counters here are plain integers, so ThreadSanitizer sees any order that is missing.
-#include "device/stream.h"
+#include "device/stream/stream.h"
 
 #include <gtest/gtest.h>
 
 #include <latch>
 #include <thread>
 
-#include "device/code.h"
 #include "device/context.h"
-#include "device/event.h"
-#include "device/launch.h"
-#include "device/transfer.h"
+#include "device/launch/launch.h"
+#include "device/module/code.h"
+#include "device/stream/event.h"
+#include "device/stream/transfer.h"
 
 namespace softwarp::device {
 namespace {

@@ -1,0 +1,321 @@
+// The attributes of kernels, and their occupancy.
+#include <algorithm>
+
+#include "api/objects/objects.h"
+#include "arch/gpu.h"
+#include "device/launch/launch.h"
+#include "device/module/code.h"
+
+namespace softwarp::api {
+
+using device::Device;
+using device::Kernel;
+
+namespace {
+
+int required_cluster(Kernel& kernel, const Device& device, int axis) {
+  const auto& fixed = kernel.info().required_cluster;
+  if (!fixed) return kernel.settings(device).cluster[axis];
+  return static_cast<int>(std::array{fixed->x, fixed->y, fixed->z}[axis]);
+}
+
+int64_t attribute_of(Kernel& kernel, const Device& device, int attribute) {
+  const device::KernelInfo& info = kernel.info();
+  const device::KernelSettings& settings = kernel.settings(device);
+  switch (attribute) {
+    case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
+      return device::max_threads_per_block(kernel);
+    case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES:
+      return info.static_shared_size;
+    case CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES:
+      return kernel.library().code().program().constant_bank_size();
+    case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES:
+      return info.local_size;
+    case CU_FUNC_ATTRIBUTE_NUM_REGS:
+      return device::reported_registers(kernel);
+    case CU_FUNC_ATTRIBUTE_PTX_VERSION:
+      return info.ptx_architecture;
+    case CU_FUNC_ATTRIBUTE_BINARY_VERSION:
+      return info.binary_architecture;
+    case CU_FUNC_ATTRIBUTE_CACHE_MODE_CA:
+      return 0;
+    case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
+      return device::max_dynamic_shared_size(kernel, device);
+    case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
+      return settings.shared_carveout;
+    case CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET:
+      return info.must_have_cluster ? 1 : 0;
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH:
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT:
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH:
+      return required_cluster(kernel, device, attribute - CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH);
+    case CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED:
+      return settings.allows_large_clusters;
+    case CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE:
+      return settings.cluster_policy;
+    default:
+      fail(CUDA_ERROR_INVALID_VALUE);
+  }
+}
+
+void set_attribute(Kernel& kernel, const Device& device, int attribute, int value) {
+  const device::KernelInfo& info = kernel.info();
+  device::KernelSettings& settings = kernel.settings(device);
+  switch (attribute) {
+    case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
+      require(value >= 0 && int64_t{value} + info.static_shared_size <=
+                                device.gpu().architecture->shared_per_block_optin);
+      settings.max_dynamic_shared_size = value;
+      return;
+    case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
+      require(value >= -1 && value <= 100);
+      settings.shared_carveout = value;
+      return;
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH:
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT:
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH:
+      require(value >= 0 && !info.required_cluster);
+      settings.cluster[attribute - CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH] = value;
+      return;
+    case CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED:
+      settings.allows_large_clusters = value != 0 ? 1 : 0;
+      return;
+    case CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE:
+      require(value >= 0 && value <= CU_CLUSTER_SCHEDULING_POLICY_LOAD_BALANCING);
+      settings.cluster_policy = value;
+      return;
+    default:
+      fail(CUDA_ERROR_INVALID_VALUE);
+  }
+}
+
+// The parts of a launch's configuration that decide how many clusters fit.
+struct ClusterQuery {
+  uint64_t threads;
+  uint64_t shared_size;
+  std::span<const CUlaunchAttribute> attributes;
+};
+
+ClusterQuery cluster_query(const void* configuration) {
+  require(configuration != nullptr);
+  ClusterQuery query{};
+  const auto read = [&](engine::Dim3 block, uint64_t shared_size, const void* attributes,
+                        unsigned count) {
+    require(block.count() != 0 && (attributes != nullptr || count == 0));
+    query = {
+        block.count(), shared_size, {static_cast<const CUlaunchAttribute*>(attributes), count}};
+  };
+  if (device::current_call().is_runtime) {
+    const auto& given = *static_cast<const cudaLaunchConfig_t*>(configuration);
+    read({given.blockDim.x, given.blockDim.y, given.blockDim.z}, given.dynamicSmemBytes,
+         given.attrs, given.numAttrs);
+  } else {
+    const auto& given = *static_cast<const CUlaunchConfig*>(configuration);
+    read({given.blockDimX, given.blockDimY, given.blockDimZ}, given.sharedMemBytes, given.attrs,
+         given.numAttrs);
+  }
+  return query;
+}
+
+uint32_t resident_blocks(Kernel& kernel, uint64_t threads, uint64_t shared_size) {
+  return device::resident_blocks_per_sm(kernel, context().device(),
+                                        std::min<uint64_t>(threads, UINT32_MAX), shared_size);
+}
+
+}  // namespace
+
+SOFTWARP_DRIVER(cuKernelGetAttribute, int* value, int attribute, const void* handle,
+                CUdevice ordinal) {
+  out(value) =
+      static_cast<int>(attribute_of(*kernel(handle), device::device_at(ordinal), attribute));
+}
+
+SOFTWARP_DRIVER(cuFuncGetAttribute, int* value, int attribute, const void* handle) {
+  do_cuKernelGetAttribute(value, attribute, handle, context().device().ordinal());
+}
+
+SOFTWARP_RUNTIME(cudaFuncGetAttributes, cudaFuncAttributes* result, const void* handle) {
+  const Device& device = context().device();
+  cudaFuncAttributes& a = out(result);
+  const auto found = kernel(handle);
+  const auto get = [&](int attribute) {
+    return static_cast<int>(attribute_of(*found, device, attribute));
+  };
+  a.sharedSizeBytes = get(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  a.constSizeBytes = get(CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES);
+  a.localSizeBytes = get(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
+  a.numRegs = get(CU_FUNC_ATTRIBUTE_NUM_REGS);
+  a.maxThreadsPerBlock = get(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+  a.ptxVersion = get(CU_FUNC_ATTRIBUTE_PTX_VERSION);
+  a.binaryVersion = get(CU_FUNC_ATTRIBUTE_BINARY_VERSION);
+  a.cacheModeCA = get(CU_FUNC_ATTRIBUTE_CACHE_MODE_CA);
+  a.maxDynamicSharedSizeBytes = get(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+  a.preferredShmemCarveout = get(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT);
+  a.clusterDimMustBeSet = get(CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET);
+  a.requiredClusterWidth = get(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH);
+  a.requiredClusterHeight = get(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT);
+  a.requiredClusterDepth = get(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH);
+  a.clusterSchedulingPolicyPreference = get(CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE);
+  a.nonPortableClusterSizeAllowed = get(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED);
+}
+
+SOFTWARP_DRIVER(cuKernelSetAttribute, int attribute, int value, const void* handle,
+                CUdevice ordinal) {
+  set_attribute(*kernel(handle), device::device_at(ordinal), attribute, value);
+}
+
+SOFTWARP_RUNTIME(cudaKernelSetAttributeForDevice, const void* handle, int attribute, int value,
+                 int ordinal) {
+  do_cuKernelSetAttribute(attribute, value, handle, ordinal);
+}
+
+SOFTWARP_DRIVER(cuFuncSetAttribute, const void* handle, int attribute, int value) {
+  do_cuKernelSetAttribute(attribute, value, handle, context().device().ordinal());
+}
+SOFTWARP_RUNTIME_ALIAS(cudaFuncSetAttribute, cuFuncSetAttribute);
+
+// These are hints that no call reads back.
+SOFTWARP_DRIVER(cuKernelSetCacheConfig, const void* handle, int preference, CUdevice ordinal) {
+  device::device_at(ordinal);
+  kernel(handle)->info();
+  require(preference >= 0 && preference <= CU_FUNC_CACHE_PREFER_EQUAL);
+}
+
+SOFTWARP_DRIVER(cuFuncSetCacheConfig, const void* handle, int preference) {
+  do_cuKernelSetCacheConfig(handle, preference, context().device().ordinal());
+}
+SOFTWARP_RUNTIME_ALIAS(cudaFuncSetCacheConfig, cuFuncSetCacheConfig);
+
+SOFTWARP_DRIVER(cuFuncSetSharedMemConfig, const void* handle, int width) {
+  function(handle, context());
+  require(width >= 0 && width <= CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE);
+}
+SOFTWARP_RUNTIME_ALIAS(cudaFuncSetSharedMemConfig, cuFuncSetSharedMemConfig);
+
+SOFTWARP_DRIVER(cuFuncGetName, const char** name, const void* handle) {
+  out(name) = kernel(handle)->name().c_str();
+}
+SOFTWARP_DRIVER_ALIAS(cuKernelGetName, cuFuncGetName);
+SOFTWARP_RUNTIME_ALIAS(cudaFuncGetName, cuFuncGetName);
+
+SOFTWARP_DRIVER(cuFuncGetParamInfo, const void* handle, size_t index, size_t* offset,
+                size_t* size) {
+  const auto found = kernel(handle);
+  const auto& parameters = found->info().parameters;
+  require(index < parameters.size());
+  out(offset) = parameters[index].offset;
+  optional_out(size, parameters[index].size);
+}
+SOFTWARP_DRIVER_ALIAS(cuKernelGetParamInfo, cuFuncGetParamInfo);
+SOFTWARP_RUNTIME_ALIAS(cudaFuncGetParamInfo, cuFuncGetParamInfo);
+
+SOFTWARP_DRIVER(cuFuncGetModule, CUmodule* result, CUfunction handle) {
+  out(result) = handle_of<CUmodule>(&Handles<device::Function>::get(handle)->module());
+}
+
+SOFTWARP_DRIVER(cuKernelGetLibrary, CUlibrary* result, CUkernel handle) {
+  out(result) = handle_of<CUlibrary>(&kernel(handle)->library());
+}
+
+SOFTWARP_DRIVER(cuKernelGetFunction, CUfunction* result, CUkernel handle) {
+  out(result) = handle_of<CUfunction>(function(handle, context()).get());
+}
+
+SOFTWARP_DRIVER(cuFuncLoad, CUfunction handle) { kernel(handle)->info(); }
+
+SOFTWARP_DRIVER(cuFuncIsLoaded, CUfunctionLoadingState* state, CUfunction handle) {
+  do_cuFuncLoad(handle);
+  out(state) = CU_FUNCTION_LOADING_STATE_LOADED;
+}
+
+SOFTWARP_DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, int* blocks,
+                const void* handle, int threads, size_t shared_size, unsigned flags) {
+  require(threads > 0 && flags <= CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE);
+  out(blocks) = static_cast<int>(resident_blocks(*kernel(handle), threads, shared_size));
+}
+SOFTWARP_RUNTIME_ALIAS(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
+                       cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags);
+
+SOFTWARP_DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessor, int* blocks, const void* handle,
+                int threads, size_t shared_size) {
+  do_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, handle, threads, shared_size, 0);
+}
+SOFTWARP_RUNTIME_ALIAS(cudaOccupancyMaxActiveBlocksPerMultiprocessor,
+                       cuOccupancyMaxActiveBlocksPerMultiprocessor);
+
+// Of the block sizes that keep the most threads resident, the largest.
+SOFTWARP_DRIVER(cuOccupancyMaxPotentialBlockSizeWithFlags, int* grid_size, int* block_size,
+                const void* handle, CUoccupancyB2DSize shared_size_for, size_t shared_size,
+                int limit, unsigned flags) {
+  require(limit >= 0 && flags <= CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE);
+  const auto found = kernel(handle);
+  const int most = static_cast<int>(device::max_threads_per_block(*found));
+  out(grid_size) = out(block_size) = 0;
+  int best = 0;
+  for (int threads = limit == 0 ? most : std::min(limit, most); threads > 0;
+       threads = (threads - 1) / arch::kWarpSize * arch::kWarpSize) {
+    const size_t size = shared_size_for != nullptr ? shared_size_for(threads) : shared_size;
+    const int blocks = static_cast<int>(resident_blocks(*found, threads, size));
+    if (blocks * threads <= best) continue;
+    best = blocks * threads;
+    *block_size = threads;
+    *grid_size = blocks * device::gpu_model().sms;
+  }
+}
+
+SOFTWARP_DRIVER(cuOccupancyMaxPotentialBlockSize, int* grid_size, int* block_size,
+                const void* handle, CUoccupancyB2DSize shared_size_for, size_t shared_size,
+                int limit) {
+  do_cuOccupancyMaxPotentialBlockSizeWithFlags(grid_size, block_size, handle, shared_size_for,
+                                               shared_size, limit, 0);
+}
+
+// Like the driver, this forgets the bytes that the system reserves in each block.
+SOFTWARP_DRIVER(cuOccupancyAvailableDynamicSMemPerBlock, size_t* size, const void* handle,
+                int blocks, int threads) {
+  require(blocks > 0 && threads > 0);
+  const auto found = kernel(handle);
+  require(resident_blocks(*found, threads, 0) >= static_cast<uint32_t>(blocks));
+  const arch::Architecture& architecture = *device::gpu_model().architecture;
+  const int unit = architecture.shared_alloc_unit;
+  const size_t share = architecture.shared_per_sm / blocks / unit * unit;
+  out(size) = std::min<size_t>(share - found->info().static_shared_size,
+                               device::max_dynamic_shared_size(*found, current_device()));
+}
+SOFTWARP_RUNTIME_ALIAS(cudaOccupancyAvailableDynamicSMemPerBlock,
+                       cuOccupancyAvailableDynamicSMemPerBlock);
+
+SOFTWARP_DRIVER(cuOccupancyMaxPotentialClusterSize, int* size, const void* handle,
+                const void* configuration) {
+  const auto found = kernel(handle);
+  const ClusterQuery query = cluster_query(configuration);
+  const auto& fixed = found->info().required_cluster;
+  const uint64_t most =
+      fixed ? fixed->count() : device::max_cluster_size(*found, context().device());
+  out(size) =
+      resident_blocks(*found, query.threads, query.shared_size) == 0 ? 0 : static_cast<int>(most);
+}
+SOFTWARP_RUNTIME_ALIAS(cudaOccupancyMaxPotentialClusterSize, cuOccupancyMaxPotentialClusterSize);
+
+// An upper bound: a real card fits a few less, as a cluster must lie within one group of SMs.
+SOFTWARP_DRIVER(cuOccupancyMaxActiveClusters, int* count, const void* handle,
+                const void* configuration) {
+  const auto found = kernel(handle);
+  const Device& device = context().device();
+  const ClusterQuery query = cluster_query(configuration);
+  uint64_t size = 1;
+  for (int axis = 0; axis < 3; ++axis) size *= required_cluster(*found, device, axis);
+  for (const auto& [id, padding, value] : query.attributes) {
+    if (id != CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) continue;
+    size = engine::Dim3{value.clusterDim.x, value.clusterDim.y, value.clusterDim.z}.count();
+  }
+  require(size != 0 && size <= device::max_cluster_size(*found, device),
+          CUDA_ERROR_INVALID_CLUSTER_SIZE);
+  constexpr uint32_t kMostClusteredBlocksPerSm = 8;
+  const uint32_t blocks = std::min(resident_blocks(*found, query.threads, query.shared_size),
+                                   kMostClusteredBlocksPerSm);
+  out(count) = static_cast<int>(device.gpu().sms / size * blocks);
+}
+SOFTWARP_RUNTIME_ALIAS(cudaOccupancyMaxActiveClusters, cuOccupancyMaxActiveClusters);
+
+}  // namespace softwarp::api

@@ -1,0 +1,38 @@
+#include "device/launch/kernel_services.h"
+
+#include "device/context.h"
+#include "device/memory/heap.h"
+#include "device/nested/runtime.h"
+#include "device/stream/kernel_output.h"
+#include "device/texture/texture.h"
+
+namespace softwarp::device {
+
+void KernelServices::print(std::string_view text) {
+  context_.output().print(text, context_.limit(CU_LIMIT_PRINTF_FIFO_SIZE));
+}
+
+void KernelServices::print_assertion(std::string_view text) {
+  context_.output().print_assertion(text);
+}
+
+uint64_t KernelServices::allocate(uint64_t size, uint64_t alignment) {
+  try {
+    return context_.heap().allocate(size, alignment);
+  } catch (const Error&) {  // the card has no room for the heap
+    return 0;
+  }
+}
+
+bool KernelServices::release(uint64_t address) {
+  const auto allocation = memory::find(address);
+  return allocation && allocation->kind == MemoryKind::Heap && context_.heap().release(address);
+}
+
+uint64_t KernelServices::call_runtime(const engine::WarpCall& call, uint32_t lane) {
+  return runtime_.call(call, lane);
+}
+
+const engine::Texture* KernelServices::texture(uint64_t handle) { return find_texture(handle); }
+
+}  // namespace softwarp::device

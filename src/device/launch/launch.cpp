@@ -1,0 +1,294 @@
+#include "device/launch/launch.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "arch/gpu.h"
+#include "arch/occupancy.h"
+#include "device/context.h"
+#include "device/launch/kernel_services.h"
+#include "device/memory/memory.h"
+#include "device/nested/runtime.h"
+#include "engine/observer.h"
+#include "support/message.h"
+
+namespace softwarp::device {
+namespace {
+
+constexpr uint32_t kPortableClusterSize = 8;
+
+const arch::Architecture& architecture() { return *gpu_model().architecture; }
+
+uint32_t blocks_per_sm(Kernel& kernel, const Device& device, uint32_t threads,
+                       uint64_t dynamic_size, uint32_t registers) {
+  const arch::BlockResources block{
+      .threads = static_cast<int>(threads),
+      .registers = static_cast<int>(registers),
+      .static_shared = kernel.info().static_shared_size,
+      .dynamic_shared = dynamic_size,
+      .shared_opt_in = true,
+      .carveout_percent = kernel.settings(device).shared_carveout,
+  };
+  return arch::occupancy(architecture(), block).blocks;
+}
+
+uint32_t threads_with(uint32_t registers) {
+  return arch::max_threads_per_block(architecture(), static_cast<int>(registers));
+}
+
+// ptxas keeps a kernel that has launch bounds within them. An estimate refuses nothing.
+void check_registers(Kernel& kernel, uint32_t threads) {
+  if (threads <= threads_with(architecture().regs_per_thread)) return;
+  if (kernel.info().max_threads != 0 || threads <= threads_with(kernel.at_most_registers())) return;
+  const RegisterCount registers = kernel.registers();
+  if (threads <= threads_with(registers.count)) return;
+  require(registers.is_estimate, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
+  say_once(fmt::format(
+      "{} needs an estimated {} registers a thread, so a GPU may refuse its blocks of {} threads. "
+      "With a ptxas for sm_{} on PATH, Softwarp would know.",
+      kernel.name(), registers.count, threads, architecture().capability));
+}
+
+void settle_cluster(Kernel& kernel, const Device& device, LaunchShape& shape) {
+  const KernelInfo& info = kernel.info();
+  const KernelSettings& settings = kernel.settings(device);
+  std::optional<engine::Dim3> required = info.required_cluster;
+  if (!required && settings.cluster[0] != 0) {
+    const auto size = [&](int axis) { return static_cast<uint32_t>(settings.cluster[axis]); };
+    required = engine::Dim3{size(0), size(1), size(2)};
+  }
+  const auto check = [](bool holds) { require(holds, CUDA_ERROR_INVALID_CLUSTER_SIZE); };
+  engine::Dim3& cluster = shape.cluster;
+  if (cluster == engine::Dim3{0, 0, 0}) {
+    check(required || !info.must_have_cluster);
+    if (!required) return;
+    cluster = *required;
+  }
+  check(!required || cluster == *required);
+  const uint32_t most = max_cluster_size(kernel, device);
+  check(std::max({cluster.x, cluster.y, cluster.z}) <= most);
+  check(cluster.count() != 0 && cluster.count() <= most);
+  check(shape.grid.x % cluster.x == 0 && shape.grid.y % cluster.y == 0 &&
+        shape.grid.z % cluster.z == 0);
+}
+
+KernelLaunch check_launch(std::shared_ptr<Function> function, LaunchShape shape) {
+  Kernel& kernel = function->kernel();
+  const Device& device = function->module().context().device();
+  const KernelInfo& info = kernel.info();
+  require(fits_device(shape.grid, shape.block));
+  const uint32_t threads = shape.block.count();
+  require(info.max_threads == 0 || threads <= info.max_threads);
+  require(!info.required_block || *info.required_block == shape.block);
+  require(info.static_shared_size <= static_cast<uint32_t>(architecture().shared_per_block_optin));
+  require(info.parameter_size <= (architecture().capability >= 70 ? 32764 : 4096),
+          CUDA_ERROR_INVALID_PTX);
+  require(shape.dynamic_shared_size <= max_dynamic_shared_size(kernel, device));
+  check_registers(kernel, threads);
+  settle_cluster(kernel, device, shape);
+  if (shape.is_cooperative) check_cooperative(kernel, device, shape, device.gpu().sms);
+
+  const std::string& missing = engine::kernel_of(*info.program).unsupported;
+  if (!missing.empty()) {
+    say_once(fmt::format("cannot launch {}: {}", kernel.name(), missing));
+    fail(CUDA_ERROR_NOT_SUPPORTED);
+  }
+  return {std::move(function), shape, std::vector<std::byte>(info.parameter_size)};
+}
+
+int error_of(engine::FaultKind kind) {
+  using enum engine::FaultKind;
+  switch (kind) {
+    case IllegalAddress:
+    case StackOverflow:
+      return CUDA_ERROR_ILLEGAL_ADDRESS;
+    case MisalignedAddress:
+      return CUDA_ERROR_MISALIGNED_ADDRESS;
+    case InvalidAddressSpace:
+      return CUDA_ERROR_INVALID_ADDRESS_SPACE;
+    case IllegalInstruction:
+      return CUDA_ERROR_ILLEGAL_INSTRUCTION;
+    case Assert:
+      return CUDA_ERROR_ASSERT;
+    case BadCallTarget:
+      return CUDA_ERROR_INVALID_PC;
+    case Deadlock:
+    case Timeout:
+      return CUDA_ERROR_LAUNCH_TIMEOUT;
+    case Unsupported:
+      return CUDA_ERROR_NOT_SUPPORTED;
+    default:
+      return CUDA_ERROR_LAUNCH_FAILED;
+  }
+}
+
+// Where the blocks of a cooperative launch count their arrivals.
+class Workspace {
+ public:
+  Workspace(Context& context, bool is_needed) {
+    constexpr uint64_t kSize = 64;
+    if (!is_needed) return;
+    address_ = memory::allocate(
+        {.size = kSize, .kind = MemoryKind::Internal, .device = context.device().ordinal()});
+    memory::clear(address_, kSize);
+  }
+  Workspace(const Workspace&) = delete;
+  Workspace& operator=(const Workspace&) = delete;
+  ~Workspace() {
+    if (address_ != 0) memory::release(address_);
+  }
+
+  uint64_t address() const { return address_; }
+
+ private:
+  uint64_t address_ = 0;
+};
+
+std::atomic<uint64_t> last_grid_id{0};
+
+void run_grid(const KernelLaunch& launch, Context& context, Position position,
+              DeviceRuntime& runtime) {
+  Kernel& kernel = launch.function->kernel();
+  const Module& module = launch.function->module();
+  const Device& device = context.device();
+  const LaunchShape& shape = launch.shape;
+  const Workspace workspace(context, shape.is_cooperative);
+  KernelServices services(context, runtime);
+
+  engine::Launch grid;
+  grid.program = kernel.info().program.get();
+  grid.grid = shape.grid;
+  grid.block = shape.block;
+  grid.is_explicit_cluster = shape.cluster.count() != 0;
+  if (grid.is_explicit_cluster) grid.cluster = shape.cluster;
+  grid.dynamic_shared_size = shape.dynamic_shared_size;
+  grid.stack_size = context.stack_size();
+  grid.parameters = launch.parameters;
+  grid.constants = module.constants();
+  grid.variables = module.variable_addresses();
+  grid.grid_id = ++last_grid_id;
+  grid.grid_workspace = workspace.address();
+  grid.sm_count = device.gpu().sms;
+  grid.warps_per_sm = architecture().warps_per_sm;
+  const uint32_t per_sm = blocks_per_sm(kernel, device, shape.block.count(),
+                                        shape.dynamic_shared_size, kernel.known_registers());
+  grid.resident_blocks = std::max(per_sm, 1U) * grid.sm_count;
+  grid.memory = &memory::view(device.ordinal());
+  grid.services = &services;
+  grid.cancel = &context.cancelled();
+
+  const auto watcher = observer != nullptr ? observer->watch(position, launch, grid) : nullptr;
+  grid.observer = watcher.get();
+  const auto fault = engine::run(grid);
+  if (!fault || fault->kind == engine::FaultKind::Cancelled) return;
+  if (observer != nullptr) observer->faulted(position, launch, *fault);
+  // A failed assertion has printed its own line.
+  const bool is_told = fault->kind == engine::FaultKind::Assert;
+  context.set_fault(error_of(fault->kind), is_told ? "" : fault->message);
+}
+
+}  // namespace
+
+bool fits_device(engine::Dim3 grid, engine::Dim3 block) {
+  return block.x <= arch::kMaxBlockDim[0] && block.y <= arch::kMaxBlockDim[1] &&
+         block.z <= arch::kMaxBlockDim[2] && block.count() != 0 &&
+         block.count() <= arch::kMaxThreadsPerBlock &&
+         grid.x <= static_cast<uint32_t>(architecture().max_grid_dim_x) &&
+         grid.y <= arch::kMaxGridDimYZ && grid.z <= arch::kMaxGridDimYZ && grid.count() != 0;
+}
+
+void check_cooperative(Kernel& kernel, const Device& device, const LaunchShape& shape,
+                       uint32_t sms) {
+  require(device.attribute(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH) != 0, CUDA_ERROR_NOT_SUPPORTED);
+  const auto fits = [&](uint32_t registers) {
+    const uint64_t blocks =
+        blocks_per_sm(kernel, device, shape.block.count(), shape.dynamic_shared_size, registers);
+    return shape.grid.count() <= blocks * sms;
+  };
+  require(fits(kernel.at_most_registers()) || fits(kernel.registers().count),
+          CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
+}
+
+KernelLaunch make_launch(std::shared_ptr<Function> function, LaunchShape shape, void** arguments) {
+  KernelLaunch launch = check_launch(std::move(function), shape);
+  for (const Parameter& parameter : launch.function->kernel().info().parameters) {
+    require(arguments != nullptr && *arguments != nullptr);
+    std::memcpy(launch.parameters.data() + parameter.offset, *arguments++, parameter.size);
+  }
+  return launch;
+}
+
+KernelLaunch make_launch(std::shared_ptr<Function> function, LaunchShape shape,
+                         std::span<const std::byte> buffer) {
+  KernelLaunch launch = check_launch(std::move(function), shape);
+  require(buffer.size() <= launch.parameters.size(), CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
+  std::ranges::copy(buffer, launch.parameters.begin());
+  return launch;
+}
+
+void run_kernel(const KernelLaunch& launch, Context& context, Position position) {
+  std::vector<NestedWork> stack;
+  const auto run = [&](const KernelLaunch& grid, uint32_t depth) {
+    DeviceRuntime runtime(grid.function->module(), depth);
+    run_grid(grid, context, position, runtime);
+    runtime.hand_over(stack);
+  };
+  run(launch, 0);
+  while (!stack.empty() && !context.cancelled()) {
+    const NestedWork next = std::move(stack.back());
+    stack.pop_back();
+    if (const auto* child = std::get_if<KernelLaunch>(&next.work)) {
+      run(*child, next.depth);
+    } else {
+      execute(next.work, context, position);
+    }
+  }
+}
+
+uint32_t reported_registers(Kernel& kernel) {
+  const RegisterCount registers = kernel.registers();
+  if (registers.is_estimate) {
+    say_once(
+        fmt::format("register counts and occupancy are estimates: the program has no cubin "
+                    "for sm_{}, and no ptxas on PATH compiles it for that GPU.",
+                    architecture().capability));
+  }
+  return registers.count;
+}
+
+uint32_t max_threads_per_block(Kernel& kernel) {
+  if (const uint32_t bound = kernel.info().max_threads) return bound;
+  if (threads_with(kernel.at_most_registers()) == arch::kMaxThreadsPerBlock) {
+    return arch::kMaxThreadsPerBlock;
+  }
+  return threads_with(reported_registers(kernel));
+}
+
+uint32_t max_dynamic_shared_size(Kernel& kernel, const Device& device) {
+  const int chosen = kernel.settings(device).max_dynamic_shared_size;
+  if (chosen >= 0) return chosen;
+  return std::max(arch::kSharedPerBlock - static_cast<int>(kernel.info().static_shared_size), 0);
+}
+
+uint32_t resident_blocks_per_sm(Kernel& kernel, const Device& device, uint32_t threads,
+                                uint64_t dynamic_shared_size) {
+  if (threads > arch::kMaxThreadsPerBlock) return 0;
+  if (dynamic_shared_size > max_dynamic_shared_size(kernel, device)) return 0;
+  const auto with = [&](uint32_t registers) {
+    return blocks_per_sm(kernel, device, threads, dynamic_shared_size, registers);
+  };
+  const uint32_t fewest = with(kernel.at_most_registers());
+  return fewest == with(0) ? fewest : with(reported_registers(kernel));
+}
+
+uint32_t max_cluster_size(Kernel& kernel, const Device& device) {
+  if (!architecture().clusters) return 1;
+  const bool is_large = kernel.settings(device).allows_large_clusters != 0;
+  const uint32_t most = is_large ? 2 * kPortableClusterSize : kPortableClusterSize;
+  const uint32_t bound = kernel.info().max_cluster_size;
+  return bound == 0 ? most : std::min(bound, most);
+}
+
+}  // namespace softwarp::device

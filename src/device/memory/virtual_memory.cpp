@@ -1,0 +1,265 @@
+#include "device/memory/virtual_memory.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+#include "device/context.h"
+#include "device/memory/host_memory.h"
+#include "device/memory/location.h"
+#include "device/memory/shared_file.h"
+
+namespace softwarp::device::virtual_memory {
+namespace {
+
+constexpr std::string_view kLabel = "physical";
+
+struct Physical {
+  std::shared_ptr<SharedFile> file;
+  uint64_t offset = 0;
+  uint64_t size = 0;
+  CUmemAllocationProp properties{};
+  bool is_charged = false;
+  uint32_t handles = 1;
+
+  bool is_on_host() const { return properties.location.type != CU_MEM_LOCATION_TYPE_DEVICE; }
+  bool can_be_exported() const {
+    return properties.requestedHandleTypes != CU_MEM_HANDLE_TYPE_NONE;
+  }
+  int device() const { return is_on_host() ? 0 : properties.location.id; }
+  ~Physical() {
+    if (is_charged) memory::refund(device(), size);
+    if (file != nullptr && !can_be_exported()) file->discard(offset, size);
+  }
+};
+
+struct Mapping {
+  uint64_t size;
+  std::shared_ptr<Physical> physical;
+  Access host_access = Access::None;
+};
+
+struct State {
+  std::mutex mutex;
+  std::map<uint64_t, uint64_t> reservations;  // sizes by address
+  std::map<uint64_t, Mapping> mappings;
+  std::map<uint64_t, std::shared_ptr<Physical>> handles;
+  // For all that cannot be exported, since a process has few descriptors.
+  std::shared_ptr<SharedFile> common_file;
+
+  uint64_t add(std::shared_ptr<Physical> physical) {
+    const auto handle = reinterpret_cast<uint64_t>(physical.get());
+    handles[handle] = std::move(physical);
+    return handle;
+  }
+  const std::shared_ptr<Physical>& physical(uint64_t handle) {
+    const auto found = handles.find(handle);
+    require(found != handles.end());
+    return found->second;
+  }
+  Mapping& mapping_at(uint64_t address) {
+    auto found = mappings.upper_bound(address);
+    require(found != mappings.begin());
+    --found;
+    require(address - found->first < found->second.size);
+    return found->second;
+  }
+  bool is_unmapped(uint64_t address, uint64_t size) {
+    auto next = mappings.lower_bound(address + size);
+    if (next == mappings.begin()) return true;
+    --next;
+    return next->first + next->second.size <= address;
+  }
+  // Neighbouring reservations count as one.
+  bool is_reserved(uint64_t address, uint64_t size) {
+    auto next = reservations.upper_bound(address);
+    if (next == reservations.begin()) return false;
+    uint64_t end = (--next)->first;
+    for (; next != reservations.end() && next->first == end && end < address + size; ++next) {
+      end += next->second;
+    }
+    return end >= address + size;
+  }
+  // Fails unless whole mappings make up the range.
+  void require_mapped(uint64_t address, uint64_t size) {
+    require(size > 0);
+    for (uint64_t done = 0; done < size;) {
+      const auto found = mappings.find(address + done);
+      require(found != mappings.end() && found->second.size <= size - done);
+      done += found->second.size;
+    }
+  }
+};
+
+State& state() {
+  static auto* const instance = new State;
+  return *instance;
+}
+
+bool is_whole_pages(uint64_t address, uint64_t size) {
+  return size > 0 && (address | size) % kPageSize == 0 && address + size > address;
+}
+
+// Needs the lock.
+void give_file(Physical& physical) {
+  if (physical.can_be_exported()) {
+    const std::string label = label_with_location(kLabel, physical.properties.location);
+    physical.file = std::make_shared<SharedFile>(SharedFile::create(label, physical.size));
+    return;
+  }
+  auto& common = state().common_file;
+  if (common == nullptr) common = std::make_shared<SharedFile>(SharedFile::create("common", 0));
+  physical.offset = common->size();
+  common->resize(physical.offset + physical.size);
+  physical.file = common;
+}
+
+// The host reaches memory at the program's own address, where the window is otherwise closed.
+void set_host_access(uint64_t address, Mapping& mapping, Access access) {
+  if (access == mapping.host_access) return;
+  void* const place = reinterpret_cast<void*>(address);
+  const Physical& physical = *mapping.physical;
+  const void* mapped =
+      access == Access::None
+          ? mmap(place, mapping.size, PROT_NONE,
+                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0)
+          : mmap(place, mapping.size, access == Access::Read ? PROT_READ : PROT_READ | PROT_WRITE,
+                 MAP_SHARED | MAP_FIXED, physical.file->descriptor(),
+                 static_cast<off_t>(physical.offset));
+  require(mapped != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
+  mapping.host_access = access;
+}
+
+void apply(const CUmemAccessDesc& request, uint64_t address, Mapping& mapping) {
+  const Physical& physical = *mapping.physical;
+  const Access access = to_access(request.flags);
+  if (const std::optional<int> device = device_of(request.location)) {
+    if (!physical.is_on_host()) accessor_of(request.location, physical.device());
+    return memory::set_access(address, mapping.size, *device, access);
+  }
+  require(physical.is_on_host(), CUDA_ERROR_NOT_SUPPORTED);
+  set_host_access(address, mapping, access);
+}
+
+}  // namespace
+
+uint64_t reserve(uint64_t size, uint64_t alignment, uint64_t wanted) {
+  require(is_whole_pages(wanted, size) && (alignment & (alignment - 1)) == 0);
+  const uint64_t address = memory::reserve(size, std::max(alignment, kPageSize), wanted);
+  const std::lock_guard lock(state().mutex);
+  state().reservations[address] = size;
+  return address;
+}
+
+void free_addresses(uint64_t address, uint64_t size) {
+  const std::lock_guard lock(state().mutex);
+  const auto found = state().reservations.find(address);
+  require(found != state().reservations.end() && found->second == size);
+  require(state().is_unmapped(address, size));
+  memory::unreserve(address, size);
+  state().reservations.erase(found);
+}
+
+uint64_t create(uint64_t size, const CUmemAllocationProp& properties) {
+  require(is_whole_pages(0, size) && properties.type == CU_MEM_ALLOCATION_TYPE_PINNED);
+  const std::optional<int> device = device_of(properties.location);
+  require(device || size <= host_memory_size(), CUDA_ERROR_OUT_OF_MEMORY);
+  require((properties.requestedHandleTypes & ~CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) == 0,
+          CUDA_ERROR_NOT_SUPPORTED);
+  auto physical = std::make_shared<Physical>();
+  physical->size = size;
+  physical->properties = properties;
+  if (device) memory::charge(*device, size);
+  physical->is_charged = device.has_value();
+  const std::lock_guard lock(state().mutex);
+  give_file(*physical);
+  return state().add(std::move(physical));
+}
+
+uint64_t retain(uint64_t address) {
+  const std::lock_guard lock(state().mutex);
+  const std::shared_ptr<Physical>& physical = state().mapping_at(address).physical;
+  ++physical->handles;
+  return state().add(physical);
+}
+
+void release(uint64_t handle) {
+  const std::lock_guard lock(state().mutex);
+  if (--state().physical(handle)->handles == 0) state().handles.erase(handle);
+}
+
+CUmemAllocationProp properties_of(uint64_t handle) {
+  const std::lock_guard lock(state().mutex);
+  return state().physical(handle)->properties;
+}
+
+int export_descriptor(uint64_t handle) {
+  const std::lock_guard lock(state().mutex);
+  const Physical& physical = *state().physical(handle);
+  require(physical.can_be_exported());
+  return physical.file->export_descriptor();
+}
+
+uint64_t import_descriptor(int descriptor) {
+  auto physical = std::make_shared<Physical>();
+  SharedFile file = SharedFile::import(descriptor);
+  physical->size = file.size();
+  physical->properties = {CU_MEM_ALLOCATION_TYPE_PINNED, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+                          location_in_label(file.label(), kLabel)};
+  physical->file = std::make_shared<SharedFile>(std::move(file));
+  const std::lock_guard lock(state().mutex);
+  return state().add(std::move(physical));
+}
+
+void map(uint64_t address, uint64_t size, uint64_t offset, uint64_t handle) {
+  const std::lock_guard lock(state().mutex);
+  const std::shared_ptr<Physical>& physical = state().physical(handle);
+  require(is_whole_pages(address, size) && state().is_reserved(address, size));
+  require(offset == 0 && size == physical->size, CUDA_ERROR_NOT_SUPPORTED);
+  require(state().is_unmapped(address, size));
+  memory::map_file(address, size, physical->file->descriptor(), physical->offset);
+  memory::adopt({.address = address,
+                 .size = size,
+                 .kind = MemoryKind::Mapped,
+                 .device = physical->device(),
+                 .is_mapped_from_host = physical->is_on_host()});
+  Mapping& mapping = state().mappings[address] = {size, physical};
+  if (physical->properties.location.type == CU_MEM_LOCATION_TYPE_HOST) {
+    set_host_access(address, mapping, Access::ReadWrite);
+  }
+}
+
+void unmap(uint64_t address, uint64_t size) {
+  // Queued kernels may still use the pages.
+  for (Context* context : Context::all_active()) context->drain();
+  const std::lock_guard lock(state().mutex);
+  state().require_mapped(address, size);
+  auto& mappings = state().mappings;
+  for (auto next = mappings.find(address);
+       next != mappings.end() && next->first < address + size;) {
+    set_host_access(next->first, next->second, Access::None);
+    memory::release(next->first);
+    memory::unmap_file(next->first, next->second.size);
+    next = mappings.erase(next);
+  }
+}
+
+void set_access(uint64_t address, uint64_t size, std::span<const CUmemAccessDesc> requests) {
+  const std::lock_guard lock(state().mutex);
+  state().require_mapped(address, size);
+  for (auto next = state().mappings.find(address);
+       next != state().mappings.end() && next->first < address + size; ++next) {
+    for (const CUmemAccessDesc& request : requests) apply(request, next->first, next->second);
+  }
+}
+
+CUmemAccess_flags access_of(uint64_t address, const CUmemLocation& location) {
+  const std::lock_guard lock(state().mutex);
+  const Mapping& mapping = state().mapping_at(address);
+  const std::optional<int> device = device_of(location);
+  return to_flags(device ? memory::access_of(address, *device) : mapping.host_access);
+}
+
+}  // namespace softwarp::device::virtual_memory

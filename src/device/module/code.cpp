@@ -1,0 +1,294 @@
+#include "device/module/code.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "binary/choice.h"
+#include "binary/container.h"
+#include "device/base/error.h"
+#include "device/base/settings.h"
+#include "support/message.h"
+#include "support/text.h"
+
+namespace softwarp::device {
+namespace {
+
+using Images = std::vector<binary::Image>;
+
+// The entries of a fatbin that pack_sources made carry this name, and belong together.
+constexpr std::string_view kLinkedName = "softwarp linked input";
+
+arch::Capability capability() { return settings().gpu.capability(); }
+
+std::string list_targets(const Images& images) {
+  std::vector<std::string> names;
+  for (const binary::Image& image : images) names.push_back(image.target_name());
+  return names.empty() ? "nothing" : join(names, ", ");
+}
+
+LoadError too_new(arch::Version version) {
+  const arch::Driver& driver = settings().driver;
+  return {CUDA_ERROR_UNSUPPORTED_PTX_VERSION,
+          fmt::format("the PTX has version {}, but driver {} compiles only up to {}. Build with an "
+                      "older toolkit, add a cubin for this GPU, or use a newer driver.",
+                      version.name(), driver.version, driver.ptx.name())};
+}
+
+LoadError translate(const ptx::Error& error, bool is_linker) {
+  switch (error.kind()) {
+    case ptx::ErrorKind::NotPtx:
+      return {is_linker ? CUDA_ERROR_INVALID_PTX : CUDA_ERROR_INVALID_IMAGE, error.what()};
+    case ptx::ErrorKind::UnsupportedVersion:
+      return {CUDA_ERROR_UNSUPPORTED_PTX_VERSION, error.what()};
+    case ptx::ErrorKind::UnresolvedSymbol:
+    case ptx::ErrorKind::DuplicateSymbol:
+      return {is_linker ? CUDA_ERROR_INVALID_SOURCE : CUDA_ERROR_INVALID_PTX, error.what()};
+    default:
+      return {CUDA_ERROR_INVALID_PTX, error.what()};
+  }
+}
+
+binary::Image describe(std::string_view text) {
+  const ptx::Header header = ptx::read_header(text);
+  binary::Image image;
+  image.version = {static_cast<int>(header.version / 10), static_cast<int>(header.version % 10)};
+  image.target.capability = static_cast<int>(header.sm);
+  if (header.suffix == 'a') image.target.suffix = arch::Suffix::specific;
+  if (header.suffix == 'f') image.target.suffix = arch::Suffix::family;
+  image.payload = text;
+  return image;
+}
+
+void require_jit() {
+  if (!settings().forbids_ptx) return;
+  throw LoadError{CUDA_ERROR_JIT_COMPILATION_DISABLED,
+                  "this code exists only as PTX, which CUDA_DISABLE_PTX_JIT forbids compiling."};
+}
+
+Selection select_text(std::string_view text) {
+  text = text.substr(0, text.find('\0'));
+  const binary::Image image = describe(text);
+  if (image.version > settings().driver.ptx) throw too_new(image.version);
+  if (!arch::ptx_runs_on(image.target, capability())) {
+    throw LoadError{CUDA_ERROR_INVALID_PTX,
+                    fmt::format("PTX for {} cannot be compiled for this GPU, which is sm_{}.",
+                                image.target.real_name(), capability())};
+  }
+  require_jit();
+  return {{{.text = std::string(text)}}};
+}
+
+const binary::Image& choose(const Images& images) {
+  const Settings& machine = settings();
+  const binary::Choice choice =
+      binary::choose_image(images, {capability(), machine.driver.ptx, machine.forces_ptx});
+  if (choice.refusal == binary::Refusal::ptx_too_new) throw too_new(choice.image->version);
+  if (choice.refusal == binary::Refusal::no_image && machine.forces_ptx) {
+    throw LoadError{CUDA_ERROR_NO_BINARY_FOR_GPU,
+                    fmt::format("CUDA_FORCE_PTX_JIT is set, but the program has no PTX for sm_{}, "
+                                "only {}. Build with -arch=sm_{}.",
+                                capability(), list_targets(images), capability())};
+  }
+  if (choice.refusal == binary::Refusal::no_image) {
+    throw LoadError{
+        CUDA_ERROR_NO_BINARY_FOR_GPU,
+        fmt::format("the program has no code for the {} (sm_{}), only {}. Build with "
+                    "-arch=sm_{}, or choose another GPU with --gpu.",
+                    machine.gpu.product, capability(), list_targets(images), capability())};
+  }
+  if (choice.image->kind == binary::ImageKind::ptx) require_jit();
+  return *choice.image;
+}
+
+Selection select_among(const Images& images, const std::vector<Images>& inputs = {}) {
+  const binary::Image& chosen = choose(images);
+  binary::Runnable runnable = binary::ptx_to_run(images, chosen, capability(), inputs);
+  if (runnable.modules.empty()) {
+    throw LoadError{
+        CUDA_ERROR_NO_BINARY_FOR_GPU,
+        fmt::format("a GPU would run this program's machine code for {}, but Softwarp "
+                    "runs PTX, and there is none for it. Build with -lineinfo, which "
+                    "keeps the PTX, or add -gencode arch=compute_{},code=compute_{}. "
+                    "If the code comes from a cache of cubins, clear that cache.",
+                    chosen.target_name(), chosen.target.number(), chosen.target.number())};
+  }
+  if (!runnable.exact) {
+    say_once(
+        fmt::format("a GPU would run the machine code for {}, whose PTX is not in the program; "
+                    "running the PTX for {} instead. Build with -lineinfo to run the same code.",
+                    chosen.target_name(), runnable.target.virtual_name()));
+  }
+  Selection selection{.cubin = std::move(runnable.cubin)};
+  for (binary::PtxModule& module : runnable.modules) {
+    selection.sources.push_back({std::move(module.text), std::move(module.options)});
+  }
+  return selection;
+}
+
+// Softwarp supplies the device runtime's functions itself.
+bool is_device_runtime(const ptx::Source& source) {
+  return contains(source.text, "cuda_device_runtime_cu");
+}
+
+void append(Selection& all, Selection part) {
+  for (ptx::Source& source : part.sources) {
+    if (!is_device_runtime(source)) all.sources.push_back(std::move(source));
+  }
+}
+
+bool is_device_runtime(const Images& images) {
+  return std::ranges::any_of(images, [](const binary::Image& image) {
+    return image.kind == binary::ImageKind::ptx && is_device_runtime({binary::unpack(image)});
+  });
+}
+
+// Without a linked cubin for the GPU, the driver links the inputs again.
+Selection select_linked(const Images& linked, std::vector<Images> inputs) {
+  const binary::Loader loader{capability(), settings().driver.ptx, settings().forces_ptx};
+  if (inputs.size() > 1) {
+    std::erase_if(inputs, [](const Images& input) { return is_device_runtime(input); });
+  }
+  if (inputs.empty() || binary::choose_image(linked, loader).refusal == binary::Refusal::none) {
+    return select_among(linked, inputs);
+  }
+  Selection all;
+  for (const Images& input : inputs) append(all, select_among(input));
+  return all;
+}
+
+Selection select_wrapped(const binary::FatbinWrapper& wrapper) {
+  const Images images = binary::read_fatbin(binary::fatbin_at(wrapper.fatbin));
+  if (wrapper.version != 2 || wrapper.inputs == nullptr) return select_among(images);
+  std::vector<Images> inputs;
+  for (const void* const* input = wrapper.inputs; *input != nullptr; ++input) {
+    inputs.push_back(binary::read_fatbin(binary::fatbin_at(*input)));
+  }
+  return select_linked(images, std::move(inputs));
+}
+
+Selection select_bytes(std::string_view bytes) {
+  if (binary::is_cubin(bytes)) return select_among(binary::find_units(bytes).at(0).images);
+  if (!binary::is_fatbin(bytes)) return select_text(bytes);
+  const Images images = binary::read_fatbin(bytes);
+  if (images.empty() || images[0].name != kLinkedName) return select_among(images);
+  Selection selection;
+  for (const binary::Image& image : images) {
+    selection.sources.push_back({binary::unpack(image), std::string(image.options)});
+  }
+  return selection;
+}
+
+template <class Action>
+auto with_load_errors(Action action, bool is_linker = false) {
+  try {
+    return action();
+  } catch (const ptx::Error& error) {
+    throw translate(error, is_linker);
+  } catch (const binary::FormatError& error) {
+    throw LoadError{CUDA_ERROR_INVALID_IMAGE, fmt::format("damaged GPU code: {}", error.what())};
+  }
+}
+
+// Reads no further than the first byte that differs, so short texts are safe.
+bool starts_with(const void* image, uint32_t magic) {
+  return std::strncmp(static_cast<const char*>(image), reinterpret_cast<const char*>(&magic),
+                      sizeof magic) == 0;
+}
+
+// The first of each name.
+template <class Named>
+auto index_by_name(const std::vector<Named>& items) {
+  std::unordered_map<std::string_view, size_t> index;
+  for (size_t i = 0; i < items.size(); ++i) index.emplace(items[i].name, i);
+  return index;
+}
+
+std::optional<size_t> look_up(const auto& index, std::string_view name) {
+  const auto found = index.find(name);
+  return found != index.end() ? std::optional(found->second) : std::nullopt;
+}
+
+}  // namespace
+
+Selection select_code(const void* image) {
+  constexpr uint32_t kElfMagic = 0x464c457f;
+  return with_load_errors([&] {
+    if (starts_with(image, binary::kWrapperMagic)) {
+      return select_wrapped(*static_cast<const binary::FatbinWrapper*>(image));
+    }
+    if (starts_with(image, binary::kFatbinMagic)) return select_bytes(binary::fatbin_at(image));
+    if (starts_with(image, kElfMagic)) return select_bytes(binary::cubin_at(image));
+    return select_text(static_cast<const char*>(image));
+  });
+}
+
+Selection select_code(std::string_view image) {
+  return with_load_errors([&] { return select_bytes(image); });
+}
+
+Selection select_relocatable_code(std::string_view file) {
+  return with_load_errors(
+      [&] {
+        const binary::FileKind kind = binary::file_kind(file);
+        if (kind != binary::FileKind::elf && kind != binary::FileKind::archive) {
+          return select_bytes(file);
+        }
+        Selection all;
+        for (const binary::Unit& unit : binary::find_units(file)) {
+          if (unit.relocatable && !is_device_runtime(unit.images)) {
+            append(all, select_among(unit.images));
+          }
+        }
+        return all;
+      },
+      true);
+}
+
+std::string pack_sources(const std::vector<ptx::Source>& sources) {
+  Images images;
+  for (const ptx::Source& source : sources) {
+    images.push_back(describe(source.text));
+    images.back().name = kLinkedName;
+    images.back().options = source.options;
+  }
+  return binary::write_fatbin(images);
+}
+
+Code::Code(Selection selection, bool is_linker)
+    : selection_(std::move(selection)),
+      program_(with_load_errors([&] { return ptx::Program(selection_.sources); }, is_linker)),
+      kernels_(index_by_name(program_.kernels())),
+      variables_(index_by_name(program_.variables())) {
+  if (cubin()) resources_ = index_by_name(cubin()->kernels);
+}
+
+std::optional<size_t> Code::kernel_index(std::string_view name) const {
+  return look_up(kernels_, name);
+}
+
+std::optional<size_t> Code::variable_index(std::string_view name) const {
+  return look_up(variables_, name);
+}
+
+const binary::KernelResources* Code::resources_of(std::string_view kernel) const {
+  const std::optional<size_t> index = look_up(resources_, kernel);
+  return index ? &cubin()->kernels[*index] : nullptr;
+}
+
+void check_link_input(const std::vector<ptx::Source>& earlier, std::vector<ptx::Source> input) {
+  // Finding a double definition now means parsing everything again. A large link leaves that to
+  // its last step.
+  constexpr size_t kMostParsedAgain = 256 << 10;
+  size_t size = 0;
+  for (const ptx::Source& source : earlier) size += source.text.size();
+  if (size <= kMostParsedAgain) input.insert(input.begin(), earlier.begin(), earlier.end());
+  try {
+    const ptx::Program program(std::move(input));
+  } catch (const ptx::Error& error) {
+    if (error.kind() != ptx::ErrorKind::UnresolvedSymbol) throw translate(error, true);
+  }
+}
+
+}  // namespace softwarp::device

@@ -61,6 +61,8 @@ inline uint32_t add_singles(uint32_t old, uint32_t value, bool flushes_denormals
 }
 
 inline uint64_t add_doubles(uint64_t old, uint64_t value) {
+  // Of two NaNs, C++ may give either.
+  if (std::isnan(std::bit_cast<double>(old))) value = old;
   return std::bit_cast<uint64_t>(std::bit_cast<double>(old) + std::bit_cast<double>(value));
 }
 

@@ -42,8 +42,7 @@ inline uint32_t access_size(const Instruction& access) {
 
 // A GPU moves a lane's elements together, and CUB counts on that for a flag beside its value.
 inline bool must_not_tear(const Instruction& access) {
-  return access.order != Order::Weak && access.op != Op::Atomic &&
-         access_size(access) > access.size &&
+  return access.op != Op::Atomic && access_size(access) > access.size &&
          (access.space == Space::Global || access.space == Space::Generic);
 }
 

@@ -96,7 +96,6 @@ void place_constants(const ir::Kernel& kernel, Decoded& decoded) {
 Handler handler_of(const ir::Instruction& in) {
   static const bool is_wide = __builtin_cpu_supports("x86-64-v4");
   if (const Handler handler = general_handler(in)) return handler;
-  if (ir::is_access(in.op) && ir::must_not_tear(in)) return access_by_lanes;
   if (ir::is_access(in.op) || in.op == ir::Op::ReadSpecial)
     return is_wide ? avx512::access_handler(in) : avx2::access_handler(in);
   if (ir::info_of(in.op).traits != ir::kPure) return nullptr;

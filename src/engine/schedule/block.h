@@ -92,7 +92,8 @@ class Block final : public Registers {
   };
   struct Warp {
     std::vector<Path> paths;
-    bool is_compiled = false;  // its registers are in its frame, and it has one path
+    bool is_compiled = false;     // its registers are in its frame, and it has one path
+    bool is_handed_over = false;  // compiled code cannot run its next instruction
     uint32_t parted_spins = 0;
     uint32_t at_cluster_barrier = 0;
   };

@@ -225,6 +225,7 @@ void Block::leave_compiled(uint32_t warp, const jit::Point& point) {
     }
   }
   warps_[warp].is_compiled = false;
+  warps_[warp].is_handed_over = true;
   if (grid_->stop) check_in(warp, warps_[warp].paths[0]);
   // Compiled code has already spun for long.
   if (Path& first = warps_[warp].paths[0];

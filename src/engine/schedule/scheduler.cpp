@@ -101,8 +101,8 @@ Block::Pause Block::run_warp(uint32_t warp) {
   check_ins_ = 0;
   Pause result = Pause::None;
   for (uint32_t limit = 0; Path* path = next_path(warp, limit);) {
-    const bool is_compiled =
-        own.is_compiled || (compiled_ && own.paths.size() == 1 && enter_compiled(warp));
+    const bool may_enter = !std::exchange(own.is_handed_over, false) && own.paths.size() == 1;
+    const bool is_compiled = own.is_compiled || (compiled_ && may_enter && enter_compiled(warp));
     const Pause pause = is_compiled   ? run_compiled_warp(warp)
                         : is_careful_ ? interpret<true>(warp, *path, limit)
                                       : interpret<false>(warp, *path, limit);

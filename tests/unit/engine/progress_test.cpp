@@ -83,22 +83,46 @@ TEST_P(Engines, EveryOtherLaneLoadsAWholePair) {
     EXPECT_EQ(buffer.words[100 + lane], lane + 1);
 }
 
-TEST_P(Engines, AVolatileVectorDoesNotTear) {
-  const Value round = b.copy(imm64(0));
+TEST_P(Engines, ReportsATrapAtTheStart) {
+  kernel.blocks[0].code.clear();
+  b.trap(TrapKind::Trap);
+  b.enter(b.add_block());
+  expect_fault(FaultKind::Trap, "trap in kernel", 1, 64);
+}
+
+TEST_P(Engines, ReportsATrapAfterABarrier) {
+  b.emit(Op::Barrier, Type::U32, {}, {imm32(0), imm32(0)});
+  b.trap(TrapKind::BadCallTarget);
+  b.enter(b.add_block());
+  expect_fault(FaultKind::BadCallTarget, "no function", 1, 64);
+}
+
+// Blocks on several threads write and read the same vectors, in each way that the engines move
+// them.
+TEST_P(Engines, NoVectorTears) {
+  settings().threads = 2;
+  const Value round = b.copy(imm32(0));
+  const auto write_and_read = [&](Value index, uint32_t count, Order order) {
+    const Address place = word(b.mul(index, imm32(4)));
+    b.access(Op::Store, Type::U32, 4, place, {}, std::vector(count, round)).order = order;
+    b.emit(Op::Fence, Type::U32, {}, {}).scope = Scope::Block;
+    std::vector<Value> seen(count);
+    std::ranges::generate(seen, [&] { return b.fresh(Width::B32); });
+    b.access(Op::Load, Type::U32, 4, place, seen, {}).order = order;
+    b.when(b.ne(seen.front(), seen.back()), [&] { b.store(4, word(imm32(1000)), imm32(1)); });
+  };
   b.repeat_until([&] {
-    const Value first = b.fresh(Width::B64);
-    const Value second = b.fresh(Width::B64);
-    b.access(Op::Store, Type::U64, 8, {Space::Global, base}, {}, {round, round}).order =
-        Order::Volatile;
-    b.access(Op::Load, Type::U64, 8, {Space::Global, base}, {first, second}, {}).order =
-        Order::Volatile;
-    b.when(b.ne(first, second), [&] { b.store(4, word(imm32(8)), imm32(1)); });
-    b.assign(round, b.add(round, imm64(1)));
-    return b.eq(round, imm64(100'000));
+    write_and_read(thread, 4, Order::Weak);
+    b.when(b.ne(thread, imm32(3)), [&] { write_and_read(thread, 4, Order::Weak); });
+    write_and_read(b.add(thread, imm32(32)), 2, Order::Weak);
+    write_and_read(imm32(64), 4, Order::Weak);
+    write_and_read(imm32(65), 4, Order::Volatile);
+    b.assign(round, b.add(round, imm32(1)));
+    return b.eq(round, imm32(20'000));
   });
-  EXPECT_FALSE(run(4, 1));
-  EXPECT_EQ(buffer.words[0], 99'999);
-  EXPECT_EQ(buffer.words[8], 0);
+  EXPECT_FALSE(run(4, 32));
+  EXPECT_EQ(buffer.words[0], 19'999);
+  EXPECT_EQ(buffer.words[1000], 0);
 }
 
 // Each thread of the grid waits for the next one, which runs later.

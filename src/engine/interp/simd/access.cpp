@@ -2,6 +2,7 @@
 // The rest go a lane at a time.
 #include "engine/interp/simd/lanes.h"
 #include "engine/schedule/block.h"
+#include "ir/op_table.h"
 
 namespace softwarp::engine::interp::SOFTWARP_ISA {
 namespace {
@@ -88,6 +89,74 @@ template <class Element>
   asm("" : "+m"(from));  // loads from the stack are cheaper than extractions
   for (int lane = 0; lane < 32; ++lane) elements[lane] = read<Element>(base + from[lane]);
   return read<Vector<Element>>(reinterpret_cast<std::byte*>(elements));
+}
+
+// Room for the largest vector of each lane.
+struct Staging {
+  alignas(64) std::byte bytes[32 * 64];
+};
+
+template <class Piece>
+[[gnu::always_inline]] inline void move_pieces(const Reach& reach, uint32_t mask, uint32_t size,
+                                               Staging& staging, bool is_store) {
+  alignas(64) int32_t offsets[32];
+  __builtin_memcpy(offsets, &reach.offsets, sizeof offsets);
+  for (uint32_t at = 0; at < size; at += sizeof(Piece))
+    for (uint32_t rest = mask; rest; rest &= rest - 1) {
+      const int lane = __builtin_ctz(rest);
+      auto* place = reinterpret_cast<volatile Piece*>(reach.base + offsets[lane] + at);
+      auto* staged = reinterpret_cast<Piece*>(staging.bytes + lane * size + at);
+      if (is_store)
+        *place = *staged;
+      else
+        *staged = *place;
+    }
+}
+
+// Moves each lane's vector in one piece, so that it does not tear.
+[[gnu::always_inline]] inline void move_whole(const Reach& reach, uint32_t mask, uint32_t size,
+                                              Staging& staging, bool is_store) {
+  using Widest = uint64_t __attribute__((vector_size(16)));
+  if (size >= 16) return move_pieces<Widest>(reach, mask, size, staging, is_store);
+  if (size == 8) return move_pieces<uint64_t>(reach, mask, size, staging, is_store);
+  if (size == 4) return move_pieces<uint32_t>(reach, mask, size, staging, is_store);
+  move_pieces<uint16_t>(reach, mask, size, staging, is_store);
+}
+
+template <class Element>
+[[gnu::flatten]] void run_whole_load(const Code& code, const Frame& frame) {
+  const int count = code.result_count;
+  Reach reach;
+  if (!locate<uint64_t>(code, frame, sizeof(Element) * count, false, reach))
+    return access_by_lanes(code, frame);
+  const bool is_one_place = !bits_of(reach.offsets != 0);
+  Staging staging;
+  move_whole(reach, is_one_place ? 1 : ir::kAllLanes, sizeof(Element) * count, staging, false);
+  for (int i = 0; i < count; ++i) {
+    const auto* staged = reinterpret_cast<const Element*>(staging.bytes) + i;
+    Vector<BitsOf<Element>> lanes = staged[0];
+    if (!is_one_place) {
+      alignas(64) BitsOf<Element> elements[32];
+      for (int lane = 0; lane < 32; ++lane) elements[lane] = staged[lane * count];
+      __builtin_memcpy(&lanes, elements, sizeof lanes);
+    }
+    set_result(code, frame, lanes, i);
+  }
+}
+
+template <class Element>
+[[gnu::flatten]] void run_whole_store(const Code& code, const Frame& frame) {
+  const int count = code.operand_count - 1;
+  Reach reach;
+  if (!locate<uint64_t>(code, frame, sizeof(Element) * count, true, reach))
+    return access_by_lanes(code, frame);
+  Staging staging;
+  for (int i = 0; i < count; ++i) {
+    const auto* values = reinterpret_cast<const BitsOf<Element>*>(frame.at(code.operands[1 + i]));
+    auto* staged = reinterpret_cast<Element*>(staging.bytes) + i;
+    for (int lane = 0; lane < 32; ++lane) staged[lane * count] = static_cast<Element>(values[lane]);
+  }
+  move_whole(reach, frame.mask, sizeof(Element) * count, staging, true);
 }
 
 template <class Address, class Element>
@@ -212,22 +281,19 @@ template <class Bits>
   set_result(code, frame, lanes);
 }
 
-template <class Address>
+template <class Element>
 Handler handler_for(const ir::Instruction& in) {
-  const bool is_signed = in.type == ir::Type::S32;
-  if (in.op == ir::Op::Store)
-    return in.size == 1   ? run_store<Address, uint8_t>
-           : in.size == 2 ? run_store<Address, uint16_t>
-           : in.size == 4 ? run_store<Address, uint32_t>
-                          : run_store<Address, uint64_t>;
-  if (in.size == 1) return is_signed ? run_load<Address, int8_t> : run_load<Address, uint8_t>;
-  if (in.size == 2) return is_signed ? run_load<Address, int16_t> : run_load<Address, uint16_t>;
-  return in.size == 4 ? run_load<Address, uint32_t> : run_load<Address, uint64_t>;
+  using Stored = std::make_unsigned_t<Element>;
+  const bool is_load = in.op == ir::Op::Load;
+  if (ir::must_not_tear(in)) return is_load ? run_whole_load<Element> : run_whole_store<Stored>;
+  if (in.operands[0].width == ir::Width::B64)
+    return is_load ? run_load<uint64_t, Element> : run_store<uint64_t, Stored>;
+  return is_load ? run_load<uint32_t, Element> : run_store<uint32_t, Stored>;
 }
 
 }  // namespace
 
-Handler access_handler(const ir::Instruction& in) {
+[[gnu::flatten]] Handler access_handler(const ir::Instruction& in) {
   if (in.op == ir::Op::ReadSpecial)
     return in.results[0].width == ir::Width::B64 ? run_special<uint64_t> : run_special<uint32_t>;
   const bool is_shared = in.space == ir::Space::Shared || in.space == ir::Space::Cluster;
@@ -240,8 +306,10 @@ Handler access_handler(const ir::Instruction& in) {
   if (in.space == ir::Space::Param && in.operands[0].is_constant && in.results.size() == 1 &&
       in.size >= 4)
     return in.size == 4 ? run_parameter<uint32_t> : run_parameter<uint64_t>;
-  return in.operands[0].width == ir::Width::B64 ? handler_for<uint64_t>(in)
-                                                : handler_for<uint32_t>(in);
+  const bool is_signed = in.type == ir::Type::S32;
+  if (in.size == 1) return is_signed ? handler_for<int8_t>(in) : handler_for<uint8_t>(in);
+  if (in.size == 2) return is_signed ? handler_for<int16_t>(in) : handler_for<uint16_t>(in);
+  return in.size == 4 ? handler_for<uint32_t>(in) : handler_for<uint64_t>(in);
 }
 
 }  // namespace softwarp::engine::interp::SOFTWARP_ISA

@@ -81,6 +81,35 @@ Vector<float> rsqrt(Vector<float> x) {
 #endif
 }
 
+// Which NaN an f64 operation gives depends on the order of its operands, which the C++ compiler
+// may swap. Compiled code runs the same instructions.
+template <Op op>
+Vector<double> double_arithmetic(Vector<double> a, Vector<double> b, Vector<double> c) {
+#ifdef __AVX512F__
+  using Part = __m512d;
+#else
+  using Part = __m256d;
+#endif
+  struct Parts {
+    Part at[sizeof(Vector<double>) / sizeof(Part)];
+  };
+  const auto first = cast<Parts>(a);
+  const auto second = cast<Parts>(b);
+  auto results = cast<Parts>(c);
+#pragma unroll
+  for (size_t i = 0; i < sizeof(Parts) / sizeof(Part); ++i) {
+    const Part x = first.at[i];
+    const Part y = second.at[i];
+    Part& z = results.at[i];
+    if constexpr (op == Op::Add) asm("vaddpd %2, %1, %0" : "=v"(z) : "v"(x), "v"(y));
+    if constexpr (op == Op::Sub) asm("vsubpd %2, %1, %0" : "=v"(z) : "v"(x), "v"(y));
+    if constexpr (op == Op::Mul) asm("vmulpd %2, %1, %0" : "=v"(z) : "v"(x), "v"(y));
+    if constexpr (op == Op::Div) asm("vdivpd %2, %1, %0" : "=v"(z) : "v"(x), "v"(y));
+    if constexpr (op == Op::Fma) asm("vfmadd231pd %2, %1, %0" : "+v"(z) : "v"(x), "v"(y));
+  }
+  return cast<Vector<double>>(results);
+}
+
 template <Op op, class T>
 Vector<T> integer(Vector<T> a, Vector<T> b) {
   using V = Vector<T>;
@@ -132,6 +161,9 @@ Vector<T> floating(Vector<T> a, Vector<T> b, Vector<T> c, ir::Rounding rounding)
     if constexpr (sizeof(T) == 8) return is_nan(a) ? cast<V>(bits | kQuietBit) : value;
     return value;
   };
+  if constexpr (sizeof(T) == 8 &&
+                (op == Op::Add || op == Op::Sub || op == Op::Mul || op == Op::Div || op == Op::Fma))
+    return double_arithmetic<op>(a, b, c);
   if constexpr (op == Op::Add) return a + b;
   if constexpr (op == Op::Sub) return a - b;
   if constexpr (op == Op::Mul) return a * b;

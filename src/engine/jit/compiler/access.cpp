@@ -62,7 +62,8 @@ class Emitter::Access {
 
     find_span();
     if (in_.space == Space::Local) return local();
-    if (ir::must_not_tear(in_)) return apart();
+    // The CPU's manuals promise a whole move only for each lane's own 16 bytes.
+    if (in_.order != ir::Order::Weak && ir::must_not_tear(in_)) return apart();
     const bool is_aligned =
         std::ranges::all_of(shape_.pattern, [&](int64_t offset) { return offset % size_ == 0; });
     if (shape_.is_vector()) return scattered();

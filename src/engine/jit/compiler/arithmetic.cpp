@@ -1,6 +1,7 @@
 #include "engine/jit/compiler/arithmetic.h"
 
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/InlineAsm.h>
 
 #include <cmath>
 
@@ -77,6 +78,35 @@ Value* rsqrt(LaneBuilder& b, Value* x) {
                         fma(b, b.CreateFMul(guess, real(x, 0.5)), error, guess));
 }
 
+// Which NaN an f64 operation gives depends on the order of its operands. LLVM swaps them at will,
+// and folds x * 1 and inf - inf to other NaNs than the CPU's, so it gets the instruction as text.
+// The interpreter runs the same one.
+Value* double_arithmetic(LaneBuilder& b, Op op, const Values& reals) {
+  const bool is_vector = reals[0]->getType()->isVectorTy();
+  const std::string name = op == Op::Fma ? "fmadd231" : llvm::StringRef(ir::name_of(op)).lower();
+  const std::string text = "v" + name + (is_vector ? "pd" : "sd") + " $2, $1, $0";
+  const auto run = [&](const Values& operands) {
+    llvm::Type* type = operands[0]->getType();
+    auto* signature = llvm::FunctionType::get(type, std::vector(operands.size(), type), false);
+    llvm::CallInst* call = b.CreateCall(
+        llvm::InlineAsm::get(signature, text, op == Op::Fma ? "=v,v,v,0" : "=v,v,v", false),
+        operands);
+    call->setDoesNotAccessMemory();
+    call->setDoesNotThrow();
+    call->addFnAttr(llvm::Attribute::WillReturn);
+    return call;
+  };
+  if (!is_vector) return run(reals);
+  const uint32_t width = b.has_avx512 ? 8 : 4;
+  Values parts;
+  for (uint32_t first = 0; first < ir::kWarpSize; first += width) {
+    Values operands;
+    for (Value* lanes : reals) operands.push_back(b.slice(lanes, first, width));
+    parts.push_back(run(operands));
+  }
+  return b.concatenate(parts);
+}
+
 const char* directed_intrinsic(Op op) {
   return op == Op::Add   ? "llvm.x86.avx512.add.ps.512"
          : op == Op::Sub ? "llvm.x86.avx512.sub.ps.512"
@@ -106,6 +136,9 @@ Value* compute_float(LaneBuilder& b, const ir::Instruction& in, const Values& bi
     return as_bits(b, b.by_halves(directed_intrinsic(in.op), reals,
                                   {b.getInt32(kModes[static_cast<int>(in.rounding)])}));
   }
+  if (in.type == ir::Type::F64 && (in.op == Op::Add || in.op == Op::Sub || in.op == Op::Mul ||
+                                   in.op == Op::Div || in.op == Op::Fma))
+    return as_bits(b, double_arithmetic(b, in.op, reals));
   switch (in.op) {
     case Op::Add:
       return as_bits(b, b.CreateFAdd(x, y));
@@ -282,6 +315,8 @@ Value* convert(LaneBuilder& b, const ir::Instruction& in, Value* bits) {
                    is_signed ? b.CreateSIToFP(bits, real_type) : b.CreateUIToFP(bits, real_type));
   }
   Value* x = as_float(b, bits);
+  // LLVM would drop a conversion there and back, which makes a signalling NaN quiet.
+  if (in.type == ir::Type::F32) x = b.CreateArithmeticFence(x, x->getType());
   if (ir::is_float(in.type)) return as_bits(b, b.CreateFPCast(x, real_type));
 
   const bool is_signed = ir::is_signed(in.type);
@@ -315,9 +350,10 @@ Value* add_floats(LaneBuilder& b, const ir::Instruction& in, Value* old, Value* 
     };
     return as_bits(b, b.choose(is_plain, [&] { return Values{as_float(b, plain)}; }, rare)[0]);
   }
-  if (!is_global) return sum(old, value);
+  Value* total = as_bits(b, double_arithmetic(b, Op::Add, {as_float(b, old), as_float(b, value)}));
+  if (!is_global) return total;
   return b.CreateSelect(is_nan(b, as_float(b, value)), value,
-                        b.CreateSelect(is_nan(b, as_float(b, old)), old, sum(old, value)));
+                        b.CreateSelect(is_nan(b, as_float(b, old)), old, total));
 }
 
 }  // namespace

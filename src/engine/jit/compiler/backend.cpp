@@ -41,6 +41,7 @@ std::string generate_object(LLVMModuleRef module, const Cpu& cpu, size_t instruc
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();
   LLVMInitializeX86AsmPrinter();
+  LLVMInitializeX86AsmParser();
   const char* triple = LLVMGetTarget(module);
   char* error = nullptr;
   LLVMTargetRef target = nullptr;

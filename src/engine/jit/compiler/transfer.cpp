@@ -4,6 +4,7 @@
 #include <set>
 
 #include "engine/jit/compiler/lane_mover.h"
+#include "ir/builder.h"
 #include "ir/op_table.h"
 
 namespace softwarp::engine::jit {
@@ -25,9 +26,20 @@ Transfer::Transfer(LaneBuilder& builder, const ir::Instruction& in, Value* mask)
     : b_(builder),
       in_(in),
       mask_(mask),
-
+      is_whole_(ir::must_not_tear(in) ||
+                (in.size == 8 && ir::address_width(in.space) == ir::Width::B64)),
       size_(in.op == Op::Atomic ? ir::access_size(in) : in.size),
       count_(ir::access_size(in) / size_) {}
+
+// LLVM cuts a volatile access into the CPU's vectors, but no further, and makes it only once.
+Value* Transfer::load(llvm::Type* type, Value* place) {
+  if (in_.space == ir::Space::Param) return b_.load_fixed(type, place);
+  return b_.CreateAlignedLoad(type, place, llvm::Align(1), is_whole_);
+}
+
+void Transfer::store(Value* value, Value* place) {
+  b_.CreateAlignedStore(value, place, llvm::Align(1), is_whole_);
+}
 
 Value* Transfer::widen(Value* elements) {
   if (size_ >= 4) return elements;
@@ -63,7 +75,7 @@ Values Transfer::load_runs(const std::vector<Run>& runs, const Pattern& pattern)
   std::vector<Values> parts(count_);
   for (const Run& run : runs) {
     Value* all =
-        b_.load(b_.lanes_of(b_.getIntNTy(8 * size_), run.elements), b_.at(run.start, run.low));
+        load(b_.lanes_of(b_.getIntNTy(8 * size_), run.elements), b_.at(run.start, run.low));
     for (uint32_t element = 0; element < count_; ++element) {
       std::vector<int> picks;
       for (uint32_t lane = run.first; lane < run.first + run.lanes; ++lane)
@@ -94,7 +106,7 @@ void Transfer::store_runs(const std::vector<Run>& runs, const Pattern& pattern, 
         b_.CreateShuffleVector(flags, llvm::Constant::getNullValue(flags->getType()), owners);
     Value* value = b_.CreateShuffleVector(all, picks);
     if (auto* known = llvm::dyn_cast<llvm::Constant>(written); known && known->isAllOnesValue())
-      b_.store(value, b_.at(run.start, run.low));
+      store(value, b_.at(run.start, run.low));
     else
       b_.CreateMaskedStore(value, b_.at(run.start, run.low), llvm::Align(1), written);
   }
@@ -114,24 +126,27 @@ Values Transfer::scatter_pattern(const Values& starts, const Pattern& pattern) {
 }
 
 Values Transfer::by_pattern(const Values& starts, const Pattern& pattern, uint32_t result_groups) {
-  Values results;
-  for (uint32_t element = 0; element < count_; ++element)
-    for (uint32_t group = 0; group < result_groups; ++group) {
-      const uint32_t lane = group * kWarpSize / result_groups;
-      Value* place =
-          b_.at(starts[lane * starts.size() / kWarpSize], pattern[lane] + int64_t{element} * size_);
-      llvm::Type* type = b_.getIntNTy(8 * size_);
-      const bool is_fixed = in_.space == ir::Space::Param;
-      results.push_back(widen(is_fixed ? b_.load_fixed(type, place) : b_.load(type, place)));
-    }
+  llvm::Type* type = b_.getIntNTy(8 * size_);
+  Values results(size_t{count_} * result_groups);
+  for (uint32_t group = 0; group < result_groups; ++group) {
+    const uint32_t lane = group * kWarpSize / result_groups;
+    Value* place = b_.at(starts[lane * starts.size() / kWarpSize], pattern[lane]);
+    Value* all = ir::must_not_tear(in_) ? load(b_.lanes_of(type, count_), place) : nullptr;
+    for (uint32_t element = 0; element < count_; ++element)
+      results[element * result_groups + group] =
+          widen(all ? b_.CreateExtractElement(all, element)
+                    : load(type, b_.at(place, size_t{element} * size_)));
+  }
   if (result_groups) return results;
 
   const bool is_one_place = starts.size() == 1 && pattern == Pattern();
   if (is_one_place && in_.op == Op::Store) {
     Value* last = b_.last_lane(mask_);
+    Value* all = llvm::PoisonValue::get(b_.lanes_of(type, count_));
     for (uint32_t element = 0; element < count_; ++element)
-      b_.store(narrow(b_.CreateExtractElement(data[element], last)),
-               b_.at(starts[0], size_t{element} * size_));
+      all = b_.CreateInsertElement(all, narrow(b_.CreateExtractElement(data[element], last)),
+                                   element);
+    store(all, starts[0]);
     return {};
   }
   if (is_one_place && in_.op == Op::Atomic) return update_one_place(starts[0]);
@@ -146,8 +161,8 @@ Values Transfer::by_pattern(const Values& starts, const Pattern& pattern, uint32
   };
   const bool is_dense = std::ranges::all_of(
       runs, [&](const Run& run) { return run.elements == int64_t{run.lanes} * count_; });
-  // AVX2's masked stores are slow on some CPUs, and it has none for narrow elements.
-  const bool can_mask = b_.has_avx512 || size_ >= 4;
+  // Some CPUs do AVX2's masked stores an element at a time, and it has none for narrow elements.
+  const bool can_mask = b_.has_avx512 || (size_ >= 4 && !ir::must_not_tear(in_));
   const auto store_some = [&] {
     return can_mask ? store_with(mask_) : scatter_pattern(starts, pattern);
   };

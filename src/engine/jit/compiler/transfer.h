@@ -42,6 +42,8 @@ class Transfer {
   Values scatter_pattern(const Values& starts, const Pattern& pattern);
 
   Values in_words(const std::function<Values()>& move);
+  Value* load(llvm::Type* type, Value* place);
+  void store(Value* value, Value* place);
   Value* widen(Value* elements);
   Value* narrow(Value* lanes);
 
@@ -55,7 +57,7 @@ class Transfer {
   LaneBuilder& b_;
   const ir::Instruction& in_;
   Value* mask_;
-
+  bool is_whole_;   // other threads must see all of a lane's bytes or none
   uint32_t size_;   // of an element
   uint32_t count_;  // of elements
 };

@@ -14,6 +14,7 @@
 #include "arch/gpu_file.h"
 #include "arch/toolkit.h"
 #include "cli/launch.h"
+#include "support/cache.h"
 #include "support/paths.h"
 #include "support/text.h"
 

@@ -14,6 +14,7 @@
 
 #include "cli/environment.h"
 #include "cli/source_program.h"
+#include "support/host/cpu.h"
 #include "support/message.h"
 
 namespace softwarp::cli {
@@ -28,7 +29,7 @@ struct Launch {
 };
 
 Launch prepare(const Arguments& arguments, const LaunchExtras& extras) {
-  if (!__builtin_cpu_supports("x86-64-v3"))
+  if (!host::has_baseline())
     throw std::runtime_error(
         "this CPU lacks AVX2 or FMA, which Softwarp needs; in a virtual machine, pass the host's "
         "CPU model through");

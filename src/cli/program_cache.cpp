@@ -1,22 +1,20 @@
-// Beside each program is a record: its recipe, and then a stamp of each file that went into it.
+// The recipe leads to a list of the files that went into the program, and their stamps to the
+// program.
 #include "cli/program_cache.h"
 
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <filesystem>
 #include <utility>
 
+#include <algorithm>
+#include "support/cache.h"
 #include "support/file.h"
-#include "support/paths.h"
 #include "support/text.h"
 
 namespace softwarp::cli {
 namespace {
-
-constexpr std::size_t kMaxPrograms = 128;
-constexpr const char* kRecord = ".inputs";
 
 // All zeros for a file that is missing.
 struct stat status_of(const std::string& path) {
@@ -37,38 +35,43 @@ std::string stamp(const std::string& path) {
                      status.st_ctim.tv_nsec, path);
 }
 
+CacheEntry list_of_inputs(const std::string& recipe) {
+  return {CacheKind::programs, {"inputs", recipe}};
+}
+
+CacheEntry program_of(const std::string& recipe, const std::vector<std::string>& inputs) {
+  std::string stamps;
+  for (const std::string& input : inputs) stamps += stamp(input);
+  return {CacheKind::programs, {"program", recipe, stamps}};
+}
+
 }  // namespace
 
-CachedProgram::CachedProgram(const std::string& cache, const std::string& recipe,
-                             const std::vector<std::string>& tools)
-    : cache_(cache),
-      path_(fmt::format("{}/{:016x}", cache, std::hash<std::string>()(recipe))),
-      heading_(recipe) {
-  for (const std::string& tool : tools) heading_ += stamp(tool);
+CachedProgram::CachedProgram(std::string recipe, const std::vector<std::string>& tools)
+    : recipe_(std::move(recipe)) {
+  for (const std::string& tool : tools) recipe_ += stamp(tool);
 }
 
-bool CachedProgram::is_current() const {
-  if (access((path_ + kRecord).c_str(), R_OK) != 0) return false;
-  const std::string record = read_file(path_ + kRecord);
-  std::string expected = heading_ + stamp(path_);
-  if (!record.starts_with(expected)) return false;
-  for (const std::string& line : split(record.substr(expected.size()), '\n'))
-    expected += stamp(line.substr(line.find('\t') + 1));
-  return record == expected;
+std::optional<std::string> CachedProgram::find() const {
+  const auto inputs = list_of_inputs(recipe_).read();
+  if (!inputs) return std::nullopt;
+  const CacheEntry entry = program_of(recipe_, split(*inputs, '\0'));
+  const bool is_usable = entry.is_intact() && access(entry.path().c_str(), X_OK) == 0;
+  return is_usable ? std::optional(entry.path()) : std::nullopt;
 }
 
-void CachedProgram::store(const std::string& program, const std::vector<std::string>& inputs,
-                          const std::string& started) const {
-  std::filesystem::rename(program, path_);
-  std::string record = heading_ + stamp(path_);
+std::optional<std::string> CachedProgram::store(const std::string& program,
+                                                const std::vector<std::string>& inputs,
+                                                const std::string& started) const {
+  const MappedFile file(program);
+  CacheEntry entry = program_of(recipe_, inputs);
   const auto start = time_of_change(started);
-  for (const std::string& input : inputs) {
-    // The program may hold the old text of a file that was saved meanwhile. No stamp matches this.
-    record += time_of_change(input) > start ? "changed\t" + input + "\n" : stamp(input);
-  }
-  write_file(program + kRecord, record);
-  std::filesystem::rename(program + kRecord, path_ + kRecord);
-  keep_newest(cache_, 2 * kMaxPrograms);
+  // The program may hold the old text of a file that was saved meanwhile. No search finds it then.
+  if (std::ranges::any_of(inputs, [&](const auto& input) { return time_of_change(input) > start; }))
+    entry = CacheEntry(CacheKind::programs, {"once", file.bytes()});
+  list_of_inputs(recipe_).write(join(inputs, std::string(1, '\0')));
+  const bool is_usable = entry.write(file.bytes()) && access(entry.path().c_str(), X_OK) == 0;
+  return is_usable ? std::optional(entry.path()) : std::nullopt;
 }
 
 }  // namespace softwarp::cli

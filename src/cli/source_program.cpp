@@ -167,21 +167,18 @@ std::string program_from_source(const std::string& source, const Arguments& argu
     recipe += variable(name) + "\n";
   Words tools = find_nvccs();
   tools.push_back(own_compiler());
-  const std::string cache = cache_directory("programs");
-  const CachedProgram cached(cache, recipe, tools);
-  if (!cache.empty() && cached.is_current()) return cached.path();
+  const CachedProgram cached(recipe, tools);
+  if (auto path = cached.find()) return *path;
 
-  const bool can_keep = !cache.empty() && access(cache.c_str(), W_OK) == 0;
-  const ScratchFolder scratch("softwarp", can_keep ? cache : "");
+  const ScratchFolder scratch("softwarp");
   const std::string program = scratch.path() + "/program", started = scratch.path() + "/started";
   write_file(started, "");
   const std::string compiler =
       choose_compiler(wish, target, path_unfit_for_nvcc(source, flags, scratch.path()));
   const Words inputs = compile(compiler, source, flags, scratch.path());
+  if (auto path = cached.store(program, inputs, started)) return *path;
   // Without a cache the program lives only as long as its descriptor.
-  if (!can_keep) return fmt::format("/proc/self/fd/{}", open(program.c_str(), O_RDONLY));
-  cached.store(program, inputs, started);
-  return cached.path();
+  return fmt::format("/proc/self/fd/{}", open(program.c_str(), O_RDONLY));
 }
 
 }  // namespace softwarp::cli

@@ -6,16 +6,15 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "support/paths.h"
+#include "support/cache.h"
+#include "support/file.h"
 #include "support/process.h"
+#include "support/scratch_folder.h"
 
 namespace softwarp::compiler {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Each takes about 10 MB.
-constexpr size_t kMaxCachedHeaders = 48;
 
 std::string key_of(const Build& build, const ClangPass& pass) {
   std::vector<fs::path> files{fs::recursive_directory_iterator(build.tools.prelude_directory), {}};
@@ -26,7 +25,7 @@ std::string key_of(const Build& build, const ClangPass& pass) {
   for (const fs::path& file : files) {
     key += fmt::format("\n{}", fs::last_write_time(file).time_since_epoch().count());
   }
-  return short_hash(key);
+  return key;
 }
 
 Words plain_prelude_flags(const Build& build) {
@@ -43,23 +42,21 @@ Words plain_command(const Build& build, const ClangPass& pass) {
 }
 
 Words prelude_flags(const Build& build, const ClangPass& pass, bool renew) {
-  const std::string directory = cache_directory("headers");
-  if (directory.empty()) return plain_prelude_flags(build);
-  const std::string path = fmt::format("{}/{}.pch", directory, key_of(build, pass));
-  std::error_code is_missing;
-  fs::last_write_time(path, fs::file_time_type::clock::now(), is_missing);
-  if (is_missing || renew) {
-    // Clang writes to another name and renames, so nobody reads half a file.
+  const CacheEntry entry(CacheKind::headers, {key_of(build, pass)});
+  if (entry.path().empty()) return plain_prelude_flags(build);
+  if (renew || !entry.is_intact()) {
+    const ScratchFolder scratch("softwarp", build.scratch);
+    const std::string header = scratch.path() + "/prelude.pch";
     Words command = pass.header_flags;
     append(command, plain_prelude_flags(build));
     append(command, {"-w", "-S", "-Xclang", "-emit-pch", "-fpch-instantiate-templates",
-                     build.tools.prelude_directory + "/empty.h", "-o", path});
+                     build.tools.prelude_directory + "/empty.h", "-o", header});
     // The pass itself will show what is wrong with the flags.
-    if (run_process(command, {.output = Output::capture}).status != 0)
+    if (run_process(command, {.output = Output::capture}).status != 0 ||
+        !entry.write(MappedFile(header).bytes()))
       return plain_prelude_flags(build);
-    keep_newest(directory, kMaxCachedHeaders);
   }
-  return {"-Xclang", "-include-pch", "-Xclang", path};
+  return {"-Xclang", "-include-pch", "-Xclang", entry.path()};
 }
 
 std::string short_hash(std::string_view text) {

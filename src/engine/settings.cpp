@@ -1,15 +1,14 @@
 #include "engine/settings.h"
 
 #include <fmt/core.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <charconv>
 
-#include <fstream>
 #include <string_view>
 
 #include "support/environment.h"
+#include "support/host/limits.h"
 #include "support/message.h"
 
 namespace softwarp::engine {
@@ -28,16 +27,6 @@ std::optional<T> number(const char* name) {
   return {};
 }
 
-// A container often sees all of the host's CPUs, but has the time of only a few.
-uint32_t usable_cpus() {
-  cpu_set_t cpus;
-  const uint32_t visible = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
-  uint64_t quota = 0;
-  uint64_t period = 0;
-  std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period;  // "max" without a limit
-  return period == 0 ? visible : std::clamp<uint64_t>((quota + period - 1) / period, 1, visible);
-}
-
 Settings read_settings() {
   Settings result;
   const auto engine = variable("SOFTWARP_ENGINE");
@@ -49,7 +38,7 @@ Settings read_settings() {
     say(fmt::format("SOFTWARP_ENGINE={} is ignored: choose auto, jit or interp", engine));
 
   result.threads = std::min(number<uint32_t>("SOFTWARP_THREADS").value_or(0), kMaxThreads);
-  if (result.threads == 0) result.threads = usable_cpus();
+  if (result.threads == 0) result.threads = host::usable_cpus();
   result.timeout_seconds = number<double>("SOFTWARP_TIMEOUT").value_or(0);
   result.schedule_seed = number<uint64_t>("SOFTWARP_SCHEDULE_SEED");
   return result;

@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <memory>
+#include <optional>
 #include <utility>
 
 namespace softwarp {
@@ -21,9 +22,7 @@ void* run(void* argument) {
   return nullptr;
 }
 
-}  // namespace
-
-bool start_thread(const char* name, std::function<void()> body) {
+std::optional<pthread_t> create(const char* name, std::function<void()> body) {
   auto* start = new Start{name, std::move(body)};
   sigset_t blocked;
   sigset_t before;
@@ -34,12 +33,21 @@ bool start_thread(const char* name, std::function<void()> body) {
   pthread_t thread{};
   const bool has_started = pthread_create(&thread, nullptr, run, start) == 0;
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (has_started) {
-    pthread_detach(thread);
-  } else {
-    delete start;
-  }
-  return has_started;
+  if (has_started) return thread;
+  delete start;
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool start_thread(const char* name, std::function<void()> body) {
+  const auto thread = create(name, std::move(body));
+  return thread && pthread_detach(*thread) == 0;
+}
+
+bool run_in_thread(const char* name, std::function<void()> body) {
+  const auto thread = create(name, std::move(body));
+  return thread && pthread_join(*thread, nullptr) == 0;
 }
 
 }  // namespace softwarp

@@ -9,4 +9,7 @@ namespace softwarp {
 // most 15 characters. False if the system refuses another thread.
 bool start_thread(const char* name, std::function<void()> body);
 
+// The same, and waits for its end.
+bool run_in_thread(const char* name, std::function<void()> body);
+
 }  // namespace softwarp

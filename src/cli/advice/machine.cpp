@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "cli/toolkit_search.h"
+#include "support/cache.h"
 #include "support/environment.h"
 #include "support/file.h"
 #include "support/paths.h"

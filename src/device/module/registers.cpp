@@ -9,8 +9,8 @@
 
 #include "binary/cubin.h"
 #include "device/base/settings.h"
+#include "support/cache.h"
 #include "support/file.h"
-#include "support/paths.h"
 #include "support/process.h"
 #include "support/scratch_folder.h"
 #include "support/toolkits.h"

@@ -7,6 +7,7 @@
 #include "engine/interp/decoded.h"
 #include "ir/flow.h"
 #include "ir/op_table.h"
+#include "support/host/cpu.h"
 
 namespace softwarp::engine::interp {
 namespace {
@@ -94,7 +95,7 @@ void place_constants(const ir::Kernel& kernel, Decoded& decoded) {
 }
 
 Handler handler_of(const ir::Instruction& in) {
-  static const bool is_wide = __builtin_cpu_supports("x86-64-v4");
+  static const bool is_wide = host::has_avx512();
   if (const Handler handler = general_handler(in)) return handler;
   if (ir::is_access(in.op) || in.op == ir::Op::ReadSpecial)
     return is_wide ? avx512::access_handler(in) : avx2::access_handler(in);

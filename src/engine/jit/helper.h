@@ -3,18 +3,21 @@
 
 #include <string>
 #include <string_view>
+#include "support/cache.h"
 
 namespace softwarp::engine::jit {
 
-// The only variables that the compiler process sees.
+// The compiler process sees only these variables, and the size of the cache.
 inline constexpr const char* kCpuVariable = "SOFTWARP_JIT_CPU";
 inline constexpr const char* kDumpVariable = "SOFTWARP_JIT_DUMP";
-inline constexpr const char* kSizeVariable = "CUDA_CACHE_MAXSIZE";
 
 std::string helper_path();
 
+// Code is only valid for the CPU that it was made on. The request names the compiler.
+CacheEntry cache_entry(std::string_view request);
+
 // The encoded image, or else a message. The process writes the cache entry itself, even if the
 // program has ended by then.
-std::string ask_helper(std::string_view request, const std::string& cache_path);
+std::string ask_helper(std::string_view request, const CacheEntry& entry);
 
 }  // namespace softwarp::engine::jit

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "engine/jit/cache.h"
 #include "engine/jit/helper.h"
 #include "engine/settings.h"
 #include "ir/flow.h"
@@ -49,9 +48,9 @@ Variant::Variant(const ir::Kernel& kernel, const Specialization& specialization)
     : specialization_(specialization),
       name_(kernel.name),
       request_(encode(kernel, specialization)),
-      cache_path_(cache_path(request_)),
+      entry_(cache_entry(request_)),
       threshold_(kFixedThreshold + ir::block_starts(kernel).back() * kThresholdPerInstruction) {
-  adopt(read_cache_entry(cache_path_));
+  if (const auto image = entry_.read()) adopt(*image);
 }
 
 bool Variant::adopt(std::string_view bytes) {
@@ -85,7 +84,7 @@ void Variant::compile_in_background() {
 void Variant::compile() {
   if (code()) return;
   std::call_once(once_, [&] {
-    const std::string answer = ask_helper(request_, cache_path_);
+    const std::string answer = ask_helper(request_, entry_);
     if (adopt(answer)) return;
     const std::string cause = owned_           ? "the system refuses executable memory"
                               : answer.empty() ? helper_path() + " gave no answer"

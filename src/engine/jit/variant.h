@@ -8,6 +8,7 @@
 #include <string>
 
 #include "engine/jit/code.h"
+#include "support/cache.h"
 
 namespace softwarp::engine::jit {
 
@@ -53,7 +54,8 @@ class Variant : public std::enable_shared_from_this<Variant> {
   bool adopt(std::string_view bytes);
 
   Specialization specialization_;
-  std::string name_, request_, cache_path_;
+  std::string name_, request_;
+  CacheEntry entry_;
   std::chrono::nanoseconds threshold_;
   std::atomic<int64_t> spent_ = 0;
   std::atomic<bool> is_started_ = false;

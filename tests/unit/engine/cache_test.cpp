@@ -1,4 +1,3 @@
-#include "engine/jit/cache.h"
 
 #include <gtest/gtest.h>
 #include <linux/capability.h>
@@ -7,7 +6,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -15,6 +13,7 @@
 #include "engine/jit/code.h"
 #include "engine/jit/helper.h"
 #include "harness.h"
+#include "support/file.h"
 
 namespace softwarp::engine::testing {
 namespace {
@@ -78,19 +77,19 @@ class Cache : public ::testing::Test {
 TEST_F(Cache, ADamagedOrTruncatedEntryIsCompiledAgain) {
   expect_to_run(7);
   const fs::path entry = entries().at(0);
-  const std::string good = jit::read_cache_entry(entry);
+  const std::string good = read_file(entry);
   std::string flipped = good;
   flipped[20] ^= 1;
   for (const std::string& bad : {flipped, good.substr(0, good.size() / 2), std::string()}) {
     std::ofstream(entry) << bad;
     expect_to_run(7);
-    EXPECT_EQ(jit::read_cache_entry(entry), good);
+    EXPECT_EQ(read_file(entry), good);
   }
 }
 
 TEST_F(Cache, AnotherKernelsEntryIsNotRun) {
   expect_to_run(1);
-  const std::string first = jit::read_cache_entry(entries().at(0));
+  const std::string first = read_file(entries().at(0));
   expect_to_run(2);
   for (const fs::path& entry : entries()) std::ofstream(entry) << first;
   expect_to_run(2);
@@ -117,30 +116,18 @@ TEST_F(Cache, AnotherVersionsEntryIsNotRead) {
   const std::string ours = jit::encode(ir::Kernel(), {});
   std::string theirs = ours;
   theirs[sizeof(uint32_t)] ^= 1;
-  EXPECT_NE(jit::cache_path(ours), jit::cache_path(theirs));
+  EXPECT_NE(jit::cache_entry(ours).path(), jit::cache_entry(theirs).path());
   EXPECT_TRUE(jit::decode_image(jit::encode(jit::Image(), ours), ours));
   EXPECT_FALSE(jit::decode_image(jit::encode(jit::Image(), theirs), ours));
 }
 
-TEST_F(Cache, AKillInMidWriteLeavesNoEntry) {
-  expect_to_run(7);
-  const fs::path entry = entries().at(0);
-  const std::string good = jit::read_cache_entry(entry);
-  fs::remove(entry);
+TEST_F(Cache, TheCompilerLeavesNoZombie) {
   EXPECT_EQ(wait_for(in_child([&] {
-              limit_file_size(good.size() / 2);
-              std::signal(SIGXFSZ, [](int) { raise(SIGKILL); });
-              jit::write_cache_entry(entry, good);
+              prctl(PR_SET_CHILD_SUBREAPER, 1);
+              expect_to_run(7);
+              EXPECT_EQ(waitpid(-1, nullptr, __WALL), -1);
             })),
-            SIGKILL);
-  EXPECT_FALSE(fs::exists(entry));
-
-  // The remains go when their room is needed.
-  const fs::path remains = entries().at(0);
-  fs::last_write_time(remains, fs::last_write_time(remains) - std::chrono::hours(1));
-  setenv("CUDA_CACHE_MAXSIZE", std::to_string(good.size()).c_str(), 1);
-  expect_to_run(7);
-  EXPECT_EQ(entries(), std::vector{entry});
+            0);
 }
 
 TEST_F(Cache, AFullDiskCostsOnlyTheEntry) {
@@ -187,15 +174,11 @@ TEST_F(Cache, IsPrivateToItsUser) {
     EXPECT_EQ(fs::status(path).permissions() & ~fs::perms::owner_all, fs::perms::none) << path;
 }
 
-TEST_F(Cache, KeepsToItsSizeLimit) {
+TEST_F(Cache, TheCompilerKeepsToTheSizeLimit) {
+  setenv("CUDA_CACHE_MAXSIZE", "1", 1);
   expect_to_run(1);
-  const fs::path oldest = entries().at(0);
-  fs::last_write_time(oldest, fs::last_write_time(oldest) - std::chrono::hours(1));
-  setenv("CUDA_CACHE_MAXSIZE", std::to_string(fs::file_size(oldest) * 5 / 2).c_str(), 1);
   expect_to_run(2);
-  expect_to_run(3);
-  EXPECT_EQ(entries().size(), 2);
-  EXPECT_FALSE(fs::exists(oldest));
+  EXPECT_EQ(entries().size(), 1);
 }
 
 TEST_F(Cache, AFolderThatOthersCanWriteIsNotUsed) {

@@ -5,6 +5,7 @@
 
 #include "engine/intrinsics/tensor/core_matrix.h"
 #include "ir/matrix.h"
+#include "support/host/cpu.h"
 
 namespace softwarp::engine::intrinsics {
 
@@ -43,7 +44,7 @@ void multiply(const TileProduct& product);
 }
 
 inline void multiply_tiles(const TileProduct& product) {
-  static const bool is_wide = __builtin_cpu_supports("x86-64-v4");
+  static const bool is_wide = host::has_avx512();
   (is_wide ? avx512::multiply : avx2::multiply)(product);
 }
 

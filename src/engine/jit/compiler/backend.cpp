@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "engine/jit/helper.h"
+#include "support/host/cpu.h"
 
 namespace softwarp::engine::jit {
 namespace {
@@ -27,7 +28,7 @@ constexpr size_t kLargeKernel = 700;
 Cpu choose_cpu() {
   if (const char* name = std::getenv(kCpuVariable); name && *name)
     return {name, "", std::string_view(name) == "x86-64-v4"};
-  return {LLVMGetHostCPUName(), LLVMGetHostCPUFeatures(), __builtin_cpu_supports("x86-64-v4") != 0};
+  return {LLVMGetHostCPUName(), LLVMGetHostCPUFeatures(), host::has_avx512()};
 }
 
 std::string generate_object(LLVMModuleRef module, const Cpu& cpu, size_t instruction_count,

@@ -1,4 +1,5 @@
-// softwarp-jit CACHE_FILE: a request on standard input, its image on standard output.
+// softwarp-jit CACHE_FILE CPU_SIGNATURE CPU_LEVEL: a request on standard input, its image on
+// standard output. The CPU is the one that the program sees.
 #include <fmt/core.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -7,12 +8,13 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "engine/jit/cache.h"
 #include "engine/jit/compiler/backend.h"
-#include "engine/jit/descriptor.h"
 #include "engine/jit/helper.h"
+#include "support/descriptor.h"
+#include "support/host/cpu.h"
 
 int main(int argc, char** argv) {
+  using namespace softwarp;
   using namespace softwarp::engine::jit;
   sigset_t none;
   sigemptyset(&none);
@@ -22,16 +24,17 @@ int main(int argc, char** argv) {
   constexpr rlimit kCpuSeconds{300, 300};
   setrlimit(RLIMIT_CPU, &kCpuSeconds);
   try {
-    const std::string input = argc == 2 ? read_all(STDIN_FILENO) : "";
+    const std::string input = argc == 4 ? read_all(STDIN_FILENO) : "";
     std::optional<Request> request = decode_request(input);
     if (!request)
       throw std::runtime_error(
           "softwarp-jit serves only the libraries that it was built with; install both again");
+    if (argv[2] != host::cpu_signature()) setenv(kCpuVariable, argv[3], 0);
     const char* folder = std::getenv(kDumpVariable);
     const std::string dump_prefix = folder ? fmt::format("{}/{}", folder, getpid()) : "";
     if (folder) std::ofstream(dump_prefix + ".request") << input;
     const std::string image = encode(compile(std::move(*request), dump_prefix), input);
-    if (*argv[1]) write_cache_entry(argv[1], image);
+    CacheEntry(argv[1]).write(image);
     _exit(write_all(STDOUT_FILENO, image) ? 0 : 1);
   } catch (const std::exception& error) {
     write_all(STDERR_FILENO, std::string(error.what()) + "\n");

@@ -1,13 +1,13 @@
-// Pipes and files of the compiler process and its cache, where a failure is no error.
+// Pipes and open files, where a failure is no error.
 #pragma once
 
 #include <string>
 #include <string_view>
 
-namespace softwarp::engine::jit {
+namespace softwarp {
 
 // What a descriptor holds from its position on.
 std::string read_all(int descriptor);
 bool write_all(int descriptor, std::string_view bytes);
 
-}  // namespace softwarp::engine::jit
+}  // namespace softwarp

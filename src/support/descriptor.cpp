@@ -1,10 +1,10 @@
-#include "engine/jit/descriptor.h"
+#include "support/descriptor.h"
 
 #include <unistd.h>
 
 #include <cerrno>
 
-namespace softwarp::engine::jit {
+namespace softwarp {
 
 std::string read_all(int descriptor) {
   std::string bytes;
@@ -24,4 +24,4 @@ bool write_all(int descriptor, std::string_view bytes) {
   return true;
 }
 
-}  // namespace softwarp::engine::jit
+}  // namespace softwarp

@@ -12,9 +12,10 @@
 #include "check/host/failed_calls.h"
 #include "check/host/watch.h"
 #include "check/kernel/launch_checker.h"
-#include "check/transfers.h"
+#include "check/operands.h"
 #include "device/context.h"
 #include "device/device.h"
+#include "device/launch/kernel_launch.h"
 #include "device/module/module.h"
 #include "support/source_names.h"
 
@@ -44,10 +45,9 @@ bool is_container(MemoryKind kind) {
   return kind == MemoryKind::Variable || kind == MemoryKind::Heap;
 }
 
-bool calls_program(const device::Work& work) {
-  const auto* task = std::get_if<device::Task>(&work);
-  return std::holds_alternative<device::HostCall>(work) ||
-         (task != nullptr && std::string_view(task->name) == "callback");
+bool calls_program(const device::Operation& work) {
+  return work.kind == device::OperationKind::HostCall ||
+         work.kind == device::OperationKind::Callback;
 }
 
 // As sequence numbers.
@@ -81,8 +81,8 @@ class Checker final : public device::Observer {
   }
   void refused_to_free(uint64_t address) override {
     if (const RegionRef region = regions_.find(address); region && region->is_freed) {
-      transfers_.report_freed(*region, fmt::format("{} is given", device::current_call().name),
-                              capture_call_stack());
+      operands_.report_freed(*region, fmt::format("{} is given", device::current_call().name),
+                             capture_call_stack());
     }
   }
   void variable_loaded(std::string_view name, uint64_t address, uint64_t size) override {
@@ -99,9 +99,9 @@ class Checker final : public device::Observer {
   void heap_freed(uint64_t address) override {
     if (const RegionRef region = regions_.mark_freed(address, nullptr)) history_.forget(*region);
   }
-  void refused(const device::Work& work) override { transfers_.explain_refusal(work); }
+  void refused(const device::Operation& work) override { operands_.explain_refusal(work); }
 
-  void enqueued(Position position, const device::Work& work) override;
+  void enqueued(Position position, const device::Operation& work) override;
   void ordered(Position earlier, uint64_t stream, device::Ordering /*reason*/) override {
     order_.order(earlier, stream);
   }
@@ -110,10 +110,18 @@ class Checker final : public device::Observer {
     host_watch_.release(order_.host_clock());
   }
 
-  void work_began(Position position, const device::Work& work) override;
-  void work_ended(Position position, const device::Work& work) override;
+  void work_began(Position position, const device::Operation& work) override;
+  void work_ended(Position position, const device::Operation& work) override;
   std::shared_ptr<engine::Observer> watch(Position position, const device::KernelLaunch& launch,
                                           const engine::Launch& grid) override;
+  void touched(const device::Operation& work, const device::Region& operand) override {
+    if (performing == nullptr) return;
+    host_watch_.guard(performing->operation, operands_.host_ranges({&operand, 1}));
+    operands_.touch(work, operand, performing->operation);
+  }
+  void failed(const device::Operation&, int /*error*/, std::string_view /*message*/) override {
+    has_faulted_ = true;
+  }
   void signalled(uint64_t address, uint32_t size, bool writes) override;
   void faulted(Position, const device::KernelLaunch&, const engine::Fault&) override {
     has_faulted_ = true;
@@ -130,7 +138,7 @@ class Checker final : public device::Observer {
   Regions regions_;
   StreamOrder order_;
   History history_{journal_};
-  Transfers transfers_{journal_, regions_, history_};
+  Operands operands_{journal_, regions_, history_};
   FailedCalls failed_calls_{journal_};
   HostWatch host_watch_{[this](uint64_t address, bool writes, const Stack* stack) {
     return host_touched(address, writes, stack);
@@ -203,14 +211,14 @@ std::vector<HostWatch::Range> Checker::host_memory_named_by(
   return ranges;
 }
 
-void Checker::enqueued(Position position, const device::Work& work) {
+void Checker::enqueued(Position position, const device::Operation& work) {
   const OperationRef operation = order_.enqueue(position);
   if (!has_host_memory_) return;
-  host_watch_.guard(operation, transfers_.host_ranges(work));
-  const auto* launch = std::get_if<device::KernelLaunch>(&work);
+  host_watch_.guard(operation, operands_.host_ranges(work.regions));
+  const auto* launch = work.as<device::KernelLaunch>();
   if (launch != nullptr) host_watch_.guard(operation, host_memory_named_by(*launch), true);
-  if (launch != nullptr || operation->is_in_graph() || has_registered_memory_)
-    just_launched = position;
+  const bool is_opaque = launch != nullptr || work.kind == device::OperationKind::Library;
+  if (is_opaque || operation->is_in_graph() || has_registered_memory_) just_launched = position;
 }
 
 // What a finished kernel touched is known exactly, also through pointers that it found in memory,
@@ -226,7 +234,7 @@ void Checker::give_head_start(Position position) {
   }
 }
 
-void Checker::work_began(Position position, const device::Work& work) {
+void Checker::work_began(Position position, const device::Operation& work) {
   host_watch_.work_began();
   const bool is_nested = performing != nullptr;
   performing =
@@ -236,11 +244,11 @@ void Checker::work_began(Position position, const device::Work& work) {
     // It may tell the host's other threads, in ways that we cannot see.
     host_saw(position);
   }
-  if (is_nested) host_watch_.guard(performing->operation, transfers_.host_ranges(work));
-  transfers_.perform(work, performing->operation);
+  if (is_nested) host_watch_.guard(performing->operation, operands_.host_ranges(work.regions));
+  operands_.perform(work, performing->operation);
 }
 
-void Checker::work_ended(Position position, const device::Work& /*work*/) {
+void Checker::work_ended(Position position, const device::Operation& /*work*/) {
   const std::unique_ptr<Performing> ended(std::exchange(performing, performing->outer));
   host_watch_.work_ended();
   journal_.write_counts();
@@ -280,7 +288,7 @@ bool Checker::host_touched(uint64_t address, bool writes, const Stack* stack) {
   const RegionRef region = regions_.find(address);
   if (!region || address == region->end()) return true;
   if (region->is_freed) {
-    transfers_.report_freed(*region, writes ? "the host writes" : "the host reads", stack);
+    operands_.report_freed(*region, writes ? "the host writes" : "the host reads", stack);
     return false;
   }
   Use wanted{performing ? performing->operation : order_.host_now(),

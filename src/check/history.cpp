@@ -48,6 +48,7 @@ std::string actor_of(const Use& use) {
     return fmt::format("kernel {} {}", shortened_function(use.kernel->name, kLongestName),
                        operation.where());
   }
+  if (use.library_call != nullptr) return fmt::format("{} {}", use.library_call, operation.where());
   const bool is_named = operation.call != nullptr && !operation.is_in_graph();
   return fmt::format("{} {}", is_named ? operation.call : "a copy or fill", operation.where());
 }

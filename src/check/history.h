@@ -29,6 +29,7 @@ struct Use {
   std::shared_ptr<const KernelFacts> kernel;
   uint32_t origin = 0;                // in the kernel
   const Stack* host_stack = nullptr;  // for an access by host code
+  const char* library_call = nullptr;
 
   bool writes() const { return kind != Kind::Read; }
 };

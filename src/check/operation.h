@@ -10,7 +10,7 @@
 
 #include "check/host/stack.h"
 #include "check/vector_clock.h"
-#include "device/stream/work.h"
+#include "device/stream/operation.h"
 
 namespace softwarp::check {
 
@@ -19,7 +19,7 @@ using Timeline = uint64_t;
 inline constexpr Timeline kHost = 0;
 constexpr Timeline timeline_of(uint64_t stream) { return stream + 1; }
 
-// A launch, a copy, a fill, or what the host does between two CUDA calls.
+// A launch, a copy, a fill, a library call, or what the host does between two CUDA calls.
 struct Operation {
   Timeline timeline = kHost;
   uint32_t time = 0;

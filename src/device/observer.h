@@ -7,10 +7,12 @@
 #include <string_view>
 
 #include "device/memory/memory.h"
-#include "device/stream/work.h"
+#include "device/stream/operation.h"
 #include "engine/launch.h"
 
 namespace softwarp::device {
+
+struct KernelLaunch;
 
 struct ApiCall {
   const char* name = nullptr;            // null outside any call; lives as long as the process
@@ -49,12 +51,12 @@ class Observer {
   virtual void variable_loaded(std::string_view /*name*/, uint64_t /*address*/, uint64_t /*size*/) {
   }
   // A copy or fill that was refused for its pointers, and so is never queued.
-  virtual void refused(const Work&) {}
+  virtual void refused(const Operation&) {}
   virtual void refused_to_free(uint64_t /*address*/) {}
 
   // The order of work, also on the program's threads. A stream's own operations are in order.
   // Reported before the work can start, with the stream locked: don't call into the stream.
-  virtual void enqueued(Position, const Work&) {}
+  virtual void enqueued(Position, const Operation&) {}
   // What `stream` is given from now on starts after `earlier`, even if that is already done.
   virtual void ordered(Position /*earlier*/, uint64_t /*stream*/, Ordering) {}
   // An event was recorded: it stands for `position` and all that is ordered before it.
@@ -63,14 +65,18 @@ class Observer {
   virtual void host_saw(Position) {}
 
   // On the thread that does the work. The nodes in a conditional node share its position.
-  virtual void work_began(Position, const Work&) {}
-  virtual void work_ended(Position, const Work&) {}
+  virtual void work_began(Position, const Operation&) {}
+  virtual void work_ended(Position, const Operation&) {}
   // Between those two. The result, if any, watches the launch and is destroyed after it.
   virtual std::shared_ptr<engine::Observer> watch(Position, const KernelLaunch&,
                                                   const engine::Launch&) {
     return nullptr;
   }
-  // A task is about to write this word for another stream, or has finished waiting for it.
+  // A library call has declared one more region.
+  virtual void touched(const Operation&, const Region&) {}
+  // The body has thrown, or a region is out of reach. This becomes the sticky error.
+  virtual void failed(const Operation&, int /*error*/, std::string_view /*message*/) {}
+  // An operation is about to write this word for another stream, or has finished waiting for it.
   virtual void signalled(uint64_t /*address*/, uint32_t /*size*/, bool /*writes*/) {}
   virtual void faulted(Position, const KernelLaunch&, const engine::Fault&) {}
   // malloc and free in kernels, on the engine's threads.

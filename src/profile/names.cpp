@@ -26,7 +26,8 @@ std::string_view name_of(Operation operation) {
 }
 
 std::string_view name_of(EventKind kind) {
-  constexpr std::string_view kNames[] = {"api", "kernel", "copy", "fill", "nvtx", "nvtx"};
+  constexpr std::string_view kNames[] = {"api",  "kernel", "copy",   "fill",
+                                         "nvtx", "nvtx",   "library"};
   return kNames[static_cast<size_t>(kind)];
 }
 

@@ -5,9 +5,12 @@
 #include <cstdlib>
 #include <map>
 #include <mutex>
+#include <utility>
 
 #include "device/context.h"
+#include "device/launch/kernel_launch.h"
 #include "device/module/module.h"
+#include "device/stream/transfer.h"
 #include "profile/count/launch_counter.h"
 #include "profile/progress.h"
 #include "profile/spool_writer.h"
@@ -35,6 +38,16 @@ class Starts {
 };
 
 thread_local Starts starts;
+// Of the regions that the library call on this thread has declared while it ran.
+thread_local uint64_t late_bytes = 0;
+
+// Each byte passes once, as with a perfect cache.
+uint64_t bytes_moved(const device::Region& region) {
+  if (region.role == device::Role::Scratch) return 0;
+  const bool is_triangle = region.part != device::Part::All && region.part != device::Part::Some;
+  const uint64_t size = region.box.without_repeats().size() / (is_triangle ? 2 : 1);
+  return region.role == device::Role::Update ? 2 * size : size;
+}
 
 std::string side(uint64_t address) {
   if (!device::memory::is_in_window(address)) return "host";
@@ -64,10 +77,13 @@ class Recorder final : public device::Observer {
     }
   }
 
-  void work_began(device::Position /*position*/, const device::Work& /*work*/) override {
+  void work_began(device::Position /*position*/, const device::Operation& /*work*/) override {
     starts.push();
   }
-  void work_ended(device::Position position, const device::Work& work) override;
+  void touched(const device::Operation& /*work*/, const device::Region& region) override {
+    late_bytes += bytes_moved(region);
+  }
+  void work_ended(device::Position position, const device::Operation& work) override;
   std::shared_ptr<engine::Observer> watch(device::Position position,
                                           const device::KernelLaunch& kernel_launch,
                                           const engine::Launch& launch) override;
@@ -127,15 +143,23 @@ std::shared_ptr<const KnownKernel> Recorder::known(const std::shared_ptr<engine:
                          shortened_function(function_name(kernel.name), kLongestName)});
 }
 
-void Recorder::work_ended(device::Position position, const device::Work& work) {
+void Recorder::work_ended(device::Position position, const device::Operation& work) {
   Event event = starts.pop(EventKind::Copy, position.stream);
-  if (const auto* copy = std::get_if<device::Copy>(&work)) {
-    event.bytes = copy->width * copy->height * copy->depth;
+  if (const auto* copy = work.as<device::Copy>()) {
+    event.bytes = copy->target().size();
     spool_.write(event, "copy " + side(copy->from.address) + " to " + side(copy->to.address));
-  } else if (const auto* fill = std::get_if<device::Fill>(&work)) {
+  } else if (const auto* fill = work.as<device::Fill>()) {
     event.kind = EventKind::Fill;
-    event.bytes = fill->width * fill->element_size * fill->height * fill->depth;
+    event.bytes = fill->target().size();
     spool_.write(event, "fill");
+  } else if (work.kind == device::OperationKind::Library) {
+    event.kind = EventKind::Library;
+    event.operations = static_cast<uint64_t>(work.cost.operations);
+    event.unit = work.cost.unit;
+    event.bytes = std::exchange(late_bytes, 0);
+    for (const device::Region& region : work.regions) event.bytes += bytes_moved(region);
+    if (work.cost.bytes != 0) event.bytes = work.cost.bytes;
+    spool_.write(event, work.name);
   }
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "device/stream/cost.h"
 #include "profile/measurement.h"
 
 namespace softwarp::profile {
@@ -15,7 +16,7 @@ inline constexpr const char* kSpoolVariable = "SOFTWARP_PROFILE_DIR";
 // A file that ends too early gets this at the end of its name.
 inline constexpr const char* kCutShortSuffix = ".incomplete";
 
-enum class EventKind : uint8_t { Call, Kernel, Copy, Fill, Range, Mark };
+enum class EventKind : uint8_t { Call, Kernel, Copy, Fill, Range, Mark, Library };
 
 // Something on the timeline. Times are the host's monotonic clock, in nanoseconds.
 struct Event {
@@ -26,6 +27,8 @@ struct Event {
   uint64_t start = 0;
   uint64_t duration = 0;
   uint64_t bytes = 0;
+  uint64_t operations = 0;  // of a library call
+  device::Unit unit = device::Unit::Fp32;
 };
 
 // Records of each kind are numbered from 0 in their file, whose unused end is zeros.

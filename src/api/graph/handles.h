@@ -6,6 +6,8 @@
 #include "api/objects/objects.h"
 #include "device/graph/executable.h"
 #include "device/graph/graph.h"
+#include "device/stream/host_call.h"
+#include "device/stream/word_operations.h"
 
 namespace softwarp::api {
 
@@ -32,11 +34,11 @@ using LockedNode = Locked<graphs::Node>;
 using LockedExecutable = Locked<graphs::Executable>;
 
 // Fails if the node is of another type.
-template <class Action>
-Action& action_of(const LockedNode& node) {
-  auto* action = std::get_if<Action>(&node->action);
-  require(action != nullptr);
-  return *action;
+template <class Body>
+Body& body_of(const LockedNode& node) {
+  Body* body = node->operation.as<Body>();
+  require(body != nullptr);
+  return *body;
 }
 
 // Needs the lock. `data` may be null.
@@ -63,17 +65,17 @@ struct Placement {
   const CUgraphEdgeData* data = nullptr;
 };
 
-void add_node(const Placement& placement, graphs::Action action);
-void set_node(CUgraphNode node, graphs::Action action);
-void set_node(CUgraphExec executable, CUgraphNode node, graphs::Action action);
+void add_node(const Placement& placement, device::Operation operation);
+void set_node(CUgraphNode node, device::Operation operation);
+void set_node(CUgraphExec executable, CUgraphNode node, device::Operation operation);
 
 // From the parameters of both APIs, checked.
-graphs::RunKernel to_action(const CUDA_KERNEL_NODE_PARAMS_v2& parameters);
-graphs::RunKernel to_action(const cudaKernelNodeParams& parameters);
-graphs::RunCopy to_action(const CUDA_MEMCPY3D& parameters);
-graphs::RunFill to_action(const CUDA_MEMSET_NODE_PARAMS& parameters);
-device::HostCall to_action(const CUDA_HOST_NODE_PARAMS& parameters);
-device::WordOperations to_action(const CUDA_BATCH_MEM_OP_NODE_PARAMS& parameters);
+device::KernelLaunch to_body(const CUDA_KERNEL_NODE_PARAMS_v2& parameters);
+device::KernelLaunch to_body(const cudaKernelNodeParams& parameters);
+device::Copy to_body(const CUDA_MEMCPY3D& parameters);
+device::Fill to_body(const CUDA_MEMSET_NODE_PARAMS& parameters);
+device::HostCall to_body(const CUDA_HOST_NODE_PARAMS& parameters);
+device::WordOperations to_body(const CUDA_BATCH_MEM_OP_NODE_PARAMS& parameters);
 
 }  // namespace softwarp::api
 

@@ -8,7 +8,7 @@
 namespace softwarp::api {
 namespace {
 
-using graphs::RunKernel;
+using device::KernelLaunch;
 using Parameters = CUDA_KERNEL_NODE_PARAMS_v2;
 using OldParameters = CUDA_KERNEL_NODE_PARAMS_v1;
 
@@ -23,7 +23,12 @@ Parameters widen(const Form& form) {
 
 Parameters read_back(CUgraphNode handle) {
   const LockedNode node(handle);
-  device::KernelLaunch& launch = action_of<RunKernel>(node).launch;
+  // The runtime gives this error for the kernels of NVIDIA's libraries, and programs count on it.
+  if (node->operation.kind == device::OperationKind::Library) {
+    require(!device::current_call().is_runtime, cudaErrorInvalidDeviceFunction);
+    unsupported("reading the parameters of a library call's node");
+  }
+  KernelLaunch& launch = body_of<KernelLaunch>(node);
   device::Kernel& kernel = launch.function->kernel();
   node->lent_arguments.clear();
   for (const device::Parameter& parameter : kernel.info().parameters) {
@@ -44,19 +49,20 @@ Parameters read_back(CUgraphNode handle) {
           handle_of<CUcontext>(&launch.function->module().context())};
 }
 
-void set_attribute(RunKernel& node, CUkernelNodeAttrID which, const CUkernelNodeAttrValue& value) {
-  device::LaunchShape shape = node.launch.shape;
+void set_attribute(KernelLaunch& launch, CUkernelNodeAttrID which,
+                   const CUkernelNodeAttrValue& value) {
+  device::LaunchShape shape = launch.shape;
   require(which != CU_LAUNCH_ATTRIBUTE_IGNORE);
   if (apply_to_shape(shape, which, value)) {
-    node.launch = device::make_launch(node.launch.function, shape, node.launch.parameters);
+    device::reshape(launch, shape);
   } else {
-    node.attributes[which] = value;  // a hint
+    launch.hints[which] = value;
   }
 }
 
 }  // namespace
 
-RunKernel to_action(const Parameters& p) {
+KernelLaunch to_body(const Parameters& p) {
   const void* handle = p.func;
   device::Context& owner = handle != nullptr ? context() : context(p.ctx);
   if (handle == nullptr) handle = p.kern;
@@ -66,34 +72,34 @@ RunKernel to_action(const Parameters& p) {
   // A CUfunction names its own context, which need not be the current one.
   auto target = Handles<device::Function>::find(handle);
   if (target == nullptr) target = function(handle, owner);
-  return {make_launch(std::move(target), shape, p.kernelParams, p.extra)};
+  return make_launch(std::move(target), shape, p.kernelParams, p.extra);
 }
 
-RunKernel to_action(const cudaKernelNodeParams& parameters) { return to_action(widen(parameters)); }
+KernelLaunch to_body(const cudaKernelNodeParams& parameters) { return to_body(widen(parameters)); }
 
 SOFTWARP_DRIVER(cuGraphAddKernelNode_v2, SOFTWARP_NEW_NODE, const Parameters* parameters) {
-  add_node(SOFTWARP_PLACEMENT, to_action(in(parameters)));
+  add_node(SOFTWARP_PLACEMENT, to_body(in(parameters)));
 }
 SOFTWARP_DRIVER(cuGraphAddKernelNode, SOFTWARP_NEW_NODE, const OldParameters* parameters) {
-  add_node(SOFTWARP_PLACEMENT, to_action(widen(in(parameters))));
+  add_node(SOFTWARP_PLACEMENT, to_body(widen(in(parameters))));
 }
 SOFTWARP_RUNTIME_ALIAS(cudaGraphAddKernelNode, cuGraphAddKernelNode);
 
 SOFTWARP_DRIVER(cuGraphKernelNodeSetParams_v2, CUgraphNode node, const Parameters* parameters) {
-  set_node(node, to_action(in(parameters)));
+  set_node(node, to_body(in(parameters)));
 }
 SOFTWARP_DRIVER(cuGraphKernelNodeSetParams, CUgraphNode node, const OldParameters* parameters) {
-  set_node(node, to_action(widen(in(parameters))));
+  set_node(node, to_body(widen(in(parameters))));
 }
 SOFTWARP_RUNTIME_ALIAS(cudaGraphKernelNodeSetParams, cuGraphKernelNodeSetParams);
 
 SOFTWARP_DRIVER(cuGraphExecKernelNodeSetParams_v2, CUgraphExec executable, CUgraphNode node,
                 const Parameters* parameters) {
-  set_node(executable, node, to_action(in(parameters)));
+  set_node(executable, node, to_body(in(parameters)));
 }
 SOFTWARP_DRIVER(cuGraphExecKernelNodeSetParams, CUgraphExec executable, CUgraphNode node,
                 const OldParameters* parameters) {
-  set_node(executable, node, to_action(widen(in(parameters))));
+  set_node(executable, node, to_body(widen(in(parameters))));
 }
 SOFTWARP_RUNTIME_ALIAS(cudaGraphExecKernelNodeSetParams, cuGraphExecKernelNodeSetParams);
 
@@ -114,17 +120,17 @@ SOFTWARP_RUNTIME(cudaGraphKernelNodeGetParams, CUgraphNode node, OldParameters* 
 
 SOFTWARP_DRIVER(cuGraphKernelNodeSetAttribute, CUgraphNode node, CUkernelNodeAttrID which,
                 const CUkernelNodeAttrValue* value) {
-  set_attribute(action_of<RunKernel>(LockedNode(node)), which, in(value));
+  set_attribute(body_of<KernelLaunch>(LockedNode(node)), which, in(value));
 }
 SOFTWARP_RUNTIME_ALIAS(cudaGraphKernelNodeSetAttribute, cuGraphKernelNodeSetAttribute);
 
 SOFTWARP_DRIVER(cuGraphKernelNodeGetAttribute, CUgraphNode handle, CUkernelNodeAttrID which,
                 CUkernelNodeAttrValue* value) {
   const LockedNode node(handle);
-  const RunKernel& action = action_of<RunKernel>(node);
-  const device::LaunchShape& shape = action.launch.shape;
-  const auto found = action.attributes.find(which);
-  out(value) = found != action.attributes.end() ? found->second : CUkernelNodeAttrValue{};
+  const KernelLaunch& launch = body_of<KernelLaunch>(node);
+  const device::LaunchShape& shape = launch.shape;
+  const auto found = launch.hints.find(which);
+  out(value) = found != launch.hints.end() ? found->second : CUkernelNodeAttrValue{};
   if (which == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) value->cooperative = shape.is_cooperative ? 1 : 0;
   if (which == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
     value->clusterDim = {shape.cluster.x, shape.cluster.y, shape.cluster.z};
@@ -134,7 +140,10 @@ SOFTWARP_RUNTIME_ALIAS(cudaGraphKernelNodeGetAttribute, cuGraphKernelNodeGetAttr
 
 SOFTWARP_DRIVER(cuGraphKernelNodeCopyAttributes, CUgraphNode to, CUgraphNode from) {
   const LockedNode target(to);
-  graphs::take_attributes(action_of<RunKernel>(target), action_of<RunKernel>(LockedNode(from)));
+  const LockedNode source(from);
+  body_of<KernelLaunch>(target);
+  body_of<KernelLaunch>(source);
+  graphs::keep_attributes(target->operation, source->operation);
 }
 SOFTWARP_RUNTIME_ALIAS(cudaGraphKernelNodeCopyAttributes, cuGraphKernelNodeCopyAttributes);
 

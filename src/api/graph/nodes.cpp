@@ -4,15 +4,16 @@
 #include "api/graph/handles.h"
 #include "api/texture/formats.h"
 #include "device/graph/memory.h"
+#include "device/stream/event.h"
 
 namespace softwarp::api {
 namespace {
 
-using graphs::Action;
+using device::Operation;
+using device::RecordEvent;
+using device::WaitForEvent;
+using graphs::Child;
 using graphs::Graph;
-using graphs::RecordEvent;
-using graphs::RunChild;
-using graphs::WaitForEvent;
 
 constexpr unsigned kMaxSwitchCases = 1 << 16;
 
@@ -25,31 +26,30 @@ Form start_of(const Longer& longer) {
   return form;
 }
 
-RunChild copy_of(CUgraph handle) {
+Child copy_of(CUgraph handle) {
   const LockedGraph graph(handle);
   require(!graph->is_unique(), CUDA_ERROR_NOT_SUPPORTED);
   return {graph->copy()};
 }
 
 // For the types whose parameters can be set again. The two APIs differ in kernels and copies.
-Action to_action(const CUgraphNodeParams& p) {
+Operation to_operation(const CUgraphNodeParams& p) {
   const auto& runtime = reinterpret_cast<const cudaGraphNodeParams&>(p);
   const bool is_runtime = device::current_call().is_runtime;
   switch (p.type) {
     case CU_GRAPH_NODE_TYPE_KERNEL:
-      if (is_runtime) return api::to_action(start_of<cudaKernelNodeParams>(p.kernel));
-      return api::to_action(start_of<CUDA_KERNEL_NODE_PARAMS_v2>(p.kernel));
+      if (is_runtime) return to_body(start_of<cudaKernelNodeParams>(p.kernel));
+      return to_body(start_of<CUDA_KERNEL_NODE_PARAMS_v2>(p.kernel));
     case CU_GRAPH_NODE_TYPE_MEMCPY:
-      return api::to_action(is_runtime ? to_driver(runtime.memcpy.copyParams)
-                                       : p.memcpy.copyParams);
+      return to_body(is_runtime ? to_driver(runtime.memcpy.copyParams) : p.memcpy.copyParams);
     case CU_GRAPH_NODE_TYPE_MEMSET:
-      return api::to_action(start_of<CUDA_MEMSET_NODE_PARAMS>(p.memset));
+      return to_body(start_of<CUDA_MEMSET_NODE_PARAMS>(p.memset));
     case CU_GRAPH_NODE_TYPE_HOST:
-      return api::to_action(start_of<CUDA_HOST_NODE_PARAMS>(p.host));
+      return to_body(start_of<CUDA_HOST_NODE_PARAMS>(p.host));
     case CU_GRAPH_NODE_TYPE_GRAPH:
       return copy_of(p.graph.graph);
     case CU_GRAPH_NODE_TYPE_EMPTY:
-      return graphs::Empty{};
+      return Operation{};
     case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
       return WaitForEvent{event(p.eventWait.event)};
     case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
@@ -58,7 +58,7 @@ Action to_action(const CUgraphNodeParams& p) {
     case CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT:
       unsupported("a node for external semaphores");
     case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
-      return api::to_action(start_of<CUDA_BATCH_MEM_OP_NODE_PARAMS>(p.memOp));
+      return to_body(start_of<CUDA_BATCH_MEM_OP_NODE_PARAMS>(p.memOp));
     default:
       fail(CUDA_ERROR_INVALID_VALUE);
   }
@@ -90,43 +90,43 @@ void add_moved_graph(const Placement& at, CUgraph handle) {
   for (const Graph* outer = &*LockedGraph(at.graph); outer != nullptr; outer = outer->parent) {
     require(outer != &*child);
   }
-  add_node(at, RunChild{child.shared()});
+  add_node(at, Child{child.shared()});
 }
 
 void add_conditional(const Placement& at, CUDA_CONDITIONAL_NODE_PARAMS& p) {
   const LockedGraph graph(at.graph);
   constexpr unsigned kMostBodies[] = {2, 1, kMaxSwitchCases};  // if, while, switch
   require(p.type <= CU_GRAPH_COND_TYPE_SWITCH && p.size > 0 && p.size <= kMostBodies[p.type]);
-  graphs::Conditional action{graph->find_condition(p.handle), p.type};
-  require(!action.condition->is_used);
+  graphs::Conditional conditional{graph->find_condition(p.handle), p.type};
+  require(!conditional.condition->is_used);
   std::vector<CUgraph> handles;
-  while (action.bodies.size() < p.size) {
-    Graph* body = action.bodies.emplace_back(std::make_shared<Graph>()).get();
+  while (conditional.bodies.size() < p.size) {
+    Graph* body = conditional.bodies.emplace_back(std::make_shared<Graph>()).get();
     body->is_conditional_body = true;
     handles.push_back(handle_of<CUgraph>(body));
   }
-  add_node(at, action);
-  action.condition->is_used = true;
+  add_node(at, conditional);
+  conditional.condition->is_used = true;
   p.phGraph_out = (LockedNode(*at.result)->lent_bodies = std::move(handles)).data();
 }
 
 }  // namespace
 
-void add_node(const Placement& at, Action action) {
+void add_node(const Placement& at, Operation operation) {
   const LockedGraph graph(at.graph);
-  *at.result = handle_of<CUgraphNode>(&graph->add(std::move(action), edges_of(at)));
+  *at.result = handle_of<CUgraphNode>(&graph->add(std::move(operation), edges_of(at)));
 }
 
-void set_node(CUgraphNode handle, Action action) {
+void set_node(CUgraphNode handle, Operation operation) {
   const LockedNode node(handle);
-  node->graph->replace(*node, std::move(action));
+  node->graph->replace(*node, std::move(operation));
 }
 
-void set_node(CUgraphExec executable, CUgraphNode node, Action action) {
-  LockedExecutable(executable)->set_action(*LockedNode(node), std::move(action));
+void set_node(CUgraphExec executable, CUgraphNode node, Operation operation) {
+  LockedExecutable(executable)->set_operation(*LockedNode(node), std::move(operation));
 }
 
-device::HostCall to_action(const CUDA_HOST_NODE_PARAMS& parameters) {
+device::HostCall to_body(const CUDA_HOST_NODE_PARAMS& parameters) {
   require(parameters.fn != nullptr);
   return {parameters.fn, parameters.userData};
 }
@@ -143,7 +143,7 @@ SOFTWARP_DRIVER(cuGraphAddNode_v2, CUgraphNode* result, CUgraph graph,
       p.graph.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE) {
     return add_moved_graph(at, p.graph.graph);
   }
-  add_node(at, to_action(p));
+  add_node(at, to_operation(p));
 }
 SOFTWARP_DRIVER(cuGraphAddNode, SOFTWARP_NEW_NODE, CUgraphNodeParams* parameters) {
   do_cuGraphAddNode_v2(result, graph, predecessors, nullptr, count, parameters);
@@ -153,33 +153,33 @@ SOFTWARP_RUNTIME_ALIAS(cudaGraphAddNode_v2, cuGraphAddNode_v2);
 SOFTWARP_RUNTIME_ALIAS(cudaGraphAddNode_cuda12, cuGraphAddNode);
 
 SOFTWARP_DRIVER(cuGraphNodeSetParams, CUgraphNode node, const CUgraphNodeParams* parameters) {
-  set_node(node, to_action(in(parameters)));
+  set_node(node, to_operation(in(parameters)));
 }
 SOFTWARP_RUNTIME_ALIAS(cudaGraphNodeSetParams, cuGraphNodeSetParams);
 
 SOFTWARP_DRIVER(cuGraphExecNodeSetParams, CUgraphExec executable, CUgraphNode node,
                 const CUgraphNodeParams* parameters) {
-  set_node(executable, node, to_action(in(parameters)));
+  set_node(executable, node, to_operation(in(parameters)));
 }
 SOFTWARP_RUNTIME_ALIAS(cudaGraphExecNodeSetParams, cuGraphExecNodeSetParams);
 
 SOFTWARP_DRIVER(cuGraphAddEmptyNode, SOFTWARP_NEW_NODE) {
-  add_node(SOFTWARP_PLACEMENT, graphs::Empty{});
+  add_node(SOFTWARP_PLACEMENT, Operation{});
 }
 SOFTWARP_RUNTIME_ALIAS(cudaGraphAddEmptyNode, cuGraphAddEmptyNode);
 
 SOFTWARP_DRIVER(cuGraphAddHostNode, SOFTWARP_NEW_NODE, const CUDA_HOST_NODE_PARAMS* call) {
-  add_node(SOFTWARP_PLACEMENT, to_action(in(call)));
+  add_node(SOFTWARP_PLACEMENT, to_body(in(call)));
 }
 SOFTWARP_DRIVER(cuGraphHostNodeSetParams, CUgraphNode node, const CUDA_HOST_NODE_PARAMS* call) {
-  set_node(node, to_action(in(call)));
+  set_node(node, to_body(in(call)));
 }
 SOFTWARP_DRIVER(cuGraphExecHostNodeSetParams, CUgraphExec executable, CUgraphNode node,
                 const CUDA_HOST_NODE_PARAMS* call) {
-  set_node(executable, node, to_action(in(call)));
+  set_node(executable, node, to_body(in(call)));
 }
 SOFTWARP_DRIVER(cuGraphHostNodeGetParams, CUgraphNode node, CUDA_HOST_NODE_PARAMS* parameters) {
-  const device::HostCall call = action_of<device::HostCall>(LockedNode(node));
+  const device::HostCall call = body_of<device::HostCall>(LockedNode(node));
   out(parameters) = {call.function, call.data};
 }
 SOFTWARP_RUNTIME_ALIAS(cudaGraphAddHostNode, cuGraphAddHostNode);
@@ -195,7 +195,7 @@ SOFTWARP_DRIVER(cuGraphExecChildGraphNodeSetParams, CUgraphExec executable, CUgr
   set_node(executable, node, copy_of(child));
 }
 SOFTWARP_DRIVER(cuGraphChildGraphNodeGetGraph, CUgraphNode node, CUgraph* child) {
-  out(child) = handle_of<CUgraph>(action_of<RunChild>(LockedNode(node)).graph.get());
+  out(child) = handle_of<CUgraph>(body_of<Child>(LockedNode(node)).graph.get());
 }
 SOFTWARP_RUNTIME_ALIAS(cudaGraphAddChildGraphNode, cuGraphAddChildGraphNode);
 SOFTWARP_RUNTIME_ALIAS(cudaGraphExecChildGraphNodeSetParams, cuGraphExecChildGraphNodeSetParams);
@@ -213,7 +213,7 @@ SOFTWARP_RUNTIME_ALIAS(cudaGraphChildGraphNodeGetGraph, cuGraphChildGraphNodeGet
     set_node(executable, node, Type{event(handle)});                                              \
   }                                                                                               \
   SOFTWARP_DRIVER(cuGraphEvent##Kind##NodeGetEvent, CUgraphNode node, CUevent* handle) {          \
-    out(handle) = handle_of<CUevent>(action_of<Type>(LockedNode(node)).event.get());              \
+    out(handle) = handle_of<CUevent>(body_of<Type>(LockedNode(node)).event.get());                \
   }                                                                                               \
   SOFTWARP_RUNTIME_ALIAS(cudaGraphAddEvent##Kind##Node, cuGraphAddEvent##Kind##Node);             \
   SOFTWARP_RUNTIME_ALIAS(cudaGraphEvent##Kind##NodeSetEvent, cuGraphEvent##Kind##NodeSetEvent);   \
@@ -231,15 +231,15 @@ SOFTWARP_DRIVER(cuGraphAddMemAllocNode, SOFTWARP_NEW_NODE, CUDA_MEM_ALLOC_NODE_P
 SOFTWARP_DRIVER(cuGraphMemAllocNodeGetParams, CUgraphNode handle,
                 CUDA_MEM_ALLOC_NODE_PARAMS* parameters) {
   const LockedNode node(handle);
-  const auto& action = action_of<graphs::Allocate>(node);
-  out(parameters) = {action.properties, action.accesses.data(), action.accesses.size(), action.size,
-                     action.allocation->address()};
+  const auto& body = body_of<graphs::Allocate>(node);
+  out(parameters) = {body.properties, body.accesses.data(), body.accesses.size(), body.size,
+                     body.allocation->address()};
 }
 SOFTWARP_DRIVER(cuGraphAddMemFreeNode, SOFTWARP_NEW_NODE, CUdeviceptr address) {
   add_free(SOFTWARP_PLACEMENT, address);
 }
 SOFTWARP_DRIVER(cuGraphMemFreeNodeGetParams, CUgraphNode node, CUdeviceptr* address) {
-  out(address) = action_of<graphs::Free>(LockedNode(node)).allocation->address();
+  out(address) = body_of<graphs::Free>(LockedNode(node)).allocation->address();
 }
 SOFTWARP_RUNTIME_ALIAS(cudaGraphAddMemAllocNode, cuGraphAddMemAllocNode);
 SOFTWARP_RUNTIME_ALIAS(cudaGraphMemAllocNodeGetParams, cuGraphMemAllocNodeGetParams);

@@ -77,7 +77,7 @@ SOFTWARP_DRIVER(cuGraphNodeFindInClone, CUgraphNode* result, CUgraphNode origina
 SOFTWARP_RUNTIME_ALIAS(cudaGraphNodeFindInClone, cuGraphNodeFindInClone);
 
 SOFTWARP_DRIVER(cuGraphNodeGetType, CUgraphNode node, CUgraphNodeType* type) {
-  out(type) = graphs::type_of(LockedNode(node)->action);
+  out(type) = graphs::type_of(LockedNode(node)->operation);
 }
 SOFTWARP_RUNTIME_ALIAS(cudaGraphNodeGetType, cuGraphNodeGetType);
 

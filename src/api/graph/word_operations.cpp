@@ -1,6 +1,5 @@
 // Writing words and waiting for them, in streams and in graphs.
 #include "api/graph/handles.h"
-#include "device/graph/capture.h"
 
 namespace softwarp::api {
 
@@ -11,11 +10,7 @@ namespace {
 
 void submit(CUstream handle, std::span<const Operation> list) {
   const auto target = stream(handle);
-  WordOperations operations = device::make_word_operations(target->context(), list);
-  const auto capture = graphs::GraphCapture::of(*target);
-  if (capture == nullptr) return device::submit(*target, operations);
-  const auto guard = graphs::lock();
-  capture->append(*target, std::move(operations));
+  target->submit(device::make_word_operations(target->context(), list));
 }
 
 // Waits and writes have one layout.
@@ -28,7 +23,7 @@ void submit_one(CUstream handle, CUstreamBatchMemOpType type, CUdeviceptr addres
 
 }  // namespace
 
-WordOperations to_action(const CUDA_BATCH_MEM_OP_NODE_PARAMS& p) {
+WordOperations to_body(const CUDA_BATCH_MEM_OP_NODE_PARAMS& p) {
   require(p.ctx != nullptr && p.flags == 0 && (p.paramArray != nullptr || p.count == 0));
   return device::make_word_operations(context(p.ctx), {p.paramArray, p.count});
 }
@@ -53,23 +48,23 @@ SOFTWARP_DRIVER_ALIAS(cuStreamBatchMemOp, cuStreamBatchMemOp_v2);
 
 SOFTWARP_DRIVER(cuGraphAddBatchMemOpNode, SOFTWARP_NEW_NODE,
                 const CUDA_BATCH_MEM_OP_NODE_PARAMS* parameters) {
-  add_node(SOFTWARP_PLACEMENT, to_action(in(parameters)));
+  add_node(SOFTWARP_PLACEMENT, to_body(in(parameters)));
 }
 
 SOFTWARP_DRIVER(cuGraphBatchMemOpNodeSetParams, CUgraphNode node,
                 const CUDA_BATCH_MEM_OP_NODE_PARAMS* parameters) {
-  set_node(node, to_action(in(parameters)));
+  set_node(node, to_body(in(parameters)));
 }
 
 SOFTWARP_DRIVER(cuGraphExecBatchMemOpNodeSetParams, CUgraphExec executable, CUgraphNode node,
                 const CUDA_BATCH_MEM_OP_NODE_PARAMS* parameters) {
-  set_node(executable, node, to_action(in(parameters)));
+  set_node(executable, node, to_body(in(parameters)));
 }
 
 SOFTWARP_DRIVER(cuGraphBatchMemOpNodeGetParams, CUgraphNode handle,
                 CUDA_BATCH_MEM_OP_NODE_PARAMS* parameters) {
   const LockedNode node(handle);
-  auto& [owner, list] = action_of<WordOperations>(node);
+  auto& [owner, list] = body_of<WordOperations>(node);
   out(parameters) = {handle_of<CUcontext>(owner), static_cast<unsigned>(list.size()), list.data()};
 }
 

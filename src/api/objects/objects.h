@@ -8,6 +8,7 @@
 #include "device/base/handles.h"
 #include "device/context.h"
 #include "device/device.h"
+#include "device/launch/kernel_launch.h"
 #include "device/stream/transfer.h"
 
 namespace softwarp::device {

@@ -5,8 +5,8 @@
 #include "api/objects/objects.h"
 #include "api/objects/thread_state.h"
 #include "device/stream/event.h"
+#include "device/stream/host_call.h"
 #include "device/stream/ipc.h"
-#include "device/stream/kernel_output.h"
 
 namespace softwarp::api {
 
@@ -163,11 +163,7 @@ SOFTWARP_RUNTIME_ALIAS(cudaLaunchHostFunc, cuLaunchHostFunc);
 SOFTWARP_DRIVER(cuStreamAddCallback, CUstream handle, CUstreamCallback callback, void* data,
                 unsigned flags) {
   require(callback != nullptr && flags == 0);
-  stream(handle)->submit(device::Task{"callback", [=](device::Context& owner, device::Position) {
-                                        owner.output().flush();
-                                        callback(handle, static_cast<CUresult>(owner.status()),
-                                                 data);
-                                      }});
+  stream(handle)->submit(device::Callback{callback, handle, data});
 }
 SOFTWARP_RUNTIME_ALIAS(cudaStreamAddCallback, cuStreamAddCallback);
 

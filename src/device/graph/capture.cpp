@@ -16,25 +16,6 @@ struct Mark : CapturedEvent {
 
 uint64_t last_capture_id = 0;
 
-// The same copy, in the terms of cuMemcpy3D.
-CUDA_MEMCPY3D describe(const Copy& copy) {
-  const auto pitch = [&](const Rows& rows) { return std::max(rows.pitch, copy.width); };
-  const auto height = [&](const Rows& rows) {
-    return std::max(rows.slice_pitch / std::max<uint64_t>(pitch(rows), 1), copy.height);
-  };
-  return {.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
-          .srcDevice = copy.from.address,
-          .srcPitch = pitch(copy.from),
-          .srcHeight = height(copy.from),
-          .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
-          .dstDevice = copy.to.address,
-          .dstPitch = pitch(copy.to),
-          .dstHeight = height(copy.to),
-          .WidthInBytes = copy.width,
-          .Height = copy.height,
-          .Depth = copy.depth};
-}
-
 }  // namespace
 
 CUstreamCaptureMode& thread_capture_mode() {
@@ -153,15 +134,10 @@ void GraphCapture::extend_frontier(const Stream& stream, std::span<const Edge> e
   }
 }
 
-void GraphCapture::append(Stream& stream, Action action) {
-  std::vector<Edge>& edges = frontier(stream);
-  edges = {{&graph_->add(std::move(action), edges)}};
-}
-
 uint64_t GraphCapture::allocate(Stream& stream, const CUmemPoolProps& properties, uint64_t size) {
   Allocate node = make_allocate(*graph_, frontier(stream), properties, {}, size);
   const uint64_t address = node.allocation->address();
-  append(stream, std::move(node));
+  add(stream, std::move(node));
   return address;
 }
 
@@ -170,23 +146,16 @@ void GraphCapture::free(Stream& stream, uint64_t address) {
   edges = {{&add_free(*graph_, edges, address)}};
 }
 
-void GraphCapture::add(Stream& stream, Work work) {
+void GraphCapture::add(Stream& stream, Operation operation) {
   const auto guard = lock();
-  if (auto* launch = std::get_if<KernelLaunch>(&work)) {
-    append(stream, RunKernel{std::move(*launch)});
-  } else if (auto* copy = std::get_if<Copy>(&work)) {
-    copy->staged.reset();  // a graph reads its source when it runs
-    append(stream, RunCopy{*copy, describe(*copy)});
-  } else if (const auto* fill = std::get_if<Fill>(&work)) {
-    append(stream, RunFill{*fill});
-  } else {
-    append(stream, std::get<HostCall>(work));
-  }
+  if (operation.kind == OperationKind::Library) operation.context = &stream.context();
+  std::vector<Edge>& edges = frontier(stream);
+  edges = {{&graph_->add(std::move(operation), edges)}};
 }
 
 void GraphCapture::record(Stream& stream, const std::shared_ptr<Event>& event, bool is_external) {
   const auto guard = lock();
-  if (is_external) return append(stream, RecordEvent{event});
+  if (is_external) return add(stream, RecordEvent{event});
   auto mark = std::make_shared<Mark>();
   mark->capture = weak_from_this();
   mark->frontier = frontier(stream);
@@ -198,7 +167,7 @@ void GraphCapture::wait(Stream& stream, const std::shared_ptr<Event>& event, boo
   const std::shared_ptr<Capture> own = stream.capture();
   if (is_external) {
     require(own != nullptr, CUDA_ERROR_ILLEGAL_STATE);
-    return append(stream, WaitForEvent{event});
+    return add(stream, WaitForEvent{event});
   }
   const auto mark = std::static_pointer_cast<Mark>(event->captured());
   if (mark == nullptr) {

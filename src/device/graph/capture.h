@@ -36,11 +36,10 @@ class GraphCapture final : public Capture, public std::enable_shared_from_this<G
   std::pair<const CUgraphNode*, const CUgraphEdgeData*> lend_frontier(const Stream& stream);
   void extend_frontier(const Stream& stream, std::span<const Edge> edges);
 
-  void append(Stream& stream, Action action);
   uint64_t allocate(Stream& stream, const CUmemPoolProps& properties, uint64_t size);
   void free(Stream& stream, uint64_t address);
 
-  void add(Stream& stream, Work work) override;
+  void add(Stream& stream, Operation operation) override;
   void record(Stream& stream, const std::shared_ptr<Event>& event, bool is_external) override;
   void wait(Stream& stream, const std::shared_ptr<Event>& event, bool is_external) override;
   void invalidate() override { is_invalidated_ = true; }

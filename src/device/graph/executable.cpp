@@ -2,9 +2,11 @@
 #include "device/graph/executable.h"
 
 #include <algorithm>
+
 #include "device/base/handles.h"
 #include "device/context.h"
-#include "device/module/module.h"
+#include "device/launch/kernel_launch.h"
+#include "device/stream/word_operations.h"
 
 namespace softwarp::device::graph {
 namespace {
@@ -13,8 +15,8 @@ namespace {
   throw InstantiationError{{code}, result, node};
 }
 
-bool may_be_in_body(const Action& action) {
-  const CUgraphNodeType type = type_of(action);
+bool may_be_in_body(const Operation& operation) {
+  const CUgraphNodeType type = type_of(operation);
   return type == CU_GRAPH_NODE_TYPE_KERNEL || type == CU_GRAPH_NODE_TYPE_EMPTY ||
          type == CU_GRAPH_NODE_TYPE_MEMCPY || type == CU_GRAPH_NODE_TYPE_MEMSET ||
          type == CU_GRAPH_NODE_TYPE_GRAPH || type == CU_GRAPH_NODE_TYPE_CONDITIONAL;
@@ -29,33 +31,33 @@ void check_structure(const Graph& graph, bool is_in_body) {
     refuse(CUDA_ERROR_INVALID_VALUE, CUDA_GRAPH_INSTANTIATE_CONDITIONAL_HANDLE_UNUSED);
   }
   for (Node* node : graph.nodes()) {
-    if (is_in_body && !may_be_in_body(node->action)) {
+    if (is_in_body && !may_be_in_body(node->operation)) {
       refuse(CUDA_ERROR_NOT_SUPPORTED, CUDA_GRAPH_INSTANTIATE_NODE_OPERATION_NOT_SUPPORTED, node);
     }
-    for (const Graph* inner : graphs_in(node->action)) {
+    for (const Graph* inner : graphs_in(node->operation)) {
       check_structure(*inner, is_in_body || inner->is_conditional_body);
     }
   }
 }
 
-// Why a node cannot take this action, which is of its type.
-CUgraphExecUpdateResult compare(const Action& old, const Action& next) {
-  if (const auto* kernel = std::get_if<RunKernel>(&old)) {
-    const KernelLaunch& a = kernel->launch;
-    const KernelLaunch& b = std::get<RunKernel>(next).launch;
-    if (&a.function->module().context() != &b.function->module().context()) {
-      return CU_GRAPH_EXEC_UPDATE_ERROR_UNSUPPORTED_FUNCTION_CHANGE;
-    }
-    if (a.shape.is_cooperative != b.shape.is_cooperative) {
+// Why a node cannot take this operation, which is of its type.
+CUgraphExecUpdateResult compare(const Operation& old, const Operation& next) {
+  if (type_of(old) == CU_GRAPH_NODE_TYPE_KERNEL) {
+    const auto is_cooperative = [](const Operation& operation) {
+      const auto* launch = operation.as<KernelLaunch>();
+      return launch != nullptr && launch->shape.is_cooperative;
+    };
+    if (old.context != next.context) return CU_GRAPH_EXEC_UPDATE_ERROR_UNSUPPORTED_FUNCTION_CHANGE;
+    if (is_cooperative(old) != is_cooperative(next)) {
       return CU_GRAPH_EXEC_UPDATE_ERROR_ATTRIBUTES_CHANGED;
     }
-  } else if (const auto* conditional = std::get_if<Conditional>(&old)) {
-    const auto& other = std::get<Conditional>(next);
+  } else if (const auto* conditional = old.as<Conditional>()) {
+    const auto& other = *next.as<Conditional>();
     if (conditional->type != other.type || conditional->bodies.size() != other.bodies.size()) {
       return CU_GRAPH_EXEC_UPDATE_ERROR_PARAMETERS_CHANGED;
     }
-  } else if (const auto* words = std::get_if<WordOperations>(&old)) {
-    const auto& other = std::get<WordOperations>(next);
+  } else if (const auto* words = old.as<WordOperations>()) {
+    const auto& other = *next.as<WordOperations>();
     constexpr auto kType = &CUstreamBatchMemOpParams::operation;
     if (words->context != other.context ||
         !std::ranges::equal(words->list, other.list, {}, kType, kType)) {
@@ -87,13 +89,13 @@ CUgraphExecUpdateResultInfo compare(const Graph& old, const Graph& next) {
       return {CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED, culprit,
               handle_of(b.predecessors[e].node)};
     }
-    if (a.action.index() != b.action.index()) {
+    if (type_of(a.operation) != type_of(b.operation)) {
       return {CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED, culprit};
     }
-    if (const auto result = compare(a.action, b.action)) return {result, culprit};
-    const std::vector<Graph*> inner = graphs_in(b.action);
+    if (const auto result = compare(a.operation, b.operation)) return {result, culprit};
+    const std::vector<Graph*> inner = graphs_in(b.operation);
     size_t position = 0;
-    for (const Graph* graph : graphs_in(a.action)) {
+    for (const Graph* graph : graphs_in(a.operation)) {
       if (const auto info = compare(*graph, *inner[position++]); info.result != 0) return info;
     }
   }
@@ -104,14 +106,14 @@ void take_parameters(Graph& graph, const Graph& source) {
   const std::vector<Node*> sources = source.nodes();
   size_t next = 0;
   for (Node* node : graph.nodes()) {
-    const Action& action = sources[next++]->action;
-    const std::vector<Graph*> inner = graphs_in(node->action);
-    const std::vector<Graph*> inner_sources = graphs_in(action);
+    const Operation& operation = sources[next++]->operation;
+    const std::vector<Graph*> inner = graphs_in(node->operation);
+    const std::vector<Graph*> inner_sources = graphs_in(operation);
     for (size_t i = 0; i < inner.size(); ++i) take_parameters(*inner[i], *inner_sources[i]);
-    if (auto* conditional = std::get_if<Conditional>(&node->action)) {
-      conditional->condition = std::get<Conditional>(action).condition;
+    if (auto* conditional = node->operation.as<Conditional>()) {
+      conditional->condition = operation.as<Conditional>()->condition;
     }
-    if (inner.empty()) node->action = action;
+    if (inner.empty()) node->operation = operation;
   }
   graph.user_objects = source.user_objects;
 }
@@ -146,7 +148,7 @@ Executable::~Executable() {
 void Executable::index(const Graph& graph) {
   for (Node* node : graph.nodes()) {
     copies_[node->origin] = node;
-    for (const Graph* inner : graphs_in(node->action)) index(*inner);
+    for (const Graph* inner : graphs_in(node->operation)) index(*inner);
   }
 }
 
@@ -158,25 +160,23 @@ Node& Executable::copy_of(const Node& original) {
 
 Node& Executable::switchable(const Node& original) {
   Node& node = copy_of(original);
-  const CUgraphNodeType type = type_of(node.action);
+  const CUgraphNodeType type = type_of(node.operation);
   require(type == CU_GRAPH_NODE_TYPE_KERNEL || type == CU_GRAPH_NODE_TYPE_MEMCPY ||
           type == CU_GRAPH_NODE_TYPE_MEMSET);
   return node;
 }
 
-void Executable::set_action(const Node& original, Action action) {
+void Executable::set_operation(const Node& original, Operation operation) {
   Node& node = copy_of(original);
-  require(action.index() == node.action.index());
-  if (auto* kernel = std::get_if<RunKernel>(&action)) {
-    take_attributes(*kernel, std::get<RunKernel>(node.action));
-  }
-  require(compare(node.action, action) == CU_GRAPH_EXEC_UPDATE_SUCCESS);
-  if (const auto* child = std::get_if<RunChild>(&action)) {
-    Graph& target = *std::get<RunChild>(node.action).graph;
+  require(type_of(operation) == type_of(node.operation));
+  keep_attributes(operation, node.operation);
+  require(compare(node.operation, operation) == CU_GRAPH_EXEC_UPDATE_SUCCESS);
+  if (const auto* child = operation.as<Child>()) {
+    Graph& target = *node.operation.as<Child>()->graph;
     require(compare(target, *child->graph).result == CU_GRAPH_EXEC_UPDATE_SUCCESS);
     take_parameters(target, *child->graph);
   } else {
-    node.action = std::move(action);
+    node.operation = std::move(operation);
   }
   plan_.reset();
 }

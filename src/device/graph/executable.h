@@ -30,7 +30,7 @@ class Executable {
   uint64_t flags() const { return flags_; }
 
   // Changes apply to later launches. Nodes are named by those of the instantiated graph.
-  void set_action(const Node& original, Action action);
+  void set_operation(const Node& original, Operation operation);
   void set_enabled(const Node& original, bool is_enabled);
   bool is_enabled(const Node& original);
   // Takes the parameters of a graph of the same shape, or changes nothing.

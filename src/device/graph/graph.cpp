@@ -18,27 +18,28 @@ namespace {
 
 std::atomic<uint64_t> last_id{0};
 
-bool is_memory(const Action& action) {
-  return std::holds_alternative<Allocate>(action) || std::holds_alternative<Free>(action);
+bool is_memory(const Operation& operation) {
+  return operation.kind == OperationKind::Allocate || operation.kind == OperationKind::Free;
 }
 
 size_t erase_edge(std::vector<Edge>& edges, const Node& other) {
   return std::erase_if(edges, [&](const Edge& edge) { return edge.node == &other; });
 }
 
-void check_edge(const Action& from, const Action& to, const CUgraphEdgeData& data) {
+void check_edge(const Operation& from, const Operation& to, const CUgraphEdgeData& data) {
   const bool is_programmatic = data.type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
   require(data.to_port == 0 && data.from_port <= CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER &&
           (is_programmatic || data.type == CU_GRAPH_DEPENDENCY_TYPE_DEFAULT));
-  require(std::holds_alternative<RunKernel>(from) || (data.from_port == 0 && !is_programmatic));
-  require(std::holds_alternative<RunKernel>(to) || !is_programmatic);
+  require(type_of(from) == CU_GRAPH_NODE_TYPE_KERNEL || (data.from_port == 0 && !is_programmatic));
+  require(type_of(to) == CU_GRAPH_NODE_TYPE_KERNEL || !is_programmatic);
 }
 
-uint32_t height_of(const Action& action) {
+uint32_t height_of(const Operation& operation) {
   uint32_t height = 0;
-  for (const Graph* graph : graphs_in(action)) {
+  for (const Graph* graph : graphs_in(operation)) {
     height = std::max(height, 1U);
-    for (const Node* node : graph->nodes()) height = std::max(height, 1 + height_of(node->action));
+    for (const Node* node : graph->nodes())
+      height = std::max(height, 1 + height_of(node->operation));
   }
   return height;
 }
@@ -67,30 +68,55 @@ Condition::Condition(Context& context, uint32_t default_value, bool is_reset_at_
 
 Condition::~Condition() { memory::release(address); }
 
-void take_attributes(RunKernel& node, const RunKernel& source) {
-  node.attributes = source.attributes;
-  LaunchShape shape = node.launch.shape;
-  shape.is_cooperative = source.launch.shape.is_cooperative;
-  if (shape.cluster.count() == 0) shape.cluster = source.launch.shape.cluster;
-  node.launch = make_launch(node.launch.function, shape, node.launch.parameters);
+void keep_attributes(Operation& next, const Operation& old) {
+  auto* launch = next.as<KernelLaunch>();
+  const auto* source = old.as<KernelLaunch>();
+  if (launch == nullptr || source == nullptr) return;
+  LaunchShape shape = launch->shape;
+  shape.is_cooperative = source->shape.is_cooperative;
+  if (shape.cluster.count() == 0) shape.cluster = source->shape.cluster;
+  reshape(*launch, shape);
+  launch->hints = source->hints;
 }
 
-CUgraphNodeType type_of(const Action& action) {
-  static constexpr CUgraphNodeType kTypes[] = {
-      CU_GRAPH_NODE_TYPE_EMPTY,        CU_GRAPH_NODE_TYPE_KERNEL,
-      CU_GRAPH_NODE_TYPE_MEMCPY,       CU_GRAPH_NODE_TYPE_MEMSET,
-      CU_GRAPH_NODE_TYPE_HOST,         CU_GRAPH_NODE_TYPE_GRAPH,
-      CU_GRAPH_NODE_TYPE_EVENT_RECORD, CU_GRAPH_NODE_TYPE_WAIT_EVENT,
-      CU_GRAPH_NODE_TYPE_MEM_ALLOC,    CU_GRAPH_NODE_TYPE_MEM_FREE,
-      CU_GRAPH_NODE_TYPE_CONDITIONAL,  CU_GRAPH_NODE_TYPE_BATCH_MEM_OP};
-  static_assert(std::size(kTypes) == std::variant_size_v<Action>);
-  return kTypes[action.index()];
+CUgraphNodeType type_of(const Operation& operation) {
+  using Kind = OperationKind;
+  switch (operation.kind) {
+    case Kind::Kernel:
+    case Kind::Library:
+      return CU_GRAPH_NODE_TYPE_KERNEL;
+    case Kind::Copy:
+      return CU_GRAPH_NODE_TYPE_MEMCPY;
+    case Kind::Fill:
+      return CU_GRAPH_NODE_TYPE_MEMSET;
+    case Kind::HostCall:
+      return CU_GRAPH_NODE_TYPE_HOST;
+    case Kind::Words:
+      return CU_GRAPH_NODE_TYPE_BATCH_MEM_OP;
+    case Kind::RecordEvent:
+      return CU_GRAPH_NODE_TYPE_EVENT_RECORD;
+    case Kind::WaitForEvent:
+      return CU_GRAPH_NODE_TYPE_WAIT_EVENT;
+    case Kind::Allocate:
+      return CU_GRAPH_NODE_TYPE_MEM_ALLOC;
+    case Kind::Free:
+      return CU_GRAPH_NODE_TYPE_MEM_FREE;
+    case Kind::Graph:
+      return CU_GRAPH_NODE_TYPE_GRAPH;
+    case Kind::Conditional:
+      return CU_GRAPH_NODE_TYPE_CONDITIONAL;
+    case Kind::Empty:
+    case Kind::Callback:
+    case Kind::Internal:
+      break;
+  }
+  return CU_GRAPH_NODE_TYPE_EMPTY;
 }
 
-std::vector<Graph*> graphs_in(const Action& action) {
+std::vector<Graph*> graphs_in(const Operation& operation) {
   std::vector<Graph*> graphs;
-  if (const auto* child = std::get_if<RunChild>(&action)) graphs.push_back(child->graph.get());
-  if (const auto* conditional = std::get_if<Conditional>(&action)) {
+  if (const auto* child = operation.as<Child>()) graphs.push_back(child->graph.get());
+  if (const auto* conditional = operation.as<Conditional>()) {
     for (const auto& body : conditional->bodies) graphs.push_back(body.get());
   }
   return graphs;
@@ -110,7 +136,7 @@ Graph* Graph::publish(const std::shared_ptr<Graph>& graph) {
 void Graph::withdraw() {
   is_published_ = false;
   for (const auto& [id, node] : nodes_) {
-    for (Graph* inner : graphs_in(node->action)) inner->withdraw();
+    for (Graph* inner : graphs_in(node->operation)) inner->withdraw();
     Handles<Node>::remove(node.get());
   }
   parent = nullptr;
@@ -122,8 +148,8 @@ void Graph::adopt_graphs(const Node& node) {
     inner->parent = this;
     if (is_published_) publish(inner);
   };
-  if (const auto* child = std::get_if<RunChild>(&node.action)) adopt(child->graph);
-  if (const auto* conditional = std::get_if<Conditional>(&node.action)) {
+  if (const auto* child = node.operation.as<Child>()) adopt(child->graph);
+  if (const auto* conditional = node.operation.as<Conditional>()) {
     std::ranges::for_each(conditional->bodies, adopt);
   }
 }
@@ -135,39 +161,37 @@ std::vector<Node*> Graph::nodes() const {
   return all;
 }
 
-void Graph::check_action(const Action& action) const {
-  require(depth() + height_of(action) <= kMaxNesting, CUDA_ERROR_NOT_SUPPORTED);
-  require(parent == nullptr || !is_memory(action), CUDA_ERROR_NOT_SUPPORTED);
+void Graph::check_operation(const Operation& operation) const {
+  require(depth() + height_of(operation) <= kMaxNesting, CUDA_ERROR_NOT_SUPPORTED);
+  require(parent == nullptr || !is_memory(operation), CUDA_ERROR_NOT_SUPPORTED);
 }
 
-Node& Graph::add(Action action, std::span<const Edge> predecessors) {
-  check_action(action);
+Node& Graph::add(Operation operation, std::span<const Edge> predecessors) {
+  check_operation(operation);
   std::unordered_set<const Node*> seen;
   for (const Edge& edge : predecessors) {
     require(edge.node->graph == this && seen.insert(edge.node).second);
-    check_edge(edge.node->action, action, edge.data);
+    check_edge(edge.node->operation, operation, edge.data);
   }
   const auto node =
       std::make_shared<Node>(Node{.graph = this,
                                   .id = ++last_id,
-                                  .action = std::move(action),
+                                  .operation = std::move(operation),
                                   .predecessors{predecessors.begin(), predecessors.end()}});
   for (const Edge& edge : predecessors) edge.node->successors.push_back({node.get(), edge.data});
   nodes_.emplace_hint(nodes_.end(), node->id, node);
-  if (is_memory(node->action)) ++memory_nodes_;
+  if (is_memory(node->operation)) ++memory_nodes_;
   if (is_published_) Handles<Node>::add(node);
   adopt_graphs(*node);
   return *node;
 }
 
-void Graph::replace(Node& node, Action action) {
-  require(action.index() == node.action.index());
-  check_action(action);
-  if (auto* kernel = std::get_if<RunKernel>(&action)) {
-    take_attributes(*kernel, std::get<RunKernel>(node.action));
-  }
-  for (Graph* inner : graphs_in(node.action)) inner->withdraw();
-  node.action = std::move(action);
+void Graph::replace(Node& node, Operation operation) {
+  require(type_of(operation) == type_of(node.operation));
+  check_operation(operation);
+  keep_attributes(operation, node.operation);
+  for (Graph* inner : graphs_in(node.operation)) inner->withdraw();
+  node.operation = std::move(operation);
   adopt_graphs(node);
 }
 
@@ -176,7 +200,7 @@ void Graph::remove(Node& node) {
   require(memory_nodes_ == 0, CUDA_ERROR_NOT_SUPPORTED);
   for (const Edge& edge : node.predecessors) erase_edge(edge.node->successors, node);
   for (const Edge& edge : node.successors) erase_edge(edge.node->predecessors, node);
-  for (Graph* inner : graphs_in(node.action)) inner->withdraw();
+  for (Graph* inner : graphs_in(node.operation)) inner->withdraw();
   Handles<Node>::remove(&node);
   copies_.erase(node.origin);
   nodes_.erase(node.id);
@@ -187,7 +211,7 @@ void Graph::connect(Node& from, Node& to, CUgraphEdgeData data) {
   const bool from_has_fewer = from.successors.size() < to.predecessors.size();
   require(from_has_fewer ? std::ranges::count(from.successors, &to, &Edge::node) == 0
                          : std::ranges::count(to.predecessors, &from, &Edge::node) == 0);
-  check_edge(from.action, to.action, data);
+  check_edge(from.operation, to.operation, data);
   from.successors.push_back({&to, data});
   to.predecessors.push_back({&from, data});
 }
@@ -224,9 +248,9 @@ std::shared_ptr<Graph> Graph::copy() const {
   result->memory_nodes_ = memory_nodes_;
   for (const auto& [id, node] : nodes_) {
     const auto twin = std::make_shared<Node>(
-        Node{result.get(), ++last_id, id, node->action, node->predecessors, node->successors});
-    if (auto* child = std::get_if<RunChild>(&twin->action)) child->graph = child->graph->copy();
-    if (auto* conditional = std::get_if<Conditional>(&twin->action)) {
+        Node{result.get(), ++last_id, id, node->operation, node->predecessors, node->successors});
+    if (auto* child = twin->operation.as<Child>()) child->graph = child->graph->copy();
+    if (auto* conditional = twin->operation.as<Conditional>()) {
       for (auto& body : conditional->bodies) body = body->copy();
     }
     result->adopt_graphs(*twin);
@@ -248,8 +272,8 @@ Node& Graph::copy_of(const Node& original) const {
 
 bool Graph::is_unique() const {
   return memory_nodes_ > 0 || std::ranges::any_of(nodes(), [](const Node* node) {
-           return std::holds_alternative<Conditional>(node->action) ||
-                  std::ranges::any_of(graphs_in(node->action), &Graph::is_unique);
+           return node->operation.kind == OperationKind::Conditional ||
+                  std::ranges::any_of(graphs_in(node->operation), &Graph::is_unique);
          });
 }
 

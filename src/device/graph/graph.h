@@ -43,8 +43,8 @@ class Graph {
   // In the order of their making.
   std::vector<Node*> nodes() const;
   size_t size() const { return nodes_.size(); }
-  Node& add(Action action, std::span<const Edge> predecessors);
-  void replace(Node& node, Action action);
+  Node& add(Operation operation, std::span<const Edge> predecessors);
+  void replace(Node& node, Operation operation);
   void remove(Node& node);
   void connect(Node& from, Node& to, CUgraphEdgeData data);
   void disconnect(Node& from, Node& to);
@@ -73,7 +73,7 @@ class Graph {
   std::map<std::shared_ptr<UserObject>, uint64_t> user_objects;  // with their reference counts
 
  private:
-  void check_action(const Action& action) const;
+  void check_operation(const Operation& operation) const;
   void adopt_graphs(const Node& node);
 
   std::map<uint64_t, std::shared_ptr<Node>> nodes_;  // by id

@@ -1,7 +1,7 @@
 // A launch hands a graph's nodes to streams, each after its predecessors. Kernels use every core
 // anyway, so all nodes share the launch's stream. Branches get streams of their own only for other
-// contexts, for nodes that wait for words, and for an observer or a schedule seed, which must not
-// meet an order that the graph lacks.
+// contexts, for nodes that may wait for others, and for an observer or a schedule seed, which must
+// not meet an order that the graph lacks.
 #include <algorithm>
 #include <atomic>
 #include <span>
@@ -10,35 +10,26 @@
 #include "device/context.h"
 #include "device/graph/executable.h"
 #include "device/graph/memory.h"
-#include "device/module/module.h"
-#include "device/stream/event.h"
 #include "device/stream/kernel_output.h"
 #include "device/stream/stream_shuffler.h"
+#include "device/stream/transfer.h"
 
 namespace softwarp::device::graph {
 namespace {
 
 constexpr size_t kMaxSideStreams = 32;
 
-template <class... Cases>
-struct Overloaded : Cases... {
-  using Cases::operator()...;
-};
-
 struct Step {
-  std::variant<Empty, Work, RecordEvent, WaitForEvent, Allocate, Free, WordOperations> action;
-  Context* context = nullptr;  // null: any
-  std::vector<size_t> after;   // earlier steps
+  Operation operation;
+  std::vector<size_t> after;  // earlier steps
 };
 
-bool is_plain(const Step& step) {
-  return std::holds_alternative<Work>(step.action) || std::holds_alternative<Empty>(step.action);
-}
+bool is_plain(const Step& step) { return !step.operation.acts_when_submitted(); }
 
-void execute_plain(std::span<const Step> steps, Context& context, Position position) {
+void execute_plain(std::span<const Step> steps, const Execution& run) {
   for (const Step& step : steps) {
-    if (const auto* work = std::get_if<Work>(&step.action)) execute(*work, context, position);
-    context.output().flush_if_overdue();
+    step.operation.execute(run.context, run.position);
+    run.context.output().flush_if_overdue();
   }
 }
 
@@ -54,7 +45,7 @@ class Flattener {
       Step step;
       if (node->predecessors.empty()) step.after = start;
       for (const Edge& edge : node->predecessors) step.after.push_back(step_of[edge.node]);
-      if (node->is_enabled) fill(step, node->action);
+      if (node->is_enabled) fill(step, node->operation);
       step_of[node] = steps.size();
       if (node->successors.empty()) ends.push_back(steps.size());
       steps.push_back(std::move(step));
@@ -67,35 +58,18 @@ class Flattener {
   std::vector<std::shared_ptr<UserObject>> user_objects;
 
  private:
-  void fill(Step& step, const Action& action) {
-    const auto set = [&](Work work, Context* context = nullptr) {
-      step.action = std::move(work);
-      step.context = context;
-    };
-    std::visit(Overloaded{
-                   [&](const RunKernel& node) {
-                     set(node.launch, &node.launch.function->module().context());
-                   },
-                   [&](const RunCopy& node) { set(node.copy); },
-                   [&](const RunFill& node) { set(node.fill); },
-                   [&](const HostCall& node) { set(node); },
-                   [&](const RunChild& node) { step.after = add(*node.graph, step.after); },
-                   [&](const Conditional& node) { set(branch(node), &node.condition->context); },
-                   [&](const RecordEvent& node) {
-                     step.action = node;
-                     step.context = &node.event->context();
-                   },
-                   [&](const WordOperations& node) {
-                     step.action = node;
-                     step.context = node.context;
-                   },
-                   [&](const auto& node) { step.action = node; },
-               },
-               action);
+  void fill(Step& step, const Operation& operation) {
+    if (const auto* child = operation.as<Child>()) {
+      step.after = add(*child->graph, step.after);
+    } else if (const auto* conditional = operation.as<Conditional>()) {
+      step.operation = branch(*conditional);
+    } else {
+      step.operation = operation;
+    }
   }
 
   // What runs depends on earlier kernels, so the stream's thread decides and does the work.
-  Task branch(const Conditional& node) {
+  Operation branch(const Conditional& node) {
     conditions.push_back(node.condition);
     auto bodies = std::make_shared<std::vector<std::vector<Step>>>();
     for (const auto& body : node.bodies) {
@@ -103,17 +77,18 @@ class Flattener {
       add(*body, {});
       bodies->push_back(std::exchange(steps, std::move(outer)));
     }
-    return {"conditional node", [bodies, type = node.type, condition = node.condition](
-                                    Context& context, Position position) {
-              const std::atomic_ref value(
-                  *reinterpret_cast<uint32_t*>(memory::host_view(condition->address)));
-              const auto run = [&](size_t body) {
-                if (body < bodies->size()) execute_plain((*bodies)[body], context, position);
-              };
-              if (type == CU_GRAPH_COND_TYPE_SWITCH) return run(value);
-              if (type == CU_GRAPH_COND_TYPE_IF) return run(value != 0 ? 0 : 1);
-              while (value != 0 && context.status() == 0 && !context.cancelled()) run(0);
-            }};
+    Operation decision = internal_operation(
+        [bodies, type = node.type, condition = node.condition](const Execution& run) {
+          const std::atomic_ref value(*reinterpret_cast<uint32_t*>(run.view(condition->address)));
+          const auto take = [&](size_t body) {
+            if (body < bodies->size()) execute_plain((*bodies)[body], run);
+          };
+          if (type == CU_GRAPH_COND_TYPE_SWITCH) return take(value);
+          if (type == CU_GRAPH_COND_TYPE_IF) return take(value != 0 ? 0 : 1);
+          while (value != 0 && run.context.status() == 0 && !run.is_cancelled()) take(0);
+        });
+    decision.context = &node.condition->context;
+    return decision;
   }
 };
 
@@ -134,19 +109,6 @@ class Executable::Submission {
   Submission(Executable& executable, const Plan& plan, std::shared_ptr<Stream> origin)
       : executable_(executable), plan_(plan), origin_(std::move(origin)) {}
 
-  static void submit(const Step& step, Stream& stream) {
-    std::visit(Overloaded{
-                   [&](const Empty&) {},
-                   [&](const Work& work) { stream.submit(work); },
-                   [&](const RecordEvent& node) { stream.record(node.event); },
-                   [&](const WaitForEvent& node) { stream.wait(node.event); },
-                   [&](const Allocate& node) { node.allocation->begin(stream); },
-                   [&](const Free& node) { node.allocation->end(&stream); },
-                   [&](const WordOperations& node) { device::submit(stream, node); },
-               },
-               step.action);
-  }
-
   void spread() {
     const Milestone start = origin_->mark();
     lanes_ = {{origin_}};
@@ -158,7 +120,7 @@ class Executable::Submission {
       for (const size_t earlier : step.after) {
         if (done[earlier].stream != lane.stream) stream.wait(done[earlier], Ordering::Other);
       }
-      submit(step, stream);
+      stream.submit(step.operation);
       lane.last = done.size();
       done.push_back(stream.tail());
     }
@@ -175,7 +137,8 @@ class Executable::Submission {
 
   // A step goes on where a predecessor has stopped, if it can.
   Lane& choose(const Step& step) {
-    Context& context = step.context != nullptr ? *step.context : origin_->context();
+    Context& context =
+        step.operation.context != nullptr ? *step.operation.context : origin_->context();
     Lane* oldest = nullptr;
     size_t in_use = 0;
     for (Lane& lane : lanes_) {
@@ -219,30 +182,29 @@ std::shared_ptr<const Executable::Plan> Executable::plan() {
     plan->resets.push_back({{condition->address}, condition->default_value, sizeof(uint32_t), 1});
   }
   for (const Step& step : plan->steps) {
-    if (const auto* node = std::get_if<Allocate>(&step.action)) {
+    if (const auto* node = step.operation.as<Allocate>()) {
       plan->needs_live.emplace(node->allocation.get(), false);
-    } else if (const auto* node = std::get_if<Free>(&step.action)) {
+    } else if (const auto* node = step.operation.as<Free>()) {
       plan->needs_live.emplace(node->allocation.get(), true);
-    } else if (std::holds_alternative<WordOperations>(step.action)) {
-      plan->keeps_branches_apart = true;
     }
-    if (step.context != nullptr) plan->contexts.emplace(step.context, step.context->id());
+    if (step.operation.may_wait) plan->keeps_branches_apart = true;
+    if (Context* context = step.operation.context) plan->contexts.emplace(context, context->id());
   }
   return plan_ = std::move(plan);
 }
 
-// Each run of plain steps is one task, so that a launch neither copies them nor fills the queue.
+// Each run of plain steps is one operation, so that a launch neither copies them nor fills the
+// queue.
 void Executable::submit_in_line(const std::shared_ptr<const Plan>& plan, Stream& stream) {
   for (auto next = plan->steps.begin(); next != plan->steps.end();) {
-    const std::span run(next, std::find_if_not(next, plan->steps.end(), is_plain));
-    if (run.empty()) {
-      Submission::submit(*next++, stream);
+    const std::span steps(next, std::find_if_not(next, plan->steps.end(), is_plain));
+    if (steps.empty()) {
+      stream.submit((next++)->operation);
       continue;
     }
-    stream.submit(Task{"graph", [plan, run](Context& context, Position position) {
-                         execute_plain(run, context, position);
-                       }});
-    next += std::ssize(run);
+    stream.submit(
+        internal_operation([plan, steps](const Execution& run) { execute_plain(steps, run); }));
+    next += std::ssize(steps);
   }
 }
 
@@ -274,8 +236,7 @@ void Executable::launch(const std::shared_ptr<Stream>& stream) {
     Submission(*this, *plan, stream).spread();
   }
   if (!plan->user_objects.empty()) {
-    stream->submit(
-        Task{"keep user objects", [objects = plan->user_objects](Context&, Position) {}});
+    stream->submit(internal_operation([kept = plan->user_objects](const Execution&) {}));
   }
   last_launch_ = stream->tail();
 }

@@ -51,7 +51,7 @@ std::shared_ptr<GraphAllocation> freed_before(const Graph& graph,
   for (size_t i = 0; i < ancestors.size(); ++i) {
     const Node& node = *ancestors[i];
     visit(node.predecessors);
-    const auto* free = std::get_if<Free>(&node.action);
+    const auto* free = node.operation.as<Free>();
     if (free == nullptr) continue;
     const GraphAllocation& old = *free->allocation;
     if (old.owner == graph.id && old.freeing_node == node.id && old.device() == device &&
@@ -119,7 +119,7 @@ void GraphAllocation::end(Stream* stream) {
   report(false, stream);
 }
 
-// The task also keeps the memory until the work before it is done.
+// The operation also keeps the memory until the work before it is done.
 void GraphAllocation::report(bool is_allocated, Stream* stream) {
   const auto tell = [self = shared_from_this(), is_allocated, call = current_call()] {
     if (observer == nullptr || self->is_reported_freed_.exchange(!is_allocated) != is_allocated) {
@@ -131,8 +131,12 @@ void GraphAllocation::report(bool is_allocated, Stream* stream) {
     current_call() = outer;
   };
   if (stream == nullptr) return tell();
-  stream->submit(Task{is_allocated ? "allocate" : "free", [tell](Context&, Position) { tell(); }});
+  stream->submit(internal_operation([tell](const Execution&) { tell(); }));
 }
+
+void Allocate::submit_to(Stream& stream) const { allocation->begin(stream); }
+
+void Free::submit_to(Stream& stream) const { allocation->end(&stream); }
 
 Allocate make_allocate(const Graph& graph, std::span<const Edge> predecessors,
                        const CUmemPoolProps& properties, std::span<const CUmemAccessDesc> accesses,

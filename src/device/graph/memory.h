@@ -9,10 +9,6 @@
 
 #include "device/graph/node.h"
 
-namespace softwarp::device {
-class Stream;
-}
-
 namespace softwarp::device::graph {
 
 class GraphAllocation : public std::enable_shared_from_this<GraphAllocation> {

@@ -1,22 +1,14 @@
-// What the nodes of a graph do.
+// The nodes of a graph, and the bodies of the operations that only graphs have.
 #pragma once
 
 #include <cuda.h>
 
 #include <cstdint>
-#include <map>
 #include <memory>
-#include <utility>
-#include <variant>
 #include <vector>
 
 #include "device/base/error.h"
-#include "device/stream/word_operations.h"
-#include "device/stream/work.h"
-
-namespace softwarp::device {
-class Event;
-}
+#include "device/stream/operation.h"
 
 namespace softwarp::device::graph {
 
@@ -38,38 +30,16 @@ struct Condition {
   bool is_used = false;
 };
 
-struct Empty {};
+struct Child {
+  static constexpr auto kKind = OperationKind::Graph;
 
-struct RunKernel {
-  KernelLaunch launch;
-  std::map<int, CUkernelNodeAttrValue> attributes;  // those that are not part of the launch
-};
-
-// Attributes belong to the node, and stay when its parameters are set.
-void take_attributes(RunKernel& node, const RunKernel& source);
-
-struct RunCopy {
-  Copy copy;
-  CUDA_MEMCPY3D description{};
-};
-
-struct RunFill {
-  Fill fill;
-};
-
-struct RunChild {
   std::shared_ptr<Graph> graph;
 };
 
-struct RecordEvent {
-  std::shared_ptr<Event> event;
-};
-
-struct WaitForEvent {
-  std::shared_ptr<Event> event;
-};
-
 struct Allocate {
+  static constexpr auto kKind = OperationKind::Allocate;
+  void submit_to(Stream& stream) const;
+
   std::shared_ptr<GraphAllocation> allocation;
   CUmemPoolProps properties{};
   std::vector<CUmemAccessDesc> accesses;
@@ -77,21 +47,26 @@ struct Allocate {
 };
 
 struct Free {
+  static constexpr auto kKind = OperationKind::Free;
+  void submit_to(Stream& stream) const;
+
   std::shared_ptr<GraphAllocation> allocation;
 };
 
 struct Conditional {
+  static constexpr auto kKind = OperationKind::Conditional;
+
   std::shared_ptr<Condition> condition;
   CUgraphConditionalNodeType type = CU_GRAPH_COND_TYPE_IF;
   std::vector<std::shared_ptr<Graph>> bodies;
 };
 
-using Action = std::variant<Empty, RunKernel, RunCopy, RunFill, HostCall, RunChild, RecordEvent,
-                            WaitForEvent, Allocate, Free, Conditional, WordOperations>;
-
-CUgraphNodeType type_of(const Action& action);
+// A library call passes for a kernel, as the kernels that it stands in for would.
+CUgraphNodeType type_of(const Operation& operation);
 // The graphs that a child or conditional node holds.
-std::vector<Graph*> graphs_in(const Action& action);
+std::vector<Graph*> graphs_in(const Operation& operation);
+// Attributes belong to a kernel's node, and stay when its parameters are set.
+void keep_attributes(Operation& next, const Operation& old);
 
 struct Node;
 
@@ -104,7 +79,7 @@ struct Node {
   Graph* graph = nullptr;
   uint64_t id = 0;      // unique in the process, and greater in later nodes
   uint64_t origin = 0;  // in a copy, the id of the node that was copied
-  Action action;
+  Operation operation;
   std::vector<Edge> predecessors, successors;
   bool is_enabled = true;
   // Arrays that the program gets pointers to.

@@ -1,7 +1,7 @@
 // What the device does for the kernels of one launch.
 #pragma once
 
-#include "device/stream/work.h"
+#include "device/stream/operation.h"
 #include "engine/services.h"
 
 namespace softwarp::device {

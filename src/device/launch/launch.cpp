@@ -228,21 +228,31 @@ KernelLaunch make_launch(std::shared_ptr<Function> function, LaunchShape shape,
   return launch;
 }
 
-void run_kernel(const KernelLaunch& launch, Context& context, Position position) {
+void reshape(KernelLaunch& launch, const LaunchShape& shape) {
+  launch.shape = check_launch(launch.function, shape).shape;
+}
+
+void KernelLaunch::declare(Operation& operation) const {
+  operation.context = &function->module().context();
+}
+
+void KernelLaunch::operator()(const Execution& execution) const {
+  Context& context = execution.context;
+  const Position position = execution.position;
   std::vector<NestedWork> stack;
   const auto run = [&](const KernelLaunch& grid, uint32_t depth) {
     DeviceRuntime runtime(grid.function->module(), depth);
     run_grid(grid, context, position, runtime);
     runtime.hand_over(stack);
   };
-  run(launch, 0);
+  run(*this, 0);
   while (!stack.empty() && !context.cancelled()) {
     const NestedWork next = std::move(stack.back());
     stack.pop_back();
-    if (const auto* child = std::get_if<KernelLaunch>(&next.work)) {
+    if (const auto* child = next.operation.as<KernelLaunch>()) {
       run(*child, next.depth);
     } else {
-      execute(next.work, context, position);
+      next.operation.execute(context, position);
     }
   }
 }

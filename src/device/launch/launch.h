@@ -3,8 +3,8 @@
 
 #include <span>
 
+#include "device/launch/kernel_launch.h"
 #include "device/module/module.h"
-#include "device/stream/work.h"
 
 namespace softwarp::device {
 
@@ -21,9 +21,8 @@ KernelLaunch make_launch(std::shared_ptr<Function> function, LaunchShape shape, 
 KernelLaunch make_launch(std::shared_ptr<Function> function, LaunchShape shape,
                          std::span<const std::byte> buffer);
 
-// Runs the grid, and all that it launches, on this thread and the engine's. A fault becomes the
-// context's sticky error.
-void run_kernel(const KernelLaunch& launch, Context& context, Position position);
+// Checks the new shape as make_launch does.
+void reshape(KernelLaunch& launch, const LaunchShape& shape);
 
 // The count to give to a program. If it is an estimate, that is said once.
 uint32_t reported_registers(Kernel& kernel);

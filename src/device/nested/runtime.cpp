@@ -117,9 +117,9 @@ void DeviceRuntime::check_stream(uint64_t stream) const {
   require(stream <= kLastNamedStream || streams_.contains(stream), cudaErrorInvalidResourceHandle);
 }
 
-void DeviceRuntime::submit(Work work, uint64_t stream) {
+void DeviceRuntime::submit(Operation operation, uint64_t stream) {
   check_stream(stream);
-  (stream == kTailLaunch ? tails_ : children_).push_back(std::move(work));
+  (stream == kTailLaunch ? tails_ : children_).push_back(std::move(operation));
 }
 
 uint64_t DeviceRuntime::create(std::set<uint64_t>& handles) {
@@ -210,8 +210,8 @@ uint64_t DeviceRuntime::dispatch(RuntimeCall which, Caller& caller) {
     case MemsetAsync:
     case Memset2DAsync:
     case Memset3DAsync: {
-      Work work = transfer(which, caller);
-      submit(std::move(work), caller.next());
+      Operation operation = transfer(which, caller);
+      submit(std::move(operation), caller.next());
       break;
     }
     default:

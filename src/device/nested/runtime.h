@@ -8,7 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "device/stream/work.h"
+#include "device/launch/kernel_launch.h"
 #include "ir/runtime_call.h"
 
 namespace softwarp::engine {
@@ -22,7 +22,7 @@ class Module;
 
 // Work that a grid has started. A launch from the host has depth 0.
 struct NestedWork {
-  Work work;
+  Operation operation;
   uint32_t depth = 0;
 };
 
@@ -51,18 +51,18 @@ class DeviceRuntime {
 
   uint64_t dispatch(ir::RuntimeCall which, Caller& caller);
   void query(ir::RuntimeCall which, Caller& caller);
-  Work transfer(ir::RuntimeCall which, Caller& caller);
+  Operation transfer(ir::RuntimeCall which, Caller& caller);
   Kernel& kernel_at(uint64_t address) const;
   uint64_t make_buffer(Buffer buffer);
   void launch(uint64_t kernel, const LaunchShape& shape, uint64_t parameters, uint64_t stream);
-  void submit(Work work, uint64_t stream);
+  void submit(Operation operation, uint64_t stream);
   void check_stream(uint64_t stream) const;
   uint64_t create(std::set<uint64_t>& handles);
 
   Module& module_;
   const uint32_t depth_;
   std::mutex mutex_;
-  std::vector<Work> children_, tails_;
+  std::vector<Operation> children_, tails_;
   std::set<uint64_t> streams_, events_;
   uint64_t last_handle_ = 0;
   std::map<std::pair<uint64_t, uint32_t>, int> last_errors_;  // by block and thread

@@ -5,6 +5,7 @@
 
 #include "device/base/error.h"
 #include "device/nested/caller.h"
+#include "device/stream/transfer.h"
 
 namespace softwarp::device {
 namespace {
@@ -48,7 +49,7 @@ Fill checked(engine::GlobalMemory& memory, const Fill& fill) {
 }  // namespace
 
 // Takes all arguments but the stream.
-Work DeviceRuntime::transfer(ir::RuntimeCall which, Caller& caller) {
+Operation DeviceRuntime::transfer(ir::RuntimeCall which, Caller& caller) {
   using enum ir::RuntimeCall;
   engine::GlobalMemory& memory = caller.memory();
   const bool has_rows = which == Memcpy2DAsync || which == Memset2DAsync;

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "device/stream/work.h"
+#include "device/stream/operation.h"
 
 namespace softwarp::device {
 
@@ -16,8 +16,8 @@ class Capture {
  public:
   virtual ~Capture() = default;
 
-  // Instead of queueing. `work` is never a Task.
-  virtual void add(Stream& stream, Work work) = 0;
+  // Instead of queueing.
+  virtual void add(Stream& stream, Operation operation) = 0;
   // Instead of recording. The capture keeps what it needs with Event::set_captured.
   virtual void record(Stream& stream, const std::shared_ptr<Event>& event, bool is_external) = 0;
   // Called on the stream's capture or, if it has none, on the one that the event was recorded in.

@@ -16,9 +16,8 @@ void Event::record_in(Stream& stream) {
     recording.milestone = stream.mark();
   } else {
     recording.time = std::make_shared<std::atomic<int64_t>>(0);
-    stream.submit(Task{"event record", [time = recording.time](Context&, Position) {
-                         *time = now_in_nanoseconds();
-                       }});
+    stream.submit(internal_operation(
+        [time = recording.time](const Execution&) { *time = now_in_nanoseconds(); }));
     recording.milestone = stream.tail();
   }
   if (observer != nullptr) {

@@ -48,6 +48,22 @@ class Event {
   std::shared_ptr<CapturedEvent> captured_;
 };
 
+// The same two calls as operations, which is how graphs hold them.
+struct RecordEvent {
+  static constexpr auto kKind = OperationKind::RecordEvent;
+  void declare(Operation& operation) const { operation.context = &event->context(); }
+  void submit_to(Stream& stream) const { stream.record(event); }
+
+  std::shared_ptr<Event> event;
+};
+
+struct WaitForEvent {
+  static constexpr auto kKind = OperationKind::WaitForEvent;
+  void submit_to(Stream& stream) const { stream.wait(event); }
+
+  std::shared_ptr<Event> event;
+};
+
 // The clock of events and observers: the host's monotonic one.
 int64_t now_in_nanoseconds();
 

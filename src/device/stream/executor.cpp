@@ -50,17 +50,17 @@ void spin_for_work(Condition has_work) {
 }  // namespace
 
 // Needs the lock.
-uint64_t Stream::count_in(const Work& work) {
+uint64_t Stream::count_in(const Operation& operation) {
   const uint64_t sequence = submitted_.load(std::memory_order_relaxed) + 1;
-  if (observer != nullptr) observer->enqueued({id_, sequence}, work);
+  if (observer != nullptr) observer->enqueued({id_, sequence}, operation);
   submitted_ = sequence;
   context_.busy_streams().add(*this);
   return sequence;
 }
 
-uint64_t Stream::push(Work work, const Milestone& awaited) {
+uint64_t Stream::push(Operation operation, const Milestone& awaited) {
   std::unique_lock lock(lock_);
-  queue_.push_back(std::move(work));
+  queue_.push_back(std::move(operation));
   const uint64_t sequence = count_in(queue_.back());
   if (StreamShuffler* shuffler = StreamShuffler::instance()) shuffler->add(*this, awaited);
   const bool needs_executor = !std::exchange(has_executor_, true);
@@ -74,7 +74,7 @@ uint64_t Stream::push(Work work, const Milestone& awaited) {
 }
 
 // False when the stream needs its thread no longer.
-bool Stream::take_batch(std::vector<Work>& batch, uint64_t& last) {
+bool Stream::take_batch(std::vector<Operation>& batch, uint64_t& last) {
   spin_for_work([&] { return submitted_.load(std::memory_order_acquire) != last; });
   const std::lock_guard lock(lock_);
   last = submitted_.load(std::memory_order_relaxed);
@@ -85,14 +85,14 @@ bool Stream::take_batch(std::vector<Work>& batch, uint64_t& last) {
 
 void Stream::run_executor() {
   StreamShuffler* const shuffler = StreamShuffler::instance();
-  std::vector<Work> batch;
+  std::vector<Operation> batch;
   for (uint64_t last = 0; take_batch(batch, last); batch.clear()) {
     uint64_t sequence = last - batch.size();
     wait_until_finished(sequence);  // a host thread may be doing the one before
-    for (Work& work : batch) {
+    for (Operation& operation : batch) {
       if (shuffler != nullptr) shuffler->begin_turn(*this);
-      execute(work, context_, {id_, ++sequence});
-      work = HostCall{};  // what it held is free by the time the host sees it done
+      operation.execute(context_, {id_, ++sequence});
+      operation = {};  // what it held is free by the time the host sees it done
       if (shuffler != nullptr) {
         shuffler->end_turn(*this, [&] { finish(sequence); });
       } else {

@@ -83,9 +83,6 @@ class Counters {
     while (seen < number && !page_->reached.compare_exchange_weak(seen, number)) {
     }
   }
-  void wait(uint64_t number, const Context& context, Position position = {}) const {
-    poll_until(context, position, [&] { return has_reached(number); });
-  }
 
   static constexpr const char* kLabel = "event";
 
@@ -107,25 +104,23 @@ class SharedEvent final : public Event {
   const SharedFile& file() const { return counters_->file(); }
 
   void record_in(Stream& stream) override {
-    stream.submit(
-        Task{"record a shared event", [counters = counters_, number = counters_->record()](
-                                          Context&, Position) { counters->reach(number); }});
+    stream.submit(internal_operation([counters = counters_, number = counters_->record()](
+                                         const Execution&) { counters->reach(number); }));
     Event::record_in(stream);
   }
   void hold_back(Stream& stream) override {
     Event::hold_back(stream);
     const uint64_t number = counters_->latest();
     if (counters_->has_reached(number)) return;
-    stream.submit(Task{"wait for a shared event",
-                       [counters = counters_, number](Context& context, Position position) {
-                         counters->wait(number, context, position);
-                       }});
+    stream.submit(internal_operation([counters = counters_, number](const Execution& run) {
+      run.wait_until([&] { return counters->has_reached(number); });
+    }));
   }
   bool query() override { return Event::query() && counters_->has_reached(counters_->latest()); }
   void synchronize() override {
     const uint64_t number = counters_->latest();
     Event::synchronize();
-    counters_->wait(number, context());
+    poll_until(context(), {}, [&] { return counters_->has_reached(number); });
   }
 
  private:

@@ -10,17 +10,18 @@
 
 namespace softwarp::device {
 
-// Returns when `holds()`, or when the context is cancelled. The host passes no position.
+// True once `holds()`, and false if the context is cancelled first. The host passes no position.
 template <class Condition>
-void poll_until(const Context& context, Position position, Condition holds) {
+bool poll_until(const Context& context, Position position, Condition holds) {
   using std::chrono::microseconds;
   constexpr microseconds kLongestPause{500};
-  if (holds()) return;
+  if (holds()) return true;
   if (StreamShuffler* shuffler = StreamShuffler::instance()) shuffler->step_aside(position.stream);
-  for (microseconds pause{10}; !holds() && !context.cancelled();
-       pause = std::min(2 * pause, kLongestPause)) {
+  for (microseconds pause{10}; !context.cancelled(); pause = std::min(2 * pause, kLongestPause)) {
     std::this_thread::sleep_for(pause);
+    if (holds()) return true;
   }
+  return false;
 }
 
 // As Context::drain, for work that may never end.

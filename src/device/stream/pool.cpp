@@ -236,7 +236,7 @@ bool Pool::free(uint64_t address, Stream* stream) {
   if (stream == nullptr) {
     finish();
   } else {
-    stream->submit(Task{"free", [finish](Context&, Position) { finish(); }});
+    stream->submit(internal_operation([finish](const Execution&) { finish(); }));
   }
   return true;
 }

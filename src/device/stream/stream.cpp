@@ -118,24 +118,21 @@ void Stream::wait(const Milestone& milestone, Ordering reason) {
   } else if (milestone.is_reached()) {
     return;
   }
-  push(Task{"wait", [milestone](Context&, Position) { milestone.wait(); }}, milestone);
+  push(internal_operation([milestone](const Execution&) { milestone.wait(); }), milestone);
 }
 
-bool Stream::divert_to_capture(Work& work) {
-  const auto active = capture();
-  if (active == nullptr) return false;
-  if (std::holds_alternative<Task>(work)) refuse_if_capturing();
-  active->add(*this, std::move(work));
-  return true;
-}
-
-void Stream::submit(Work work) {
-  if (divert_to_capture(work)) return;
+void Stream::submit(Operation operation) {
+  if (const auto active = capture()) {
+    if (!operation.can_be_captured()) refuse_if_capturing();
+    return active->add(*this, std::move(operation));
+  }
+  if (operation.acts_when_submitted()) return operation.submit_to(*this);
+  if (operation.kind == OperationKind::Empty) return;
   order_implicitly();
-  push(std::move(work));
+  push(std::move(operation));
 }
 
-void Stream::submit_and_wait(Work work) {
+void Stream::submit_and_wait(Operation operation) {
   refuse_if_capturing();
   refuse_beside_capture();
   const bool is_shuffled = StreamShuffler::instance() != nullptr;
@@ -150,13 +147,13 @@ void Stream::submit_and_wait(Work work) {
   std::unique_lock lock(lock_);
   uint64_t sequence = 0;
   if (is_idle() && !is_shuffled) {
-    sequence = count_in(work);
+    sequence = count_in(operation);
     lock.unlock();
-    execute(work, context_, {id_, sequence});
+    operation.execute(context_, {id_, sequence});
     finish(sequence);
   } else {
     lock.unlock();
-    sequence = push(std::move(work));
+    sequence = push(std::move(operation));
     wait_until_finished(sequence);
   }
   if (observer != nullptr) observer->host_saw({id_, sequence});

@@ -12,7 +12,7 @@
 #include "device/base/spin_lock.h"
 #include "device/observer.h"
 #include "device/stream/capture.h"
-#include "device/stream/work.h"
+#include "device/stream/operation.h"
 
 namespace softwarp::device {
 
@@ -46,10 +46,10 @@ class Stream : public std::enable_shared_from_this<Stream> {
   int priority() const { return priority_; }
   uint64_t id() const { return id_; }
 
-  // Queues the work behind what the legacy stream's rules order before it, or captures it.
-  void submit(Work work);
+  // Queues it behind what the legacy stream's rules order before it, or captures it.
+  void submit(Operation operation);
   // The same, and returns when it is done. An idle stream lets the caller do the work.
-  void submit_and_wait(Work work);
+  void submit_and_wait(Operation operation);
   void record(const std::shared_ptr<Event>& event, bool is_external = false);
   void wait(const std::shared_ptr<Event>& event, bool is_external = false);
   // Waits for what the legacy stream's rules order before the next operation; gives tail().
@@ -93,11 +93,10 @@ class Stream : public std::enable_shared_from_this<Stream> {
   std::vector<Milestone> awaited_by_host();
   void order_implicitly();
   void refuse_beside_capture();
-  bool divert_to_capture(Work& work);
-  uint64_t push(Work work, const Milestone& awaited = {});
-  uint64_t count_in(const Work& work);
+  uint64_t push(Operation operation, const Milestone& awaited = {});
+  uint64_t count_in(const Operation& operation);
   void run_executor();
-  bool take_batch(std::vector<Work>& batch, uint64_t& last);
+  bool take_batch(std::vector<Operation>& batch, uint64_t& last);
   void finish(uint64_t sequence);
 
   Context& context_;
@@ -106,7 +105,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
   const uint64_t id_;
 
   mutable SpinLock lock_;  // guards the members down to the next blank line
-  std::vector<Work> queue_;
+  std::vector<Operation> queue_;
   std::atomic<uint64_t> submitted_{0};
   bool has_executor_ = false;
   std::shared_ptr<Capture> capture_;

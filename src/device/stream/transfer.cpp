@@ -23,25 +23,13 @@ constexpr uint64_t kLargestPiece = uint64_t{128} << 20;
 
 std::atomic<uint64_t> staged_bytes{0};
 
-// From the first byte to the last.
-uint64_t extent(const Rows& rows, uint64_t width, uint64_t height, uint64_t depth) {
-  uint64_t down = 0;
-  uint64_t across = 0;
-  uint64_t total = 0;
-  require(!__builtin_mul_overflow(rows.pitch, height - 1, &down) &&
-          !__builtin_mul_overflow(rows.slice_pitch, depth - 1, &across) &&
-          !__builtin_add_overflow(down, across, &total) &&
-          !__builtin_add_overflow(total, width, &total));
-  return total;
+Place place_of(const Box& box) {
+  require(box.end() != UINT64_MAX);
+  return memory::classify(box.rows.address, box.end() - box.rows.address);
 }
 
 std::byte* row(const Rows& rows, uint64_t y, uint64_t z) {
   return memory::host_view(rows.address) + y * rows.pitch + z * rows.slice_pitch;
-}
-
-template <class Transfer>
-bool is_empty(const Transfer& transfer) {
-  return transfer.width == 0 || transfer.height == 0 || transfer.depth == 0;
 }
 
 template <class Transfer, class Check>
@@ -54,31 +42,42 @@ auto checked(const Transfer& transfer, Check check) {
   }
 }
 
-// Calls `visit(x, y, z, size)` for pieces of rows that are `width` bytes long.
-template <class Transfer, class Visit>
-void for_each_piece(const Transfer& transfer, uint64_t width, const Context& context, Visit visit) {
-  for (uint64_t z = 0; z < transfer.depth; ++z) {
-    for (uint64_t y = 0; y < transfer.height; ++y) {
-      for (uint64_t x = 0; x < width; x += kLargestPiece) {
+// Calls `visit(x, y, z, size)` for pieces of rows, and stops early if the context is cancelled.
+template <class Visit>
+void for_each_piece(const Box& box, const Context& context, Visit visit) {
+  for (uint64_t z = 0; z < box.depth; ++z) {
+    for (uint64_t y = 0; y < box.height; ++y) {
+      for (uint64_t x = 0; x < box.width; x += kLargestPiece) {
         if (context.cancelled()) return;
-        visit(x, y, z, std::min(width - x, kLargestPiece));
+        visit(x, y, z, std::min(box.width - x, kLargestPiece));
       }
     }
   }
 }
 
+void copy_rows(const Box& to, const Rows& from, const Context& context) {
+  if (to.is_empty()) return;
+  for_each_piece(to, context, [&](uint64_t x, uint64_t y, uint64_t z, uint64_t size) {
+    std::memmove(row(to.rows, y, z) + x, row(from, y, z) + x, size);
+  });
+}
+
+Box staged_box(const Copy& copy) {
+  const Rows packed{reinterpret_cast<uint64_t>(copy.staged.get()), copy.width,
+                    copy.width * copy.height};
+  return {packed, copy.width, copy.height, copy.depth};
+}
+
 bool try_to_stage(Copy& copy, const Context& context) {
-  const uint64_t size = copy.width * copy.height * copy.depth;
+  const uint64_t size = copy.source().size();
   if (size > kLargestStaged || staged_bytes + size > kMostStaged) return false;
   std::shared_ptr<std::byte[]> bytes(new std::byte[size], [size](const std::byte* staged) {
     delete[] staged;
     staged_bytes -= size;
   });
   staged_bytes += size;
-  Copy packing = copy;
-  packing.to = {reinterpret_cast<uint64_t>(bytes.get()), copy.width, copy.width * copy.height};
-  perform(packing, context);
   copy.staged = std::move(bytes);
+  copy_rows(staged_box(copy), copy.from, context);
   return true;
 }
 
@@ -96,12 +95,9 @@ void fill_row(std::byte* to, uint32_t value, uint64_t size) {
 }  // namespace
 
 CopyEnds validate(const Copy& copy, Direction direction) {
-  if (is_empty(copy)) return {Place::Device, Place::Device};
+  if (copy.target().is_empty()) return {Place::Device, Place::Device};
   return checked(copy, [&] {
-    const auto place = [&](const Rows& rows) {
-      return memory::classify(rows.address, extent(rows, copy.width, copy.height, copy.depth));
-    };
-    const CopyEnds ends{place(copy.to), place(copy.from)};
+    const CopyEnds ends{place_of(copy.target()), place_of(copy.source())};
     const bool within = direction == Direction::WithinDevice;
     require(ends.to != Place::Pageable || !(within || direction == Direction::ToDevice));
     require(ends.from != Place::Pageable || !(within || direction == Direction::FromDevice));
@@ -110,19 +106,17 @@ CopyEnds validate(const Copy& copy, Direction direction) {
 }
 
 Place validate(const Fill& fill) {
-  if (is_empty(fill)) return Place::Device;
+  if (fill.target().is_empty()) return Place::Device;
   return checked(fill, [&] {
     require(fill.to.address % fill.element_size == 0 && fill.to.pitch % fill.element_size == 0);
-    require(fill.width <= UINT64_MAX / fill.element_size);
-    const uint64_t size = extent(fill.to, fill.width * fill.element_size, fill.height, fill.depth);
-    const Place place = memory::classify(fill.to.address, size);
+    const Place place = place_of(fill.target());
     require(place != Place::Pageable);
     return place;
   });
 }
 
 void submit_copy(Stream& stream, Copy copy, Direction direction, Timing timing) {
-  if (is_empty(copy)) return;
+  if (copy.target().is_empty()) return;
   const auto [to, from] = validate(copy, direction);
   const bool is_synchronous = timing == Timing::Synchronous &&
                               (to != Place::Device || from != Place::Device ||
@@ -143,7 +137,7 @@ void submit_copy(Stream& stream, Copy copy, Direction direction, Timing timing) 
 }
 
 void submit_fill(Stream& stream, const Fill& fill, Timing timing) {
-  if (is_empty(fill)) return;
+  if (fill.target().is_empty()) return;
   const Place place = validate(fill);
   if (timing == Timing::Synchronous && (place != Place::Device || is_marked_synchronous(fill.to))) {
     stream.submit_and_wait(fill);
@@ -152,32 +146,33 @@ void submit_fill(Stream& stream, const Fill& fill, Timing timing) {
   }
 }
 
-void perform(const Copy& copy, const Context& context) {
-  if (is_empty(copy)) return;
-  const Rows staged{reinterpret_cast<uint64_t>(copy.staged.get()), copy.width,
-                    copy.width * copy.height};
-  const Rows& from = copy.staged ? staged : copy.from;
-  for_each_piece(copy, copy.width, context, [&](uint64_t x, uint64_t y, uint64_t z, uint64_t size) {
-    std::memmove(row(copy.to, y, z) + x, row(from, y, z) + x, size);
-  });
+void Copy::declare(Operation& operation) const {
+  operation.regions = {{"the source", Role::Read, source()}, {"the target", Role::Write, target()}};
 }
 
-void perform(const Fill& fill, const Context& context) {
-  if (is_empty(fill)) return;
-  const uint64_t width = fill.width * fill.element_size;
-  const bool clears_pages =
-      fill.value == 0 && fill.height == 1 && fill.depth == 1 && width >= kPageSize;
-  if (clears_pages && (width >= kSmallestSparseFill || memory::is_overcommitted())) {
-    return memory::clear(fill.to.address, width);
+void Copy::operator()(const Execution& run) const {
+  copy_rows(target(), staged ? staged_box(*this).rows : from, run.context);
+}
+
+void Fill::declare(Operation& operation) const {
+  operation.regions = {{"the target", Role::Write, target()}};
+}
+
+void Fill::operator()(const Execution& run) const {
+  const Box box = target();
+  if (box.is_empty()) return;
+  const bool clears_pages = value == 0 && height == 1 && depth == 1 && box.width >= kPageSize;
+  if (clears_pages && (box.width >= kSmallestSparseFill || memory::is_overcommitted())) {
+    return memory::clear(to.address, box.width);
   }
-  for_each_piece(fill, width, context, [&](uint64_t x, uint64_t y, uint64_t z, uint64_t size) {
-    std::byte* to = row(fill.to, y, z) + x;
-    if (fill.element_size == 1 || fill.value == 0) {
-      std::memset(to, static_cast<uint8_t>(fill.value), size);
-    } else if (fill.element_size == 2) {
-      fill_row<uint16_t>(to, fill.value, size);
+  for_each_piece(box, run.context, [&](uint64_t x, uint64_t y, uint64_t z, uint64_t size) {
+    std::byte* piece = row(to, y, z) + x;
+    if (element_size == 1 || value == 0) {
+      std::memset(piece, static_cast<uint8_t>(value), size);
+    } else if (element_size == 2) {
+      fill_row<uint16_t>(piece, value, size);
     } else {
-      fill_row<uint32_t>(to, fill.value, size);
+      fill_row<uint32_t>(piece, value, size);
     }
   });
 }

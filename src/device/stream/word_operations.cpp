@@ -1,12 +1,11 @@
 #include "device/stream/word_operations.h"
 
 #include <atomic>
-#include <optional>
 #include <type_traits>
 
-#include "device/context.h"
+#include "device/base/error.h"
 #include "device/memory/memory.h"
-#include "device/stream/polling.h"
+#include "device/stream/stream.h"
 
 namespace softwarp::device {
 namespace {
@@ -35,28 +34,27 @@ bool satisfies(Word seen, Word value, unsigned condition) {
 }
 
 template <class Word>
-Task wait_for(CUdeviceptr address, Word value, unsigned condition) {
+Operation wait_for(CUdeviceptr address, Word value, unsigned condition) {
   require((condition & CU_STREAM_WAIT_VALUE_FLUSH) == 0, CUDA_ERROR_NOT_SUPPORTED);
   require(condition <= CU_STREAM_WAIT_VALUE_NOR);
-  return {"wait for value",
-          [=, word = word_at<Word>(address)](Context& context, Position position) {
-            poll_until(context, position, [&] { return satisfies(word.load(), value, condition); });
-            if (observer != nullptr) observer->signalled(address, sizeof(Word), false);
-          }};
+  return internal_operation([=, word = word_at<Word>(address)](const Execution& run) {
+    run.wait_until([&] { return satisfies(word.load(), value, condition); });
+    if (observer != nullptr) observer->signalled(address, sizeof(Word), false);
+  });
 }
 
 template <class Word>
-Task write(CUdeviceptr address, Word value, unsigned flags) {
+Operation write(CUdeviceptr address, Word value, unsigned flags) {
   require(flags <= CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER);
-  return {"write value", [=, word = word_at<Word>(address)](Context& context, Position) {
-            if (context.cancelled()) return;
-            if (observer != nullptr) observer->signalled(address, sizeof(Word), true);
-            word.store(value);
-          }};
+  return internal_operation([=, word = word_at<Word>(address)](const Execution& run) {
+    if (run.is_cancelled()) return;
+    if (observer != nullptr) observer->signalled(address, sizeof(Word), true);
+    word.store(value);
+  });
 }
 
-// Nothing for a barrier, since every operation here is a full one.
-std::optional<Task> task_for(const CUstreamBatchMemOpParams& each) {
+// Empty for a barrier, since every operation here is a full one.
+Operation operation_for(const CUstreamBatchMemOpParams& each) {
   switch (each.operation) {
     case CU_STREAM_MEM_OP_WAIT_VALUE_32:
       return wait_for(each.waitValue.address, each.waitValue.value, each.waitValue.flags);
@@ -67,7 +65,7 @@ std::optional<Task> task_for(const CUstreamBatchMemOpParams& each) {
     case CU_STREAM_MEM_OP_WRITE_VALUE_64:
       return write(each.writeValue.address, each.writeValue.value64, each.writeValue.flags);
     case CU_STREAM_MEM_OP_BARRIER:
-      return std::nullopt;
+      return {};
     case CU_STREAM_MEM_OP_FLUSH_REMOTE_WRITES:
       fail(CUDA_ERROR_NOT_SUPPORTED);
   }
@@ -79,14 +77,12 @@ std::optional<Task> task_for(const CUstreamBatchMemOpParams& each) {
 WordOperations make_word_operations(Context& context,
                                     std::span<const CUstreamBatchMemOpParams> list) {
   require(list.size() <= kMostOperations);
-  for (const CUstreamBatchMemOpParams& each : list) task_for(each);
+  for (const CUstreamBatchMemOpParams& each : list) operation_for(each);
   return {&context, {list.begin(), list.end()}};
 }
 
-void submit(Stream& stream, const WordOperations& operations) {
-  for (const CUstreamBatchMemOpParams& each : operations.list) {
-    if (std::optional<Task> task = task_for(each)) stream.submit(std::move(*task));
-  }
+void WordOperations::submit_to(Stream& stream) const {
+  for (const CUstreamBatchMemOpParams& each : list) stream.submit(operation_for(each));
 }
 
 }  // namespace softwarp::device

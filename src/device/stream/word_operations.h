@@ -6,12 +6,18 @@
 #include <span>
 #include <vector>
 
+#include "device/stream/operation.h"
+
 namespace softwarp::device {
 
-class Context;
-class Stream;
-
 struct WordOperations {
+  static constexpr auto kKind = OperationKind::Words;
+  void declare(Operation& operation) const {
+    operation.context = context;
+    operation.may_wait = true;
+  }
+  void submit_to(Stream& stream) const;
+
   Context* context = nullptr;
   std::vector<CUstreamBatchMemOpParams> list;
 };
@@ -19,8 +25,5 @@ struct WordOperations {
 // Fails unless all are valid.
 WordOperations make_word_operations(Context& context,
                                     std::span<const CUstreamBatchMemOpParams> list);
-
-// The stream must not be in a capture.
-void submit(Stream& stream, const WordOperations& operations);
 
 }  // namespace softwarp::device

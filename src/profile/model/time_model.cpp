@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace softwarp::profile {
 namespace {
@@ -24,6 +25,25 @@ constexpr double kSmEfficiency = 0.92;
 constexpr double kLatencyPerDoubling = 0.1;  // of the lines that a trip waits for
 // The resources work side by side, but not perfectly. The higher, the better they overlap.
 constexpr double kOverlap = 3;
+
+// The share of the peak rate that a tuned library reaches.
+constexpr double kLibraryEfficiency = 0.75;
+
+// The pipe that does such multiply-adds on this GPU, and how many one SM does in a cycle.
+std::pair<Resource, double> pipe_for(device::Unit unit, const Machine& machine) {
+  using enum device::Unit;
+  const arch::Capability capability = machine.architecture->capability;
+  const double tensor = machine.tensor_products;
+  if (unit == Int8Tensor && capability >= 75) return {Resource::Tensor, 2 * tensor};
+  if (unit == Fp16Tensor && tensor > 0) return {Resource::Tensor, tensor};
+  if (unit == Tf32Tensor && capability >= 80) return {Resource::Tensor, tensor / 2};
+  if (unit == Fp64Tensor && (capability == 80 || capability == 90)) {
+    return {Resource::Tensor, 2 * machine.fp64_lanes};
+  }
+  if (unit == Fp64 || unit == Fp64Tensor) return {Resource::Fp64, machine.fp64_lanes};
+  if (unit == Integer || unit == Int8Tensor) return {Resource::Integer, machine.integer_lanes};
+  return {Resource::Fp32, machine.fp32_lanes};
+}
 
 double ratio(double part, double whole) { return whole > 0 ? std::min(part / whole, 1.0) : 0; }
 
@@ -160,6 +180,21 @@ Estimate estimate(const Workload& work, const Machine& machine) {
   const double filled = waves > 1 ? (1 - 0.5 * turnover) * staying / work_ns : 1;
   result.achieved_occupancy = work.blocks / std::min(work.blocks, sms) / waves *
                               work.warps_per_block / machine.architecture->warps_per_sm * filled;
+  return result;
+}
+
+Estimate estimate(const device::Cost& cost, const Machine& machine) {
+  const auto [pipe, products] = pipe_for(cost.unit, machine);
+  const double arithmetic =
+      1e9 * cost.operations / (2 * kLibraryEfficiency * machine.per_second(products));
+  const double memory = cost.bytes / machine.dram_sustained_bytes_per_ns;
+  const double work_ns =
+      std::pow(std::pow(arithmetic, kOverlap) + std::pow(memory, kOverlap), 1 / kOverlap);
+  Estimate result{.ns = kLaunchNs + work_ns,
+                  .bound = arithmetic > memory ? pipe : Resource::Dram,
+                  .is_mostly_overhead = work_ns < kLaunchNs};
+  result.busy_ns[static_cast<size_t>(pipe)] = arithmetic;
+  result.busy_ns[static_cast<size_t>(Resource::Dram)] = memory;
   return result;
 }
 

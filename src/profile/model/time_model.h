@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "device/stream/cost.h"
 #include "profile/measurement.h"
 #include "profile/model/machine.h"
 
@@ -64,5 +65,7 @@ struct Estimate {
 };
 
 Estimate estimate(const Workload& work, const Machine& machine);
+// For a library call, whose kernels are not known: a roofline, from its arithmetic and its bytes.
+Estimate estimate(const device::Cost& cost, const Machine& machine);
 
 }  // namespace softwarp::profile

@@ -1,6 +1,6 @@
 // API calls, NVTX ranges and the work of each stream. Drag to move; Ctrl and the wheel zoom.
 
-const SLICE_COLOURS = { api: "#6b788c", kernel: "#2166c4", copy: "#d9540f", fill: "#a8730a", nvtx: "#2b8a5e" };
+const SLICE_COLOURS = { api: "#6b788c", kernel: "#2166c4", library: "#7048b8", copy: "#d9540f", fill: "#a8730a", nvtx: "#2b8a5e" };
 
 // Gives each slice the first row of its track that is free when it starts.
 function timelineRows(timeline) {

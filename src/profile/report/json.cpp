@@ -96,6 +96,12 @@ std::string abridged(const Report& report, const Outcome& outcome, bool is_repea
   return text;
 }
 
+Json describe_calls(const LibraryTotal& total) {
+  return {{"function", total.name},           {"calls", total.calls},
+          {"operations", total.operations},   {"bytes", total.bytes},
+          {"estimated_ns", number(total.ns)}, {"bound_by", total.longest.bound_name()}};
+}
+
 std::string members_of(const Json& object) {
   const std::string text = dump(object);
   return text.substr(1, text.size() - 2);
@@ -171,10 +177,14 @@ Json describe_launch(const Report& report, const Outcome& outcome) {
 void write_json(const Report& report, const std::string& path) {
   Json kernels = Json::array();
   for (const KernelTotal& total : report.kernels) kernels.push_back(describe_total(total));
+  Json calls = Json::array();
+  for (const LibraryTotal& total : report.library_calls) calls.push_back(describe_calls(total));
   OutputFile file(path);
   file << "{"
-       << members_of(
-              {{"command", report.command}, {"gpu", describe_gpu(report)}, {"kernels", kernels}})
+       << members_of({{"command", report.command},
+                      {"gpu", describe_gpu(report)},
+                      {"kernels", kernels},
+                      {"library_calls", calls}})
        << ",\n\"launches\":[";
 
   std::unordered_map<const Outcome*, std::string> repeats;

@@ -95,6 +95,31 @@ void Report::finish() {
   std::ranges::sort(kernels, {}, [](const KernelTotal& total) {
     return std::pair(-total.ns, total.outcomes.front()->first_launch);
   });
+  sum_library_calls();
+}
+
+void Report::sum_library_calls() {
+  std::map<std::string_view, LibraryTotal> totals;
+  for (const TimedEvent& timed : events) {
+    if (timed.event.kind != EventKind::Library) continue;
+    const Estimate call = estimate_call(timed.event);
+    LibraryTotal& total = totals.try_emplace(timed.name, LibraryTotal{timed.name}).first->second;
+    ++total.calls;
+    total.operations += timed.event.operations;
+    total.bytes += timed.event.bytes;
+    total.ns += call.ns;
+    if (call.ns > total.longest.ns) total.longest = call;
+  }
+  for (const auto& [name, total] : totals) library_calls.push_back(total);
+  std::ranges::sort(library_calls, {},
+                    [](const LibraryTotal& total) { return std::pair(-total.ns, total.name); });
+}
+
+Estimate Report::estimate_call(const Event& library_call) const {
+  Estimate result = estimate(
+      device::Cost{1.0 * library_call.operations, library_call.unit, library_call.bytes}, machine);
+  result.ns = std::round(result.ns);
+  return result;
 }
 
 Analysis Report::analyse(const Outcome& outcome) const {

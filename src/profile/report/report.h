@@ -58,6 +58,16 @@ struct KernelTotal {
   std::vector<const Outcome*> outcomes;      // those that take the most time first
 };
 
+// The calls of one function of a library.
+struct LibraryTotal {
+  std::string_view name;
+  uint64_t calls = 0;
+  uint64_t operations = 0;
+  uint64_t bytes = 0;
+  double ns = 0;     // estimated
+  Estimate longest;  // of its calls
+};
+
 struct Analysis {
   Measurement measurement;
   arch::Occupancy occupancy;
@@ -78,17 +88,21 @@ class Report {
   void finish();
 
   [[nodiscard]] Analysis analyse(const Outcome& outcome) const;
+  [[nodiscard]] Estimate estimate_call(const Event& library_call) const;
 
   const arch::Gpu gpu;
   const Machine machine;
   const std::string command;
   std::vector<TimedEvent> events;
-  std::vector<KernelTotal> kernels;  // those that take the most time first
+  std::vector<KernelTotal> kernels;         // those that take the most time first
+  std::vector<LibraryTotal> library_calls;  // in the same order
   uint64_t launches = 0;
-  double ns = 0;
+  double ns = 0;               // of the launches
   bool is_incomplete = false;  // some process could not write all that it saw
 
  private:
+  void sum_library_calls();
+
   std::deque<std::string> files_;
   std::deque<KernelEntry> entries_;
   std::deque<Outcome> outcomes_;

@@ -65,6 +65,21 @@ std::string table(const Report& report) {
   return text + "  ~ marks an estimate. Sectors and wavefronts are multiples of the ideal.\n";
 }
 
+std::string library_table(const Report& report) {
+  if (report.library_calls.empty()) return "";
+  size_t width = 12;
+  for (const LibraryTotal& total : report.library_calls) width = std::max(width, total.name.size());
+  constexpr std::string_view kRow = "  {:<{}}  {:>8}  {:>9}  {:>10}  {:>9}  {}\n";
+  std::string text = "\n" + fmt::format(kRow, "library call", width, "calls", "~time", "operations",
+                                        "memory", "~bound by");
+  for (const LibraryTotal& total : report.library_calls) {
+    text += fmt::format(kRow, printable(total.name), width, total.calls, format_time(total.ns),
+                        fmt::format("{:.3g}", 1.0 * total.operations), format_bytes(total.bytes),
+                        total.longest.bound_name());
+  }
+  return text + "  These are estimated from their arithmetic and bytes alone.\n";
+}
+
 std::string memory_lines(const Measurement& measurement) {
   std::string text;
   for (const Memory memory : {Memory::Global, Memory::Shared, Memory::Local}) {
@@ -120,12 +135,18 @@ std::string details(const Report& report, const KernelTotal& total) {
 }  // namespace
 
 std::string summary_text(const Report& report) {
-  if (report.launches == 0) return "softwarp profile: the program launched no kernel\n";
+  if (report.launches == 0 && report.library_calls.empty()) {
+    return "softwarp profile: the program launched no kernel\n";
+  }
+  if (report.launches == 0) {
+    return fmt::format("softwarp profile: library calls on the {}, and no launch\n{}",
+                       printable(report.gpu.product), library_table(report));
+  }
   std::string text = fmt::format("softwarp profile: {} of {}, an estimated {} on the {}\n\n",
                                  counted(report.launches, "launch", "launches"),
                                  counted(report.kernels.size(), "kernel", "kernels"),
                                  format_time(report.ns), printable(report.gpu.product));
-  text += table(report);
+  text += table(report) + library_table(report);
   for (size_t i = 0; i < std::min(report.kernels.size(), kKernelsInDetail); ++i) {
     text += details(report, report.kernels[i]);
   }

@@ -70,6 +70,10 @@ void write_trace(const Report& report, const std::string& path) {
     if (timed.outcome != nullptr) {
       file.print(FMT_COMPILE(R"(,"args":{{"device":{},"estimated_gpu_ns":{}}})"), event.device,
                  static_cast<uint64_t>(timed.outcome->ns));
+    } else if (event.kind == EventKind::Library) {
+      file.print(FMT_COMPILE(R"(,"args":{{"operations":{},"bytes":{},"estimated_gpu_ns":{}}})"),
+                 event.operations, event.bytes,
+                 static_cast<uint64_t>(report.estimate_call(event).ns));
     } else if (event.bytes != 0) {
       file.print(FMT_COMPILE(R"(,"args":{{"bytes":{}}})"), event.bytes);
     }

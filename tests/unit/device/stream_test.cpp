@@ -10,6 +10,7 @@
 #include "device/launch/launch.h"
 #include "device/module/code.h"
 #include "device/stream/event.h"
+#include "device/stream/host_call.h"
 #include "device/stream/transfer.h"
 
 namespace softwarp::device {
@@ -25,8 +26,8 @@ class Streams : public testing::Test {
   }
   void TearDown() override { context.destroy(); }
 
-  static Task task(std::function<void()> action) {
-    return {"test", [action = std::move(action)](Context&, Position) { action(); }};
+  static Operation task(std::function<void()> action) {
+    return internal_operation([action = std::move(action)](const Execution&) { action(); });
   }
   static void in_threads(int count, const std::function<void()>& body) {
     std::vector<std::jthread> threads;

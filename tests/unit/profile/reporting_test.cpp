@@ -29,6 +29,30 @@ TEST(Spool, AProcessKilledWhileWritingLosesOnlyItsLastRecord) {
   }
 }
 
+TEST(LibraryCalls, AreEstimatedByTheirArithmeticOrTheirBytes) {
+  const auto call = [](uint32_t name, uint64_t bytes, uint64_t operations) {
+    return frame(
+        {RecordKind::Event, 0,
+         encode(Event{
+             .kind = EventKind::Library, .name = name, .bytes = bytes, .operations = operations})});
+  };
+  const std::string axpy = call(0, 3'000'000'000, 500'000'000);
+  Report report(arch::find_gpu("h100"), "a.out");
+  report.add_file(1, frame({RecordKind::Name, 0, "cublasSaxpy"}) +
+                         frame({RecordKind::Name, 0, "cublasSgemm"}) + axpy + axpy +
+                         call(1, 1'000'000'000, 2'000'000'000'000));
+  report.finish();
+  ASSERT_EQ(report.library_calls.size(), 2);
+  const LibraryTotal& products = report.library_calls[0];
+  const LibraryTotal& sums = report.library_calls[1];
+  EXPECT_EQ(products.longest.bound, Resource::Fp32);
+  EXPECT_NEAR(products.ns, 40e6, 4e6);  // at 50 TFLOP/s
+  EXPECT_EQ(sums.longest.bound, Resource::Dram);
+  EXPECT_EQ(sums.calls, 2);
+  EXPECT_NEAR(sums.ns, 2e6, 0.2e6);  // at 3 TB/s
+  EXPECT_NE(summary_text(report).find("cublasSgemm"), std::string::npos);
+}
+
 TEST(Json, StaysSmallWhenEveryLaunchHasManyLines) {
   constexpr uint32_t kLines = 4000;
   KernelInfo kernel{"long_kernel"};

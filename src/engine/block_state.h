@@ -35,7 +35,8 @@ struct BlockState;
 
 namespace jit {
 struct AffineAccess;
-}
+class Runner;
+}  // namespace jit
 
 // What compiled code calls when it leaves its fast paths. A fault does not return.
 struct RuntimeCalls {
@@ -63,6 +64,7 @@ struct BlockState {
   uint32_t barrier_operands[3];
   WarpSlot warps[kMaxWarps];
   Span spans[kSpanSlots];  // where each group of global accesses last went
+  jit::Runner* runner;     // that `calls` go to
 };
 
 }  // namespace softwarp::engine

@@ -1,6 +1,7 @@
 // A kernel, with what the engines have made of it so far.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -19,6 +20,7 @@ struct Executable {
   std::string problem;  // why it cannot run
   interp::Decoded decoded;
   bool polls = false;
+  mutable std::atomic<bool> is_brief = false;  // see Grid
 };
 
 class Program {

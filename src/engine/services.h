@@ -26,6 +26,9 @@ class Services {
   // Nothing if the handle is not a living object's.
   virtual const Texture* texture(uint64_t /*handle*/) { return nullptr; }
 
+  // The launch's blocks seem to wait for something outside it. Called again and again.
+  virtual void stalled() {}
+
   // One lane's call of the device runtime (ir/runtime_calls.inc). Gives the function's result.
   virtual uint64_t call_runtime(const WarpCall& call, uint32_t lane) = 0;
 };

@@ -1,18 +1,22 @@
 // The variables that steer the engine, read once.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 
 namespace softwarp::engine {
 
-enum class EngineChoice : uint8_t { Auto, Jit, Interpreter };
+// Alternating is for tests: a warp changes sides wherever it can.
+enum class EngineChoice : uint8_t { Auto, Jit, Interpreter, Alternating };
 
 struct Settings {
   EngineChoice engine = EngineChoice::Auto;
   uint32_t threads = 1;
   double timeout_seconds = 0;  // for one launch; 0 is none
   std::optional<uint64_t> schedule_seed;
+  // A launch that has only polled unchanged memory for so long gets a message.
+  std::chrono::milliseconds patience{4000};
 };
 
 // Tests may change these between launches.

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "engine/schedule/block.h"
+#include "engine/schedule/cluster.h"
 #include "engine/schedule/grid.h"
 
 namespace softwarp::engine {
@@ -24,23 +25,19 @@ void for_each_piece(const WarpCall& call, uint32_t lane, ir::Space space, uint64
 
 }  // namespace
 
-const Launch& WarpCall::launch() const { return block.grid_->launch; }
+const Launch& WarpCall::launch() const { return block.grid().launch; }
 
-Dim3 WarpCall::block_index() const { return block.index_; }
+Dim3 WarpCall::block_index() const { return block.index(); }
 
-Dim3 WarpCall::thread_index(uint32_t lane) const {
-  return {block.thread_indices(0, warp)[lane], block.thread_indices(1, warp)[lane],
-          block.thread_indices(2, warp)[lane]};
-}
+Dim3 WarpCall::thread_index(uint32_t lane) const { return block.thread_index(warp, lane); }
 
 std::byte* WarpCall::resolve(uint32_t lane, ir::Space space, uint64_t address, uint32_t size,
                              uint32_t alignment, AccessKind kind) const {
-  if (block.observer_) {
+  if (block.is_watched()) {
     uint64_t addresses[ir::kWarpSize] = {};
     const auto [real_space, real_address] = classify(space, address);
     addresses[lane] = real_address;
-    block.observer_->access({instruction, block.call_pc_, warp, mask},
-                            {real_space, kind, size, 1U << lane, addresses});
+    block.report({instruction, pc, warp, mask}, {real_space, kind, size, 1U << lane, addresses});
   }
 
   const BlockState& state = block.state();
@@ -48,15 +45,15 @@ std::byte* WarpCall::resolve(uint32_t lane, ir::Space space, uint64_t address, u
       address < state.shared_size && size <= state.shared_size - address) {
     return state.shared + address;
   }
-  return block.resolve({block.call_pc_, warp, lane}, space, address, size, alignment, kind).host;
+  return block.resolve({pc, warp, lane}, space, address, size, alignment, kind).host;
 }
 
 Span WarpCall::span_around(ir::Space space, uint64_t address, AccessKind kind) const {
-  return block.likely_span(space, address, kind != AccessKind::Read);
+  return block.memory().likely_span(space, address, kind != AccessKind::Read);
 }
 
 Span WarpCall::unobserved_span(ir::Space space, uint64_t address, AccessKind kind) const {
-  return block.observer_ ? Span() : span_around(space, address, kind);
+  return block.is_watched() ? Span() : span_around(space, address, kind);
 }
 
 void WarpCall::read(uint32_t lane, ir::Space space, uint64_t address, void* to,
@@ -75,21 +72,18 @@ void WarpCall::write(uint32_t lane, ir::Space space, uint64_t address, const voi
                  });
 }
 
-uint32_t WarpCall::cluster_rank() const { return block.rank_; }
+uint32_t WarpCall::cluster_rank() const { return block.rank(); }
 
 void WarpCall::arrive_at_cluster_barrier() const {
-  block.warps_[warp].at_cluster_barrier |= mask;
-  block.cluster_->settle_barrier();
+  block.cluster().barrier().arrive(block.rank(), warp, mask);
 }
 
 uint32_t WarpCall::passed_cluster_barrier() const {
-  // Threads that have exited since the last arrival count as well.
-  if (mask & block.warps_[warp].at_cluster_barrier) block.cluster_->settle_barrier();
-  return mask & ~block.warps_[warp].at_cluster_barrier;
+  return block.cluster().barrier().passed(block.rank(), warp, mask);
 }
 
 void WarpCall::fault(FaultKind kind, uint32_t lane, const std::string& cause) const {
-  block.fault(kind, {block.call_pc_, warp, lane}, cause);
+  block.fault(kind, {pc, warp, lane}, cause);
 }
 
 }  // namespace softwarp::engine

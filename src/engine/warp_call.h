@@ -39,6 +39,7 @@ struct WarpCall {
   uint32_t mask;  // the active lanes
   const void* const* operands;
   void* const* results;
+  uint32_t pc;
 
   template <class T>
   const T* in(size_t index) const {

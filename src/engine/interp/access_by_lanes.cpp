@@ -53,7 +53,7 @@ T update(const ir::Instruction& in, T& cell, T value, T expected, bool is_global
   return update_atomically(cell, next);
 }
 
-void transfer(const Code& code, const Frame& frame, uint32_t lane, Block::Target target) {
+void transfer(const Code& code, const Frame& frame, uint32_t lane, BlockMemory::Target target) {
   const ir::Instruction& in = *code.instruction;
   const ir::Width width = ir::width_of(in.type);
   const bool is_split = target.space == ir::Space::Local;
@@ -111,8 +111,8 @@ void access_by_lanes(const Code& code, const Frame& frame) {
     const uint64_t address =
         ir::constant(address_width, get(frame, code.operands[0], address_width, lane) + in.offset)
             .bits;
-    const Block::Target target = frame.block->resolve({code.pc, frame.warp, lane}, in.space,
-                                                      address, size, size, access_kind(in.op));
+    const BlockMemory::Target target = frame.block->resolve(
+        {code.pc, frame.warp, lane}, in.space, address, size, size, access_kind(in.op));
     if (in.op != ir::Op::Atomic) {
       if (target.space == ir::Space::Global && ir::must_not_tear(in))
         transfer_whole(code, frame, lane, target.host, size);

@@ -26,6 +26,7 @@ struct Place {
 struct Frame {
   std::byte* banks[2];
   Block* block;
+  AlignedBuffer* scratch;
   uint32_t warp;
   uint32_t mask;
 

@@ -63,7 +63,7 @@ void fence(const Code& code, const Frame&) {
 void run_intrinsic(const Code& code, const Frame& frame) {
   const size_t count = code.operand_count + code.result_count;
   std::byte* spare =
-      frame.block->scratch(code.result_count * kOperandStride + count * sizeof(void*));
+      frame.scratch->reserve(code.result_count * kOperandStride + count * sizeof(void*));
   auto** pointers = reinterpret_cast<void**>(spare + code.result_count * kOperandStride);
   void** results = pointers + code.operand_count;
   for (size_t i = 0; i < code.operand_count; ++i) pointers[i] = frame.at(code.operands[i]);
@@ -80,9 +80,8 @@ void run_intrinsic(const Code& code, const Frame& frame) {
 
 void call_intrinsic(const Code& code, const Frame& frame, void* const* values) {
   const ir::Instruction& in = *code.instruction;
-  frame.block->note_call(code.pc);
   kIntrinsics[static_cast<size_t>(in.intrinsic)](
-      {*frame.block, in, frame.warp, frame.mask, values, values + code.operand_count});
+      {*frame.block, in, frame.warp, frame.mask, values, values + code.operand_count, code.pc});
 }
 
 void copy_lanes(std::byte* to, const std::byte* from, ir::Width width, uint32_t mask) {

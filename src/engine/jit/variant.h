@@ -47,9 +47,6 @@ class Variant : public std::enable_shared_from_this<Variant> {
   // Returns when the code is there, or has failed to come.
   void compile();
 
-  // Whether the last launch was too short to be worth waking other threads for.
-  std::atomic<bool> is_brief = false;
-
  private:
   bool adopt(std::string_view bytes);
 

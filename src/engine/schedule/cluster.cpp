@@ -1,10 +1,12 @@
-#include <algorithm>
+#include "engine/schedule/cluster.h"
 
-#include "engine/schedule/block.h"
 #include "engine/schedule/grid.h"
 
 namespace softwarp::engine {
 namespace {
+
+// Blocks of a cluster mostly wait for each other, so they get a few turns together.
+constexpr int kTurnsTogether = 8;
 
 Dim3 position_in(Dim3 extent, uint64_t number) {
   if (number < extent.x) return {static_cast<uint32_t>(number), 0, 0};
@@ -15,27 +17,37 @@ Dim3 position_in(Dim3 extent, uint64_t number) {
 
 }  // namespace
 
+void Cluster::configure(Grid& grid) {
+  const uint32_t size = grid.launch.cluster.count();
+  while (blocks_.size() < size) blocks_.push_back(std::make_unique<Block>(*this, blocks_.size()));
+  states_.resize(size);
+  for (uint32_t rank = 0; rank < size; ++rank) {
+    states_[rank] = &blocks_[rank]->state();
+    blocks_[rank]->configure(grid);
+  }
+  barrier_.configure(states_, grid.warps_per_block);
+  grid_serial_ = grid.serial;
+}
+
 void Cluster::start(Grid& grid, uint64_t number) {
-  const Dim3 shape = grid.launch.cluster;
+  if (grid_serial_ != grid.serial) configure(grid);
+  barrier_.start_cluster();
   const Dim3 at = position_in(grid.clusters, number);
-  while (blocks_.size() < shape.count()) blocks_.push_back(std::make_unique<Block>());
-  size_ = shape.count();
-  for (uint32_t rank = 0; rank < size_; ++rank) {
+  if (states_.size() == 1) return blocks_[0]->start(at);
+  const Dim3 shape = grid.launch.cluster;
+  for (uint32_t rank = 0; rank < states_.size(); ++rank) {
     const Dim3 within = position_in(shape, rank);
     blocks_[rank]->start(
-        grid, *this,
-        {at.x * shape.x + within.x, at.y * shape.y + within.y, at.z * shape.z + within.z}, rank);
+        {at.x * shape.x + within.x, at.y * shape.y + within.y, at.z * shape.z + within.z});
   }
 }
 
-bool Cluster::take_turn() {
-  if (size_ == 1) return blocks_[0]->take_turn();
-  // Blocks of a cluster mostly wait for each other, so they get a few rounds together.
-  for (int round = 0; round < 8; ++round) {
+bool Cluster::take_turns() {
+  for (int turn = 0; turn < kTurnsTogether; ++turn) {
     bool has_ended = true;
-    for (uint32_t rank = 0; rank < size_; ++rank) {
+    for (uint32_t rank = 0; rank < states_.size(); ++rank) {
       has_ended = blocks_[rank]->take_turn() && has_ended;
-      settle_barrier();
+      barrier_.settle();
     }
     if (has_ended) return true;
   }
@@ -52,14 +64,8 @@ size_t Cluster::memory_size() const {
   return size;
 }
 
-void Cluster::settle_barrier() {
-  for (uint32_t rank = 0; rank < size_; ++rank) {
-    const Block& block = *blocks_[rank];
-    for (uint32_t warp = 0; warp < block.warp_count_; ++warp)
-      if (block.state().warps[warp].live & ~block.warps_[warp].at_cluster_barrier) return;
-  }
-  for (uint32_t rank = 0; rank < size_; ++rank)
-    for (Block::Warp& warp : blocks_[rank]->warps_) warp.at_cluster_barrier = 0;
+void Cluster::set_poll_watch(PollWatch* watch) {
+  for (const auto& block : blocks_) block->set_poll_watch(watch);
 }
 
 }  // namespace softwarp::engine

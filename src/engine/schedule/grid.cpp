@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "engine/observer.h"
+#include "engine/schedule/residents.h"
 #include "engine/schedule/worker.h"
 #include "engine/settings.h"
 
@@ -22,39 +23,37 @@ uint64_t next_serial() {
 
 }  // namespace
 
-Grid::Grid(const Launch& launch, const Executable& executable)
+Grid::Grid(const Launch& launch, const ir::Kernel& kernel, const Engine& engine, bool polls,
+           std::atomic<bool>& is_brief)
     : launch(launch),
-      executable(executable),
+      kernel(kernel),
+      engine(engine),
       clusters{launch.grid.x / launch.cluster.x, launch.grid.y / launch.cluster.y,
                launch.grid.z / launch.cluster.z},
-      serial(next_serial()) {
+      warps_per_block((launch.block.count() + ir::kWarpSize - 1) / ir::kWarpSize),
+      serial(next_serial()),
+      is_brief(is_brief) {
   const Settings& chosen = settings();
-  if (launch.observer)
-    for (const interp::Code& code : executable.decoded.code)
-      watched.push_back(launch.observer->watches(*code.instruction));
   if (chosen.schedule_seed)
     random = std::make_unique<std::mt19937_64>(*chosen.schedule_seed + (launch.grid_id << 32));
   if (!random && !(launch.observer && launch.observer->wants_one_thread()))
     threads_ = std::min<uint64_t>(chosen.threads, clusters.count());
-  // Blocks that may wait for earlier ones start strictly in order.
-  if (threads_ > 1 && !executable.polls && !launch.observer)
+  if (polls || random)
+    residents_ = std::make_unique<Residents>(*this, threads_);
+  else if (threads_ > 1 && !launch.observer)
     shares_ = many_shares_ = std::vector<Share>(threads_);
   const uint64_t each = clusters.count() / shares_.size();
   for (size_t share = 0; share < shares_.size(); ++share) {
     shares_[share].next.store(share * each, std::memory_order_relaxed);
     shares_[share].end = share + 1 < shares_.size() ? (share + 1) * each : clusters.count();
   }
-  if (!random && !launch.observer && chosen.engine != EngineChoice::Interpreter) {
-    variant = &launch.program->variant({.block = launch.block,
-                                        .has_long_grid = launch.grid.x > jit::kShortGrid,
-                                        .interruptible = chosen.timeout_seconds > 0});
-    if (chosen.engine == EngineChoice::Jit) variant->compile();
-  }
   if (chosen.timeout_seconds > 0)
     deadline_ =
         Clock::now() + std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(
                            std::min(chosen.timeout_seconds, kLongestTimeout)));
 }
+
+Grid::~Grid() = default;
 
 std::optional<Fault> Grid::run() {
   std::optional<Alarm> alarm;
@@ -77,10 +76,9 @@ void Grid::work(uint32_t thread) noexcept {
     fail(std::move(fault));
   } catch (const std::bad_alloc&) {
     fail({FaultKind::OutOfHostMemory,
-          fmt::format("the host ran out of memory in kernel {}", executable.kernel.name)});
+          fmt::format("the host ran out of memory in kernel {}", kernel.name)});
   } catch (const std::exception& error) {
-    fail({FaultKind::Unsupported,
-          fmt::format("kernel {} failed: {}", executable.kernel.name, error.what())});
+    fail({FaultKind::Unsupported, fmt::format("kernel {} failed: {}", kernel.name, error.what())});
   }
   if (is_altered) _mm_setcsr(float_control);
 }
@@ -93,7 +91,8 @@ void Grid::fail(Fault fault) {
 
 // Runs of neighbouring blocks suit the caches; they shrink so that the threads end together.
 Grid::Range Grid::claim(uint32_t& share, uint64_t most) {
-  for (size_t tried = 0; tried < shares_.size(); ++tried, share = (share + 1) % shares_.size()) {
+  for (size_t tried = 0; tried < shares_.size(); ++tried, ++share) {
+    if (share >= shares_.size()) share %= shares_.size();
     auto& [next, end] = shares_[share];
     const uint64_t left = end - std::min(end, next.load(std::memory_order_relaxed));
     if (left == 0) continue;
@@ -104,15 +103,14 @@ Grid::Range Grid::claim(uint32_t& share, uint64_t most) {
   return {};
 }
 
-std::optional<Fault> run(const Launch& launch) {
-  const Executable& executable = launch.program->executable(launch.observer != nullptr);
-  if (!executable.problem.empty())
-    return Fault{FaultKind::Unsupported, fmt::format("kernel {} cannot run: {}",
-                                                     executable.kernel.name, executable.problem)};
-  if (launch.observer) launch.observer->begin(launch, executable.kernel);
-  std::optional<Fault> fault = Grid(launch, executable).run();
-  if (launch.observer) launch.observer->end(fault);
-  return fault;
+uint64_t Grid::resident_clusters() const {
+  return std::max<uint64_t>(1, launch.resident_blocks / launch.cluster.count());
+}
+
+void Grid::wake_pool_once() {
+  if (has_woken_pool()) return;
+  has_woken_pool_ = true;
+  wake_pool();
 }
 
 }  // namespace softwarp::engine

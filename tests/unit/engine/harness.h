@@ -41,7 +41,7 @@ inline ir::Value buffer_address(ir::Builder& b) {
 }
 
 inline std::optional<Fault> launch(const ir::Kernel& kernel, Way way, Dim3 grid, Dim3 block,
-                                   Buffer& buffer) {
+                                   Buffer& buffer, uint32_t resident_blocks = 64) {
   settings().engine = way == Way::Jit    ? EngineChoice::Jit
                       : way == Way::Auto ? EngineChoice::Auto
                                          : EngineChoice::Interpreter;
@@ -51,7 +51,7 @@ inline std::optional<Fault> launch(const ir::Kernel& kernel, Way way, Dim3 grid,
               .grid = grid,
               .block = block,
               .parameters = std::as_bytes(std::span(&kBufferAddress, 1)),
-              .resident_blocks = 64,
+              .resident_blocks = resident_blocks,
               .memory = &buffer,
               .observer = way == Way::Unoptimized ? &observer : nullptr});
 }

@@ -23,7 +23,7 @@ template <class Address>
   const std::byte* lanes = frame.at(code.operands[0]);
   const auto lead = read<Address>(lanes + __builtin_ctz(frame.mask) * sizeof(Address));
   const Address address = lead + static_cast<Address>(in.offset);
-  const Span span = frame.block->likely_span(in.space, address, for_writing);
+  const Span span = frame.block->memory().likely_span(in.space, address, for_writing);
   const uint64_t position = address - span.begin;
   if (position >= span.size || size > span.size - position || (address & (size - 1))) return false;
 
@@ -243,7 +243,7 @@ template <class Address, class Element>
   const Vector<uint32_t> addresses = operand<uint32_t>(code, frame, 0);
   const uint32_t lead = addresses[__builtin_ctz(frame.mask)];
   const auto address = static_cast<uint32_t>(lead + code.instruction->offset);
-  std::byte* line = frame.block->local_line(frame.warp, address, 4 * count);
+  std::byte* line = frame.block->memory().local_line(frame.warp, address, 4 * count);
   if (!line || (bits_of(addresses != lead) & frame.mask)) return access_by_lanes(code, frame);
   for (int i = 0; i < static_cast<int>(count); ++i, line += kLocalLine) {
     const auto words = read<Vector<uint32_t>>(line);

@@ -1,0 +1,45 @@
+// Chooses the engine for a launch.
+#include "engine/launch.h"
+
+#include <fmt/core.h>
+
+#include "engine/interp/interpreter.h"
+#include "engine/jit/runner.h"
+#include "engine/observer.h"
+#include "engine/program.h"
+#include "engine/schedule/grid.h"
+#include "engine/settings.h"
+
+namespace softwarp::engine {
+namespace {
+
+std::optional<Fault> run_grid(const Launch& launch, const Executable& executable) {
+  const auto run_on = [&](const Engine& engine) {
+    return Grid(launch, executable.kernel, engine, executable.polls, executable.is_brief).run();
+  };
+  const Settings& chosen = settings();
+  if (launch.observer || chosen.schedule_seed || chosen.engine == EngineChoice::Interpreter)
+    return run_on(interp::InterpreterEngine(executable.decoded, launch.observer));
+  const bool alternates = chosen.engine == EngineChoice::Alternating;
+  jit::Variant& variant = launch.program->variant({.block = launch.block,
+                                                   .has_long_grid = launch.grid.x > jit::kShortGrid,
+                                                   .enters_loops = alternates,
+                                                   .interruptible = chosen.timeout_seconds > 0});
+  if (chosen.engine == EngineChoice::Jit || alternates) variant.compile();
+  return run_on(jit::JitEngine(executable.decoded, variant));
+}
+
+}  // namespace
+
+std::optional<Fault> run(const Launch& launch) {
+  const Executable& executable = launch.program->executable(launch.observer != nullptr);
+  if (!executable.problem.empty())
+    return Fault{FaultKind::Unsupported, fmt::format("kernel {} cannot run: {}",
+                                                     executable.kernel.name, executable.problem)};
+  if (launch.observer) launch.observer->begin(launch, executable.kernel);
+  std::optional<Fault> fault = run_grid(launch, executable);
+  if (launch.observer) launch.observer->end(fault);
+  return fault;
+}
+
+}  // namespace softwarp::engine

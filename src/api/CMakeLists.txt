@@ -8,7 +8,8 @@ foreach(layer check profile_recorder)
     target_link_libraries(softwarp_core PRIVATE softwarp_${layer})
   endif()
 endforeach()
-file(CONFIGURE OUTPUT core.map CONTENT "{ global: softwarp_*; local: *; };\n")
+file(CONFIGURE OUTPUT core.map CONTENT "{ global: softwarp_*; extern \"C++\" {
+  softwarp::api::services::*; softwarp::device::HandleTable::*; }; local: *; };\n")
 target_link_options(softwarp_core PRIVATE -static-libstdc++ -Wl,--as-needed -Wl,-z,nodelete
                     -Wl,--version-script=${CMAKE_CURRENT_BINARY_DIR}/core.map)
 if(NOT SOFTWARP_SANITIZE)

@@ -90,6 +90,7 @@ void add_libraries(std::vector<std::string>& environment) {
   const std::string prefix = folder.find(' ') == std::string::npos ? folder + "/" : "";
   environment.push_back(with_first("LD_LIBRARY_PATH", folder));
   environment.push_back(with_last("LD_PRELOAD", prefix + "libsoftwarp_shim.so"));
+  environment.push_back(with_last("LD_AUDIT", folder + "/libsoftwarp_audit.so"));
   // The shim says the same, but a program's own __asan_default_options would hide that.
   environment.push_back(with_first("ASAN_OPTIONS", "verify_asan_link_order=0"));
 }

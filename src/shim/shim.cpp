@@ -14,6 +14,7 @@
 #include <cstring>
 
 #include "shim/compilers.h"
+#include "shim/static_libraries.h"
 #include "shim/symbol_table.h"
 
 namespace softwarp::shim {
@@ -131,9 +132,11 @@ void examine(const link_map& object) {
     redirect(object, path, SymbolTable(path, SHT_DYNSYM), "libnvidia-ml.so.1");
   else if (starts_with(file, "libnvrtc") || starts_with(file, "libnvJitLink"))
     add_line_information(object, path);
-  else
-    redirect_runtime(object, path,
-                     SymbolTable(path, starts_with(file, "libcudart") ? SHT_DYNSYM : SHT_SYMTAB));
+  else {
+    const SymbolTable table(path, starts_with(file, "libcudart") ? SHT_DYNSYM : SHT_SYMTAB);
+    redirect_runtime(object, path, table);
+    report_static_libraries(*object.l_name ? path : program_invocation_name, table);
+  }
   errno = saved_errno;
 }
 

@@ -23,11 +23,14 @@
   "(%rax)\n"                             \
   "1:\n"
 
-#define SOFTWARP_STUB_END(symbol, name) \
-  "lea 2f(%rip), %rdi\n"                \
-  "jmp softwarp_missing@PLT\n"          \
-  ".size " symbol ", . - " symbol       \
-  "\n"                                  \
-  "2: .asciz \"" name                   \
-  "\"\n"                                \
+#define SOFTWARP_STUB_FAIL(symbol, name, handler) \
+  "lea 2f(%rip), %rdi\n"                          \
+  "jmp " handler                                  \
+  "\n"                                            \
+  ".size " symbol ", . - " symbol                 \
+  "\n"                                            \
+  "2: .asciz \"" name                             \
+  "\"\n"                                          \
   ".popsection\n"
+
+#define SOFTWARP_STUB_END(symbol, name) SOFTWARP_STUB_FAIL(symbol, name, "softwarp_missing@PLT")

@@ -1,10 +1,12 @@
 // libnvidia-ml.so.1: enough of NVML for programs that look for a GPU before they use one. The
 // toolkit need not have nvml.h, so the types are declared here, from NVML's reference.
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cstring>
 #include <string>
+#include <utility>
 
 #include "api/management/facts.h"
 #include "device/base/error.h"
@@ -43,6 +45,17 @@ struct PciInfo {
   char short_bus_id[16];
   uint32_t domain, bus, device, device_id, subsystem_id;
   char bus_id[32];
+};
+
+struct Process {
+  uint32_t pid;
+  uint64_t memory;
+};
+
+struct ProcessV2 {
+  uint32_t pid;
+  uint64_t memory;
+  uint32_t gpu_instance = ~0U, compute_instance = ~0U;  // none
 };
 
 using Handle = const char*;
@@ -96,6 +109,15 @@ Handle handle_named(const char* name) {
 Memory memory_of(Handle handle) {
   const uint64_t used = softwarp_memory_in_use(index_of(handle));
   return {settings().total_memory, settings().total_memory - used, used};
+}
+
+// Each process has virtual GPUs of its own, so it sees only itself.
+template <class Entry>
+void list_processes(Handle handle, unsigned* count, Entry* entries) {
+  const uint64_t used = memory_of(handle).used;
+  const unsigned room = std::exchange(out(count), used != 0);
+  require(room >= *count, kInsufficientSize);
+  if (used != 0) out(entries) = {static_cast<uint32_t>(getpid()), used};
 }
 
 unsigned architecture_of(const arch::Gpu& model) {
@@ -213,6 +235,12 @@ SOFTWARP_NVML(nvmlDeviceGetPciInfo_v3, (Handle handle, PciInfo* info), {
   give(bus_id_of(index), info->bus_id, sizeof info->bus_id);
 })
 
+SOFTWARP_NVML(nvmlDeviceGetComputeRunningProcesses, (Handle handle, unsigned* count, Process* all),
+              list_processes(handle, count, all))
+SOFTWARP_NVML(nvmlDeviceGetComputeRunningProcesses_v2,
+              (Handle handle, unsigned* count, ProcessV2* all), list_processes(handle, count, all))
+SOFTWARP_ALIAS(nvmlDeviceGetComputeRunningProcesses_v3, nvmlDeviceGetComputeRunningProcesses_v2)
+
 // The default compute mode, no display, and no MIG device behind this handle.
 SOFTWARP_NVML(nvmlDeviceGetComputeMode, (Handle handle, int* zero), gpu(handle), out(zero) = 0)
 SOFTWARP_ALIAS(nvmlDeviceGetDisplayActive, nvmlDeviceGetComputeMode)
@@ -230,9 +258,6 @@ SOFTWARP_ABSENT(nvmlDeviceGetBAR1MemoryInfo)
 SOFTWARP_ABSENT(nvmlDeviceGetBrand)
 SOFTWARP_ABSENT(nvmlDeviceGetClock)
 SOFTWARP_ABSENT(nvmlDeviceGetClockInfo)
-SOFTWARP_ABSENT(nvmlDeviceGetComputeRunningProcesses)
-SOFTWARP_ABSENT(nvmlDeviceGetComputeRunningProcesses_v2)
-SOFTWARP_ABSENT(nvmlDeviceGetComputeRunningProcesses_v3)
 SOFTWARP_ABSENT(nvmlDeviceGetCpuAffinity)
 SOFTWARP_ABSENT(nvmlDeviceGetCurrPcieLinkGeneration)
 SOFTWARP_ABSENT(nvmlDeviceGetCurrPcieLinkWidth)
@@ -244,6 +269,7 @@ SOFTWARP_ABSENT(nvmlDeviceGetEnforcedPowerLimit)
 SOFTWARP_ABSENT(nvmlDeviceGetFanSpeed)
 SOFTWARP_ABSENT(nvmlDeviceGetFanSpeed_v2)
 SOFTWARP_ABSENT(nvmlDeviceGetFieldValues)
+SOFTWARP_ABSENT(nvmlDeviceGetGpuFabricInfoV)
 SOFTWARP_ABSENT(nvmlDeviceGetGraphicsRunningProcesses)
 SOFTWARP_ABSENT(nvmlDeviceGetGraphicsRunningProcesses_v2)
 SOFTWARP_ABSENT(nvmlDeviceGetGraphicsRunningProcesses_v3)
@@ -251,6 +277,7 @@ SOFTWARP_ABSENT(nvmlDeviceGetMaxMigDeviceCount)
 SOFTWARP_ABSENT(nvmlDeviceGetMaxPcieLinkGeneration)
 SOFTWARP_ABSENT(nvmlDeviceGetMaxPcieLinkWidth)
 SOFTWARP_ABSENT(nvmlDeviceGetNvLinkCapability)
+SOFTWARP_ABSENT(nvmlDeviceGetNvLinkRemoteDeviceType)
 SOFTWARP_ABSENT(nvmlDeviceGetNvLinkRemotePciInfo_v2)
 SOFTWARP_ABSENT(nvmlDeviceGetNvLinkState)
 SOFTWARP_ABSENT(nvmlDeviceGetP2PStatus)
@@ -260,6 +287,7 @@ SOFTWARP_ABSENT(nvmlDeviceGetPowerManagementLimit)
 SOFTWARP_ABSENT(nvmlDeviceGetPowerState)
 SOFTWARP_ABSENT(nvmlDeviceGetPowerUsage)
 SOFTWARP_ABSENT(nvmlDeviceGetProcessUtilization)
+SOFTWARP_ABSENT(nvmlDeviceGetSamples)
 SOFTWARP_ABSENT(nvmlDeviceGetSerial)
 SOFTWARP_ABSENT(nvmlDeviceGetTemperature)
 SOFTWARP_ABSENT(nvmlDeviceGetTemperatureThreshold)

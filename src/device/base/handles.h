@@ -9,7 +9,8 @@
 
 namespace softwarp::device {
 
-class HandleTable {
+// The libraries, which are shared objects of their own, use it too.
+class [[gnu::visibility("default")]] HandleTable {
  public:
   void* add(std::shared_ptr<void> object);
   std::shared_ptr<void> find(const void* handle) const;

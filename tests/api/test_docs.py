@@ -46,7 +46,8 @@ class Exports(unittest.TestCase):
         self.assertEqual(sorted(listed - self.missing), [], "listed, but implemented")
 
     def test_every_entry_point_has_a_public_name(self) -> None:
-        self.assertEqual([name for name in self.core if not name.startswith("softwarp_")], [])
+        own = ("softwarp_", "_ZN8softwarp", "_ZNK8softwarp")  # the C++ ones serve the libraries
+        self.assertEqual([name for name in self.core if not name.startswith(own)], [])
         declared = {re.sub(r"^softwarp_|_cuda12$", "", name) for name in self.core}
         self.assertEqual({name for name in declared if "cu" in name[:4]} - self.public, set())
 

@@ -27,6 +27,7 @@ struct Access {
   uint32_t size;
   uint32_t mask;
   const uint64_t* addresses;  // for each lane, in `space`
+  uint8_t operand = 0;        // that the addresses come from, or ir::kNoOperand
 };
 
 // The values of a block's registers.

@@ -1,29 +1,10 @@
 #include "engine/warp_call.h"
 
-#include <algorithm>
-#include <cstring>
-
 #include "engine/schedule/block.h"
 #include "engine/schedule/cluster.h"
 #include "engine/schedule/grid.h"
 
 namespace softwarp::engine {
-namespace {
-
-// Calls `copy` for each piece of a range that is contiguous for the host.
-template <class Copy>
-void for_each_piece(const WarpCall& call, uint32_t lane, ir::Space space, uint64_t address,
-                    uint32_t size, AccessKind kind, const Copy& copy) {
-  const bool is_local = classify(space, address).first == ir::Space::Local;
-  for (uint32_t done = 0; done < size;) {
-    const uint32_t piece =
-        is_local ? std::min<uint32_t>(size - done, 4 - (address + done) % 4) : size;
-    copy(call.resolve(lane, space, address + done, piece, 1, kind), done, piece);
-    done += piece;
-  }
-}
-
-}  // namespace
 
 const Launch& WarpCall::launch() const { return block.grid().launch; }
 
@@ -32,12 +13,13 @@ Dim3 WarpCall::block_index() const { return block.index(); }
 Dim3 WarpCall::thread_index(uint32_t lane) const { return block.thread_index(warp, lane); }
 
 std::byte* WarpCall::resolve(uint32_t lane, ir::Space space, uint64_t address, uint32_t size,
-                             uint32_t alignment, AccessKind kind) const {
+                             uint32_t alignment, AccessKind kind, uint8_t operand) const {
   if (block.is_watched()) {
     uint64_t addresses[ir::kWarpSize] = {};
     const auto [real_space, real_address] = classify(space, address);
     addresses[lane] = real_address;
-    block.report({instruction, pc, warp, mask}, {real_space, kind, size, 1U << lane, addresses});
+    block.report({instruction, pc, warp, mask},
+                 {real_space, kind, size, 1U << lane, addresses, operand});
   }
 
   const BlockState& state = block.state();
@@ -54,22 +36,6 @@ Span WarpCall::span_around(ir::Space space, uint64_t address, AccessKind kind) c
 
 Span WarpCall::unobserved_span(ir::Space space, uint64_t address, AccessKind kind) const {
   return block.is_watched() ? Span() : span_around(space, address, kind);
-}
-
-void WarpCall::read(uint32_t lane, ir::Space space, uint64_t address, void* to,
-                    uint32_t size) const {
-  for_each_piece(*this, lane, space, address, size, AccessKind::Read,
-                 [&](const std::byte* host, uint32_t done, uint32_t piece) {
-                   std::memcpy(static_cast<std::byte*>(to) + done, host, piece);
-                 });
-}
-
-void WarpCall::write(uint32_t lane, ir::Space space, uint64_t address, const void* from,
-                     uint32_t size) const {
-  for_each_piece(*this, lane, space, address, size, AccessKind::Write,
-                 [&](std::byte* host, uint32_t done, uint32_t piece) {
-                   std::memcpy(host, static_cast<const std::byte*>(from) + done, piece);
-                 });
 }
 
 uint32_t WarpCall::cluster_rank() const { return block.rank(); }

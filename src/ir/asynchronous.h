@@ -1,7 +1,6 @@
 // What the lowering of asynchronous instructions and their intrinsics agree on.
 #pragma once
 
-#include <bit>
 #include <cstdint>
 
 #include "ir/ir.h"
@@ -17,6 +16,9 @@ struct MbarrierWord {
 };
 inline constexpr uint32_t kMbarrierCountBits = 20;
 inline constexpr uint32_t kMbarrierParityBit = 63;
+
+// Bulk copies move whole units of this many bytes.
+inline constexpr uint32_t kBulkUnit = 16;
 
 // In the order of tensormap.replace's numbers.
 enum class ElementType : uint8_t {
@@ -47,10 +49,7 @@ struct Reduction {
   Combine combine = Combine::Exchange;  // a plain copy
   ElementType type = ElementType::U8;
 
-  uint32_t index() const { return std::bit_cast<uint16_t>(*this); }
-  static Reduction of(const Instruction& call) {
-    return std::bit_cast<Reduction>(static_cast<uint16_t>(call.index));
-  }
+  static Reduction of(const Instruction& call) { return {call.combine, call.options.element}; }
 };
 
 // Our contents of the opaque CUtensorMap. Each field holds what tensormap.replace gives it.
@@ -77,6 +76,7 @@ struct TensorMap {
 };
 inline constexpr uint32_t kTensorMapSize = 128;
 inline constexpr uint32_t kTensorMapAlignment = 64;
+inline constexpr uint32_t kBoxAlignment = 128;  // of a tensor copy's shared memory
 static_assert(sizeof(TensorMap) <= kTensorMapSize);
 
 }  // namespace softwarp::ir

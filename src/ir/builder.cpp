@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "ir/op_table.h"
+
 namespace softwarp::ir {
 namespace {
 
@@ -129,15 +131,14 @@ void Builder::store(uint32_t size, const Address& address, Value value) {
   access(Op::Store, unsigned_type(value.width), size, address, {}, {value});
 }
 
-std::vector<Value> Builder::call(Intrinsic intrinsic, const std::vector<Width>& results,
-                                 std::vector<Value> operands, uint32_t index) {
-  std::vector<Value> values;
-  values.reserve(results.size());
-  for (const Width width : results) values.push_back(fresh(width));
-  Instruction& instruction = emit(Op::Call, Type::U32, values, std::move(operands));
+std::vector<Value> Builder::call(Intrinsic intrinsic, std::vector<Value> operands,
+                                 const CallOptions& options) {
+  Instruction& instruction = emit(Op::Call, Type::U32, {}, std::move(operands));
   instruction.intrinsic = intrinsic;
-  instruction.index = index;
-  return values;
+  instruction.options = options;
+  const Parameter results = signature_of(instruction).results;
+  for (uint32_t i = 0; i < results.count; ++i) instruction.results.push_back(fresh(results.width));
+  return instruction.results;
 }
 
 uint32_t Builder::add_block() {

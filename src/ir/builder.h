@@ -24,10 +24,6 @@ struct Address {
   int64_t offset = 0;
 };
 
-constexpr Width address_width(Space space) {
-  return space == Space::Generic || space == Space::Global ? Width::B64 : Width::B32;
-}
-
 class Builder {
  public:
   // Starts in the kernel's first block, which it makes if there is none.
@@ -87,9 +83,10 @@ class Builder {
   Instruction& access(Op op, Type type, uint32_t size, const Address& address,
                       std::vector<Value> results, const std::vector<Value>& data);
 
-  // Gives a fresh register for each of `results`. Set last().offset and the like for more options.
-  std::vector<Value> call(Intrinsic intrinsic, const std::vector<Width>& results,
-                          std::vector<Value> operands, uint32_t index = 0);
+  // Gives a fresh register for each result of the intrinsic's signature. The options that it
+  // shares with operations, such as `space`, are set in last() afterwards.
+  std::vector<Value> call(Intrinsic intrinsic, std::vector<Value> operands,
+                          const CallOptions& options = {});
 
   uint32_t add_block();
   uint32_t block() const { return block_; }

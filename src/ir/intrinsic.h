@@ -8,7 +8,7 @@
 namespace softwarp::ir {
 
 enum class Intrinsic : uint16_t {
-#define SOFTWARP_INTRINSIC(name, traits) name,
+#define SOFTWARP_INTRINSIC(name, ...) name,
 #include "ir/intrinsics/all.inc"
 #undef SOFTWARP_INTRINSIC
 };

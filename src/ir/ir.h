@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "ir/call_options.h"
+
 namespace softwarp::ir {
 
 inline constexpr uint32_t kWarpSize = 32;
@@ -44,7 +46,7 @@ constexpr Value constant(Width width, uint64_t bits) {
 }
 
 enum class Op : uint8_t {
-#define SOFTWARP_OP(name, operands, types, traits) name,
+#define SOFTWARP_OP(name, ...) name,
 #include "ir/ops.inc"
 #undef SOFTWARP_OP
 };
@@ -57,6 +59,7 @@ enum Traits : uint8_t {
   kTerminator = 8,
   kPolls = 16,  // an intrinsic that reads what another thread may change; its loops must yield
   kOnlyObserved = 32,  // an intrinsic that does nothing, but means something to observers
+  kWholeWarp = 64,     // an intrinsic that all 32 lanes run together
 };
 
 enum class Rounding : uint8_t { Nearest, Zero, Down, Up };
@@ -84,6 +87,10 @@ enum class Comparison : uint8_t {
 // module's constant bank and the kernel's parameters, and Local ones into the thread's stack.
 enum class Space : uint8_t { Generic, Global, Shared, Cluster, Local, Const, Param };
 
+constexpr Width address_width(Space space) {
+  return space == Space::Generic || space == Space::Global ? Width::B64 : Width::B32;
+}
+
 // The generic address of offset 0 of a space. Each window is 2^32 bytes long.
 constexpr uint64_t window_of(Space space) {
   if (space == Space::Generic || space == Space::Global) return 0;
@@ -104,6 +111,7 @@ enum class Order : uint8_t {
   Sequential
 };
 enum class Scope : uint8_t { Block, Cluster, Device, System };
+enum class AccessKind : uint8_t { Read, Write, Atomic };
 
 // An f32 Add flushes denormals in global memory only, as on the GPU.
 enum class Combine : uint8_t { Add, Min, Max, And, Or, Xor, Increment, Decrement, Exchange, Cas };
@@ -142,12 +150,14 @@ enum class Special : uint8_t {
 
 enum Flags : uint8_t {
   kActiveOnly = 1,  // see the collectives in ops.inc
-  kAligned = 2,     // a barrier that all threads must reach at the same instruction
+  kAligned = 2,     // all threads of a barrier, or the whole warp of an access, come here together
   kAnyNan = 4,      // set by a pass: nobody can see which NaN this gives
+  kReadOnly = 8,    // a load from memory that the kernel promises not to write
 };
 
 enum class Intrinsic : uint16_t;
 
+// Its row in the table (ir/op_table.h) says which of the options count.
 struct Instruction {
   Op op = Op::Move;
   Type type = Type::U32;
@@ -161,12 +171,13 @@ struct Instruction {
   BarrierKind barrier = BarrierKind::Sync;
   TrapKind trap = TrapKind::Trap;
   Special special = Special::Lane;
-  uint8_t size = 0;
+  uint8_t size = 0;  // of an element in memory, in bytes
   uint8_t flags = 0;
   Intrinsic intrinsic{};
-  uint32_t index = 0;
+  CallOptions options;
+  uint32_t index = 0;   // of AddressOf's symbol, or of the barrier from which a Barrier counts
   uint32_t origin = 0;  // in Kernel::origins
-  int64_t offset = 0;
+  int64_t offset = 0;   // that an access adds to its address
   std::array<uint32_t, 2> targets{};
   std::vector<Value> results;
   std::vector<Value> operands;

@@ -1,36 +1,81 @@
-// The rows of ops.inc, as data.
+// The table: a row for each operation (ops.inc) and each intrinsic (intrinsics/). The verifier, the
+// IR's text, dispatch, the checker, the profiler and the fuzzer take what they know from here.
 #pragma once
 
+#include <span>
 #include <string_view>
 
+#include "ir/cost_class.h"
 #include "ir/ir.h"
+#include "ir/options.h"
+#include "ir/signature.h"
 
 namespace softwarp::ir {
 
 constexpr uint8_t type_bit(Type type) { return 1U << static_cast<uint8_t>(type); }
 
+inline constexpr uint8_t kUntyped = type_bit(Type::U32);  // the type means nothing
+inline constexpr uint8_t kWords = type_bit(Type::U32) | type_bit(Type::S32);
 inline constexpr uint8_t kF32Only = type_bit(Type::F32);
 inline constexpr uint8_t kFloats = kF32Only | type_bit(Type::F64);
-inline constexpr uint8_t kIntegers =
-    type_bit(Type::U32) | type_bit(Type::S32) | type_bit(Type::U64) | type_bit(Type::S64);
+inline constexpr uint8_t kIntegers = kWords | type_bit(Type::U64) | type_bit(Type::S64);
 inline constexpr uint8_t kNumbers = kIntegers | kFloats;
 inline constexpr uint8_t kLogical = kIntegers | type_bit(Type::Pred);
 inline constexpr uint8_t kAnyType = kNumbers | kLogical;
 
+// An instruction's part in the order of asynchronous work. The engines do all such work at once, so
+// only observers care. The mbarrier is the first operand.
+enum class Role : uint8_t {
+  Immediate,  // the thread itself makes its accesses, with the instruction's order and scope
+  Allocate,   // the result points to new memory
+  Copy,       // ends with its group
+  CommitCopies,
+  WaitForCopies,
+  ArriveAfterCopies,
+  InitMbarrier,
+  EndMbarrier,
+  ArriveAtMbarrier,
+  CountBytes,  // at an mbarrier
+  TestMbarrier,
+  CopyToMbarrier,  // a bulk copy that ends on an mbarrier
+  CopyInGroup,     // one that ends with its group
+  CommitBulkCopies,
+  WaitForBulkCopies,
+  ArriveInCluster,
+  WaitInCluster,
+};
+
+constexpr bool uses_mbarrier(Role role) {
+  return role >= Role::ArriveAfterCopies && role <= Role::CopyToMbarrier;
+}
+
 struct OpInfo {
   std::string_view name;
-  int operands;
   uint8_t types;
   uint8_t traits;
+  Role role;
+  CostClass cost;
+  OptionSet options;
+  // Follows from the type and the options. Load, Store and Atomic also count their own values.
+  Signature (*signature)(const Instruction&);
 };
 
-inline constexpr OpInfo kOps[] = {
-#define SOFTWARP_OP(name, operands, types, traits) {#name, operands, types, traits},
-#include "ir/ops.inc"
-#undef SOFTWARP_OP
-};
+// In the order of Op, and of Intrinsic.
+extern const std::span<const OpInfo> kOps, kIntrinsics;
 
-constexpr const OpInfo& info_of(Op op) { return kOps[static_cast<uint8_t>(op)]; }
+inline const OpInfo& info_of(Op op) { return kOps[static_cast<size_t>(op)]; }
+inline const OpInfo& info_of(Intrinsic intrinsic) {
+  return kIntrinsics[static_cast<size_t>(intrinsic)];
+}
+inline const OpInfo& info_of(const Instruction& instruction) {
+  return instruction.op == Op::Call ? info_of(instruction.intrinsic) : info_of(instruction.op);
+}
+inline Signature signature_of(const Instruction& instruction) {
+  return info_of(instruction).signature(instruction);
+}
+
+// How the instruction departs from its row, or null.
+const char* find_signature_fault(const Instruction& instruction);
 
 constexpr bool is_access(Op op) { return op == Op::Load || op == Op::Store || op == Op::Atomic; }
 

@@ -1,80 +1,115 @@
-// Every operation of the IR: SOFTWARP_OP(Name, operand count or -1, types, traits).
-// Unless a note says otherwise, operands and the one result have the instruction's type.
+// Every operation of the IR: SOFTWARP_OP(Name, types, traits, cost class, (options), signature).
+// A signature is written in the terms of row_terms.h; `own` has the instruction's type.
 // Floating-point results have the GPU's bits: an f32 NaN is 7fffffff, an f64 NaN is the quieted
-// input. Denormals are kept. Add, Sub, Mul, Fma, Div, Sqrt and Convert obey `rounding`.
+// input. Denormals are kept.
 
 // Arithmetic
-SOFTWARP_OP(Move, 1, kAnyType, kPure)
-SOFTWARP_OP(Select, 3, kAnyType, kPure)  // predicate, if true, if false
-SOFTWARP_OP(Add, 2, kNumbers, kPure)
-SOFTWARP_OP(Sub, 2, kNumbers, kPure)
-SOFTWARP_OP(Mul, 2, kNumbers, kPure)
-SOFTWARP_OP(MulHigh, 2, kIntegers, kPure)
-SOFTWARP_OP(Fma, 3, kFloats, kPure)
-SOFTWARP_OP(Div, 2, kNumbers, kPure)   // integers: all ones for x / 0; least / -1 is the least
-SOFTWARP_OP(Rem, 2, kIntegers, kPure)  // all ones for x % 0
-SOFTWARP_OP(Min, 2, kNumbers, kPure)   // floats: a lone NaN is ignored, and -0 < +0
-SOFTWARP_OP(Max, 2, kNumbers, kPure)
-SOFTWARP_OP(Neg, 1, kNumbers, kPure)
-SOFTWARP_OP(Abs, 1, kNumbers, kPure)
-SOFTWARP_OP(Compare, 2, kNumbers, kPure)  // `comparison`; gives a predicate
+SOFTWARP_OP(Move, kAnyType, kPure, Free, (), takes(own).gives(own))
+// predicate, if true, if false
+SOFTWARP_OP(Select, kAnyType, kPure, Logic, (), takes(predicate, own, own).gives(own))
+SOFTWARP_OP(Add, kNumbers, kPure, Addition, (rounding, any_nan), takes(own, own).gives(own))
+SOFTWARP_OP(Sub, kNumbers, kPure, Addition, (rounding, any_nan), takes(own, own).gives(own))
+SOFTWARP_OP(Mul, kNumbers, kPure, Multiplication, (rounding, any_nan), takes(own, own).gives(own))
+SOFTWARP_OP(MulHigh, kIntegers, kPure, Multiplication, (), takes(own, own).gives(own))
+SOFTWARP_OP(Fma, kFloats, kPure, MultiplyAdd, (rounding, any_nan), takes(own, own, own).gives(own))
+// Integers: all ones for x / 0 and x % 0, and least / -1 is the least.
+SOFTWARP_OP(Div, kNumbers, kPure, Division, (rounding, any_nan), takes(own, own).gives(own))
+SOFTWARP_OP(Rem, kIntegers, kPure, Division, (), takes(own, own).gives(own))
+// Floats: a lone NaN is ignored, and -0 < +0.
+SOFTWARP_OP(Min, kNumbers, kPure, Comparison, (any_nan), takes(own, own).gives(own))
+SOFTWARP_OP(Max, kNumbers, kPure, Comparison, (any_nan), takes(own, own).gives(own))
+SOFTWARP_OP(Neg, kNumbers, kPure, Logic, (any_nan), takes(own).gives(own))
+SOFTWARP_OP(Abs, kNumbers, kPure, Logic, (any_nan), takes(own).gives(own))
+SOFTWARP_OP(Compare, kNumbers, kPure, Comparison, (comparison),
+            takes(own, own).gives(predicate).when(
+                in.comparison >= Comparison::Lt &&
+                (in.comparison <= Comparison::Ge || is_float(in.type))))
 
 // Bits
-SOFTWARP_OP(And, 2, kLogical, kPure)
-SOFTWARP_OP(Or, 2, kLogical, kPure)
-SOFTWARP_OP(Xor, 2, kLogical, kPure)
-SOFTWARP_OP(Shl, 2, kIntegers, kPure)  // the count has 32 bits, and is clamped to the width
-SOFTWARP_OP(Shr, 2, kIntegers, kPure)  // the same; arithmetic for signed types
-SOFTWARP_OP(PopCount, 1, kIntegers, kPure)
-SOFTWARP_OP(LeadingZeros, 1, kIntegers, kPure)
-SOFTWARP_OP(ReverseBits, 1, kIntegers, kPure)
+SOFTWARP_OP(And, kLogical, kPure, Logic, (), takes(own, own).gives(own))
+SOFTWARP_OP(Or, kLogical, kPure, Logic, (), takes(own, own).gives(own))
+SOFTWARP_OP(Xor, kLogical, kPure, Logic, (), takes(own, own).gives(own))
+// The count is clamped to the width. Shr is arithmetic for signed types.
+SOFTWARP_OP(Shl, kIntegers, kPure, Addition, (), takes(own, word).gives(own))
+SOFTWARP_OP(Shr, kIntegers, kPure, Logic, (), takes(own, word).gives(own))
+SOFTWARP_OP(PopCount, kIntegers, kPure, Special, (), takes(own).gives(own))
+SOFTWARP_OP(LeadingZeros, kIntegers, kPure, Special, (), takes(own).gives(own))
+SOFTWARP_OP(ReverseBits, kIntegers, kPure, Special, (), takes(own).gives(own))
 
 // Floating point
-SOFTWARP_OP(Sqrt, 1, kFloats, kPure)
-SOFTWARP_OP(Rsqrt, 1, kF32Only, kPure)          // within rsqrt.approx's bound
-SOFTWARP_OP(Exp2, 1, kF32Only, kPure)           // within ex2.approx's bound
-SOFTWARP_OP(RoundToInteger, 1, kFloats, kPure)  // by `rounding`; the result is a float
-SOFTWARP_OP(Saturate, 1, kFloats, kPure)        // to [+0, 1]; NaN gives +0
-SOFTWARP_OP(FlushDenormal, 1, kF32Only, kPure)  // to a zero of the same sign; other bits stay
-SOFTWARP_OP(CanonicalNan, 1, kF32Only, kPure)
-SOFTWARP_OP(FromHalf, 1, kF32Only, kPure)  // of the low 16 bits; NaN gives 7fffffff
-SOFTWARP_OP(ToHalf, 1, kF32Only, kPure)    // to nearest, zero-extended; NaN gives 7fff
-// From `source_type` to another type. Integers extend by the source's sign, or are cut. A float
-// becomes an integer toward zero, clamped, and NaN as on the GPU. Between floats a NaN keeps the
-// top of its payload.
-SOFTWARP_OP(Convert, 1, kNumbers, kPure)
+SOFTWARP_OP(Sqrt, kFloats, kPure, Division, (rounding, any_nan), takes(own).gives(own))
+// Within the bounds of rsqrt.approx and ex2.approx.
+SOFTWARP_OP(Rsqrt, kF32Only, kPure, Special, (any_nan), takes(own).gives(own))
+SOFTWARP_OP(Exp2, kF32Only, kPure, Special, (any_nan), takes(own).gives(own))
+// The result is a float.
+SOFTWARP_OP(RoundToInteger, kFloats, kPure, Special, (rounding, any_nan), takes(own).gives(own))
+// To [+0, 1]; NaN gives +0.
+SOFTWARP_OP(Saturate, kFloats, kPure, Free, (), takes(own).gives(own))
+// To a zero of the same sign; other bits stay.
+SOFTWARP_OP(FlushDenormal, kF32Only, kPure, Free, (), takes(own).gives(own))
+SOFTWARP_OP(CanonicalNan, kF32Only, kPure, Free, (any_nan), takes(own).gives(own))
+// Of the low 16 bits; NaN gives 7fffffff.
+SOFTWARP_OP(FromHalf, kF32Only, kPure, Conversion, (any_nan), takes(own).gives(own))
+// To nearest, zero-extended; NaN gives 7fff.
+SOFTWARP_OP(ToHalf, kF32Only, kPure, Conversion, (), takes(own).gives(own))
+// Integers extend by the source's sign, or are cut. A float becomes an integer toward zero,
+// clamped, and NaN as on the GPU. Between floats a NaN keeps the top of its payload.
+SOFTWARP_OP(Convert, kNumbers, kPure, Conversion, (from, rounding, any_nan),
+            takes(of_type(in.source_type)).gives(own).when(in.source_type != Type::Pred))
 
 // Where the thread is
-SOFTWARP_OP(ReadSpecial, 0, kIntegers, kPure)  // `special`
-SOFTWARP_OP(AddressOf, 0, kIntegers, kPure)    // of symbols[`index`], in the symbol's own space
-SOFTWARP_OP(ActiveMask, 0, kIntegers, kSeesLanes)
+SOFTWARP_OP(ReadSpecial, kIntegers, kPure, Free, (special), takes().gives(own))
+// In the symbol's own space.
+SOFTWARP_OP(AddressOf, kIntegers, kPure, Free, (symbol), takes().gives(own))
+SOFTWARP_OP(ActiveMask, kWords, kSeesLanes, Vote, (), takes().gives(own))
 
-// Memory. The first operand is an address: 64 bits for Generic and Global, else 32. `offset` is
-// added to it. Load and Store move 1, 2, 4 or 8 elements of `size` bytes, aligned as a whole.
-SOFTWARP_OP(Load, 1, kNumbers, kEffect)     // narrow elements extend by the type's sign, to 32 bits
-SOFTWARP_OP(Store, -1, kNumbers, kEffect)   // address, elements
-SOFTWARP_OP(Atomic, -1, kNumbers, kEffect)  // address, value or (expected, new); result optional
-SOFTWARP_OP(Fence, 0, kAnyType, kEffect)    // `order`, `scope`
+// Memory. `offset` is added to the address. Load and Store move 1, 2, 4 or 8 elements of `size`
+// bytes. Narrow ones extend by the type's sign, to 32 bits.
+SOFTWARP_OP(Load, kNumbers, kEffect, Access,
+            (space, size, offset, order, scope, aligned, read_only),
+            takes(address(in.space, Read, in.results.size() * in.size))
+                .gives(in.results.size() * own)
+                .when(can_move(in, in.results.size())))
+SOFTWARP_OP(Store, kNumbers, kEffect, Access, (space, size, offset, order, scope, aligned),
+            takes(address(in.space, Write, stored_elements(in) * in.size),
+                  stored_elements(in) * own)
+                .when(can_move(in, stored_elements(in))))
+// address, for Cas the expected value, value -> what was in memory, if that is wanted
+SOFTWARP_OP(Atomic, kNumbers, kEffect, Access, (combine, space, size, offset, order, scope),
+            takes(address(in.space, Atomic, size_of(in.type)), (in.combine == Combine::Cas) * own,
+                  own)
+                .gives(!in.results.empty() * own))
+SOFTWARP_OP(Fence, kUntyped, kEffect, Fence, (order, scope), takes())
 
-// Warp collectives. The first operand is the mask of members. A lane waits until all members that
-// have not exited stand at a collective, though not always at the same one. With kActiveOnly
-// (instructions without .sync) the members are the active lanes, and nobody waits.
-SOFTWARP_OP(SyncWarp, 1, kAnyType, kEffect | kCollective)
-SOFTWARP_OP(Shuffle, 3, kIntegers, kEffect | kCollective)  // members, 32-bit value, source lane
-SOFTWARP_OP(Ballot, 2, kIntegers, kEffect | kCollective)   // members, predicate
-SOFTWARP_OP(Match, 2, kIntegers, kEffect | kCollective)    // members, value; gives a 32-bit mask
-SOFTWARP_OP(Reduce, 2, kIntegers, kEffect | kCollective)   // members, 32-bit value; by `combine`
+// Warp collectives. A lane waits until all members that have not exited stand at a collective,
+// though not always at the same one. With `active` (instructions without .sync) the members are
+// the active lanes, and nobody waits.
+SOFTWARP_OP(SyncWarp, kUntyped, kEffect | kCollective, WarpSync, (active), takes(members))
+// members, value, source lane
+SOFTWARP_OP(Shuffle, kWords, kEffect | kCollective, Exchange, (active),
+            takes(members, word, control).gives(word))
+SOFTWARP_OP(Ballot, kWords, kEffect | kCollective, Vote, (active),
+            takes(members, predicate).gives(word))
+SOFTWARP_OP(Match, kIntegers, kEffect | kCollective, Exchange, (active),
+            takes(members, own).gives(word))
+SOFTWARP_OP(Reduce, kWords, kEffect | kCollective, Exchange, (combine, active),
+            takes(members, word).gives(word).when(in.combine <= Combine::Xor))
 
 // Waiting
-// Barrier number, thread count (0 for the whole block), and for Count a predicate. `barrier`.
-SOFTWARP_OP(Barrier, -1, kAnyType, kEffect | kSeesLanes)
+// barrier number, thread count (0 for the whole block), and for Count a predicate
+SOFTWARP_OP(Barrier, kUntyped, kEffect | kSeesLanes, Barrier, (barrier, first_barrier, aligned),
+            takes(control, control, (in.barrier == BarrierKind::Count) * predicate)
+                .gives((in.barrier == BarrierKind::Count) * word))
 // Lets others run, if these lanes have passed here often. A pass adds it to loops that poll.
-SOFTWARP_OP(Yield, 0, kAnyType, kEffect)
+SOFTWARP_OP(Yield, kUntyped, kEffect, Logic, (), takes())
 
-SOFTWARP_OP(Call, -1, kAnyType, kEffect)  // `intrinsic`, with `index` and `offset` as its options
+// The row of its `intrinsic` stands in for this one.
+SOFTWARP_OP(Call, kUntyped, kEffect, Service, (), takes())
 
 // Terminators
-SOFTWARP_OP(Jump, 0, kAnyType, kTerminator)    // to targets[0]
-SOFTWARP_OP(Branch, 1, kAnyType, kTerminator)  // to targets[0] if the predicate holds, else [1]
-SOFTWARP_OP(Exit, 0, kAnyType, kTerminator)
-SOFTWARP_OP(Trap, 0, kAnyType, kTerminator)  // `trap`
+// To targets[0].
+SOFTWARP_OP(Jump, kUntyped, kTerminator, Free, (), takes())
+// To targets[0] if the predicate holds, else to targets[1].
+SOFTWARP_OP(Branch, kUntyped, kTerminator, Free, (), takes(predicate))
+SOFTWARP_OP(Exit, kUntyped, kTerminator, Logic, (), takes())
+SOFTWARP_OP(Trap, kUntyped, kTerminator, Logic, (trap), takes())

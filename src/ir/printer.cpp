@@ -52,10 +52,10 @@ std::string modifiers(const Instruction& in) {
                     "ntid.y",       "ntid.z",         "nctaid.x",  "nctaid.y",  "nctaid.z",
                     "cluster.x",    "cluster.y",      "cluster.z", "clustered", "sms",
                     "warps_per_sm", "dynamic_shared", "stack",     "grid_id",   "workspace"});
-  if (in.op == Op::Call) text += fmt::format(".{}.{}", name_of(in.intrinsic), in.index);
+  if (in.op == Op::Call) text += fmt::format(".{}[{}]", name_of(in.intrinsic), print_options(in));
   if (in.flags & kActiveOnly) text += ".active";
   if (in.flags & kAnyNan) text += ".any_nan";
-  if (info_of(in.op).types != kAnyType || info_of(in.op).traits == kPure) text += suffix(in.type);
+  if (info_of(in.op).types != kUntyped) text += suffix(in.type);
   if (in.op == Op::Convert) text += suffix(in.source_type);
   return text;
 }

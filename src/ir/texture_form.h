@@ -1,7 +1,6 @@
 // What the lowering of a texture or surface instruction tells its intrinsic.
 #pragma once
 
-#include <bit>
 #include <cstdint>
 
 namespace softwarp::ir {
@@ -10,10 +9,6 @@ enum class MipChoice : uint32_t { Base, Level, Gradient };
 enum class Boundary : uint32_t { Trap, Clamp, Zero };
 enum class TextureQuery : uint32_t { Width, Height, Depth };
 
-// The operands are the object, the layer if `layered`, one coordinate for each axis, and then
-//   sample_texture: the level or both gradients, and the offsets if `has_offsets`
-//   query_texture:  (without coordinates) the level
-//   store_surface, reduce_surface: the data
 struct TextureForm {
   uint32_t axes : 2 = 0;
   uint32_t layered : 1 = 0;
@@ -29,9 +24,6 @@ struct TextureForm {
   uint32_t elements : 3 = 0;
   TextureQuery query : 2 = TextureQuery::Width;
   uint32_t unused : 8 = 0;
-
-  uint32_t pack() const { return std::bit_cast<uint32_t>(*this); }
-  static TextureForm unpack(uint32_t index) { return std::bit_cast<TextureForm>(index); }
 };
 
 }  // namespace softwarp::ir

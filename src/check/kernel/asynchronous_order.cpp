@@ -1,7 +1,6 @@
 #include "check/kernel/asynchronous_order.h"
 
 #include "check/kernel/facts.h"
-#include "check/kernel/intrinsic_roles.h"
 #include "ir/asynchronous.h"
 
 namespace softwarp::check {
@@ -10,6 +9,7 @@ namespace {
 using engine::AccessKind;
 using engine::Lanes;
 using engine::Step;
+using ir::Role;
 
 constexpr uint32_t kOffsetBits = low_bits(ir::kClusterRankShift);
 
@@ -29,16 +29,15 @@ VectorClock AsynchronousOrder::released_by(const Step& step, uint32_t mask) {
 }
 
 Actor AsynchronousOrder::actor_of(const Visit& visit) {
-  const Role role = role_of(visit.step.instruction);
-  const bool is_shared = visit.space == ir::Space::Shared;
+  const Role role = info_of(visit.step.instruction).role;
+
   if (role == Role::Copy) return Actor::Copy;
   if (role == Role::CopyInGroup) {
     return visit.kind == AccessKind::Read ? Actor::BulkSource : Actor::BulkCopy;
   }
   if (role != Role::CopyToMbarrier) return Actor::Thread;
+  if (visit.operand != 0) return Actor::BulkCopy;
   const uint32_t lane = *Lanes(visit.mask);
-  const uint32_t barrier = lanes<uint32_t>(visit.step, visit.step.instruction.operands[0])[lane];
-  if (!is_shared || visit.addresses[lane] != (barrier & kOffsetBits)) return Actor::BulkCopy;
   VectorClock& arrived = mbarrier_at(with_rank(visit.addresses[lane], visit.rank)).arrived;
   arrived.join(order_.copies_so_far(Actor::BulkCopy, visit.step.warp, visit.mask));
   arrived.join(order_.publish(visit.step.warp, visit.mask));
@@ -47,17 +46,20 @@ Actor AsynchronousOrder::actor_of(const Visit& visit) {
 
 void AsynchronousOrder::after(const Step& step) {
   const ir::Instruction& instruction = step.instruction;
-  switch (role_of(instruction)) {
+  switch (info_of(instruction).role) {
     case Role::CommitCopies:
       return order_.commit_copies(false, step.warp, step.mask);
     case Role::CommitBulkCopies:
       return order_.commit_copies(true, step.warp, step.mask);
     case Role::WaitForCopies:
-      return order_.wait_for_copies(Actor::Copy, step.warp, step.mask, instruction.index);
+      return order_.wait_for_copies(Actor::Copy, step.warp, step.mask,
+                                    instruction.options.pending_groups);
     case Role::WaitForBulkCopies:
-      order_.wait_for_copies(Actor::BulkSource, step.warp, step.mask, instruction.index);
-      if (instruction.offset != 0) return;  // .read
-      return order_.wait_for_copies(Actor::BulkCopy, step.warp, step.mask, instruction.index);
+      order_.wait_for_copies(Actor::BulkSource, step.warp, step.mask,
+                             instruction.options.pending_groups);
+      if (instruction.options.sources_only) return;
+      return order_.wait_for_copies(Actor::BulkCopy, step.warp, step.mask,
+                                    instruction.options.pending_groups);
     case Role::InitMbarrier:
     case Role::ArriveAtMbarrier:
     case Role::ArriveAfterCopies:
@@ -66,7 +68,13 @@ void AsynchronousOrder::after(const Step& step) {
     case Role::ArriveInCluster:
     case Role::WaitInCluster:
       return use_cluster_barrier(step);
-    default:
+    case Role::Immediate:
+    case Role::Allocate:
+    case Role::Copy:
+    case Role::EndMbarrier:
+    case Role::CountBytes:
+    case Role::CopyToMbarrier:
+    case Role::CopyInGroup:
       return;
   }
 }
@@ -90,7 +98,7 @@ void AsynchronousOrder::for_each_mbarrier(const Step& step, Key key, Visit visit
 void AsynchronousOrder::use_mbarriers(const Step& step) {
   using Mbarrier = ClusterSignals::Mbarrier;
   const ir::Instruction& instruction = step.instruction;
-  const Role role = role_of(instruction);
+  const Role role = info_of(instruction).role;
   if (role == Role::ArriveAtMbarrier) {
     const auto* states = lanes<uint64_t>(step, instruction.results[0]);
     for_each_mbarrier(
@@ -124,7 +132,7 @@ void AsynchronousOrder::use_mbarriers(const Step& step) {
 
 void AsynchronousOrder::use_cluster_barrier(const Step& step) {
   uint32_t& odd = odd_arrivals_[step.warp];
-  const bool arrives = role_of(step.instruction) == Role::ArriveInCluster;
+  const bool arrives = info_of(step.instruction).role == Role::ArriveInCluster;
   if (arrives) odd ^= step.mask;
   const uint32_t moving =
       arrives ? step.mask : step.mask & *lanes<uint32_t>(step, step.instruction.results[0]);

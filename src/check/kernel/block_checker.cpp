@@ -1,7 +1,5 @@
 #include "check/kernel/block_checker.h"
 
-#include "check/kernel/intrinsic_roles.h"
-
 namespace softwarp::check {
 namespace {
 
@@ -9,16 +7,14 @@ using engine::AccessKind;
 using engine::Lanes;
 using engine::Step;
 using ir::Op;
+using ir::Role;
 using ir::Space;
 
 bool is_arrival(const ir::Instruction& instruction) {
   return instruction.op == Op::Barrier && instruction.barrier == ir::BarrierKind::Arrive;
 }
 
-bool is_collective(Op op) {
-  return op == Op::SyncWarp || op == Op::Shuffle || op == Op::Ballot || op == Op::Match ||
-         op == Op::Reduce;
-}
+bool is_collective(Op op) { return (info_of(op).traits & ir::kCollective) != 0; }
 
 uint32_t lanes_inside(const Object& object, const Visit& visit, uint32_t mask) {
   if (visit.is_inside(object)) return mask;
@@ -52,7 +48,7 @@ BlockChecker::BlockChecker(GridState& grid, std::shared_ptr<ClusterState> cluste
 
 bool BlockChecker::watches(const ir::Instruction& instruction) {
   return is_collective(instruction.op) || is_arrival(instruction) || instruction.op == Op::Fence ||
-         role_of(instruction) != Role::None;
+         info_of(instruction).role != Role::Immediate;
 }
 
 void BlockChecker::before(const Step& step) {
@@ -78,7 +74,7 @@ void BlockChecker::after(const Step& step) {
   pointers_.after(step);
   if (step.instruction.op != Op::Call) return;
   asynchronous_.after(step);
-  if (role_of(step.instruction) == Role::Allocate) sign_allocations(step);
+  if (info_of(step.instruction).role == Role::Allocate) sign_allocations(step);
 }
 
 void BlockChecker::sign_allocations(const Step& step) {
@@ -146,31 +142,14 @@ void BlockChecker::barrier_meeting(uint32_t number, std::span<const Step> steps)
   }
 }
 
-// An intrinsic does not say which operand its address came from: take the closest below it.
 Provenance BlockChecker::provenance_of(const Visit& visit) const {
-  const ir::Instruction& instruction = visit.step.instruction;
-  if (instruction.op != Op::Call) return pointers_.of(visit.step.warp, instruction.operands[0]);
-  const uint32_t lane = *Lanes(visit.mask);
-  const bool is_global = visit.space == Space::Global;
-  const uint64_t significant = is_global ? ~uint64_t{0} : low_bits(ir::kClusterRankShift);
-  uint64_t least = 32;
-  Provenance closest;
-  for (const ir::Value operand : instruction.operands) {
-    if (operand.is_constant || operand.width == ir::Width::Pred) continue;
-    const void* lanes = registers_.lanes(visit.step.warp, operand);
-    const uint64_t value = operand.width == ir::Width::B64
-                               ? static_cast<const uint64_t*>(lanes)[lane]
-                               : static_cast<const uint32_t*>(lanes)[lane];
-    const uint64_t distance = (visit.addresses[lane] - value) & significant;
-    if (distance >= least) continue;
-    least = distance;
-    closest = pointers_.of(visit.step.warp, operand);
-  }
-  return closest;
+  if (visit.operand == ir::kNoOperand) return {};
+  return pointers_.of(visit.step.warp, visit.step.instruction.operands[visit.operand]);
 }
 
 void BlockChecker::access(const Step& step, const engine::Access& access) {
-  Visit visit{step, access.space, access.kind, access.size, access.mask, access.addresses};
+  Visit visit{step,        access.space,     access.kind,   access.size,
+              access.mask, access.addresses, access.operand};
   if (visit.size == 0) return;
   if (visit.space == Space::Cluster) return visit_cluster(visit);
   visit.measure();
@@ -247,7 +226,6 @@ void BlockChecker::visit_local(const Visit& visit) {
 }
 
 void BlockChecker::judge(const Visit& visit, Shadow& shadow, const Contents& contents) {
-  const ir::Instruction& instruction = visit.step.instruction;
   const uint32_t warp = visit.step.warp;
   const Site& site = launch_.facts->site_at(visit.step.pc);
   // The device orders the uses of its own memory, such as a child launch's parameters.
@@ -262,10 +240,9 @@ void BlockChecker::judge(const Visit& visit, Shadow& shadow, const Contents& con
     order_.sync_lanes(warp, ir::kAllLanes);
   }
   has_stored_matrix_[warp] = site.moves_matrix && visit.kind != AccessKind::Read;
-  if (instruction.op == Op::Call && role_of(instruction) != Role::Atomic) {
+  if (site.role != Role::Immediate) {
     // cuda::pipeline ends its mbarriers with no more order than a count of the threads that quit.
-    const bool is_strong =
-        visit.kind == AccessKind::Atomic || role_of(instruction) == Role::EndMbarrier;
+    const bool is_strong = visit.kind == AccessKind::Atomic || site.role == Role::EndMbarrier;
     return races_.visit(visit, shadow, asynchronous_.actor_of(visit), is_strong);
   }
   if (!site.is_strong || !launch_.facts->has_ordering) {

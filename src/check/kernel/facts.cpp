@@ -6,8 +6,6 @@
 #include <set>
 
 #include "check/kernel/atomic_idioms.h"
-#include "check/kernel/intrinsic_roles.h"
-#include "ir/asynchronous.h"
 #include "support/source_names.h"
 
 namespace softwarp::check {
@@ -76,11 +74,10 @@ KernelFacts::KernelFacts(const ir::Kernel& kernel)
   for (const ir::Block& block : kernel.blocks) {
     for (const ir::Instruction& instruction : block.code) {
       site_numbers.push_back(static_cast<uint32_t>(sites.size()));
-      if (is_plain_access(instruction.op) || instruction.op == ir::Op::Call) add_site(instruction);
+      if (is_access(instruction.op) || instruction.op == ir::Op::Call) add_site(instruction);
       const bool is_fence = instruction.op == ir::Op::Fence;
-      const bool orders =
-          is_fence || (instruction.order >= ir::Order::Acquire &&
-                       (instruction.op != ir::Op::Call || role_of(instruction) == Role::Atomic));
+      const bool orders = is_fence || (instruction.order >= ir::Order::Acquire &&
+                                       info_of(instruction).role == ir::Role::Immediate);
       has_fence |= is_fence;
       has_ordering |= orders;
       orders_across_blocks |= orders && instruction.scope >= ir::Scope::Device;
@@ -103,21 +100,22 @@ void KernelFacts::number_lines() {
 }
 
 void KernelFacts::add_site(const ir::Instruction& instruction) {
-  Site site{instruction.origin, lines_[instruction.origin], instruction.op, instruction.scope};
+  const ir::OpInfo& row = info_of(instruction);
+  Site site{instruction.origin, lines_[instruction.origin], instruction.op, instruction.scope,
+            row.role};
   site.is_volatile = instruction.order == ir::Order::Volatile;
   if (site.is_volatile) site.scope = ir::Scope::System;
-  if (instruction.op == ir::Op::Call) {
-    const Role role = role_of(instruction);
-    const bool reduces = role == Role::CopyInGroup &&
-                         ir::Reduction::of(instruction).combine != ir::Combine::Exchange;
-    site.is_strong = role == Role::Atomic || reduces;
-    if (role != Role::Atomic) site.scope = ir::Scope::Device;
+  const bool is_atomic = signature_of(instruction).touches(ir::AccessKind::Atomic);
+  if (row.role == ir::Role::Immediate) {
+    site.is_strong = is_atomic || instruction.order != ir::Order::Weak;
   } else {
-    site.is_strong = instruction.op == ir::Op::Atomic || instruction.order != ir::Order::Weak;
+    // The order of an mbarrier's operation is for what it signals, and not for its own access.
+    site.is_strong = is_atomic && !uses_mbarrier(row.role);
+    site.scope = ir::Scope::Device;
   }
-  const std::string& opcode = origins_[site.origin].opcode;
-  site.moves_matrix = opcode.starts_with("wmma.load") || opcode.starts_with("wmma.store") ||
-                      opcode.starts_with("ldmatrix") || opcode.starts_with("stmatrix");
+  const bool is_together =
+      (row.traits & ir::kWholeWarp) != 0 || (instruction.flags & ir::kAligned) != 0;
+  site.moves_matrix = is_together && row.cost == ir::CostClass::Access;
   sites.push_back(site);
 }
 
@@ -163,7 +161,7 @@ void KernelFacts::find_atomic_idioms(const ir::Kernel& kernel) {
   for (const ir::Block& block : kernel.blocks) {
     for (const ir::Instruction& instruction : block.code) {
       const uint32_t number = site_numbers[pc++];
-      if (!is_plain_access(instruction.op) || instruction.results.size() != 1) continue;
+      if (!is_access(instruction.op) || instruction.results.size() != 1) continue;
       Site& site = sites[number];
       const uint32_t result = instruction.results[0].reg();
       if (site.op == ir::Op::Atomic && tickets[result]) {

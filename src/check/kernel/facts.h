@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "check/finding.h"
-#include "ir/ir.h"
+#include "ir/op_table.h"
 
 namespace softwarp::check {
 
@@ -16,6 +16,7 @@ struct Site {
   uint32_t line = 0;  // the first origin with the same source line
   ir::Op op = ir::Op::Load;
   ir::Scope scope = ir::Scope::Device;
+  ir::Role role = ir::Role::Immediate;
   bool is_strong = false;  // atomic, volatile or relaxed: it does not race with its like
   bool is_volatile = false;
   bool moves_matrix = false;  // for the whole warp, whose lanes meet there
@@ -58,9 +59,5 @@ constexpr bool acquires(ir::Order order) {
   return order == ir::Order::Acquire || order >= ir::Order::AcquireRelease;
 }
 constexpr bool releases(ir::Order order) { return order >= ir::Order::Release; }
-
-constexpr bool is_plain_access(ir::Op op) {
-  return op == ir::Op::Load || op == ir::Op::Store || op == ir::Op::Atomic;
-}
 
 }  // namespace softwarp::check

@@ -74,7 +74,7 @@ Tag combine(const ir::Instruction& instruction, Tag a, Tag b, Tag number, Tag mi
 bool fetches_pointer(const ir::Instruction& instruction, ir::Value result) {
   const bool is_effect =
       instruction.op == Op::Call && (ir::traits_of(instruction) & ir::kEffect) != 0;
-  return result.width == ir::Width::B64 && (is_plain_access(instruction.op) || is_effect);
+  return result.width == ir::Width::B64 && (is_access(instruction.op) || is_effect);
 }
 
 Derivation merge(Derivation a, Derivation b) {
@@ -158,9 +158,10 @@ void ProvenancePlan::choose_watched(const ir::Kernel& kernel, const Definitions&
   };
   for (const ir::Block& block : kernel.blocks) {
     for (const ir::Instruction& instruction : block.code) {
-      if (is_plain_access(instruction.op)) watch(instruction.operands[0]);
-      if (instruction.op == Op::Call && (ir::traits_of(instruction) & ir::kEffect) != 0) {
-        std::ranges::for_each(instruction.operands, watch);
+      if (!ir::is_access(instruction.op) && instruction.op != Op::Call) continue;
+      const ir::Signature signature = signature_of(instruction);
+      for (size_t i = 0; i < instruction.operands.size(); ++i) {
+        if (signature.at(i)->is_address()) watch(instruction.operands[i]);
       }
     }
   }

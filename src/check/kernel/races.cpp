@@ -282,7 +282,7 @@ void RaceRules::check_visitor(Record record) {
   const Site& site = launch_.facts->sites[format_.site(record)];
   const uint32_t block = format_.block(record);
   // A signal on an mbarrier is itself what orders the exit.
-  if ((is_strong(record) && site.op == ir::Op::Call) ||
+  if ((is_strong(record) && uses_mbarrier(site.role)) ||
       order_.knows(0, {block, format_.actor(record), thread_of(record), format_.time(record)})) {
     return;
   }

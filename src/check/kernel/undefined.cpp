@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "check/kernel/intrinsic_roles.h"
 #include "check/kernel/undefined_bits.h"
 
 namespace softwarp::check {
@@ -102,7 +101,7 @@ void UndefinedValues::before(const engine::Step& step) {
     // Nothing to follow.
   } else if (instruction.op == Op::Branch) {
     demand(step, instruction.operands[0], "decides a branch");
-  } else if (is_plain_access(instruction.op)) {
+  } else if (is_access(instruction.op)) {
     demand(step, instruction.operands[0], "is part of an address");
     if (instruction.op == Op::Atomic) {
       demand(step, instruction.operands.back(), "goes into an atomic operation");
@@ -275,7 +274,7 @@ void UndefinedValues::update(const Visit& visit, const Contents& contents) {
 void UndefinedValues::copy(const Visit& visit, const Contents& contents) {
   const uint32_t lane = *Lanes(visit.mask);
   const uint64_t position = position_of(visit, contents, lane);
-  const bool is_copy = role_of(visit.step.instruction) == Role::Copy;
+  const bool is_copy = info_of(visit.step.instruction).role == ir::Role::Copy;
   if (visit.kind != AccessKind::Read) {
     contents.written.mark(position, visit.size);
     if (is_copy) copy_target_.emplace(contents, position);

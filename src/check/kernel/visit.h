@@ -16,6 +16,7 @@ struct Visit {
   uint32_t size;
   uint32_t mask;
   const uint64_t* addresses;
+  uint8_t operand;                 // that the addresses come from, or ir::kNoOperand
   const Object* object = nullptr;  // in global memory
   uint32_t rank = 0;               // of the block that has the shared memory
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "device/nested/runtime.h"
-#include "engine/warp_call.h"
+#include "engine/intrinsics/accessor.h"
 
 namespace softwarp::device {
 
@@ -38,13 +38,15 @@ class DeviceRuntime::Caller {
   template <class T>
   T load(uint64_t address) const {
     T value;
-    warp_.read(lane_, ir::Space::Generic, address, &value, sizeof value);
+    engine::intrinsics::Accessor(warp_, ir::AccessKind::Read)
+        .read(lane_, address, &value, sizeof value);
     return value;
   }
 
   template <class T>
   void store(uint64_t address, const T& value) const {
-    warp_.write(lane_, ir::Space::Generic, address, &value, sizeof value);
+    engine::intrinsics::Accessor(warp_, ir::AccessKind::Write)
+        .write(lane_, address, &value, sizeof value);
   }
 
   engine::GlobalMemory& memory() const { return *warp_.launch().memory; }

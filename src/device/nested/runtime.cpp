@@ -55,7 +55,7 @@ DeviceRuntime::~DeviceRuntime() {
 }
 
 uint64_t DeviceRuntime::call(const engine::WarpCall& warp, uint32_t lane) {
-  const auto which = static_cast<RuntimeCall>(warp.instruction.index);
+  const RuntimeCall which = warp.instruction.options.function;
   Caller caller(warp, lane);
   const std::lock_guard lock(mutex_);
   try {

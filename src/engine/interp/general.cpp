@@ -11,7 +11,7 @@
 namespace softwarp::engine {
 
 namespace intrinsics {
-#define SOFTWARP_INTRINSIC(name, traits) void name(const WarpCall&);
+#define SOFTWARP_INTRINSIC(name, ...) void name(const WarpCall&);
 #include "ir/intrinsics/all.inc"
 #undef SOFTWARP_INTRINSIC
 }  // namespace intrinsics
@@ -20,7 +20,7 @@ namespace interp {
 namespace {
 
 constexpr void (*kIntrinsics[])(const WarpCall&) = {
-#define SOFTWARP_INTRINSIC(name, traits) intrinsics::name,
+#define SOFTWARP_INTRINSIC(name, ...) intrinsics::name,
 #include "ir/intrinsics/all.inc"
 #undef SOFTWARP_INTRINSIC
     nullptr};

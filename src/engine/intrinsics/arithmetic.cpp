@@ -19,7 +19,7 @@ uint32_t nth_set(uint32_t mask, uint32_t base, int32_t offset) {
 }  // namespace
 
 void round_to_short_float(const WarpCall& call) {
-  const ir::FloatFormat format = ir::format_of(static_cast<ir::ShortFloat>(call.instruction.index));
+  const ir::FloatFormat format = ir::format_of(call.instruction.options.format);
   for (const uint32_t lane : Lanes(call.mask)) {
     call.out<uint32_t>(0)[lane] =
         ir::encode(format, call.in<double>(0)[lane], call.instruction.rounding);

@@ -4,23 +4,15 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "engine/warp_call.h"
+#include "engine/intrinsics/accessor.h"
 #include "ir/asynchronous.h"
 
 namespace softwarp::engine::intrinsics {
 
-// Bulk copies move whole units of this many bytes.
-inline constexpr uint32_t kBulkUnit = 16;
+using ir::kBulkUnit;
 
-inline std::byte* shared_bytes(const WarpCall& call, uint32_t lane, uint32_t address, uint32_t size,
-                               uint32_t alignment, AccessKind kind) {
-  const bool is_own = address >> ir::kClusterRankShift == 0;
-  return call.resolve(lane, is_own ? ir::Space::Shared : ir::Space::Cluster, address, size,
-                      alignment, kind);
-}
-
-// Tells the mbarrier at this Cluster address that bytes have come.
-void complete_transaction(const WarpCall& call, uint32_t lane, uint32_t barrier, uint32_t bytes);
+// Tells the mbarrier at `place` that bytes have come.
+void complete_transaction(std::byte* place, uint32_t bytes);
 
 // Calls deliver(barrier, address) for each block of a multicast mask, or just once if that is 0.
 template <class Deliver>
@@ -31,10 +23,6 @@ void for_each_receiver(uint32_t blocks, uint32_t barrier, uint32_t address, Deli
     const uint32_t tag = (rank + 1) << ir::kClusterRankShift;
     deliver((barrier & kOffset) | tag, (address & kOffset) | tag);
   }
-}
-
-constexpr AccessKind access_of(ir::Reduction reduction) {
-  return reduction.combine == ir::Combine::Exchange ? AccessKind::Write : AccessKind::Atomic;
 }
 
 // Copies, or combines each element with its destination atomically.

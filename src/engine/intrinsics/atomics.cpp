@@ -2,24 +2,18 @@
 #include <atomic>
 
 #include "engine/combine.h"
-#include "engine/warp_call.h"
+#include "engine/intrinsics/accessor.h"
 
 namespace softwarp::engine::intrinsics {
 namespace {
 
-template <class Cell>
-Cell* resolve_cells(const WarpCall& call, uint32_t lane, size_t count = 1) {
-  const auto size = static_cast<uint32_t>(count * sizeof(Cell));
-  return reinterpret_cast<Cell*>(call.resolve(
-      lane, call.instruction.space, call.in<uint64_t>(0)[lane], size, size, AccessKind::Atomic));
-}
-
 // Each register of a vector is one atomic step, as on the GPU.
 template <class Cell, class Function>
 void update_vector(const WarpCall& call, Function function) {
-  const size_t count = call.instruction.results.size();
+  const size_t count = call.instruction.options.count;
+  Accessor target(call, 0);
   for (const uint32_t lane : Lanes(call.mask)) {
-    Cell* cells = resolve_cells<Cell>(call, lane, count);
+    auto* cells = reinterpret_cast<Cell*>(target(lane));
     for (size_t i = 0; i < count; ++i) {
       const uint32_t operand = call.in<uint32_t>(i + 1)[lane];
       call.out<uint32_t>(i)[lane] =
@@ -31,7 +25,7 @@ void update_vector(const WarpCall& call, Function function) {
 }  // namespace
 
 void atomic_short_float(const WarpCall& call) {
-  const ir::FloatFormat format = ir::format_of(static_cast<ir::ShortFloat>(call.instruction.index));
+  const ir::FloatFormat format = ir::format_of(call.instruction.options.format);
   const auto one = [&](uint16_t a, uint16_t b) -> uint32_t {
     return combine_short_floats(call.instruction.combine, format, a, b);
   };
@@ -45,9 +39,10 @@ void atomic_add_singles(const WarpCall& call) {
 }
 
 void atomic_cas_16(const WarpCall& call) {
+  Accessor target(call, 0);
   for (const uint32_t lane : Lanes(call.mask)) {
     auto seen = static_cast<uint16_t>(call.in<uint32_t>(1)[lane]);
-    std::atomic_ref(*resolve_cells<uint16_t>(call, lane))
+    std::atomic_ref(*reinterpret_cast<uint16_t*>(target(lane)))
         .compare_exchange_strong(seen, static_cast<uint16_t>(call.in<uint32_t>(2)[lane]));
     call.out<uint32_t>(0)[lane] = seen;
   }
@@ -56,11 +51,12 @@ void atomic_cas_16(const WarpCall& call) {
 void atomic_128(const WarpCall& call) {
   using Wide = unsigned __int128;
   const bool compares = call.instruction.combine == ir::Combine::Cas;
+  Accessor target(call, 0);
   for (const uint32_t lane : Lanes(call.mask)) {
     const auto operand = [&](size_t low) {
       return call.in<uint64_t>(low)[lane] | Wide{call.in<uint64_t>(low + 1)[lane]} << 64;
     };
-    Wide* cell = resolve_cells<Wide>(call, lane);
+    auto* cell = reinterpret_cast<Wide*>(target(lane));
     const Wide replacement = operand(compares ? 3 : 1);
     Wide seen = operand(1);
     Wide expected = 0;

@@ -1,5 +1,5 @@
 // Asynchronous copies without a tensor map. Each is done when its intrinsic returns.
-#include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "engine/intrinsics/asynchronous.h"
@@ -8,12 +8,11 @@ namespace softwarp::engine::intrinsics {
 namespace {
 
 using ir::Reduction;
-using ir::Space;
 
 constexpr size_t kCacheLine = 64;
 
-uint32_t bulk_size(const WarpCall& call, uint32_t lane, size_t operand) {
-  const uint32_t size = call.in<uint32_t>(operand)[lane];
+uint32_t bulk_size(const WarpCall& call, const Accessor& range, uint32_t lane) {
+  const uint32_t size = range.size(lane);
   if (size % kBulkUnit != 0) {
     call.fault(
         FaultKind::IllegalInstruction, lane,
@@ -22,16 +21,29 @@ uint32_t bulk_size(const WarpCall& call, uint32_t lane, size_t operand) {
   return size;
 }
 
+// The bytes that the mask leaves out of each unit may belong to other threads.
+void store_some_bytes(Accessor& target, uint32_t lane, const std::byte* from, uint32_t size,
+                      uint16_t byte_mask) {
+  const uint64_t start = target.address(lane);
+  target.at(lane, start, 0, kBulkUnit);  // faults if it is misaligned
+  for (uint32_t unit = 0; unit < size; unit += kBulkUnit) {
+    for (uint32_t rest = byte_mask; rest != 0;) {
+      const uint32_t first = std::countr_zero(rest), length = std::countr_one(rest >> first);
+      std::memcpy(target.at(lane, start + unit + first, length, 1), from + unit + first, length);
+      rest &= ~0U << (first + length);
+    }
+  }
+}
+
 }  // namespace
 
 void cp_async(const WarpCall& call) {
   const uint32_t size = call.instruction.size;
-  Resolver shared(call, Space::Cluster, AccessKind::Write);
-  Resolver global(call, Space::Global, AccessKind::Read);
+  Accessor shared(call, 0), global(call, 1);
   for (const uint32_t lane : Lanes(call.mask)) {
-    const uint32_t read = std::min(call.in<uint32_t>(2)[lane], size);
-    std::byte* to = shared(lane, call.in<uint32_t>(0)[lane], size, size);
-    const std::byte* from = read == 0 ? to : global(lane, call.in<uint64_t>(1)[lane], read, size);
+    const uint32_t read = global.size(lane);
+    std::byte* to = shared(lane);
+    const std::byte* from = read == 0 ? to : global(lane);
     __builtin_prefetch(from + kCacheLine);  // the next tile
     // A size that the compiler knows makes a copy two instructions.
     if (read == kBulkUnit) {
@@ -52,75 +64,62 @@ void bulk_commit(const WarpCall&) {}
 void bulk_wait(const WarpCall&) {}
 
 void bulk_load(const WarpCall& call) {
+  Accessor barrier(call, 0), target(call, 1), source(call, 2);
   for (const uint32_t lane : Lanes(call.mask)) {
-    const uint32_t size = bulk_size(call, lane, 3);
+    const uint32_t size = bulk_size(call, source, lane);
     if (size == 0) continue;
-    const std::byte* from = call.resolve(lane, Space::Global, call.in<uint64_t>(2)[lane], size,
-                                         kBulkUnit, AccessKind::Read);
-    for_each_receiver(
-        call.in<uint32_t>(4)[lane], call.in<uint32_t>(0)[lane], call.in<uint32_t>(1)[lane],
-        [&](uint32_t barrier, uint32_t to) {
-          std::memcpy(shared_bytes(call, lane, to, size, kBulkUnit, AccessKind::Write), from, size);
-          complete_transaction(call, lane, barrier, size);
-        });
+    const std::byte* from = source(lane);
+    for_each_receiver(call.in<uint32_t>(4)[lane], barrier.address(lane), target.address(lane),
+                      [&](uint32_t its_barrier, uint32_t to) {
+                        std::memcpy(target.at(lane, to), from, size);
+                        complete_transaction(barrier.at(lane, its_barrier), size);
+                      });
   }
 }
 
 void bulk_copy_shared(const WarpCall& call) {
-  const Reduction reduction = Reduction::of(call.instruction);
+  Accessor barrier(call, 0), target(call, 1), source(call, 2);
   for (const uint32_t lane : Lanes(call.mask)) {
-    const uint32_t size = bulk_size(call, lane, 3);
+    const uint32_t size = bulk_size(call, source, lane);
     if (size == 0) continue;
-    const std::byte* from =
-        shared_bytes(call, lane, call.in<uint32_t>(2)[lane], size, kBulkUnit, AccessKind::Read);
-    reduce_into(
-        shared_bytes(call, lane, call.in<uint32_t>(1)[lane], size, kBulkUnit, access_of(reduction)),
-        from, size, reduction);
-    complete_transaction(call, lane, call.in<uint32_t>(0)[lane], size);
+    const std::byte* from = source(lane);
+    reduce_into(target(lane), from, size, Reduction::of(call.instruction));
+    complete_transaction(barrier(lane), size);
   }
 }
 
 void bulk_store(const WarpCall& call) {
-  const Reduction reduction = Reduction::of(call.instruction);
+  Accessor target(call, 0), source(call, 1);
   for (const uint32_t lane : Lanes(call.mask)) {
-    const uint32_t size = bulk_size(call, lane, 2), byte_mask = call.in<uint32_t>(3)[lane];
+    const uint32_t size = bulk_size(call, source, lane);
+    const auto byte_mask = static_cast<uint16_t>(call.in<uint32_t>(3)[lane]);
     if (size == 0) continue;
-    const std::byte* from =
-        shared_bytes(call, lane, call.in<uint32_t>(1)[lane], size, kBulkUnit, AccessKind::Read);
-    std::byte* to = call.resolve(lane, Space::Global, call.in<uint64_t>(0)[lane], size, kBulkUnit,
-                                 access_of(reduction));
-    if (byte_mask == 0xffff) {
-      reduce_into(to, from, size, reduction);
-      continue;
-    }
-    for (uint32_t offset = 0; offset < size; ++offset) {
-      if ((byte_mask >> offset % kBulkUnit & 1) != 0) to[offset] = from[offset];
+    const std::byte* from = source(lane);
+    if (byte_mask == UINT16_MAX) {
+      reduce_into(target(lane), from, size, Reduction::of(call.instruction));
+    } else {
+      store_some_bytes(target, lane, from, size, byte_mask);
     }
   }
 }
 
 void store_async(const WarpCall& call) {
   constexpr size_t kFirstWord = 2;
-  const Reduction reduction = Reduction::of(call.instruction);
-  const size_t count = call.instruction.operands.size() - kFirstWord;
-  const auto size = static_cast<uint32_t>(count * sizeof(uint32_t));
+  Accessor barrier(call, 0), target(call, 1);
   for (const uint32_t lane : Lanes(call.mask)) {
     uint32_t words[4];
-    for (size_t index = 0; index < count; ++index)
+    for (size_t index = 0; index < call.instruction.options.count; ++index)
       words[index] = call.in<uint32_t>(kFirstWord + index)[lane];
-    reduce_into(
-        shared_bytes(call, lane, call.in<uint32_t>(1)[lane], size, size, access_of(reduction)),
-        reinterpret_cast<const std::byte*>(words), size, reduction);
-    complete_transaction(call, lane, call.in<uint32_t>(0)[lane], size);
+    reduce_into(target(lane), reinterpret_cast<const std::byte*>(words), target.size(lane),
+                Reduction::of(call.instruction));
+    complete_transaction(barrier(lane), target.size(lane));
   }
 }
 
 void bulk_clear(const WarpCall& call) {
+  Accessor target(call, 0);
   for (const uint32_t lane : Lanes(call.mask)) {
-    const uint32_t size = call.in<uint32_t>(1)[lane];
-    if (size == 0) continue;
-    std::memset(shared_bytes(call, lane, call.in<uint32_t>(0)[lane], size, 8, AccessKind::Write), 0,
-                size);
+    if (target.size(lane) != 0) std::memset(target(lane), 0, target.size(lane));
   }
 }
 

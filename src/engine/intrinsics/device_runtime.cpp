@@ -1,6 +1,6 @@
 // The CUDA calls that kernels make.
+#include "engine/intrinsics/accessor.h"
 #include "engine/services.h"
-#include "engine/warp_call.h"
 
 namespace softwarp::engine::intrinsics {
 
@@ -17,9 +17,9 @@ void call_device_runtime(const WarpCall& call) {
 }
 
 void set_graph_condition(const WarpCall& call) {
+  Accessor condition(call, 0);
   for (const uint32_t lane : Lanes(call.mask)) {
-    const uint32_t value = call.in<uint32_t>(1)[lane];
-    call.write(lane, ir::Space::Global, call.in<uint64_t>(0)[lane], &value, sizeof value);
+    *reinterpret_cast<uint32_t*>(condition(lane)) = call.in<uint32_t>(1)[lane];
   }
 }
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "engine/combine.h"
+#include "engine/intrinsics/asynchronous.h"
 #include "engine/intrinsics/texture_operands.h"
 #include "ir/texture_form.h"
 
@@ -16,9 +16,10 @@ using ir::TextureForm;
 // Calls `access(lane, bytes)` for each lane. `bytes` is null where the access is to be dropped.
 template <class Access>
 void for_surface_lanes(const WarpCall& call, AccessKind kind, Access access) {
-  const TextureForm form = TextureForm::unpack(call.instruction.index);
+  const TextureForm form = call.instruction.options.texture;
   const uint32_t size = form.element_size * form.elements;
   TextureObjects objects(call);
+  Accessor texels(call, kind);
   for (const uint32_t lane : Lanes(call.mask)) {
     const Texture& surface = objects.of(lane);
     if (!surface.is_surface) {
@@ -44,7 +45,7 @@ void for_surface_lanes(const WarpCall& call, AccessKind kind, Access access) {
     const bool fits = last[0] >= 0;
     if (fits && (clamped == at || form.boundary == ir::Boundary::Clamp)) {
       const uint64_t address = image.address_of(clamped[0], clamped[1], clamped[2]);
-      access(lane, call.resolve(lane, ir::Space::Global, address, size, 1, kind));
+      access(lane, texels.at(lane, address, size, 1));
     } else if (form.boundary == ir::Boundary::Trap) {
       call.fault(FaultKind::IllegalAddress, lane,
                  fmt::format("({}, {}, {}) is outside a surface of {} bytes x {} x {}", at[0],
@@ -60,7 +61,7 @@ size_t first_data_operand(TextureForm form) { return 1 + form.layered + form.axe
 }  // namespace
 
 void load_surface(const WarpCall& call) {
-  const TextureForm form = TextureForm::unpack(call.instruction.index);
+  const TextureForm form = call.instruction.options.texture;
   for_surface_lanes(call, AccessKind::Read, [&](uint32_t lane, const std::byte* bytes) {
     for (size_t i = 0; i < form.elements; ++i) {
       uint64_t value = 0;
@@ -75,7 +76,7 @@ void load_surface(const WarpCall& call) {
 }
 
 void store_surface(const WarpCall& call) {
-  const TextureForm form = TextureForm::unpack(call.instruction.index);
+  const TextureForm form = call.instruction.options.texture;
   for_surface_lanes(call, AccessKind::Write, [&](uint32_t lane, std::byte* bytes) {
     for (size_t i = 0; bytes != nullptr && i < form.elements; ++i) {
       const size_t operand = first_data_operand(form) + i;
@@ -87,15 +88,13 @@ void store_surface(const WarpCall& call) {
 }
 
 void reduce_surface(const WarpCall& call) {
-  const size_t operand = first_data_operand(TextureForm::unpack(call.instruction.index));
+  const size_t operand = first_data_operand(call.instruction.options.texture);
 
   for_surface_lanes(call, AccessKind::Atomic, [&](uint32_t lane, std::byte* bytes) {
     if (bytes == nullptr) return;
-    with_integer(call.instruction.type, [&]<class T>(T) {
-      update_atomically(*reinterpret_cast<T*>(bytes), [&](T old) {
-        return combine(call.instruction.combine, old, call.in<T>(operand)[lane]);
-      });
-    });
+    const uint32_t size = call.instruction.options.texture.element_size;
+    reduce_into(bytes, call.in<std::byte>(operand) + size_t{lane} * size, size,
+                ir::Reduction::of(call.instruction));
   });
 }
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "engine/intrinsics/accessor.h"
 #include "engine/services.h"
-#include "engine/warp_call.h"
 
 namespace softwarp::engine::intrinsics {
 namespace {
@@ -16,11 +16,11 @@ namespace {
 constexpr size_t kLongestText = size_t{1} << 20;
 constexpr int kMostArguments = 32;
 
-std::string read_text(const WarpCall& call, uint32_t lane, uint64_t address,
+std::string read_text(Accessor memory, uint32_t lane, uint64_t address,
                       size_t limit = kLongestText) {
   std::string text;
   for (char next = 0; text.size() < limit; text += next) {
-    call.read(lane, ir::Space::Generic, address + text.size(), &next, 1);
+    memory.read(lane, address + text.size(), &next, 1);
     if (next == 0) break;
   }
   return text;
@@ -30,7 +30,7 @@ std::string read_text(const WarpCall& call, uint32_t lane, uint64_t address,
 class Formatter {
  public:
   Formatter(const WarpCall& call, uint32_t lane, uint64_t arguments)
-      : call_(call), lane_(lane), next_(arguments) {}
+      : call_(call), arguments_(call, 1), lane_(lane), next_(arguments) {}
 
   void run(std::string_view format) {
     for (rest_ = format; !rest_.empty();) {
@@ -51,7 +51,7 @@ class Formatter {
     if (count_ == kMostArguments || next_ == 0) return value;
     ++count_;
     next_ = (next_ + sizeof value - 1) / sizeof value * sizeof value;
-    call_.read(lane_, ir::Space::Generic, next_, &value, sizeof value);
+    arguments_.read(lane_, next_, &value, sizeof value);
     next_ += sizeof value;
     return value;
   }
@@ -116,7 +116,9 @@ class Formatter {
     } else if (type == "s") {
       const auto address = argument<uint64_t>();
       const size_t limit = precision_ < 0 ? kLongestText : precision_;
-      append(type, address == 0 ? "(null)" : read_text(call_, lane_, address, limit).c_str());
+      append(type, address == 0
+                       ? "(null)"
+                       : read_text({call_, AccessKind::Read}, lane_, address, limit).c_str());
     } else if (type == "%") {
       text_ += '%';
     } else {
@@ -125,6 +127,7 @@ class Formatter {
   }
 
   const WarpCall& call_;
+  Accessor arguments_;
   uint32_t lane_;
   uint64_t next_;
   int count_ = 0;
@@ -142,7 +145,7 @@ void print_formatted(const WarpCall& call) {
     const uint64_t format = call.in<uint64_t>(0)[lane];
     Formatter formatter(call, lane, call.in<uint64_t>(1)[lane]);
     if (format != 0) {
-      formatter.run(read_text(call, lane, format));
+      formatter.run(read_text({call, 0}, lane, format));
       call.launch().services->print(formatter.text());
     }
     call.out<int32_t>(0)[lane] = format == 0 ? -1 : formatter.argument_count();
@@ -150,9 +153,9 @@ void print_formatted(const WarpCall& call) {
 }
 
 void fail_assertion(const WarpCall& call) {
-  const auto text = [&](size_t operand, uint32_t lane) {
+  const auto text = [&](uint8_t operand, uint32_t lane) {
     const uint64_t address = call.in<uint64_t>(operand)[lane];
-    return address == 0 ? "" : read_text(call, lane, address);
+    return address == 0 ? "" : read_text({call, operand}, lane, address);
   };
   const Dim3 block = call.block_index();
   for (const uint32_t lane : Lanes(call.mask)) {
@@ -167,7 +170,7 @@ void fail_assertion(const WarpCall& call) {
 }
 
 void heap_allocate(const WarpCall& call) {
-  const bool has_alignment = call.instruction.operands.size() > 1;
+  const bool has_alignment = call.instruction.options.count != 0;
   for (const uint32_t lane : Lanes(call.mask)) {
     call.out<uint64_t>(0)[lane] = call.launch().services->allocate(
         call.in<uint64_t>(0)[lane], has_alignment ? call.in<uint64_t>(1)[lane] : 1);

@@ -16,7 +16,6 @@ using Point = std::array<int64_t, TensorMap::kMaxRank>;
 
 constexpr uint32_t kMaxBoxSide = 256, kMaxPixels = 1024, kMaxStep = 8;
 constexpr uint32_t kMaxRowSize = kMaxBoxSide * sizeof(uint64_t);
-constexpr uint32_t kBoxAlignment = 128;
 
 // The value of out-of-bounds elements repeats these two bytes, whatever the type.
 constexpr uint16_t kNanFill = 0x7ff7;
@@ -56,15 +55,17 @@ bool is_defined(ir::Reduction reduction) {
 // One lane's copy.
 class Transfer {
  public:
-  Transfer(const WarpCall& call, uint32_t lane, uint64_t map_address, size_t first_coordinate)
-      : call_(call), lane_(lane), rank_(call.instruction.size) {
-    if (map_address >> 32 == ir::window_of(ir::Space::Local) >> 32) {
+  Transfer(const WarpCall& call, uint32_t lane, Accessor map, AccessKind in_tensor,
+           size_t first_coordinate)
+      : call_(call),
+        box_(call, 1),
+        tensor_(call, in_tensor),
+        lane_(lane),
+        rank_(call.instruction.options.rank) {
+    if (map.address(lane) >> 32 == ir::window_of(ir::Space::Local) >> 32) {
       refuse("its map is in local memory; declare the parameter `const __grid_constant__`");
     }
-    std::memcpy(&map_,
-                call.resolve(lane, ir::Space::Generic, map_address, sizeof map_,
-                             ir::kTensorMapAlignment, AccessKind::Read),
-                sizeof map_);
+    std::memcpy(&map_, map(lane), sizeof map_);
     check_map();
     const bool is_interleaved = map_.interleave != 0;
     channel_dimension_ = is_interleaved ? rank_ - 2 : 0;
@@ -83,7 +84,7 @@ class Transfer {
   }
 
   // Returns how many bytes came.
-  uint32_t load(uint32_t shared) const {
+  uint32_t load(uint32_t shared) {
     uint32_t total = 0;
     for_each_row(shared, [&](uint32_t address, const Run& run) {
       alignas(uint64_t) std::byte row[kMaxRowSize];
@@ -91,19 +92,17 @@ class Transfer {
         std::fill_n(reinterpret_cast<uint16_t*>(row), row_size_ / 2,
                     map_.fills_with_nan != 0 ? kNanFill : 0);
       }
-      if (run.size != 0)
-        std::memcpy(row + run.skipped, global_bytes(run, AccessKind::Read), run.size);
+      if (run.size != 0) std::memcpy(row + run.skipped, global_bytes(run), run.size);
       if (map_.type >= ElementType::TF32) round_to_tf32(row + run.skipped, run.size);
-      for_each_piece(address, AccessKind::Write,
-                     [&](std::byte* piece, uint32_t offset, uint32_t size) {
-                       std::memcpy(piece, row + offset, size);
-                     });
+      for_each_piece(address, [&](std::byte* piece, uint32_t offset, uint32_t size) {
+        std::memcpy(piece, row + offset, size);
+      });
       total += row_size_;
     });
     return total;
   }
 
-  void store(uint32_t shared, ir::Combine combine) const {
+  void store(uint32_t shared, ir::Combine combine) {
     if (map_.is_im2col == 0 && std::ranges::min(start_) < 0)
       refuse("a store starts at a negative coordinate");
     const ir::Reduction reduction{combine, map_.type};
@@ -113,11 +112,10 @@ class Transfer {
       // The GPU clips a store in whole units, so it may write past the end of a tensor's row.
       run.size = (run.size + kBulkUnit - 1) / kBulkUnit * kBulkUnit;
       std::byte row[kMaxRowSize];
-      for_each_piece(address, AccessKind::Read,
-                     [&](const std::byte* piece, uint32_t offset, uint32_t size) {
-                       std::memcpy(row + offset, piece, size);
-                     });
-      reduce_into(global_bytes(run, access_of(reduction)), row + run.skipped, run.size, reduction);
+      for_each_piece(address, [&](const std::byte* piece, uint32_t offset, uint32_t size) {
+        std::memcpy(row + offset, piece, size);
+      });
+      reduce_into(global_bytes(run), row + run.skipped, run.size, reduction);
     });
   }
 
@@ -136,7 +134,7 @@ class Transfer {
     if (map_.magic != TensorMap::kMagic)
       refuse("its map was not made by cuTensorMapEncodeTiled or cuTensorMapEncodeIm2col");
     if (map_.last_dimension + 1U != rank_) refuse("its map has another number of dimensions");
-    if (map_.is_im2col != call_.instruction.offset)
+    if (map_.is_im2col != call_.instruction.options.is_im2col)
       refuse("its map is for the other of tiled and im2col mode");
     bool is_valid = map_.type <= ElementType::TF32Ftz && map_.interleave <= 2 &&
                     map_.swizzle <= 3 && map_.atomicity <= 3 &&
@@ -177,8 +175,8 @@ class Transfer {
             static_cast<uint32_t>(end - begin) * cell_size_};
   }
 
-  std::byte* global_bytes(const Run& run, AccessKind kind) const {
-    return call_.resolve(lane_, ir::Space::Global, run.address, run.size, kBulkUnit, kind);
+  std::byte* global_bytes(const Run& run) {
+    return tensor_.at(lane_, run.address, run.size, kBulkUnit);
   }
 
   uint64_t row_count() const {
@@ -209,7 +207,7 @@ class Transfer {
 
   template <class Visit>
   void for_each_row(uint32_t shared, Visit visit) const {
-    if (shared % kBoxAlignment != 0) {
+    if (shared % ir::kBoxAlignment != 0) {
       call_.fault(FaultKind::MisalignedAddress, lane_,
                   "the shared memory of a tensor copy must be aligned to 128 bytes");
     }
@@ -238,16 +236,17 @@ class Transfer {
 
   // Visits the pieces of a row that are contiguous in shared memory.
   template <class Visit>
-  void for_each_piece(uint32_t address, AccessKind kind, Visit visit) const {
+  void for_each_piece(uint32_t address, Visit visit) {
     if (map_.swizzle == 0)
-      return visit(shared_bytes(call_, lane_, address, row_size_, kBulkUnit, kind), 0, row_size_);
+      return visit(box_.at(lane_, address, row_size_, kBulkUnit), 0, row_size_);
     const uint32_t size = map_.atomicity == 2 ? 8 : kBulkUnit;
     for (uint32_t offset = 0; offset < row_size_; offset += size) {
-      visit(shared_bytes(call_, lane_, swizzled(address + offset), size, size, kind), offset, size);
+      visit(box_.at(lane_, swizzled(address + offset), size, size), offset, size);
     }
   }
 
   const WarpCall& call_;
+  Accessor box_, tensor_;
   uint32_t lane_, rank_;
   TensorMap map_{};
   Point start_{}, offsets_{};
@@ -259,19 +258,22 @@ class Transfer {
 }  // namespace
 
 void tensor_load(const WarpCall& call) {
+  Accessor barrier(call, 0);
   for (const uint32_t lane : Lanes(call.mask)) {
-    const Transfer transfer(call, lane, call.in<uint64_t>(2)[lane], 4);
-    for_each_receiver(call.in<uint32_t>(3)[lane], call.in<uint32_t>(0)[lane],
-                      call.in<uint32_t>(1)[lane], [&](uint32_t barrier, uint32_t to) {
-                        complete_transaction(call, lane, barrier, transfer.load(to));
+    Transfer transfer(call, lane, {call, 2}, AccessKind::Read, 4);
+    for_each_receiver(call.in<uint32_t>(3)[lane], barrier.address(lane), call.in<uint32_t>(1)[lane],
+                      [&](uint32_t its_barrier, uint32_t to) {
+                        const uint32_t bytes = transfer.load(to);
+                        complete_transaction(barrier.at(lane, its_barrier), bytes);
                       });
   }
 }
 
 void tensor_store(const WarpCall& call) {
+  const ir::Combine combine = call.instruction.combine;
+  const AccessKind kind = combine == ir::Combine::Exchange ? AccessKind::Write : AccessKind::Atomic;
   for (const uint32_t lane : Lanes(call.mask)) {
-    Transfer(call, lane, call.in<uint64_t>(0)[lane], 2)
-        .store(call.in<uint32_t>(1)[lane], ir::Reduction::of(call.instruction).combine);
+    Transfer(call, lane, {call, 0}, kind, 2).store(call.in<uint32_t>(1)[lane], combine);
   }
 }
 

@@ -104,7 +104,7 @@ uint32_t answer(const Texture& texture, ir::TextureQuery query, uint32_t level) 
 }  // namespace
 
 void sample_texture(const WarpCall& call) {
-  const TextureForm form = TextureForm::unpack(call.instruction.index);
+  const TextureForm form = call.instruction.options.texture;
   TextureObjects objects(call);
   if (sample_together(call, form, objects)) return;
   GlobalTexels texels(call);
@@ -121,7 +121,7 @@ void sample_texture(const WarpCall& call) {
 }
 
 void query_texture(const WarpCall& call) {
-  const TextureForm form = TextureForm::unpack(call.instruction.index);
+  const TextureForm form = call.instruction.options.texture;
   TextureObjects objects(call);
   for (const uint32_t lane : Lanes(call.mask)) {
     call.out<uint32_t>(0)[lane] = answer(objects.of(lane), form.query, call.in<uint32_t>(1)[lane]);

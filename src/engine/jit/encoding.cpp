@@ -32,8 +32,8 @@ void fields(auto& io, Is<ir::Kernel> auto& v) {
 }
 void fields(auto& io, Is<ir::Instruction> auto& v) {
   io(v.op, v.type, v.source_type, v.rounding, v.comparison, v.space, v.order, v.scope, v.combine,
-     v.barrier, v.trap, v.special, v.size, v.flags, v.intrinsic, v.index, v.offset, v.targets,
-     v.results, v.operands);
+     v.barrier, v.trap, v.special, v.size, v.flags, v.intrinsic, v.options, v.index, v.offset,
+     v.targets, v.results, v.operands);
 }
 
 uint64_t checksum_of(std::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }

@@ -1,5 +1,8 @@
 // Heavy or rare operations, which both engines run as one C++ function over a whole warp:
-// SOFTWARP_INTRINSIC(name, traits). The function is engine::intrinsics::name.
+//   SOFTWARP_INTRINSIC(name, traits, role, cost class, (options), signature)
+// The function is engine::intrinsics::name. It reaches memory through an Accessor, and so only as
+// the signature says. That is written in the terms of row_terms.h; `count`, `product` and `texture`
+// are the call's options.
 #include "ir/intrinsics/arithmetic.inc"
 #include "ir/intrinsics/asynchronous.inc"
 #include "ir/intrinsics/clock.inc"

@@ -1,3 +1,3 @@
-// The GPU's clocks, which follow the host's. Each gives 64 bits.
-SOFTWARP_INTRINSIC(read_cycles, kEffect | kPolls)
-SOFTWARP_INTRINSIC(read_nanoseconds, kEffect | kPolls)
+// The GPU's clocks, which follow the host's.
+SOFTWARP_INTRINSIC(read_cycles, kEffect | kPolls, Immediate, Free, (), takes().gives(pair))
+SOFTWARP_INTRINSIC(read_nanoseconds, kEffect | kPolls, Immediate, Free, (), takes().gives(pair))

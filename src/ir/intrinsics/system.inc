@@ -1,15 +1,24 @@
 // Functions that the device supplies to kernels: printf, assert, the heap, child launches.
-// Their operands are the C function's arguments, and their pointers are generic addresses.
+// Their operands are the C function's arguments.
 
-// vprintf: format, arguments (64 bits each) -> 32 bits
-SOFTWARP_INTRINSIC(print_formatted, kEffect)
-// __assertfail: expression, file (64 bits each), line (32), function (64)
-SOFTWARP_INTRINSIC(fail_assertion, kEffect)
-// malloc: size, and perhaps an alignment (64 bits each) -> 64 bits
-SOFTWARP_INTRINSIC(heap_allocate, kEffect)
-// free: address (64 bits)
-SOFTWARP_INTRINSIC(heap_release, kEffect)
-// The function of ir/runtime_calls.inc that `index` names
-SOFTWARP_INTRINSIC(call_device_runtime, kEffect)
-// cudaGraphSetConditional: handle, which is the condition's address (64 bits), value (32)
-SOFTWARP_INTRINSIC(set_graph_condition, kEffect)
+// vprintf: format, arguments
+SOFTWARP_INTRINSIC(print_formatted, kEffect, Immediate, Service, (),
+                   takes(text, range(Generic, Read, kNoOperand, 1))
+                       .gives(word)
+                       .reaches(Generic, Read))
+// __assertfail: expression, file, line, function, size of a character
+SOFTWARP_INTRINSIC(fail_assertion, kEffect, Immediate, Service, (),
+                   takes(text, text, word, text, pair))
+// malloc: size, and with a `count` of 1 an alignment
+SOFTWARP_INTRINSIC(heap_allocate, kEffect, Allocate, Service, (count),
+                   takes(pair, count * pair).gives(pair).when(count <= 1))
+// free
+SOFTWARP_INTRINSIC(heap_release, kEffect, Immediate, Service, (), takes(object))
+// A function of ir/runtime_calls.inc
+SOFTWARP_INTRINSIC(call_device_runtime, kEffect, Immediate, Service, (function),
+                   of_runtime_call(in.options.function)
+                       .reaches(Generic, Read)
+                       .reaches(Generic, Write))
+// cudaGraphSetConditional: the handle, which is the condition's address, and the value
+SOFTWARP_INTRINSIC(set_graph_condition, kEffect, Immediate, Service, (),
+                   takes(address(Global, Write, 4), word))

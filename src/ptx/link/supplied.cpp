@@ -15,13 +15,12 @@ constexpr SuppliedFunction kSupplied[] = {
     {"vprintf", "w", "dd", print_formatted},
     {"__assertfail", "", "ddwdd", fail_assertion},
     {"malloc", "d", "d", heap_allocate},
-    {"__cuda_syscall_aligned_malloc", "d", "dd", heap_allocate},
-    {"__nv_aligned_device_malloc", "d", "dd", heap_allocate},
+    {"__cuda_syscall_aligned_malloc", "d", "dd", heap_allocate, {.count = 1}},
+    {"__nv_aligned_device_malloc", "d", "dd", heap_allocate, {.count = 1}},
     {"free", "", "d", heap_release},
     {"cudaGraphSetConditional", "", "dw", set_graph_condition},
-#define SOFTWARP_RUNTIME_CALL(name, result, operands)         \
-  {"__cudaCDP2" #name, result, operands, call_device_runtime, \
-   static_cast<uint32_t>(ir::RuntimeCall::name)},
+#define SOFTWARP_RUNTIME_CALL(name, result, operands) \
+  {"__cudaCDP2" #name, result, operands, call_device_runtime, {.function = ir::RuntimeCall::name}},
 #include "ir/runtime_calls.inc"
 #undef SOFTWARP_RUNTIME_CALL
 };

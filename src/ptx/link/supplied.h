@@ -13,7 +13,7 @@ struct SuppliedFunction {
   std::string_view results;   // a letter for each value: w for 32 bits, d for 64
   std::string_view operands;  // the same
   ir::Intrinsic intrinsic;
-  uint32_t index = 0;  // the intrinsic's option
+  ir::CallOptions options;
 };
 
 const SuppliedFunction* find_supplied(std::string_view name);

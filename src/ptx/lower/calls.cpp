@@ -93,10 +93,7 @@ void FunctionCopy::call_supplied(Statement& s, const CallOperands& call, std::st
   if (shape != supplied->operands || call.results.size() > supplied->results.size()) {
     s.unsupported(fmt::format("{} with these parameters", name));
   }
-  std::vector<ir::Width> widths;
-  for (const char letter : supplied->results)
-    widths.push_back(letter == 'd' ? ir::Width::B64 : ir::Width::B32);
-  const std::vector<Value> results = s.call(supplied->intrinsic, widths, operands, supplied->index);
+  const std::vector<Value> results = s.call(supplied->intrinsic, operands, supplied->options);
   if (call.results.empty()) return;
   Cells result;
   result.append({0, bytes_in(results[0])}, results[0]);

@@ -1,6 +1,7 @@
 // Texture and surface instructions, on objects. Each becomes one intrinsic.
 #include "ir/intrinsic.h"
 #include "ir/texture_form.h"
+#include "ptx/lower/asynchronous/operands.h"
 #include "ptx/lower/statement.h"
 
 namespace softwarp::ptx::lower {
@@ -55,8 +56,8 @@ void sample(Statement& s, TextureForm form, std::vector<Value> operands, size_t 
   }
   if (next < s.operand_count()) s.unsupported("a depth comparison in a texture");
   form.gives_halves = result == DataType::F16 || result == DataType::F16x2;
-  std::vector<Value> texel = s.call(Intrinsic::sample_texture, std::vector(4, ir::Width::B32),
-                                    std::move(operands), form.pack());
+  std::vector<Value> texel =
+      s.call(Intrinsic::sample_texture, std::move(operands), {.texture = form});
   if (result == DataType::F16x2) {
     const auto pack = [&](Value low, Value high) { return s.bit_or(low, s.shl(high, imm32(16))); };
     texel = {pack(texel[0], texel[1]), pack(texel[2], texel[3])};
@@ -138,7 +139,7 @@ void lower_texture_query(Statement& s) {
   std::vector<Value> operands = read_place(s, s[1], form);
   operands.push_back(has_level ? s.read(s[2], DataType::B32) : imm32(0));
   s.write(s[0], DataType::B32,
-          s.call(Intrinsic::query_texture, {ir::Width::B32}, std::move(operands), form.pack())[0]);
+          s.call(Intrinsic::query_texture, std::move(operands), {.texture = form})[0]);
 }
 
 // It holds only for references, and a kernel that takes the address of one does not launch.
@@ -153,8 +154,7 @@ void lower_suld(Statement& s) {
   const DataType type = take_surface_type(s);
   const TextureForm form = take_surface_form(s, type);
   const std::vector<Value> values =
-      s.call(Intrinsic::load_surface, std::vector<ir::Width>(form.elements, width_of(type)),
-             read_place(s, s[1], form), form.pack());
+      s.call(Intrinsic::load_surface, read_place(s, s[1], form), {.texture = form});
   s.write_vector(s[0], type, values, Fit::Wider);
 }
 
@@ -165,7 +165,7 @@ void lower_sust(Statement& s) {
   for (const Value value : s.read_vector(s[1], form.elements, type, Fit::Wider)) {
     operands.push_back(value);
   }
-  s.call(Intrinsic::store_surface, {}, std::move(operands), form.pack());
+  s.call(Intrinsic::store_surface, std::move(operands), {.texture = form});
 }
 
 void lower_sured(Statement& s) {
@@ -178,9 +178,10 @@ void lower_sured(Statement& s) {
   if (form.elements != 1) s.invalid("a reduction takes no vector");
   std::vector<Value> operands = read_place(s, s[0], form);
   operands.push_back(s.read(s[1], type, Fit::Wider));
-  s.call(Intrinsic::reduce_surface, {}, std::move(operands), form.pack());
+  s.call(Intrinsic::reduce_surface, std::move(operands),
+         {.texture = form, .element = element_of(type)});
   s.last().combine = combine;
-  s.last().type = ir_type(type);
+  s.last().order = ir::Order::Relaxed;
 }
 
 }  // namespace softwarp::ptx::lower

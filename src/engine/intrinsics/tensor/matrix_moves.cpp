@@ -1,6 +1,6 @@
 // ldmatrix, stmatrix and movmatrix. Each lane names one row of 16 bytes.
+#include "engine/intrinsics/accessor.h"
 #include "engine/intrinsics/tensor/core_matrix.h"
-#include "engine/warp_call.h"
 #include "ir/matrix.h"
 
 namespace softwarp::engine::intrinsics {
@@ -10,10 +10,6 @@ using ir::RowLayout;
 
 constexpr uint32_t kRows = CoreMatrix::kRows;
 constexpr uint32_t kRowBytes = CoreMatrix::kRowBytes;
-
-std::byte* resolve_row(const WarpCall& call, Resolver& resolver, uint32_t lane) {
-  return resolver(lane, call.in<uint64_t>(0)[lane], kRowBytes, kRowBytes);
-}
 
 // Spreads 16 packed elements over the bytes of their row.
 void widen_to_bytes(CoreMatrix& matrix, uint32_t bits) {
@@ -47,14 +43,14 @@ CoreMatrix columns_of_bytes(const CoreMatrix& fragment) {
 }  // namespace
 
 void load_matrix(const WarpCall& call) {
-  const auto layout = static_cast<RowLayout>(call.instruction.index);
-  Resolver resolver(call, call.instruction.space, AccessKind::Read);
-  for (uint32_t i = 0; i < call.instruction.results.size(); ++i) {
+  const RowLayout layout = call.instruction.options.layout;
+  Accessor rows(call, 0);
+  for (uint32_t i = 0; i < call.instruction.options.count; ++i) {
     CoreMatrix& matrix = *call.out<CoreMatrix>(i);
     for (uint32_t row = 0; row < kRows; ++row) {
-      std::memcpy(&matrix.rows[row], resolve_row(call, resolver, i * kRows + row), kRowBytes);
+      std::memcpy(&matrix.rows[row], rows(i * kRows + row), kRowBytes);
     }
-    if (call.instruction.size != 0) widen_to_bytes(matrix, call.instruction.size);
+    if (const uint32_t bits = call.instruction.options.packed_bits) widen_to_bytes(matrix, bits);
     if (layout == RowLayout::TransposedHalves) matrix = transpose<uint16_t>(matrix);
     if (layout == RowLayout::TransposedBytes && i % 2 == 1) {
       transpose_bytes(*call.out<CoreMatrix>(i - 1), matrix);
@@ -63,14 +59,14 @@ void load_matrix(const WarpCall& call) {
 }
 
 void store_matrix(const WarpCall& call) {
-  const auto layout = static_cast<RowLayout>(call.instruction.index);
-  Resolver resolver(call, call.instruction.space, AccessKind::Write);
-  for (uint32_t i = 0; i + 1 < call.instruction.operands.size(); ++i) {
+  const RowLayout layout = call.instruction.options.layout;
+  Accessor rows(call, 0);
+  for (uint32_t i = 0; i < call.instruction.options.count; ++i) {
     CoreMatrix matrix = *call.in<CoreMatrix>(i + 1);
     if (layout == RowLayout::TransposedHalves) matrix = transpose<uint16_t>(matrix);
     if (layout == RowLayout::TransposedBytes) matrix = columns_of_bytes(matrix);
     for (uint32_t row = 0; row < kRows; ++row) {
-      std::memcpy(resolve_row(call, resolver, i * kRows + row), &matrix.rows[row], kRowBytes);
+      std::memcpy(rows(i * kRows + row), &matrix.rows[row], kRowBytes);
     }
   }
 }

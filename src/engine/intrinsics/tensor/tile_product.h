@@ -31,10 +31,6 @@ struct TileProduct {
   uint32_t accumulating = ~0U;  // the other lanes take C as zero
 };
 
-constexpr uint32_t accumulator_registers(ir::Element element) {
-  return element == ir::Element::F16 ? 2 : 4;
-}
-
 // simd/ is compiled once for each.
 namespace avx2 {
 void multiply(const TileProduct& product);

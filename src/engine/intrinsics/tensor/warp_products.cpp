@@ -97,7 +97,7 @@ float read_half(const WarpCall& call, size_t first_register, uint32_t lane, uint
 }  // namespace
 
 void matrix_product(const WarpCall& call) {
-  const auto form = std::bit_cast<MatrixProduct>(call.instruction.offset);
+  const MatrixProduct form = call.instruction.options.product;
   Operands operands(call);
   TileProduct product{
       form, operands.take_matrices(form.a_registers),
@@ -114,10 +114,9 @@ void matrix_product(const WarpCall& call) {
 // column.
 void double_matrix_product(const WarpCall& call) {
   using Doubles = Vector<double, 4>;
-  const size_t halves = call.instruction.results.size() / 2;
-  const size_t steps = call.instruction.operands.size() - 2 * halves;
-  const size_t b_registers = steps / (halves + 1);
-  const size_t a_registers = b_registers * halves;
+  const size_t halves = call.instruction.options.count;
+  const size_t a_registers = call.instruction.options.product.a_registers;
+  const size_t b_registers = a_registers / halves;
   const RoundingMode mode(call.instruction.rounding);
   for (size_t reg = 0; reg < 2 * halves; ++reg) {
     auto sums = load<std::array<Doubles, 8>>(call.operands[a_registers + b_registers + reg]);
@@ -140,9 +139,9 @@ void quad_matrix_product(const WarpCall& call) {
   constexpr size_t kA = 0;
   constexpr size_t kB = 2;
   constexpr size_t kC = 4;
-  const auto product = std::bit_cast<MatrixProduct>(call.instruction.offset);
+  const MatrixProduct product = call.instruction.options.product;
   const bool c_is_half = product.c == Element::F16;
-  const bool d_is_half = call.instruction.results.size() == 4;
+  const bool d_is_half = call.instruction.options.count == 4;
   for (uint32_t index = 0; index < 4; ++index) {
     const Quad quad{index};
     const auto factor = [&](size_t first, bool transposed, uint32_t outer, uint32_t k) {

@@ -1,8 +1,6 @@
 // wgmma: each warp computes its 16 rows when it meets the instruction.
-#include <bit>
-
+#include "engine/intrinsics/accessor.h"
 #include "engine/intrinsics/tensor/tile_product.h"
-#include "engine/warp_call.h"
 
 namespace softwarp::engine::intrinsics {
 namespace {
@@ -13,7 +11,7 @@ using ir::MatrixProduct;
 class SharedMatrix {
  public:
   SharedMatrix(const WarpCall& call, uint64_t descriptor, bool transposed)
-      : resolver_(call, ir::Space::Shared, AccessKind::Read),
+      : memory_(call, AccessKind::Read),
         start_(field(descriptor, 0)),
         leading_(field(descriptor, 16)),
         stride_(field(descriptor, 32)),
@@ -28,7 +26,7 @@ class SharedMatrix {
     for (uint32_t row = 0; row < CoreMatrix::kRows; ++row) {
       const uint32_t plain = first + row * chunks_ * kChunk;
       const uint32_t address = plain ^ ((plain / 128 - base_) & (chunks_ - 1)) * kChunk;
-      std::memcpy(&matrix.rows[row], resolver_(row, address, kChunk, kChunk), kChunk);
+      std::memcpy(&matrix.rows[row], memory_.at(row, address, kChunk, kChunk), kChunk);
     }
     return transposed_ ? transpose<uint16_t>(matrix) : matrix;
   }
@@ -47,7 +45,7 @@ class SharedMatrix {
     return along % chunks_ * kChunk + along / chunks_ * leading_ + across * stride_;
   }
 
-  Resolver resolver_;
+  Accessor memory_;
   uint32_t start_, leading_, stride_;
   uint32_t base_;    // where the swizzle pattern starts, in rows of 128 bytes
   uint32_t chunks_;  // in a swizzled row; 1 without a swizzle
@@ -72,7 +70,7 @@ class MatrixList {
 void warpgroup_product(const WarpCall& call) {
   constexpr uint32_t kOfA = 4;
   constexpr uint32_t kMostTiles = 32;
-  const auto form = std::bit_cast<MatrixProduct>(call.instruction.offset);
+  const MatrixProduct form = call.instruction.options.product;
   MatrixList<kOfA> a;
   if (form.a_in_memory) {
     SharedMatrix source(call, *call.in<uint64_t>(0), form.transposes_a);
@@ -82,7 +80,7 @@ void warpgroup_product(const WarpCall& call) {
   }
   const size_t rest = form.a_in_memory ? 1 : kOfA;
   SharedMatrix source(call, *call.in<uint64_t>(rest), form.transposes_b);
-  const size_t tiles = call.instruction.results.size() / accumulator_registers(form.c);
+  const size_t tiles = call.instruction.options.count;
   MatrixList<kMostTiles * kOfA> b;
   for (uint32_t tile = 0; tile < tiles; ++tile) {
     for (uint32_t i = 0; i < (form.is_sparse ? kOfA : kOfA / 2); ++i)

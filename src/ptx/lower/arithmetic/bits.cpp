@@ -192,7 +192,7 @@ void lower_fns(Statement& s) {
   s.type({B32});
   s.expect_operands(4);
   const std::vector<Value> operands{s.read(s[1], B32), s.read(s[2], B32), s.read(s[3], B32)};
-  s.write(s[0], B32, s.call(ir::Intrinsic::find_nth_set, {ir::Width::B32}, operands)[0]);
+  s.write(s[0], B32, s.call(ir::Intrinsic::find_nth_set, operands)[0]);
 }
 
 void lower_bfe(Statement& s) {

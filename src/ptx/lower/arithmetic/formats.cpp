@@ -53,8 +53,8 @@ Word pack_minifloat(FloatFormat format, Real value) {
 Word pack_by_call(DataType type, Real value, Rounding rounding) {
   ir::Builder& builder = value.bits().builder();
   const auto format = is_half(type) ? ir::ShortFloat::Half : ir::ShortFloat::Bfloat;
-  const ir::Value code = builder.call(ir::Intrinsic::round_to_short_float, {ir::Width::B32},
-                                      {value.to(ir::Type::F64)}, static_cast<uint32_t>(format))[0];
+  const ir::Value code = builder.call(ir::Intrinsic::round_to_short_float,
+                                      {value.to(ir::Type::F64)}, {.format = format})[0];
   builder.last().rounding = rounding;
   return {builder, code};
 }

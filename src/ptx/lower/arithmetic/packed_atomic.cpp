@@ -9,22 +9,18 @@ namespace {
 
 using ir::Combine;
 using ir::Intrinsic;
-using ir::Width;
+
 using enum DataType;
 
 std::vector<Value> call_atomic(Statement& s, const AtomicForm& form, Intrinsic intrinsic,
-                               size_t result_count, std::vector<Value> operands) {
-  const std::vector<Width> widths(result_count, operands[0].width);
+                               std::vector<Value> operands, const ir::CallOptions& options = {}) {
   operands.insert(operands.begin(), s.widen(s.flatten(form.address)));
-  std::vector<Value> results = s.call(intrinsic, widths, std::move(operands));
+  std::vector<Value> results = s.call(intrinsic, std::move(operands), options);
   ir::Instruction& call = s.last();
   call.space = form.address.space;
   call.combine = form.combine;
   call.order = form.order;
   call.scope = form.scope;
-  call.size = static_cast<uint8_t>(bytes_of(form.type));
-  call.index =
-      static_cast<uint32_t>(is_bfloat(form.type) ? ir::ShortFloat::Bfloat : ir::ShortFloat::Half);
   return results;
 }
 
@@ -41,7 +37,7 @@ void lower_wide(Statement& s, const AtomicForm& form) {
     const auto [new_low, new_high] = s.read_128(form.replacement);
     operands.insert(operands.end(), {new_low, new_high});
   }
-  const std::vector<Value> old = call_atomic(s, form, Intrinsic::atomic_128, 2, operands);
+  const std::vector<Value> old = call_atomic(s, form, Intrinsic::atomic_128, operands);
   s.write_128(form.result, old[0], old[1]);
 }
 
@@ -74,13 +70,16 @@ void lower_packed_atomic(Statement& s, const AtomicForm& form) {
     s.require(70, 63);
     const std::vector<Value> operands{s.read(form.value, B16), s.read(form.replacement, B16)};
     return s.write_optional(form.result, B16,
-                            call_atomic(s, form, Intrinsic::atomic_cas_16, 1, operands)[0]);
+                            call_atomic(s, form, Intrinsic::atomic_cas_16, operands)[0]);
   }
   check_floats(s, form);
   const Intrinsic intrinsic =
       form.type == F32 ? Intrinsic::atomic_add_singles : Intrinsic::atomic_short_float;
-  const std::vector<Value> old = call_atomic(
-      s, form, intrinsic, form.vector_size, s.read_vector(form.value, form.vector_size, form.type));
+  const std::vector<Value> old =
+      call_atomic(s, form, intrinsic, s.read_vector(form.value, form.vector_size, form.type),
+                  {.count = static_cast<uint8_t>(form.vector_size),
+                   .format = is_bfloat(form.type) ? ir::ShortFloat::Bfloat : ir::ShortFloat::Half});
+  if (form.type != F32) s.last().size = static_cast<uint8_t>(bytes_of(form.type));
   if (!form.result.is(OperandKind::Sink)) s.write_vector(form.result, form.type, old);
 }
 

@@ -10,14 +10,14 @@ void lower_barrier_cluster(Statement& s) {
   s.take("aligned");
   if (s.expect_one_of({"arrive", "wait"}) == 0) {
     const bool is_relaxed = s.take_one_of({"release", "relaxed"}) == 1;
-    s.call(Intrinsic::cluster_arrive, {}, {});
+    s.call(Intrinsic::cluster_arrive, {});
     s.last().order = is_relaxed ? ir::Order::Relaxed : ir::Order::Release;
     s.last().scope = ir::Scope::Cluster;
     return;
   }
   s.take("acquire");
   s.repeat_until([&] {
-    const Value passed = s.call(Intrinsic::cluster_wait, {ir::Width::Pred}, {})[0];
+    const Value passed = s.call(Intrinsic::cluster_wait, {})[0];
     s.last().order = ir::Order::Acquire;
     s.last().scope = ir::Scope::Cluster;
     return passed;
@@ -59,9 +59,10 @@ void lower_try_cancel(Statement& s) {
     const auto in_block = [&](Value address) {
       return s.add(s.zero_extend(address, ir::kClusterRankShift), tag);
     };
-    s.call(Intrinsic::store_async, {},
+    s.call(Intrinsic::store_async,
            {in_block(barrier), in_block(response), imm32(0), imm32(0), imm32(0), imm32(0)},
-           ir::Reduction{}.index());
+           {.count = 4});
+    s.last().combine = ir::Combine::Exchange;
   };
   if (!s.take("multicast::cluster::all")) return respond(imm32(0));
   s.require_specific({100, 101, 110, 120}, true);

@@ -1,19 +1,22 @@
 // cp.async, the bulk copies without a tensor map, and st.async and red.async.
+#include <algorithm>
+
 #include "ptx/lower/asynchronous/operands.h"
 
 namespace softwarp::ptx::lower {
 namespace {
 
 using ir::Combine;
-using ir::ElementType;
+
 using ir::Intrinsic;
 using ir::Space;
 
-uint32_t pending_groups(Statement& s) {
+// No thread has more groups in flight than the option can count.
+uint8_t pending_groups(Statement& s) {
   s.expect_operands(1);
   const int64_t count = s.integer(s[0]);
   if (count < 0) s.invalid("the count of groups is negative");
-  return static_cast<uint32_t>(count);
+  return static_cast<uint8_t>(std::min<int64_t>(count, UINT8_MAX));
 }
 
 Value read_bulk_size(Statement& s, const Operand& operand) {
@@ -35,25 +38,6 @@ DataType take_reduced_type(Statement& s, Combine combine, bool to_global) {
       return to_global ? s.type({U32, S32, U64, S64, F16, BF16}) : s.type({U32, S32});
     default:
       return to_global ? s.type({B32, B64}) : s.type({B32});
-  }
-}
-
-ElementType element_of(DataType type) {
-  switch (type) {
-    case DataType::S32:
-      return ElementType::S32;
-    case DataType::S64:
-      return ElementType::S64;
-    case DataType::F16:
-      return ElementType::F16;
-    case DataType::BF16:
-      return ElementType::BF16;
-    case DataType::F32:
-      return ElementType::F32;
-    case DataType::F64:
-      return ElementType::F64;
-    default:
-      return bits_of(type) == 64 ? ElementType::U64 : ElementType::U32;
   }
 }
 
@@ -105,23 +89,23 @@ void lower_cp_async(Statement& s) {
     const bool ignores = s[3].is(OperandKind::Register) && s[3].type == DataType::Pred;
     read = ignores ? s.select(s.read_predicate(s[3]), imm32(0), read) : s.read(s[3], DataType::B32);
   }
-  s.call(Intrinsic::cp_async, {},
+  s.call(Intrinsic::cp_async,
          {shared_address(s, s[0], Space::Shared), global_address(s, s[1]), read});
   s.last().size = static_cast<uint8_t>(size);
 }
 
 void lower_cp_async_commit(Statement& s) {
   s.expect_operands(0);
-  s.call(Intrinsic::cp_async_commit, {}, {});
+  s.call(Intrinsic::cp_async_commit, {});
 }
 
 void lower_cp_async_wait(Statement& s) {
-  s.call(Intrinsic::cp_async_wait, {}, {}, pending_groups(s));
+  s.call(Intrinsic::cp_async_wait, {}, {.pending_groups = pending_groups(s)});
 }
 
 void lower_cp_async_wait_all(Statement& s) {
   lower_cp_async_commit(s);
-  s.call(Intrinsic::cp_async_wait, {}, {}, 0);
+  s.call(Intrinsic::cp_async_wait, {});
 }
 
 void lower_bulk_copy(Statement& s) {
@@ -134,25 +118,27 @@ void lower_bulk_copy(Statement& s) {
     const size_t count = s.take_cache_policy() ? 4 : 3;
     s.expect_operands(count + (is_masked ? 1 : 0));
     if (is_masked) s.require(100, 86);
-    s.call(Intrinsic::bulk_store, {},
+    s.call(Intrinsic::bulk_store,
            {global_address(s, s[0]), shared_address(s, s[1], from), bytes,
             is_masked ? s.read(s[count], DataType::B16) : imm32(0xffff)},
-           reduction.index());
+           {.element = reduction.type});
+    s.last().combine = reduction.combine;
     return;
   }
   s.expect(kCompletesOnBarrier);
   const Value barrier = shared_address(s, s[3]);
   if (to == Space::Cluster && from == Space::Shared) {
     s.expect_operands(4);
-    s.call(Intrinsic::bulk_copy_shared, {},
+    s.call(Intrinsic::bulk_copy_shared,
            {barrier, shared_address(s, s[0]), shared_address(s, s[1], from), bytes},
-           reduction.index());
+           {.element = reduction.type});
+    s.last().combine = reduction.combine;
   } else if (is_shared(to) && from == Space::Global && reduction.combine == Combine::Exchange) {
     if (to == Space::Shared) s.require(90, 86);
     size_t next = 4;
     const Value blocks = take_multicast(s, next);
     expect_operands_and_policy(s, next);
-    s.call(Intrinsic::bulk_load, {},
+    s.call(Intrinsic::bulk_load,
            {barrier, shared_address(s, s[0]), global_address(s, s[1]), bytes, blocks});
   } else {
     s.invalid("there is no bulk copy between these state spaces");
@@ -161,12 +147,12 @@ void lower_bulk_copy(Statement& s) {
 
 void lower_bulk_commit(Statement& s) {
   s.expect_operands(0);
-  s.call(Intrinsic::bulk_commit, {}, {});
+  s.call(Intrinsic::bulk_commit, {});
 }
 
 void lower_bulk_wait(Statement& s) {
-  s.call(Intrinsic::bulk_wait, {}, {}, pending_groups(s));
-  s.last().offset = s.take("read") ? 1 : 0;
+  s.call(Intrinsic::bulk_wait, {},
+         {.pending_groups = pending_groups(s), .sources_only = s.take("read")});
 }
 
 // A prefetch changes no result.
@@ -198,7 +184,9 @@ void lower_store_async(Statement& s) {
     operands.push_back(s.low_half(value));
     if (value.width == ir::Width::B64) operands.push_back(s.high_half(value));
   }
-  s.call(Intrinsic::store_async, {}, operands, ir::Reduction{combine, element_of(type)}.index());
+  s.call(Intrinsic::store_async, operands,
+         {.count = static_cast<uint8_t>(operands.size() - 2), .element = element_of(type)});
+  s.last().combine = combine;
 }
 
 void lower_st_bulk(Statement& s) {
@@ -206,7 +194,7 @@ void lower_st_bulk(Statement& s) {
   s.expect_operands(3);
   if (s.integer(s[2]) != 0) s.invalid("st.bulk stores only zeros");
   const bool is_narrow = s[1].is(OperandKind::Register) && bits_of(s[1].type) == 32;
-  s.call(Intrinsic::bulk_clear, {},
+  s.call(Intrinsic::bulk_clear,
          {shared_address(s, s[0], s.take_space()),
           s.low_half(s.read(s[1], is_narrow ? DataType::B32 : DataType::B64))});
 }

@@ -35,20 +35,19 @@ void take_ordering(Statement& s, Order usual) {
 
 void lower_mbarrier_init(Statement& s) {
   s.expect_operands(2);
-  s.call(Intrinsic::mbarrier_init, {},
-         {barrier_address(s, s[0], false), s.read(s[1], DataType::B32)});
+  s.call(Intrinsic::mbarrier_init, {barrier_address(s, s[0], false), s.read(s[1], DataType::B32)});
 }
 
 void lower_mbarrier_inval(Statement& s) {
   s.expect_operands(1);
-  s.call(Intrinsic::mbarrier_inval, {}, {barrier_address(s, s[0], false)});
+  s.call(Intrinsic::mbarrier_inval, {barrier_address(s, s[0], false)});
 }
 
 void lower_mbarrier_transaction(Statement& s) {
   s.expect_operands(2);
   s.call(s.name() == "mbarrier.expect_tx" ? Intrinsic::mbarrier_expect_tx
                                           : Intrinsic::mbarrier_complete_tx,
-         {}, {barrier_address(s, s[0], true), s.read(s[1], DataType::B32)});
+         {barrier_address(s, s[0], true), s.read(s[1], DataType::B32)});
   take_ordering(s, Order::Relaxed);
 }
 
@@ -58,9 +57,9 @@ void lower_mbarrier_arrive(Statement& s) {
   if (s.operand_count() == 3 && !never_completes) s.require(90, expects ? 80 : 78);
   const Value barrier = barrier_address(s, s[1], s[0].is(OperandKind::Sink));
   Value count = s.operand_count() == 3 ? s.read(s[2], DataType::B32) : imm32(1);
-  if (expects) s.call(Intrinsic::mbarrier_expect_tx, {}, {barrier, std::exchange(count, imm32(1))});
-  const Value state = s.call(Intrinsic::mbarrier_arrive, {ir::Width::B64}, {barrier, count},
-                             s.name() == "mbarrier.arrive_drop" ? 1 : 0)[0];
+  if (expects) s.call(Intrinsic::mbarrier_expect_tx, {barrier, std::exchange(count, imm32(1))});
+  const Value state = s.call(Intrinsic::mbarrier_arrive, {barrier, count},
+                             {.drops = s.name() == "mbarrier.arrive_drop"})[0];
   take_ordering(s, Order::Release);
   s.write_optional(s[0], DataType::B64, state);
 }
@@ -72,8 +71,7 @@ void lower_mbarrier_test(Statement& s) {
   const Value parity = s.take("parity") ? s.read(s[2], DataType::B32)
                                         : s.shr(s.high_half(s.read(s[2], DataType::B64)),
                                                 imm32(ir::kMbarrierParityBit - 32));
-  const Value done = s.call(Intrinsic::mbarrier_test, {ir::Width::Pred},
-                            {barrier_address(s, s[1], false), parity})[0];
+  const Value done = s.call(Intrinsic::mbarrier_test, {barrier_address(s, s[1], false), parity})[0];
   take_ordering(s, Order::Acquire);
   s.write_predicate(s[0], done);
 }
@@ -87,8 +85,8 @@ void lower_mbarrier_pending_count(Statement& s) {
 
 void lower_cp_async_arrive(Statement& s) {
   s.expect_operands(1);
-  s.call(Intrinsic::cp_async_mbarrier_arrive, {}, {barrier_address(s, s[0], false)},
-         s.take("noinc") ? 1 : 0);
+  s.call(Intrinsic::cp_async_mbarrier_arrive, {barrier_address(s, s[0], false)},
+         {.is_expected = s.take("noinc")});
 }
 
 }  // namespace softwarp::ptx::lower

@@ -19,6 +19,26 @@ ir::Combine take_combine(Statement& s) {
   return kCombines[s.expect_one_of({"add", "min", "max", "and", "or", "xor", "inc", "dec"})];
 }
 
+ir::ElementType element_of(DataType type) {
+  using ir::ElementType;
+  switch (type) {
+    case DataType::S32:
+      return ElementType::S32;
+    case DataType::S64:
+      return ElementType::S64;
+    case DataType::F16:
+      return ElementType::F16;
+    case DataType::BF16:
+      return ElementType::BF16;
+    case DataType::F32:
+      return ElementType::F32;
+    case DataType::F64:
+      return ElementType::F64;
+    default:
+      return bits_of(type) == 64 ? ElementType::U64 : ElementType::U32;
+  }
+}
+
 Value take_multicast(Statement& s, size_t& next) {
   return s.take("multicast::cluster") ? s.read(s[next++], DataType::B16) : imm32(0);
 }

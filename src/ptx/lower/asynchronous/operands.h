@@ -19,8 +19,9 @@ constexpr bool is_shared(ir::Space space) {
 Value shared_address(Statement& s, const Operand& operand, ir::Space space = ir::Space::Cluster);
 Value global_address(Statement& s, const Operand& operand);
 
-// The operation of a reduction.
+// The operation of a reduction, and the type that it works on.
 ir::Combine take_combine(Statement& s);
+ir::ElementType element_of(DataType type);
 
 // The mask of .multicast::cluster, or 0. It is the operand at `next`, which then moves on.
 Value take_multicast(Statement& s, size_t& next);

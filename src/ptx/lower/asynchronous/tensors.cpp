@@ -84,13 +84,15 @@ void lower_tensor_copy(Statement& s) {
     s.invalid("there is no tensor copy between these state spaces");
   }
   const Shape shape = take_shape(s, stores ? "im2col_no_offs" : "im2col");
+  const ir::CallOptions options{.rank = static_cast<uint8_t>(shape.rank),
+                                .is_im2col = shape.is_im2col};
   if (stores) {
     s.expect("bulk_group");
     expect_operands_and_policy(s, 2);
     std::vector<Value> operands{map_address(s, s[0]), shared_address(s, s[1], from)};
     add_coordinates(s, s[0], shape, operands);
-    s.call(Intrinsic::tensor_store, {}, operands,
-           ir::Reduction{reduces ? take_combine(s) : ir::Combine::Exchange}.index());
+    s.call(Intrinsic::tensor_store, operands, options);
+    s.last().combine = reduces ? take_combine(s) : ir::Combine::Exchange;
   } else {
     if (to == Space::Shared) s.require(90, 86);
     s.expect(kCompletesOnBarrier);
@@ -103,10 +105,8 @@ void lower_tensor_copy(Statement& s) {
       for (const Value offset : s.read_vector(s[3], shape.rank - 2, DataType::B16))
         operands.push_back(offset);
     }
-    s.call(Intrinsic::tensor_load, {}, operands);
+    s.call(Intrinsic::tensor_load, operands, options);
   }
-  s.last().size = static_cast<uint8_t>(shape.rank);
-  s.last().offset = shape.is_im2col ? 1 : 0;
 }
 
 // A prefetch changes no result.

@@ -178,7 +178,8 @@ void lower_ld(Statement& s) {
   Transfer transfer = take_transfer(s, Order::Acquire);
   if (s.name() == "ldu" && !may_be_global(transfer.space)) s.invalid("reads global memory only");
   const std::optional<size_t> cache = s.take_one_of({"cg", "cv", "ca", "cs", "lu"});
-  if (s.take("nc")) {
+  const bool is_read_only = s.take("nc");
+  if (is_read_only) {
     s.require(32, 31);
     if (transfer.space != Space::Global) s.invalid(".nc needs .global");
     if (cache == 1 || cache == 4) s.invalid(".nc takes neither .cv nor .lu");
@@ -199,6 +200,7 @@ void lower_ld(Statement& s) {
     for (uint32_t i = 0; i < transfer.parts(); ++i) values.push_back(s.fresh(width_of(type)));
     set_order(s.access(ir::Op::Load, type, transfer.part_size(), address, values, {}),
               transfer.order, transfer.scope);
+    if (is_read_only) s.last().flags = ir::kReadOnly;
   }
   if (transfer.type == B128) return s.write_128(s[0], values[0], values[1]);
   s.write_vector(s[0], transfer.type, values, Fit::Wider);

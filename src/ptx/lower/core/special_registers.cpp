@@ -63,9 +63,7 @@ Value environment_register(Statement& s, int64_t number) {
   return number == 1 ? s.high_half(workspace) : s.low_half(workspace);
 }
 
-Value read_time(Statement& s, ir::Intrinsic source) {
-  return s.call(source, {ir::Width::B64}, {})[0];
-}
+Value read_time(Statement& s, ir::Intrinsic source) { return s.call(source, {})[0]; }
 
 }  // namespace
 

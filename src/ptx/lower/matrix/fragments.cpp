@@ -1,7 +1,6 @@
 #include "ptx/lower/matrix/fragments.h"
 
 #include <algorithm>
-#include <bit>
 #include <charconv>
 
 #include "ptx/lower/arithmetic/formats.h"
@@ -111,31 +110,31 @@ Fragment convert_accumulator(Statement& s, const Fragment& fragment, DataType fr
 }
 
 Fragment call_product(Statement& s, ir::Intrinsic intrinsic, ir::MatrixProduct product,
-                      size_t result_count, std::initializer_list<std::span<const Value>> operands) {
+                      size_t count, std::initializer_list<std::span<const Value>> operands) {
   Fragment all;
   for (const std::span<const Value> part : operands)
     all.insert(all.end(), part.begin(), part.end());
-  const ir::Width width = product.c == Element::F64 ? ir::Width::B64 : ir::Width::B32;
-  Fragment results = s.call(intrinsic, std::vector(result_count, width), std::move(all));
-  s.last().offset = std::bit_cast<int64_t>(product);
-  return results;
+  return s.call(intrinsic, std::move(all),
+                {.product = product, .count = static_cast<uint8_t>(count)});
 }
 
 Fragment multiply_tile(Statement& s, ir::MatrixProduct product, ir::Rounding rounding, Fragment a,
                        const Fragment& b, Fragment c, const Fragment& extra) {
   const size_t result_count = c.size();
   if (product.c == Element::F64) {
+    product = {.a = Element::F64, .a_registers = static_cast<uint8_t>(a.size())};
     Fragment d =
-        call_product(s, ir::Intrinsic::double_matrix_product, product, result_count, {a, b, c});
+        call_product(s, ir::Intrinsic::double_matrix_product, product, result_count / 2, {a, b, c});
     s.last().rounding = rounding;
     return d;
   }
-  if (a.size() == 1) {  // m8n8 is the upper half of m16n8
+  const size_t halves = a.size() == 1 ? 1 : 2;
+  if (halves == 1) {  // m8n8 is the upper half of m16n8
     a.push_back(imm32(0));
     c.resize(2 * result_count, imm32(0));
   }
   product.a_registers = static_cast<uint8_t>(a.size());
-  Fragment d = call_product(s, ir::Intrinsic::matrix_product, product, c.size(), {a, b, c, extra});
+  Fragment d = call_product(s, ir::Intrinsic::matrix_product, product, halves, {a, b, c, extra});
   d.resize(result_count);
   return d;
 }

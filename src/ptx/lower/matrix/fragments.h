@@ -41,8 +41,9 @@ void write_fragment(Statement& s, DataType type, const Fragment& fragment);
 // Between accumulators of f16 and of f32.
 Fragment convert_accumulator(Statement& s, const Fragment& fragment, DataType from, DataType to);
 
+// `count` is the option of the intrinsic's row.
 Fragment call_product(Statement& s, ir::Intrinsic intrinsic, ir::MatrixProduct product,
-                      size_t result_count, std::initializer_list<std::span<const Value>> operands);
+                      size_t count, std::initializer_list<std::span<const Value>> operands);
 // One m16n8 or m8n8 product; `extra` is its metadata and scales.
 Fragment multiply_tile(Statement& s, ir::MatrixProduct product, ir::Rounding rounding, Fragment a,
                        const Fragment& b, Fragment c, const Fragment& extra = {});

@@ -9,7 +9,7 @@ using enum DataType;
 
 constexpr Shape kOfHalves{8, 8};
 
-uint32_t take_count(Statement& s) { return 1U << s.expect_one_of({"x1", "x2", "x4"}); }
+uint8_t take_count(Statement& s) { return 1U << s.expect_one_of({"x1", "x2", "x4"}); }
 
 void require_byte_matrices(const Statement& s) {
   s.require(100, 86);
@@ -22,14 +22,13 @@ RowLayout take_layout_of_halves(Statement& s, Shape shape) {
   return s.take("trans") ? RowLayout::TransposedHalves : RowLayout::Plain;
 }
 
-Fragment call_move(Statement& s, ir::Intrinsic intrinsic, RowLayout layout, const Operand& rows,
-                   size_t result_count, Fragment data) {
+Fragment call_move(Statement& s, ir::Intrinsic intrinsic, const Operand& rows, Fragment data,
+                   const ir::CallOptions& options) {
   const ir::Space space =
       s.take_one_of({"shared", "shared::cta"}) ? ir::Space::Shared : ir::Space::Generic;
   const ir::Address address = s.address(rows, space);
   data.insert(data.begin(), s.widen(s.flatten(address)));
-  Fragment results = s.call(intrinsic, std::vector(result_count, ir::Width::B32), std::move(data),
-                            static_cast<uint32_t>(layout));
+  Fragment results = s.call(intrinsic, std::move(data), options);
   s.last().space = address.space;
   return results;
 }
@@ -40,7 +39,7 @@ void lower_ldmatrix(Statement& s) {
   converge(s);
   s.expect_operands(2);
   const Shape shape = take_shape(s);
-  uint32_t count = take_count(s);
+  uint8_t count = take_count(s);
   RowLayout layout = RowLayout::Plain;
   uint8_t packed_bits = 0;
   if (shape == Shape{16, 16} || shape == Shape{8, 16}) {
@@ -58,8 +57,9 @@ void lower_ldmatrix(Statement& s) {
   } else {
     layout = take_layout_of_halves(s, shape);
   }
-  const Fragment matrices = call_move(s, ir::Intrinsic::load_matrix, layout, s[1], count, {});
-  s.last().size = packed_bits;
+  const Fragment matrices =
+      call_move(s, ir::Intrinsic::load_matrix, s[1], {},
+                {.count = count, .layout = layout, .packed_bits = packed_bits});
   write_fragment(s, B32, matrices);
 }
 
@@ -75,16 +75,16 @@ void lower_stmatrix(Statement& s) {
   } else {
     layout = take_layout_of_halves(s, shape);
   }
-  call_move(s, ir::Intrinsic::store_matrix, layout, s[0], 0,
-            read_fragment(s, 1, take_count(s), B32));
+  const uint8_t count = take_count(s);
+  call_move(s, ir::Intrinsic::store_matrix, s[0], read_fragment(s, 1, count, B32),
+            {.count = count, .layout = layout});
 }
 
 void lower_movmatrix(Statement& s) {
   converge(s);
   s.expect_operands(2);
   if (take_layout_of_halves(s, take_shape(s)) == RowLayout::Plain) s.expect("trans");
-  s.write(s[0], B32,
-          s.call(ir::Intrinsic::transpose_matrix, {ir::Width::B32}, {s.read(s[1], B32)})[0]);
+  s.write(s[0], B32, s.call(ir::Intrinsic::transpose_matrix, {s.read(s[1], B32)})[0]);
 }
 
 }  // namespace softwarp::ptx::lower

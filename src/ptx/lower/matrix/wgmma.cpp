@@ -81,7 +81,7 @@ void lower_wgmma(Statement& s) {
   const Fragment c = read_fragment(s, 0, registers_for(16 * shape.n, product.c), d_type);
   write_fragment(
       s, d_type,
-      call_product(s, ir::Intrinsic::warpgroup_product, product, c.size(), {a, rest, c}));
+      call_product(s, ir::Intrinsic::warpgroup_product, product, shape.n / 8, {a, rest, c}));
   wait_for_warpgroup(s);
 }
 

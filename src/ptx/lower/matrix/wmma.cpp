@@ -150,6 +150,7 @@ void lower_wmma_load(Statement& s) {
     for (uint32_t piece = 0; piece < walk.pieces(); ++piece) {
       const Word loaded(
           s, s.load(type == F64 ? ir::Type::U64 : ir::Type::U32, size, walk.at(place, piece)));
+      s.last().flags = ir::kAligned;
       value = value | loaded << (piece * size * 8);
     }
     fragment.push_back(value);
@@ -168,6 +169,7 @@ void lower_wmma_store(Statement& s) {
     for (uint32_t piece = 0; piece < walk.pieces(); ++piece) {
       const Word value = Word(s, fragment[i]) >> (piece * size * 8);
       s.store(size, walk.at(layout.places[i], piece), value);
+      s.last().flags = ir::kAligned;
     }
   }
 }

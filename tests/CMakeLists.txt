@@ -14,6 +14,7 @@ foreach(folder ${folders})
   add_dependencies(tests unit_${layer})
   add_test(NAME unit.${layer} COMMAND unit_${layer})
 endforeach()
+target_link_libraries(unit_profile PRIVATE softwarp_ptx)
 
 # Each other folder with a CMakeLists.txt registers its own tests.
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 namespace softwarp::ir {
 
-// Where one PTX instruction becomes several with effects, the last class here counts.
 enum class CostClass : uint8_t {
   Free,  // ptxas folds it into its neighbours
   Logic,
@@ -15,10 +15,9 @@ enum class CostClass : uint8_t {
   MultiplyAdd,
   Division,        // and square roots, correctly rounded
   Special,         // one step of the special function unit
-  ScaledSpecial,   // the same, with steps before and after that deal with denormals
-  ReducedSpecial,  // the same, with one multiplication
+  ReducedSpecial,  // that and one multiplication
+  ScaledSpecial,   // that, between steps that deal with denormals
   Conversion,
-  Jump,
   Branch,
   Vote,
   WarpSync,
@@ -31,6 +30,16 @@ enum class CostClass : uint8_t {
   Access,
   Texture,
   Tensor,
+};
+
+enum class Numbers : uint8_t { Predicate, Integer, WideInteger, Half, HalfPair, Single, Double };
+
+// What the lowering knows of a PTX instruction, and its IR no longer shows.
+struct Work {
+  // If unset, the last in order of Logic and the classes of its calls and effects.
+  std::optional<CostClass> cost;
+  Numbers numbers = Numbers::Integer;  // of its first type
+  bool is_reduction = false;           // an atomic operation that is written without a result
 };
 
 }  // namespace softwarp::ir

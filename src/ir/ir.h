@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ir/call_options.h"
+#include "ir/cost_class.h"
 
 namespace softwarp::ir {
 
@@ -203,10 +204,11 @@ struct SourceLine {
 
 // The PTX instruction that IR instructions came from. Each inlined copy has its own.
 struct Origin {
-  std::string opcode;  // with its modifiers: "fma.rn.f32"
+  std::string opcode;  // with its modifiers, for people: "fma.rn.f32"
   uint32_t ptx_line = 0;
   SourceLine source;
   std::vector<SourceLine> inlined_at;  // innermost call first
+  Work work;
 };
 
 struct Kernel {
@@ -217,11 +219,12 @@ struct Kernel {
   std::vector<Origin> origins;
   std::vector<std::string> files;
   uint32_t parameter_size = 0;
-  uint32_t static_shared_size = 0;  // from kSharedStart to where dynamic shared memory begins
-  uint32_t local_size = 0;          // the frames whose depth is known
-  bool has_dynamic_stack = false;   // recursion or alloca: needs the launch's stack size as well
-  bool lock_step = false;           // the target is older than Volta
-  std::string unsupported;          // if not empty, why the kernel cannot be launched
+  uint32_t static_shared_size = 0;     // from kSharedStart to where dynamic shared memory begins
+  uint32_t local_size = 0;             // the frames whose depth is known
+  bool has_dynamic_stack = false;      // recursion or alloca: needs the launch's stack size as well
+  bool lock_step = false;              // the target is older than Volta
+  bool maps_shared_addresses = false;  // with mapa, so that one may hold another block's rank
+  std::string unsupported;             // if not empty, why the kernel cannot be launched
 
   Value add_register(Width width) {
     registers.push_back(width);

@@ -5,7 +5,6 @@
 #include <span>
 #include <string_view>
 
-#include "ir/cost_class.h"
 #include "ir/ir.h"
 #include "ir/options.h"
 #include "ir/signature.h"

@@ -42,8 +42,7 @@ bool is_difference(const std::vector<Spaces>& known, const Instruction& in) {
 
 void infer_spaces(Kernel& kernel) {
   // Only mapa puts a rank into an address, and a Shared access accepts the block's own.
-  if (std::ranges::any_of(kernel.origins,
-                          [](const Origin& from) { return from.opcode.starts_with("mapa"); }))
+  if (kernel.maps_shared_addresses)
     for (Block& block : kernel.blocks)
       for (Instruction& in : block.code)
         if (is_access(in.op) && in.space == Space::Shared) in.space = Space::Cluster;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <optional>
+#include <utility>
 
 namespace softwarp::profile {
 namespace {
@@ -114,6 +115,7 @@ void BlockCounter::barrier_meeting(uint32_t /*number*/, std::span<const engine::
 void BlockCounter::access(const engine::Step& step, const engine::Access& access) {
   const StepPlan& plan = plan_.steps[step.pc];
   if (!plan.is_counted || access.mask == 0 || access.size == 0) return;
+  if (access.operand < 8 && (plan.uncounted_operands >> access.operand & 1) != 0) return;
   const std::optional<Memory> memory = memory_of(access.space);
   const bool writes = access.kind != engine::AccessKind::Read;
   if (access.space == ir::Space::Const) {
@@ -146,10 +148,9 @@ void BlockCounter::add_piece(const Piece& piece) {
 
 // In each memory, the n-th pieces of the lanes make the n-th request.
 void BlockCounter::after(const engine::Step& step) {
-  std::erase_if(pieces_, [&](const Piece& piece) {
-    if (piece.size > kWidestPiece) count_bulk(step, piece);
-    return piece.size > kWidestPiece;
-  });
+  if (pieces_.empty()) return;
+  while (plan_.steps[step.pc].is_bulk && !pieces_.empty())
+    count_bulk(step, pieces_[0].memory, pieces_[0].writes);
   while (!pieces_.empty()) {
     std::array<uint64_t, 32> addresses{};
     WarpAccess request{step, pieces_[0].memory, pieces_[0].writes, 0, 0, addresses.data()};
@@ -165,16 +166,25 @@ void BlockCounter::after(const engine::Step& step) {
 }
 
 // A bulk copy moves its bytes as a warp's widest accesses would.
-void BlockCounter::count_bulk(const engine::Step& step, const Piece& piece) {
-  for (uint64_t done = 0; done < piece.size;) {
-    std::array<uint64_t, 32> addresses{};
-    uint32_t mask = 0;
-    for (uint32_t lane = 0; lane < 32 && done < piece.size; ++lane, done += kWidestPiece) {
-      addresses[lane] = piece.address + done;
-      mask |= 1U << lane;
+void BlockCounter::count_bulk(const engine::Step& step, Memory memory, bool writes) {
+  std::array<uint64_t, 32> addresses{};
+  uint32_t lanes = 0;
+  const auto request = [&] {
+    count({step, memory, writes, kWidestPiece, ~0U >> (32 - lanes), addresses.data()});
+    lanes = 0;
+  };
+  uint64_t last = ~uint64_t{0};
+  std::erase_if(pieces_, [&](const Piece& piece) {
+    if (piece.memory != memory || piece.writes != writes) return false;
+    for (uint64_t unit = piece.address / kWidestPiece * kWidestPiece;
+         unit < piece.address + piece.size; unit += kWidestPiece) {
+      if (std::exchange(last, unit) == unit) continue;
+      addresses[lanes++] = unit;
+      if (lanes == 32) request();
     }
-    count({step, piece.memory, piece.writes, kWidestPiece, mask, addresses.data()});
-  }
+    return true;
+  });
+  if (lanes != 0) request();
 }
 
 inline SiteTally& BlockCounter::site_of(const WarpAccess& access) {

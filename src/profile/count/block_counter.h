@@ -52,7 +52,7 @@ class BlockCounter final : public engine::BlockObserver {
   };
 
   void add_piece(const Piece& piece);
-  void count_bulk(const engine::Step& step, const Piece& piece);
+  void count_bulk(const engine::Step& step, Memory memory, bool writes);
   void count(const WarpAccess& access);
   void count_shared(const WarpAccess& access, SiteTally& site);
   void count_cached(const WarpAccess& access, SiteTally& site);

@@ -1,19 +1,24 @@
 #include "profile/count/plan.h"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <optional>
 #include <tuple>
 
+#include "ir/op_table.h"
+#include "profile/count/cost.h"
 #include "profile/count/critical_path.h"
 #include "profile/count/dataflow.h"
-#include "profile/count/opcode.h"
 #include "profile/spool.h"
 #include "support/source_names.h"
 
 namespace softwarp::profile {
 namespace {
 
+using ir::AccessKind;
+using ir::CostClass;
+using ir::Numbers;
 using ir::Op;
 
 using PlaceKey = std::pair<std::string_view, uint32_t>;
@@ -72,18 +77,24 @@ std::optional<Counter> float_counter(const ir::Instruction& instruction) {
   }
 }
 
-std::optional<Operation> memory_operation(Opcode opcode) {
-  if (opcode.has("param")) return std::nullopt;
-  if (opcode.is("ld ldu ldmatrix") || (opcode.is("wmma") && opcode.has("load"))) {
-    return Operation::Load;
+// Fills in what the signature of an access tells.
+void describe_access(const ir::Instruction& access, StepPlan& step) {
+  const ir::Signature signature = signature_of(access);
+  uint8_t kinds = signature.indirect.kinds;
+  const auto has = [&](AccessKind kind) { return (kinds >> static_cast<uint8_t>(kind) & 1) != 0; };
+  for (uint8_t operand = 0; const ir::Parameter* parameter = signature.at(operand); ++operand) {
+    if (parameter->meaning == ir::Meaning::Address) {
+      kinds |= 1U << static_cast<uint8_t>(parameter->effect.kind);
+      step.is_bulk |= parameter->effect.size == 0;
+    } else if (parameter->is_address()) {
+      step.uncounted_operands |= 1U << operand;
+    }
   }
-  if (opcode.is("st stmatrix") || (opcode.is("wmma") && opcode.has("store"))) {
-    return Operation::Store;
+  if (has(AccessKind::Read)) {
+    step.operation = std::has_single_bit(kinds) ? Operation::Load : Operation::Copy;
+  } else {
+    step.operation = has(AccessKind::Atomic) ? Operation::Atomic : Operation::Store;
   }
-  if (opcode.is("atom")) return Operation::Atomic;
-  if (opcode.is("red")) return Operation::Reduction;
-  if (opcode.is("cp") && !opcode.has("mbarrier")) return Operation::Copy;
-  return std::nullopt;
 }
 
 // Gives equal numbers to the equal values of one basic block.
@@ -159,7 +170,8 @@ class Planner {
       : kernel_(kernel),
         needed_(needed_registers(kernel)),
         varying_(varying_registers(kernel)),
-        origins_(kernel.origins.size()) {}
+        origins_(kernel.origins.size()),
+        costs_(kernel) {}
 
   Plan run() {
     plan_.kernel.name = kernel_.name;
@@ -170,9 +182,7 @@ class Planner {
     plan_.steps.reserve(steps);  // origins and the merger point into it
     for (const ir::Block& block : kernel_.blocks) plan_block(block);
 
-    std::vector<uint32_t> latencies;
-    for (const OriginPlan& origin : origins_) latencies.push_back(origin.cost->latency);
-    find_critical_paths(kernel_, latencies, plan_.blocks);
+    find_critical_paths(kernel_, costs_, plan_.blocks);
     plan_.encoded_kernel = encode(plan_.kernel);
     return std::move(plan_);
   }
@@ -180,9 +190,10 @@ class Planner {
  private:
   struct OriginPlan {
     uint32_t place = 0;
-    const Cost* cost = nullptr;
+
     bool is_charged = false;
     StepPlan* access = nullptr;
+    int64_t first_offset = 0;  // of that access
     std::optional<Counter> operation;
   };
 
@@ -194,13 +205,7 @@ class Planner {
       number = plan_.kernel.places.size();
       plan_.kernel.places.push_back({std::string(place.first), place.second});
     }
-    for (size_t i = 0; i < origins_.size(); ++i) {
-      const ir::Origin& origin = kernel_.origins[i];
-      origins_[i].place = numbers.at(places[i]);
-      const auto [cost, is_unknown] = costs_.try_emplace(origin.opcode);
-      if (is_unknown && !origin.opcode.empty()) cost->second = cost_of(Opcode(origin.opcode));
-      origins_[i].cost = &cost->second;
-    }
+    for (size_t i = 0; i < origins_.size(); ++i) origins_[i].place = numbers.at(places[i]);
   }
 
   [[nodiscard]] bool is_used(const ir::Instruction& instruction) const {
@@ -213,8 +218,8 @@ class Planner {
     LoadMerger merger;
     for (const ir::Instruction& instruction : block.code) {
       OriginPlan& origin = origins_[instruction.origin];
-      const Opcode opcode(kernel_.origins[instruction.origin].opcode);
-      StepPlan& step = plan_step(instruction, opcode, origin);
+
+      StepPlan& step = plan_step(instruction, origin);
       if (instruction.op == Op::Load && instruction.space == ir::Space::Shared &&
           instruction.results.size() == 1 && instruction.order == ir::Order::Weak) {
         merger.add(values.of(instruction.operands[0]), instruction, step);
@@ -223,7 +228,7 @@ class Planner {
       }
       const bool is_repeat = values.define(instruction);
       if (ir::traits_of(instruction) == ir::kPure && !is_used(instruction)) continue;
-      charge(instruction, opcode, origin, is_repeat, lines[origin.place]);
+      charge(instruction, origin, is_repeat, lines[origin.place]);
       if (instruction.op == Op::Select) plan_.guarded[instruction.origin] = origin.operation;
     }
     BlockPlan& planned = plan_.blocks.emplace_back();
@@ -233,60 +238,73 @@ class Planner {
     }
   }
 
-  static void charge(const ir::Instruction& instruction, Opcode opcode, OriginPlan& origin,
-                     bool is_repeat, LineCost& line) {
+  void charge(const ir::Instruction& instruction, OriginPlan& origin, bool is_repeat,
+              LineCost& line) const {
+    const CostClass kind = costs_.kind_of(instruction.origin);
+    const bool is_arithmetic = kind >= CostClass::Addition && kind <= CostClass::MultiplyAdd &&
+                               kernel_.origins[instruction.origin].work.numbers >= Numbers::Single;
     const std::optional<Counter> counter = float_counter(instruction);
-    if (counter && opcode.is("add sub mul fma mad") && !opcode.has("f16 f16x2 bf16 bf16x2")) {
+    if (counter && is_arithmetic) {
       ++line.per_lane[*counter];
       origin.operation = counter;
     }
     if (origin.is_charged) return;
     origin.is_charged = true;
-    line.per_lane.add(origin.cost->per_lane);
-    if (is_repeat && opcode.is("add")) {
+    const Cost cost = costs_.of(instruction.origin);
+    line.per_lane.add(cost.per_lane);
+    if (is_repeat && kind == CostClass::Addition) {
       ++line.per_warp[Counter::Instructions];
     } else {
-      line.per_warp.add(origin.cost->per_warp);
+      line.per_warp.add(cost.per_warp);
     }
     if (instruction.op == Op::ReadSpecial) ++line.per_warp[Counter::IssueSlots];
   }
 
-  StepPlan& plan_step(const ir::Instruction& instruction, Opcode opcode, OriginPlan& origin) {
+  StepPlan& plan_step(const ir::Instruction& instruction, OriginPlan& origin) {
     StepPlan& step = plan_.steps.emplace_back();
     step.place = origin.place;
-    if (instruction.op == Op::Branch) step.is_counted = opcode.is("bra brx");
-    const Op op = instruction.op;
-    if (op != Op::Load && op != Op::Store && op != Op::Atomic && op != Op::Call) return step;
-    const std::optional<Operation> operation = memory_operation(opcode);
-    if (!operation) return step;
-    if (op != Op::Call && origin.access != nullptr) {
-      if (!opcode.numbered('v').empty() || opcode.has("b128")) ++origin.access->parts;
+    const CostClass kind = costs_.kind_of(instruction.origin);
+    if (instruction.op == Op::Branch) step.is_counted = kind == CostClass::Branch;
+    if (kind != CostClass::Access || info_of(instruction).cost != kind) return step;
+    if (instruction.op != Op::Call && origin.access != nullptr) {
+      const bool is_rest_of_vector =
+          instruction.op == Op::Store && (instruction.flags & ir::kAligned) == 0 &&
+          origin.first_offset + origin.access->parts * instruction.size == instruction.offset;
+      if (is_rest_of_vector) ++origin.access->parts;
       return step;
     }
-    if (op != Op::Call) origin.access = &step;
+    if (instruction.op != Op::Call) {
+      origin.access = &step;
+      origin.first_offset = instruction.offset;
+    }
     step.is_counted = true;
     step.number = plan_.counted_steps++;
-    step.is_float = opcode.has("f16 f16x2 bf16 bf16x2 f32 f64");
-    step.operation = *operation;
-    if (step.operation == Operation::Atomic && !is_used(instruction) &&
-        !opcode.has("cas exch f16 f16x2 bf16 bf16x2")) {
-      step.operation = Operation::Reduction;
-    }
-    if (op == Op::Atomic && !step.is_float) {
-      const ir::Value address = instruction.operands[0];
-      step.is_aggregated =
-          opcode.has("add min max and or xor") && (address.is_constant || !varying_[address.reg()]);
-      step.is_increment = opcode.has("add") && step.operation == Operation::Reduction &&
-                          instruction.operands[1] == ir::constant(ir::Width::B32, 1);
-    }
+    describe_access(instruction, step);
+    const ir::Work& work = kernel_.origins[instruction.origin].work;
+    step.is_float = work.numbers >= Numbers::Half;
+    if (step.operation == Operation::Atomic) plan_atomic(instruction, work, step);
     return step;
+  }
+
+  void plan_atomic(const ir::Instruction& atomic, const ir::Work& work, StepPlan& step) const {
+    const bool keeps_result = atomic.combine >= ir::Combine::Exchange ||
+                              work.numbers == Numbers::Half || work.numbers == Numbers::HalfPair;
+    if (work.is_reduction || (!is_used(atomic) && !keeps_result))
+      step.operation = Operation::Reduction;
+    if (atomic.op != Op::Atomic || step.is_float) return;
+    const ir::Value address = atomic.operands[0];
+    step.is_aggregated =
+        atomic.combine <= ir::Combine::Xor && (address.is_constant || !varying_[address.reg()]);
+    step.is_increment = atomic.combine == ir::Combine::Add &&
+                        step.operation == Operation::Reduction &&
+                        atomic.operands[1] == ir::constant(ir::Width::B32, 1);
   }
 
   const ir::Kernel& kernel_;
   std::vector<bool> needed_;
   std::vector<bool> varying_;
   std::vector<OriginPlan> origins_;
-  std::map<std::string_view, Cost> costs_;
+  Costs costs_;
   Plan plan_;
 };
 

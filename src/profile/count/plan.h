@@ -32,6 +32,8 @@ struct StepPlan {
   Operation operation = Operation::Load;
   bool is_counted = false;  // a branch or an access that the PTX has, not one that lowering made
   bool is_float = false;
+  bool is_bulk = false;            // one lane moves a whole range
+  uint8_t uncounted_operands = 0;  // a bit for each that is an mbarrier or a tensor map
   uint8_t parts = 1;  // lowering split the access into this many; the first stands for all
   // An integer atomic on an address that ptxas can tell is the same in all lanes. It combines their
   // values first.

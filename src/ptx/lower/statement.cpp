@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "ir/op_table.h"
 #include "ptx/lower/frame.h"
 
 namespace softwarp::ptx::lower {
@@ -13,6 +14,16 @@ namespace {
 
 // ptxas lets these stand twice.
 constexpr std::string_view kRepeatable[] = {"sync", "approx", "sat", "satfinite", "cc"};
+
+ir::Numbers numbers_of(DataType type) {
+  using enum DataType;
+  if (type == Pred) return ir::Numbers::Predicate;
+  if (type == F16 || type == BF16) return ir::Numbers::Half;
+  if (type == F16x2 || type == BF16x2) return ir::Numbers::HalfPair;
+  if (type == F32 || type == F32x2) return ir::Numbers::Single;
+  if (type == F64) return ir::Numbers::Double;
+  return bits_of(type) == 64 ? ir::Numbers::WideInteger : ir::Numbers::Integer;
+}
 
 }  // namespace
 
@@ -35,6 +46,8 @@ Statement::Statement(Frame& frame, std::string_view opcode, std::string_view nam
     dot = next;
   }
 }
+
+void Statement::costs_as(ir::Op op) { costs_as(info_of(op).cost); }
 
 // Whether the code may run in lanes where the guard is false.
 bool Statement::emitted_only_pure_code() {
@@ -83,6 +96,9 @@ void Statement::commit_writes() {
 void Statement::finish(std::optional<Value> guard) {
   if (!modifiers_.empty())
     invalid(fmt::format("does not take the modifier .{} here", modifiers_[0]));
+  if (first_type_) work_.numbers = numbers_of(*first_type_);
+  // Code that is only being validated has no origins.
+  if (origin() < kernel().origins.size()) kernel().origins[origin()].work = work_;
   if (guard && emitted_only_pure_code()) {
     for (Write& write : writes_) write.from = select(*guard, write.from, write.to);
     guard.reset();

@@ -27,6 +27,7 @@
 
 namespace softwarp::ptx::lower {
 
+using ir::CostClass;
 using ir::imm32;
 using ir::imm64;
 using ir::Value;
@@ -125,6 +126,12 @@ class Statement : public ir::Builder {
   // It is valid and we lack it, so kernels that can reach it fail to launch.
   [[noreturn]] void unsupported(const std::string& what) const;
 
+  // For the profiler. Calls and effects have their cost in their rows of the IR's table, and other
+  // instructions that say nothing cost as logic does.
+  void costs_as(CostClass cost) { work_.cost = cost; }
+  void costs_as(ir::Op op);
+  void mark_reduction() { work_.is_reduction = true; }
+
   Frame& frame() { return frame_; }
   // Makes the writes, and puts what was emitted under the guard, if there is one.
   void finish(std::optional<Value> guard);
@@ -148,6 +155,8 @@ class Statement : public ir::Builder {
   std::vector<std::string_view> modifiers_;
   std::span<const Operand> operands_;
   std::vector<Write> writes_;
+  ir::Work work_;
+  std::optional<DataType> first_type_;
   uint32_t first_block_;
   size_t first_instruction_;
   size_t first_register_;

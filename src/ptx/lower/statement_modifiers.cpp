@@ -35,7 +35,10 @@ size_t Statement::expect_one_of(std::initializer_list<std::string_view> choices)
 
 std::optional<DataType> Statement::take_type() {
   for (const std::string_view modifier : modifiers_) {
-    if (const auto type = find_data_type(modifier); type && take(modifier)) return type;
+    const std::optional<DataType> type = find_data_type(modifier);
+    if (!type || !take(modifier)) continue;
+    if (!first_type_) first_type_ = type;
+    return type;
   }
   return std::nullopt;
 }

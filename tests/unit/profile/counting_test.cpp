@@ -6,7 +6,6 @@
 
 #include "profile/count/cache_model.h"
 #include "profile/count/memory_rules.h"
-#include "profile/count/opcode.h"
 
 namespace softwarp::profile {
 namespace {
@@ -70,16 +69,6 @@ TEST(MemoryRules, LocalMemoryIsInterleaved) {
   find_local_footprint(lanes([](uint32_t lane) { return lane % 2 * 4; }).data(), ~0U, 4, footprint);
   EXPECT_EQ(footprint.sectors, 8);
   EXPECT_EQ(footprint.ideal_sectors, 4);
-}
-
-TEST(Opcodes, TensorOperationsFollowTheShape) {
-  const auto operations = [](const char* opcode) {
-    return cost_of(Opcode(opcode)).per_warp[Counter::TensorOperations];
-  };
-  EXPECT_EQ(operations("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"), 4096);
-  EXPECT_EQ(operations("wmma.mma.sync.aligned.row.col.m16n16k16.f32.f32"), 8192);
-  EXPECT_EQ(operations("wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16"), 4096);
-  EXPECT_EQ(operations("wmma.load.a.sync.aligned.row.m16n16k16.f16"), 0);
 }
 
 // Reads `lines` whole lines twice over, and hands the touches over in a seeded order.

@@ -73,6 +73,7 @@ Real exact_rsqrt(Real x) { return x.like(1) / x.apply(Op::Sqrt); }
 template <class Function>
 void lower_function(Statement& s, DataType type, bool flush, Function function) {
   s.expect("approx");
+  s.costs_as(cost_of_approximation(type, flush));
   s.expect_operands(2);
   const Word a = read_word(s, 1, type);
   s.write(s[0], type, join_elements(type, [&](uint32_t index) {
@@ -102,11 +103,13 @@ Real on_upper_word(Real a, Real (*function)(Real)) {
 void lower_sin(Statement& s) {
   s.take("ftz");  // the hardware flushes with or without it
   lower_function(s, s.type({F32}), false, sine);
+  s.costs_as(CostClass::ReducedSpecial);
 }
 
 void lower_cos(Statement& s) {
   s.take("ftz");  // a denormal angle has the cosine of zero
   lower_function(s, s.type({F32}), false, cosine);
+  s.costs_as(CostClass::ReducedSpecial);
 }
 
 void lower_lg2(Statement& s) {
@@ -119,6 +122,7 @@ void lower_ex2(Statement& s) {
   const bool flush = !is_half(type) && s.take("ftz");
   if (is_bfloat(type) && !flush) s.invalid("ex2 of bf16 needs .ftz");
   lower_function(s, type, false, [&](Real x) { return x.apply(Op::Exp2).flushed(flush); });
+  s.costs_as(cost_of_approximation(type, flush));
 }
 
 void lower_tanh(Statement& s) { lower_function(s, take_any_float(s), false, hyperbolic_tangent); }

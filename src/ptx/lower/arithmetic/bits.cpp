@@ -88,6 +88,7 @@ Word read_count(Statement& s, size_t index, bool wraps) {
 bool take_wrap(Statement& s) { return s.expect_one_of({"clamp", "wrap"}) == 1; }
 
 void lower_bit_count(Statement& s, Op op) {
+  s.costs_as(op);
   const DataType type = s.type({B32, B64});
   s.expect_operands(2);
   s.write(s[0], U32, s.low_half(s.op(op, ir_type(type), {s.read(s[1], type)})));
@@ -129,6 +130,7 @@ void lower_lop3(Statement& s) {
 }
 
 void lower_shl(Statement& s) {
+  s.costs_as(Op::Shl);
   const DataType type = s.type({B16, B32, B64});
   s.expect_operands(3);
   const Word a = read_word(s, 1, type);
@@ -172,12 +174,14 @@ void lower_prmt(Statement& s) {
 }
 
 void lower_brev(Statement& s) {
+  s.costs_as(Op::ReverseBits);
   const DataType type = s.type({B32, B64});
   s.expect_operands(2);
   s.write(s[0], type, s.op(Op::ReverseBits, ir_type(type), {s.read(s[1], type)}));
 }
 
 void lower_bfind(Statement& s) {
+  s.costs_as(Op::LeadingZeros);
   const DataType type = s.type({U32, S32, U64, S64});
   s.expect_operands(2);
   Word a = read_word(s, 1, type);

@@ -74,6 +74,7 @@ bool is_set_result(DataType result, DataType source) {
 }  // namespace
 
 void lower_setp(Statement& s) {
+  s.costs_as(Op::Compare);
   const DataType type = s.type();
   check_type(s, type, is_register_type(type) || is_short_float(type));
   const Test test(s, type);

@@ -16,7 +16,9 @@ bool is_scalar(DataType type) { return is_whole(type) || is_one_of(type, {F16, B
 uint64_t largest(DataType type) { return low_bits(bits_of(type) - (is_signed(type) ? 1 : 0)); }
 
 std::optional<Rounding> take_integer_rounding(Statement& s) {
-  return as_rounding(s.take_one_of({"rni", "rzi", "rmi", "rpi"}));
+  const std::optional<size_t> choice = s.take_one_of({"rni", "rzi", "rmi", "rpi"});
+  if (choice) s.costs_as(Op::RoundToInteger);
+  return as_rounding(choice);
 }
 
 Word between_integers(Statement& s, DataType to, DataType from, Word a) {
@@ -103,6 +105,8 @@ void check_bfloat(const Statement& s, DataType to, DataType from) {
 void lower_cvt(Statement& s) {
   const DataType to = s.type();
   const DataType from = s.type();
+  s.costs_as(to == F32 || from == F32 ? CostClass::Conversion : CostClass::Free);
+  if (to == F64 || from == F64) s.costs_as(CostClass::Special);
   if (!is_scalar(to) || !is_scalar(from) || s.has("relu") || s.has("satfinite")) {
     return lower_narrow_conversion(s, to, from);
   }

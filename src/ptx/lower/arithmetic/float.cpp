@@ -72,6 +72,7 @@ Real divide(Statement& s, Real a, Real b, Rounding rounding, bool flush) {
 }  // namespace
 
 void lower_float_arithmetic(Statement& s, Op op, DataType type) {
+  s.costs_as(op);
   check_arithmetic_type(s, op, type);
   s.expect_operands(op == Op::Fma ? 4 : 3);
   // Before PTX ISA 3.2, mad.f32 needed no rounding modifier.
@@ -107,6 +108,7 @@ void lower_float_sign(Statement& s, Op op, DataType type) {
   if (is_half(type)) s.require(53, op == Op::Neg ? 60 : 65);
   if (is_bfloat(type)) s.require(80, 70);
   s.expect_operands(2);
+  if (!is_short_float(type)) s.costs_as(CostClass::Free);
   const FloatMode mode{.type = type, .flush = take_flush(s, type)};
   const std::vector<Value> sources = read_sources(s, type);
   if (op == Op::Neg) {
@@ -156,6 +158,7 @@ void lower_float_division(Statement& s, DataType type) {
   const bool flush = take_flush(s, type);
   const Real a = read_real(s, 1, type, flush);
   const Real b = read_real(s, 2, type, flush);
+  s.costs_as(s.has("approx") || s.has("full") ? CostClass::ReducedSpecial : CostClass::Division);
   if (type == F32 && s.take("approx")) {
     // The GPU multiplies by a reciprocal that has no denormals.
     const Real quotient = (a / b).unless(b.abs() > 0x1p126, a * Real(b.bits() & b.sign_bit()));
@@ -172,6 +175,7 @@ void lower_rcp(Statement& s) {
   s.expect_operands(2);
   const bool approximate = s.take("approx");
   const bool flush = s.take("ftz");
+  s.costs_as(approximate ? cost_of_approximation(type, flush) : CostClass::Division);
   const Real a = read_real(s, 1, type, flush);
   if (approximate && type == F64) {
     if (!flush) s.invalid("rcp.approx.f64 needs .ftz");
@@ -186,9 +190,11 @@ void lower_rcp(Statement& s) {
 void lower_sqrt(Statement& s) {
   const DataType type = s.type({F32, F64});
   s.expect_operands(2);
-  const Rounding rounding =
-      type == F32 && s.take("approx") ? Rounding::Nearest : expect_rounding(s);
-  s.write(s[0], type, read_real(s, 1, type, take_flush(s, type)).apply(Op::Sqrt, rounding));
+  const bool approximate = type == F32 && s.take("approx");
+  const Rounding rounding = approximate ? Rounding::Nearest : expect_rounding(s);
+  const bool flush = take_flush(s, type);
+  s.costs_as(approximate ? cost_of_approximation(type, flush) : CostClass::Division);
+  s.write(s[0], type, read_real(s, 1, type, flush).apply(Op::Sqrt, rounding));
 }
 
 void lower_copysign(Statement& s) {

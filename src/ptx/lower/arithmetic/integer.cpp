@@ -43,6 +43,7 @@ Word with_carry(Statement& s, Op op, Word a, Word b, bool reads_carry) {
 }
 
 void lower_sum(Statement& s, Op op) {
+  s.costs_as(op);
   const DataType type = s.type();
   if (is_float(type)) return lower_float_arithmetic(s, op, type);
   const bool packed = kind_of(type) == TypeKind::Packed && op == Op::Add;
@@ -61,6 +62,7 @@ void lower_sum(Statement& s, Op op) {
 }
 
 Word product(Statement& s, DataType type, Part part) {
+  s.costs_as(Op::Mul);
   check_type(s, type, is_integer(type) && (part != Part::Wide || bits_of(type) < 64));
   const Word a = read_word(s, 1, type);
   const Word b = read_word(s, 2, type);
@@ -71,6 +73,7 @@ Word product(Statement& s, DataType type, Part part) {
 }
 
 Word product_24(Statement& s, DataType type, bool high) {
+  s.costs_as(Op::Mul);
   const bool sign = is_signed(type);
   const Word a = read_word(s, 1, type).field(0, 24, sign);
   const Word b = read_word(s, 2, type).field(0, 24, sign);
@@ -78,6 +81,7 @@ Word product_24(Statement& s, DataType type, bool high) {
 }
 
 void lower_extremum(Statement& s, Op op) {
+  s.costs_as(op);
   const DataType type = s.type();
   if (is_float(type)) return lower_float_extremum(s, op, type);
   const bool packed = kind_of(type) == TypeKind::Packed;
@@ -103,6 +107,7 @@ void lower_sign(Statement& s, Op op) {
 }
 
 void lower_quotient(Statement& s, Op op, DataType type) {
+  s.costs_as(op);
   check_type(s, type, is_integer(type));
   s.expect_operands(3);
   const Word a = read_word(s, 1, type);
@@ -110,6 +115,7 @@ void lower_quotient(Statement& s, Op op, DataType type) {
 }
 
 void lower_sum_with_carry(Statement& s, Op op) {
+  s.costs_as(op);
   const DataType type = s.type({U32, S32, U64, S64});
   s.expect_operands(3);
   const Word a = read_word(s, 1, type);
@@ -118,6 +124,7 @@ void lower_sum_with_carry(Statement& s, Op op) {
 
 // The elements of `a` times the bytes of `b` from `first_byte` on.
 void lower_dot_product(Statement& s, uint32_t count, uint32_t first_byte) {
+  s.costs_as(Op::Mul);
   const DataType a_type = s.type({U32, S32});
   const DataType b_type = s.type({U32, S32});
   s.expect_operands(4);
@@ -158,6 +165,7 @@ void lower_mul(Statement& s) {
   const auto part = static_cast<Part>(s.expect_one_of({"lo", "hi", "wide"}));
   s.expect_operands(3);
   s.write(s[0], part == Part::Wide ? twice_as_wide(type) : type, product(s, type, part));
+  if (part == Part::Wide) s.costs_as(CostClass::Free);  // it joins the sum that makes an address
 }
 
 void lower_mad(Statement& s) {

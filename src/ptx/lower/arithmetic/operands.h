@@ -54,6 +54,10 @@ inline bool take_since(Statement& s, std::string_view modifier, uint32_t sm, uin
   return present;
 }
 
+inline CostClass cost_of_approximation(DataType type, bool flush) {
+  return flush || type == DataType::F64 ? CostClass::Special : CostClass::ScaledSpecial;
+}
+
 // The floating-point halves of the instructions that also take integers.
 void lower_float_arithmetic(Statement& s, ir::Op op, DataType type);
 void lower_float_sign(Statement& s, ir::Op op, DataType type);

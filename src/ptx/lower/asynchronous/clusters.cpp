@@ -26,6 +26,7 @@ void lower_barrier_cluster(Statement& s) {
 
 // Generic and Cluster addresses hold the rank in the same bits.
 void lower_mapa(Statement& s) {
+  s.kernel().maps_shared_addresses = true;
   s.take("shared::cluster");
   const DataType type = s.type({DataType::U32, DataType::U64, DataType::S32, DataType::S64});
   s.expect_operands(3);

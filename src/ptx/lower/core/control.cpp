@@ -77,6 +77,7 @@ const Signature* declared_signature(Statement& s, const CallOperands& call) {
 }  // namespace
 
 void lower_bra(Statement& s) {
+  s.costs_as(CostClass::Branch);
   s.take("uni");
   s.expect_operands(1);
   expect_label(s, s[0], LabelKind::Code, "a label");
@@ -84,6 +85,7 @@ void lower_bra(Statement& s) {
 }
 
 void lower_brx(Statement& s) {
+  s.costs_as(CostClass::Branch);
   s.take("uni");
   s.expect_operands(2);
   const Value index = s.read(s[0], U32);
@@ -102,6 +104,7 @@ void lower_brx(Statement& s) {
 }
 
 void lower_call(Statement& s) {
+  s.costs_as(CostClass::Free);
   s.take("uni");
   const CallOperands call = split_call({&s[0], s.operand_count()});
   if (call.callee == nullptr) s.invalid("takes (results), a function and (arguments)");
@@ -115,6 +118,7 @@ void lower_call(Statement& s) {
 }
 
 void lower_ret(Statement& s) {
+  s.costs_as(CostClass::Free);
   s.take("uni");
   s.expect_operands(0);
   s.frame().leave(s);

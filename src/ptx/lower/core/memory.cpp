@@ -74,6 +74,7 @@ Transfer take_transfer(Statement& s, Order own_order) {
       .type = s.type({B8, B16, B32, B64, B128, U8, U16, U32, U64, S8, S16, S32, S64, F32, F64}),
       .count = s.take_vector_size(),
       .has_policy = s.take_cache_policy()};
+  if (transfer.space == Space::Param) s.costs_as(CostClass::Parameter);
   if (transfer.order > Order::Relaxed && transfer.order != own_order)
     s.invalid("does not take this memory order");
   if (has_scope != (transfer.order >= Order::Relaxed))
@@ -236,6 +237,7 @@ void lower_st(Statement& s) {
 
 void lower_atomic(Statement& s) {
   const bool has_result = s.name() == "atom";
+  if (!has_result) s.mark_reduction();
   const Space space = s.take_space();
   const Order order = s.take_order(Order::Relaxed);
   if (s.has("cta") || s.has("gpu") || s.has("sys")) s.require(60, 50);

@@ -66,6 +66,7 @@ Value in_window(Statement& s, Value address, Space space) {
 }  // namespace
 
 void lower_mov(Statement& s) {
+  s.costs_as(CostClass::Free);
   const uint32_t count = s.take_vector_size();
   DataType type = s.type({Pred, B16, B32, B64, B128, U16, U32, U64, S16, S32, S64, F32, F64});
   s.expect_operands(2);
@@ -85,6 +86,7 @@ void lower_mov(Statement& s) {
 }
 
 void lower_cvta(Statement& s) {
+  s.costs_as(CostClass::Free);
   const bool from_generic = s.take("to");
   Space space = expect_space(s);
   const DataType type = s.type({U32, U64});

@@ -42,6 +42,11 @@ enum class Role : uint8_t {
   WaitForBulkCopies,
   ArriveInCluster,
   WaitInCluster,
+  Product,  // reads its factors, and writes its results, until its group ends
+  CommitProducts,
+  WaitForProducts,
+  FenceProxies,  // lets bulk copies and products see what threads have written
+  WaitForGrid,   // that this one may overlap
 };
 
 constexpr bool uses_mbarrier(Role role) {

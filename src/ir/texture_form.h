@@ -23,7 +23,7 @@ struct TextureForm {
   uint32_t element_size : 4 = 0;  // of a surface access
   uint32_t elements : 3 = 0;
   TextureQuery query : 2 = TextureQuery::Width;
-  uint32_t unused : 8 = 0;
+  uint32_t unused : 9 = 0;
 };
 
 }  // namespace softwarp::ir

@@ -75,6 +75,11 @@ void AsynchronousOrder::after(const Step& step) {
     case Role::CountBytes:
     case Role::CopyToMbarrier:
     case Role::CopyInGroup:
+    case Role::Product:
+    case Role::CommitProducts:
+    case Role::WaitForProducts:
+    case Role::FenceProxies:
+    case Role::WaitForGrid:
       return;
   }
 }

@@ -67,6 +67,9 @@ SOFTWARP_INTRINSIC(bulk_commit, kEffect | kOnlyObserved, CommitBulkCopies, Signa
 SOFTWARP_INTRINSIC(bulk_wait, kEffect | kOnlyObserved, WaitForBulkCopies, Signal,
                    (pending_groups, sources_only), takes())
 
+SOFTWARP_INTRINSIC(proxy_fence, kEffect | kOnlyObserved, FenceProxies, Signal, (), takes())
+SOFTWARP_INTRINSIC(wait_for_grid, kEffect | kOnlyObserved, WaitForGrid, Signal, (), takes())
+
 SOFTWARP_INTRINSIC(bulk_clear, kEffect, Immediate, Access, (),
                    takes(range(Cluster, Write, 1, 8), bytes))
 

@@ -34,7 +34,7 @@ SOFTWARP_INTRINSIC(quad_matrix_product, kEffect | kWholeWarp, Immediate, Tensor,
                              is_one_of(product.c, {Element::F16, Element::F32})))
 // This warp's rows of a wgmma, for `count` tiles: A or its descriptor, B's descriptor, whether to
 // use C, the metadata, C.
-SOFTWARP_INTRINSIC(warpgroup_product, kEffect | kWholeWarp, Immediate, Tensor,
+SOFTWARP_INTRINSIC(warpgroup_product, kEffect | kWholeWarp, Product, Tensor,
                    (count, a, b, c, summation, selector, sparse, saturates, negates, a_in_memory,
                     transposes_a, transposes_b),
                    takes(product.a_in_memory ? object : 4 * word, object, predicate, word,
@@ -44,6 +44,9 @@ SOFTWARP_INTRINSIC(warpgroup_product, kEffect | kWholeWarp, Immediate, Tensor,
                        .multiplies(count * 16 * 8 * depth_of(product, 4))
                        .when(count != 0 && can_multiply(product) && can_select(product, 4) &&
                              bits_of(product.a) != 4))
+SOFTWARP_INTRINSIC(warpgroup_commit, kEffect | kOnlyObserved, CommitProducts, Signal, (), takes())
+SOFTWARP_INTRINSIC(warpgroup_wait, kEffect | kOnlyObserved, WaitForProducts, Signal,
+                   (pending_groups), takes())
 
 // `count` matrices of 8 rows. Each lane up to 8 times `count` has the address of one row.
 SOFTWARP_INTRINSIC(load_matrix, kEffect | kWholeWarp, Immediate, Access,

@@ -90,4 +90,8 @@ void warpgroup_product(const WarpCall& call) {
                   call.in<uint32_t>(rest + 2), nullptr, *call.in<uint32_t>(rest + 1)});
 }
 
+// With every product done at once, these matter only to observers.
+void warpgroup_commit(const WarpCall&) {}
+void warpgroup_wait(const WarpCall&) {}
+
 }  // namespace softwarp::engine::intrinsics

@@ -1,4 +1,5 @@
 // membar and fence.
+#include "ir/intrinsic.h"
 #include "ptx/lower/statement.h"
 
 namespace softwarp::ptx::lower {
@@ -47,7 +48,7 @@ void lower_fence(Statement& s) {
   emit_fence(s, order, scope);
 }
 
-// All proxies see the same memory here, so there is nothing to order.
+// All proxies see the same memory here, so only observers care.
 void lower_proxy_fence(Statement& s) {
   enum Kind : uint8_t { kAlias, kAsync, kAsyncToGeneric, kTensorMap };
   constexpr uint32_t kVersions[] = {75, 80, 86, 83};
@@ -55,6 +56,7 @@ void lower_proxy_fence(Statement& s) {
   if (kind != kAlias) s.require(90, kVersions[kind]);
   if (kind != kAlias && s.name() == "membar.proxy") s.invalid("takes only .alias; use fence.proxy");
   if (kind == kAsync) s.take_one_of({"global", "shared::cta", "shared::cluster"});
+  if (kind == kAsync || kind == kAsyncToGeneric) s.call(ir::Intrinsic::proxy_fence, {});
   if (kind <= kAsync) return s.expect_operands(0);
 
   take_restriction(s);

@@ -1,4 +1,5 @@
 // Instructions that change only how fast a GPU runs.
+#include "ir/intrinsic.h"
 #include "ptx/lower/statement.h"
 
 namespace softwarp::ptx::lower {
@@ -58,7 +59,7 @@ void lower_setmaxnreg(Statement& s) {
 
 // A grid never starts before the one that it depends on has ended.
 void lower_griddepcontrol(Statement& s) {
-  s.expect_one_of({"launch_dependents", "wait"});
+  if (s.expect_one_of({"launch_dependents", "wait"}) == 1) s.call(ir::Intrinsic::wait_for_grid, {});
   s.expect_operands(0);
 }
 

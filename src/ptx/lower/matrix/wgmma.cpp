@@ -1,5 +1,7 @@
 // wgmma. The product is complete when the instruction is, which is one of the orders that the ISA
-// allows, so nothing is left for the fence, the commit and the wait.
+// allows, so the commit and the wait are only for observers.
+#include <algorithm>
+
 #include "ir/barriers.h"
 #include "ptx/lower/arithmetic/operands.h"
 #include "ptx/lower/matrix/fragments.h"
@@ -91,6 +93,12 @@ void lower_wgmma_order(Statement& s) {
   const bool waits = s.name() == "wgmma.wait_group";
   s.expect_operands(waits ? 1 : 0);
   if (waits && s.integer(s[0]) < 0) s.invalid("the count of groups cannot be negative");
+  if (waits) {
+    const auto pending = static_cast<uint8_t>(std::min<int64_t>(s.integer(s[0]), UINT8_MAX));
+    s.call(ir::Intrinsic::warpgroup_wait, {}, {.pending_groups = pending});
+  } else if (s.name() == "wgmma.commit_group") {
+    s.call(ir::Intrinsic::warpgroup_commit, {});
+  }
 }
 
 }  // namespace softwarp::ptx::lower

@@ -1,4 +1,4 @@
-softwarp_layer(engine EXCLUDE "^(interp/simd|intrinsics/tensor/simd|jit/compiler)/" LINK softwarp_ir softwarp_support)
+softwarp_layer(engine EXCLUDE "^(interp/simd|intrinsics/tensor/simd|jit/compiler|jit/lower)/" LINK softwarp_ir softwarp_support)
 target_compile_options(softwarp_engine PRIVATE -O2 -march=x86-64-v3 -fno-strict-aliasing -Wno-psabi)
 
 file(GLOB simd_sources CONFIGURE_DEPENDS interp/simd/*.cpp intrinsics/tensor/simd/*.cpp)
@@ -15,17 +15,16 @@ foreach(isa avx2:x86-64-v3 avx512:x86-64-v4)
 endforeach()
 
 # Cached code is only used by the sources that made it.
-file(GLOB_RECURSE generator_sources CONFIGURE_DEPENDS jit/compiler/*)
-list(APPEND generator_sources jit/code.h jit/encoding.cpp block_state.h approximations.h
-     ../ir/ir.h ../ir/ops.inc)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${generator_sources})
-set(generator_id "")
-foreach(source ${generator_sources})
-  get_filename_component(source ${source} ABSOLUTE)
-  file(SHA1 ${source} hash)
-  string(SHA1 generator_id ${generator_id}${hash})
-endforeach()
-set_source_files_properties(jit/encoding.cpp PROPERTIES COMPILE_DEFINITIONS
-                                                     SOFTWARP_COMPILER_ID="${generator_id}")
+file(GLOB_RECURSE generator_sources CONFIGURE_DEPENDS jit/* ../ir/*)
+file(GLOB shared_headers CONFIGURE_DEPENDS *.h)
+set(generator_id ${CMAKE_CURRENT_BINARY_DIR}/generator_id.cpp)
+add_custom_command(
+  OUTPUT ${generator_id}
+  COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/jit/generator_id.cmake ${generator_id}
+          ${generator_sources} ${shared_headers}
+  DEPENDS ${generator_sources} ${shared_headers}
+  VERBATIM)
+target_sources(softwarp_engine PRIVATE ${generator_id})
 
+add_subdirectory(jit/lower)
 add_subdirectory(jit/compiler)

@@ -1,16 +1,25 @@
 #include "engine/program.h"
 
+#include <utility>
+
 #include "ir/passes/passes.h"
+#include "ir/register_form.h"
 
 namespace softwarp::engine {
 
-Executable::Executable(ir::Kernel ordered) : kernel(std::move(ordered)) {
-  if (!kernel.unsupported.empty()) {
-    problem = kernel.unsupported;
-    return;
-  }
-  decoded = interp::decode(kernel);
+Executable::Executable(ir::RegisterForm form) : problem(form.kernel.unsupported) {
+  if (problem.empty()) decoded = interp::decode(form);
+  kernel = std::move(form.kernel);
   for (const interp::Code& code : decoded.code) polls = polls || code.op == ir::Op::Yield;
+}
+
+// Keeps a copy, without the source lines that only the interpreter's messages need.
+ir::Kernel Program::optimize(ir::Kernel kernel) {
+  ir::optimize(kernel);
+  std::vector<ir::Origin> origins = std::exchange(kernel.origins, {});
+  optimized_ = kernel;
+  kernel.origins = std::move(origins);
+  return kernel;
 }
 
 const Executable& Program::executable(bool is_observed) {
@@ -19,8 +28,10 @@ const Executable& Program::executable(bool is_observed) {
     if (copy.unsupported.empty())
       if (const std::string fault = ir::verify(copy); !fault.empty())
         copy.unsupported = "Softwarp lowered it wrongly; please report this: " + fault;
-    if (copy.unsupported.empty()) (is_observed ? ir::order_blocks : ir::optimize)(copy);
-    executables_[is_observed] = std::make_unique<Executable>(std::move(copy));
+    executables_[is_observed] =
+        std::make_unique<Executable>(!copy.unsupported.empty() ? ir::RegisterForm{std::move(copy)}
+                                     : is_observed ? ir::as_lowered(std::move(copy))
+                                                   : ir::leave_ssa(optimize(std::move(copy))));
   });
   return *executables_[is_observed];
 }
@@ -29,8 +40,8 @@ jit::Variant& Program::variant(const jit::Specialization& specialization) {
   const std::lock_guard lock(mutex_);
   for (const auto& variant : variants_)
     if (variant->specialization() == specialization) return *variant;
-  return *variants_.emplace_back(
-      std::make_shared<jit::Variant>(executable(false).kernel, specialization));
+  executable(false);
+  return *variants_.emplace_back(std::make_shared<jit::Variant>(optimized_, specialization));
 }
 
 std::shared_ptr<Program> make_program(ir::Kernel kernel) {

@@ -14,7 +14,7 @@ namespace softwarp::engine {
 
 // A kernel in execution order, ready for the interpreter.
 struct Executable {
-  explicit Executable(ir::Kernel ordered);
+  explicit Executable(ir::RegisterForm form);
 
   ir::Kernel kernel;
   std::string problem;  // why it cannot run
@@ -33,7 +33,10 @@ class Program {
   jit::Variant& variant(const jit::Specialization& specialization);
 
  private:
+  ir::Kernel optimize(ir::Kernel kernel);
+
   ir::Kernel kernel_;
+  ir::Kernel optimized_;  // in SSA form, for the compiler
   std::once_flag prepared_[2];
   std::unique_ptr<Executable> executables_[2];
   std::mutex mutex_;

@@ -1,5 +1,6 @@
 // The warp IR. A kernel is one control-flow graph without calls, over registers that hold one
-// value for each lane. Registers may be assigned many times; only active lanes are written.
+// value for each lane; only active lanes are written. Lowering assigns a register many times, and
+// so does the code that the interpreter runs. In between, passes and analyses have it in SSA form.
 #pragma once
 
 #include <array>
@@ -184,9 +185,11 @@ struct Instruction {
   std::vector<Value> operands;
 };
 
-// Ends with its only terminator.
 struct Block {
-  std::vector<Instruction> code;
+  std::vector<Instruction> code;  // ends with its only terminator
+  // In SSA form these do the work of phi nodes. The first block's parameters are undefined.
+  std::vector<Value> parameters;
+  std::array<std::vector<Value>, 2> arguments;  // for the parameters of each target
 };
 
 // A variable that the kernel names.
@@ -236,9 +239,6 @@ std::string_view name_of(Op op);
 std::string_view name_of(Intrinsic intrinsic);
 std::string_view name_of(Space space);
 uint8_t traits_of(const Instruction& instruction);
-
-std::string print(const Instruction& instruction);
-std::string print(const Kernel& kernel);
 
 // What is wrong with the kernel, or nothing.
 std::string verify(const Kernel& kernel);

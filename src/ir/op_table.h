@@ -83,6 +83,12 @@ const char* find_signature_fault(const Instruction& instruction);
 
 constexpr bool is_access(Op op) { return op == Op::Load || op == Op::Store || op == Op::Atomic; }
 
+// Floating-point arithmetic that does not round to nearest.
+constexpr bool is_directed(const Instruction& in) {
+  return in.rounding != Rounding::Nearest && in.op != Op::RoundToInteger && in.op != Op::Call &&
+         is_float(in.type);
+}
+
 // The bytes that one lane of a Load, Store or Atomic touches.
 inline uint32_t access_size(const Instruction& access) {
   if (access.op == Op::Atomic) return width_of(access.type) == Width::B32 ? 4 : 8;

@@ -62,6 +62,8 @@ SOFTWARP_OP(ReadSpecial, kIntegers, kPure, Free, (special), takes().gives(own))
 // In the symbol's own space.
 SOFTWARP_OP(AddressOf, kIntegers, kPure, Free, (symbol), takes().gives(own))
 SOFTWARP_OP(ActiveMask, kWords, kSeesLanes, Vote, (), takes().gives(own))
+// What the first active lane holds.
+SOFTWARP_OP(FirstLane, kAnyType, kSeesLanes, Exchange, (), takes(own).gives(own))
 
 // Memory. `offset` is added to the address. Load and Store move 1, 2, 4 or 8 elements of `size`
 // bytes. Narrow ones extend by the type's sign, to 32 bits.

@@ -1,12 +1,11 @@
 #include <algorithm>
 #include <cstring>
-#include <numeric>
-#include <queue>
 #include <tuple>
 
 #include "engine/interp/decoded.h"
 #include "ir/flow.h"
 #include "ir/op_table.h"
+#include "ir/register_form.h"
 #include "support/host/cpu.h"
 
 namespace softwarp::engine::interp {
@@ -16,58 +15,13 @@ constexpr auto kConstantOrder = [](const std::pair<ir::Value, uint32_t>& entry) 
   return std::tuple(entry.first.width, entry.first.bits);
 };
 
-struct Lifetime {
-  uint32_t first = ~0U, last = 0;
-
-  void cover(uint32_t pc) {
-    first = std::min(first, pc);
-    last = std::max(last, pc);
-  }
-};
-
-std::vector<Lifetime> find_lifetimes(const ir::Kernel& kernel) {
-  std::vector<Lifetime> lifetimes(kernel.registers.size());
-  const auto live = ir::live_in(kernel);
-  uint32_t pc = 0;
-  for (size_t block = 0; block < kernel.blocks.size(); ++block) {
-    for (const uint32_t reg : live[block]) lifetimes[reg].cover(pc);
-    for (const ir::Instruction& in : kernel.blocks[block].code) {
-      for (const auto* values : {&in.operands, &in.results})
-        for (const ir::Value& value : *values)
-          if (!value.is_constant) lifetimes[value.reg()].cover(pc);
-      for (const uint32_t next : ir::targets_of(in))
-        for (const uint32_t reg : live[next]) lifetimes[reg].cover(pc);
-      ++pc;
-    }
-  }
-  return lifetimes;
-}
-
 // Registers that are never alive together share a place, so that a warp stays in the L1 cache.
 // Lanes at different instructions do not disturb each other, since every write is masked.
-void place_registers(const ir::Kernel& kernel, Decoded& decoded) {
-  const auto lifetimes = find_lifetimes(kernel);
-  std::vector<uint32_t> order(lifetimes.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](uint32_t reg) { return lifetimes[reg].first; });
-  decoded.register_offsets.resize(order.size());
-  for (const ir::Width width : {ir::Width::B64, ir::Width::B32, ir::Width::Pred}) {
-    using Tenant = std::pair<uint32_t, uint32_t>;  // last use, offset
-    std::priority_queue<Tenant, std::vector<Tenant>, std::greater<>> taken;
-    std::vector<uint32_t> vacant;
-    for (const uint32_t reg : order) {
-      if (kernel.registers[reg] != width || lifetimes[reg].first == ~0U) continue;
-      for (; !taken.empty() && taken.top().first < lifetimes[reg].first; taken.pop())
-        vacant.push_back(taken.top().second);
-      if (vacant.empty()) {
-        vacant.push_back(decoded.register_file_size);
-        decoded.register_file_size += bytes_of(width);
-      }
-      decoded.register_offsets[reg] = vacant.back();
-      taken.emplace(lifetimes[reg].last, vacant.back());
-      vacant.pop_back();
-    }
-  }
+void place_registers(const ir::RegisterForm& form, Decoded& decoded) {
+  std::vector<uint32_t> sizes;
+  sizes.reserve(form.lifetimes.size());
+  for (const ir::Width width : form.kernel.registers) sizes.push_back(bytes_of(width));
+  decoded.register_offsets = ir::share_places(form.lifetimes, sizes, decoded.register_file_size);
   decoded.register_file_size = (decoded.register_file_size | (AlignedBuffer::kAlignment - 1)) + 1;
 }
 
@@ -112,9 +66,10 @@ Place Decoded::place_of(ir::Value value) const {
   return {found->second, kConstants};
 }
 
-Decoded decode(const ir::Kernel& kernel) {
+Decoded decode(const ir::RegisterForm& form) {
+  const ir::Kernel& kernel = form.kernel;
   Decoded decoded;
-  place_registers(kernel, decoded);
+  place_registers(form, decoded);
   place_constants(kernel, decoded);
   for (const ir::Block& block : kernel.blocks)
     for (const ir::Instruction& in : block.code)

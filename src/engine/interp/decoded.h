@@ -9,6 +9,10 @@
 #include "engine/aligned_buffer.h"
 #include "ir/ir.h"
 
+namespace softwarp::ir {
+struct RegisterForm;
+}
+
 namespace softwarp::engine {
 class Block;
 }
@@ -67,8 +71,8 @@ struct Decoded {
   Place place_of(ir::Value value) const;
 };
 
-// The result points into `kernel`.
-Decoded decode(const ir::Kernel& kernel);
+// The result points into the kernel's blocks.
+Decoded decode(const ir::RegisterForm& form);
 
 // The same source, compiled for two widths of SIMD.
 namespace avx2 {

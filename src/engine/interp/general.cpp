@@ -55,6 +55,22 @@ void address_of(const Code& code, const Frame& frame) {
 
 void active_mask(const Code& code, const Frame& frame) { set_uniform(code, frame, frame.mask); }
 
+void first_lane(const Code& code, const Frame& frame) {
+  const std::byte* lanes = frame.at(code.operands[0]);
+  const auto* words = reinterpret_cast<const uint32_t*>(lanes);
+  const uint32_t lane = *Lanes(frame.mask);
+  const ir::Width width = code.instruction->results[0].width;
+  if (width == ir::Width::Pred) {
+    const uint32_t all = *words >> lane & 1 ? ir::kAllLanes : 0;
+    copy_lanes(frame.at(code.results[0]), reinterpret_cast<const std::byte*>(&all), width,
+               frame.mask);
+  } else {
+    set_uniform(
+        code, frame,
+        width == ir::Width::B32 ? words[lane] : reinterpret_cast<const uint64_t*>(lanes)[lane]);
+  }
+}
+
 void fence(const Code& code, const Frame&) {
   if (code.instruction->scope >= ir::Scope::Device)
     std::atomic_thread_fence(std::memory_order_seq_cst);
@@ -101,6 +117,8 @@ Handler general_handler(const ir::Instruction& instruction) {
       return address_of;
     case ir::Op::ActiveMask:
       return active_mask;
+    case ir::Op::FirstLane:
+      return first_lane;
     case ir::Op::Fence:
       return fence;
     case ir::Op::Call:

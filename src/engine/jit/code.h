@@ -1,7 +1,6 @@
 // What passes between the engine and the compiler process.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -10,12 +9,14 @@
 
 #include "engine/block_state.h"
 #include "engine/launch.h"
-#include "ir/ir.h"
+#include "ir/form.h"
 
 namespace softwarp::engine::jit {
 
-// With no more blocks along x than this, a thread's index in the grid cannot overflow.
-inline constexpr uint32_t kShortGrid = 1 << 20;
+using ir::Form;
+using ir::kMaxGroups;
+using ir::kShortGrid;
+using ir::Pattern;
 
 // What a kernel's code is specialised on.
 struct Specialization {
@@ -28,24 +29,8 @@ struct Specialization {
 };
 
 struct Request {
-  ir::Kernel kernel;
+  ir::Kernel kernel;  // optimised, in SSA form
   Specialization specialization;
-};
-
-inline constexpr uint32_t kMaxGroups = 4;
-using Pattern = std::array<int64_t, ir::kWarpSize>;
-
-// How compiled code holds a register. With `groups` of 0, as a vector. Otherwise the warp is that
-// many equal runs of lanes, each with one scalar base, and lane i holds its base + pattern[i]. With
-// a `jump`, a lane mask follows the bases: those lanes hold that much more, because a 32-bit value
-// wrapped before it was widened. In memory, each base and the mask take 8 bytes.
-struct Form {
-  uint32_t groups = 0;
-  uint32_t zero_bits = 0;  // so many low bits of every base are zero
-  int64_t jump = 0;
-  Pattern pattern{};
-
-  bool operator==(const Form&) const = default;
 };
 
 // A load, store or atomic whose addresses have a Form.
@@ -55,7 +40,7 @@ struct AffineAccess {
 };
 
 struct SavedRegister {
-  uint32_t reg = 0;
+  uint32_t reg = 0;     // the interpreter's
   uint32_t offset = 0;  // in the warp's frame
   uint32_t form = 0;    // in Image::forms
 };

@@ -8,13 +8,19 @@
 #include "engine/jit/code.h"
 
 namespace softwarp::engine::jit {
+
+// A hash of all sources that decide what code is made.
+extern const char kGeneratorId[];
+
 namespace {
 
 template <class T, class Named>
 concept Is = std::is_same_v<std::remove_const_t<T>, Named>;
 
 void fields(auto& io, Is<ir::Value> auto& v) { io(v.bits, v.width, v.is_constant); }
-void fields(auto& io, Is<ir::Block> auto& v) { io(v.code); }
+void fields(auto& io, Is<ir::Block> auto& v) {
+  io(v.code, v.parameters, v.arguments[0], v.arguments[1]);
+}
 void fields(auto& io, Is<ir::Symbol> auto& v) { io(v.space, v.location); }
 void fields(auto& io, Is<Specialization> auto& v) {
   io(v.block, v.has_long_grid, v.enters_loops, v.interruptible);
@@ -119,7 +125,7 @@ class Reader {
 
 std::string encode(const ir::Kernel& kernel, const Specialization& specialization) {
   Writer writer;
-  writer(std::string(SOFTWARP_COMPILER_ID), kernel, specialization);
+  writer(std::string(kGeneratorId), kernel, specialization);
   return writer.finish();
 }
 
@@ -134,7 +140,7 @@ std::optional<Request> decode_request(std::string_view bytes) {
   Request request;
   std::string sender;
   reader(sender);
-  if (sender != SOFTWARP_COMPILER_ID) return {};
+  if (sender != kGeneratorId) return {};
   reader(request.kernel, request.specialization);
   return reader.succeeded() ? std::optional(std::move(request)) : std::nullopt;
 }

@@ -1,6 +1,9 @@
+// x86 gives other NaNs than a GPU, and mending each result would double the cost of arithmetic. So
+// results stay *loose*, as do their copies, and are mended where their bits can be seen. A copy
+// that may also hold a NaN from elsewhere is *opaque*: what goes into it is mended first.
 #include <algorithm>
 
-#include "ir/flow.h"
+#include "ir/analysis/def_use.h"
 #include "ir/passes/passes.h"
 
 namespace softwarp::ir {
@@ -27,27 +30,31 @@ bool gives_no_other_nan(const Instruction& in) {
   return makes_canonical_nan(in) || (in.op == Op::Saturate && in.type == Type::F32);
 }
 
-template <class Action>
-void for_each_instruction(Kernel& kernel, const Action& action) {
-  for (Block& block : kernel.blocks) std::ranges::for_each(block.code, action);
+bool is_other_nan(Value value) {
+  return value.is_constant && is_nan(value.bits) && value.bits != 0x7fffffff;
 }
 
-// Spreads a mark from the operands of copies to their results, where `may_spread` allows.
-template <class Predicate>
-void spread(std::vector<bool>& marks, const std::vector<std::vector<uint32_t>>& copies,
-            const Predicate& may_spread) {
-  std::vector<uint32_t> work;
-  for (uint32_t reg = 0; reg < marks.size(); ++reg)
-    if (marks[reg]) work.push_back(reg);
-  while (!work.empty()) {
-    const uint32_t reg = work.back();
-    work.pop_back();
-    for (const uint32_t copy : copies[reg])
-      if (!marks[copy] && may_spread(copy)) {
-        marks[copy] = true;
-        work.push_back(copy);
-      }
+bool copies(const Instruction& in, Value operand) {
+  return std::ranges::count(copied_operands(in), operand) > 0;
+}
+
+// The values that may hold a NaN whose bits must stay as they are.
+std::vector<bool> find_opaque(const DefUse& values) {
+  const Kernel& kernel = values.kernel();
+  std::vector<Value> seeds = kernel.blocks[0].parameters;
+  for (const Block& block : kernel.blocks) {
+    for (const Instruction& in : block.code) {
+      const auto sources = copied_operands(in);
+      if (sources.empty() ? !gives_no_other_nan(in) : std::ranges::any_of(sources, is_other_nan))
+        seeds.insert(seeds.end(), in.results.begin(), in.results.end());
+    }
+    const auto targets = successors(block);
+    for (size_t side = 0; side < targets.size(); ++side)
+      for (size_t i = 0; i < block.arguments[side].size(); ++i)
+        if (is_other_nan(block.arguments[side][i]))
+          seeds.push_back(kernel.blocks[targets[side]].parameters[i]);
   }
+  return values.dependents(std::move(seeds), copies);
 }
 
 }  // namespace
@@ -71,43 +78,44 @@ bool makes_canonical_nan(const Instruction& in) {
 }
 
 void defer_canonical_nans(Kernel& kernel) {
-  const size_t count = kernel.registers.size();
-  // `opaque`: may hold bits that must stay as they are. `loose`: may hold the wrong NaN.
-  std::vector<bool> opaque(count);
-  std::vector<bool> loose(count);
-  std::vector<std::vector<uint32_t>> copies(count);
-  for_each_instruction(kernel, [&](const Instruction& in) {
-    const auto sources = copied_operands(in);
-    for (const Value& source : sources)
-      if (!source.is_constant)
-        copies[source.reg()].push_back(in.results[0].reg());
-      else if (is_nan(source.bits) && source.bits != 0x7fffffff)
-        opaque[in.results[0].reg()] = true;
-    if (sources.empty() && !gives_no_other_nan(in))
-      for (const Value& result : in.results) opaque[result.reg()] = true;
-  });
-  spread(opaque, copies, [](uint32_t) { return true; });
-  for_each_instruction(kernel, [&](Instruction& in) {
-    if (!makes_canonical_nan(in) || opaque[in.results[0].reg()]) return;
-    in.flags |= kAnyNan;
-    loose[in.results[0].reg()] = true;
-  });
-  spread(loose, copies, [&](uint32_t reg) { return !opaque[reg]; });
+  const DefUse values(kernel);
+  std::vector<Value> computed, shown;
+  for (Block& block : kernel.blocks)
+    for (Instruction& in : block.code)
+      if (makes_canonical_nan(in)) {
+        in.flags |= kAnyNan;
+        computed.push_back(in.results[0]);
+      } else if (!ignores_payload(in) && copied_operands(in).empty()) {
+        shown.insert(shown.end(), in.operands.begin(), in.operands.end());
+      }
+  const std::vector<bool> is_opaque = find_opaque(values);
+  const std::vector<bool> is_seen = values.sources(
+      std::move(shown), [](const Instruction& in) { return !copied_operands(in).empty(); });
+  // What an opaque value passes on has been mended, and all of its copies are opaque too.
+  const std::vector<bool> is_computed = values.dependents(std::move(computed), copies);
+  const auto must_be_exact = [&](Value copy) {
+    return is_opaque[copy.reg()] && is_seen[copy.reg()];
+  };
 
   for (Block& block : kernel.blocks) {
     std::vector<Instruction> code;
+    const auto mend = [&](Value& value, uint32_t origin) {
+      if (value.is_constant || !is_computed[value.reg()] || is_opaque[value.reg()]) return;
+      code.push_back({.op = Op::CanonicalNan,
+                      .type = Type::F32,
+                      .origin = origin,
+                      .results = {kernel.add_register(Width::B32)},
+                      .operands = {value}});
+      value = code.back().results[0];
+    };
     for (Instruction& in : block.code) {
-      const bool stays_loose = !copied_operands(in).empty() && loose[in.results[0].reg()];
-      if (!stays_loose && !ignores_payload(in))
-        for (Value& operand : in.operands) {
-          if (operand.is_constant || !loose[operand.reg()]) continue;
-          code.push_back({.op = Op::CanonicalNan,
-                          .type = Type::F32,
-                          .origin = in.origin,
-                          .results = {kernel.add_register(Width::B32)},
-                          .operands = {operand}});
-          operand = code.back().results[0];
-        }
+      if (copied_operands(in).empty() ? !ignores_payload(in) : must_be_exact(in.results[0]))
+        for (Value& operand : in.operands) mend(operand, in.origin);
+      const auto targets = targets_of(in);
+      for (size_t side = 0; side < targets.size(); ++side)
+        for (size_t i = 0; i < block.arguments[side].size(); ++i)
+          if (must_be_exact(kernel.blocks[targets[side]].parameters[i]))
+            mend(block.arguments[side][i], in.origin);
       code.push_back(std::move(in));
     }
     block.code = std::move(code);

@@ -2,12 +2,27 @@
 
 namespace softwarp::ir {
 
+void simplify(Kernel& kernel) {
+  for (int round = 0; round < 2; ++round) {
+    propagate(kernel);
+    drop_dead_code(kernel);
+    // Without an edge a loop may end earlier, and its values must be closed again.
+    join_blocks(kernel);
+    order_blocks(kernel);
+    enter_ssa(kernel);
+  }
+  propagate(kernel);
+  drop_dead_code(kernel);
+}
+
 void optimize(Kernel& kernel) {
+  join_blocks(kernel);
+  order_blocks(kernel);
+  enter_ssa(kernel);
   simplify(kernel);
   infer_spaces(kernel);
   defer_canonical_nans(kernel);
-  order_blocks(kernel);
-  split_first_values(kernel);
+  add_yields(kernel);
 }
 
 }  // namespace softwarp::ir

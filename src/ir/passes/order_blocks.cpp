@@ -11,18 +11,6 @@
 namespace softwarp::ir {
 namespace {
 
-constexpr uint32_t kNone = ~0U;
-
-bool polls(const Instruction& in) {
-  if (in.op == Op::Load) return in.order != Order::Weak;
-  if (in.op == Op::Atomic) return !in.results.empty();
-  return in.op == Op::Fence || (traits_of(in) & kPolls);
-}
-
-Instruction jump_to(uint32_t target, uint32_t origin) {
-  return {.op = Op::Jump, .origin = origin, .targets = {target, 0}};
-}
-
 class Orderer {
  public:
   explicit Orderer(Kernel& kernel) : kernel_(kernel), nodes_(kernel.blocks.size()) {}
@@ -35,12 +23,15 @@ class Orderer {
     while (!steps_.empty()) {
       Step step = std::move(steps_.back());
       steps_.pop_back();
-      if (step.blocks.size() == 1 && !loops_on_itself(step.entry))
+      if (step.blocks.size() == 1 && !branches_to_itself(step.entry))
         order_.push_back(step.entry);
       else
         open_loop(step);
     }
-    if (!predecessors(kernel_)[0].empty()) {
+    const auto leads_to_first = [&](uint32_t block) {
+      return std::ranges::count(successors(kernel_.blocks[block]), 0) > 0;
+    };
+    if (std::ranges::any_of(order_, leads_to_first)) {
       order_.insert(order_.begin(), kernel_.blocks.size());
       kernel_.blocks.push_back({{jump_to(0, kernel_.blocks[0].code[0].origin)}});
     }
@@ -57,27 +48,38 @@ class Orderer {
     uint32_t unplaced_predecessors = 0;
   };
 
-  bool loops_on_itself(uint32_t block) const {
-    return std::ranges::count(successors(kernel_.blocks[block]), block) > 0;
+  bool branches_to_itself(uint32_t block) const {
+    const Instruction& last = kernel_.blocks[block].code.back();
+    return last.op == Op::Branch && std::ranges::count(last.targets, block) > 0;
   }
 
-  void open_loop(const Step& loop) {
-    const auto latch = static_cast<uint32_t>(kernel_.blocks.size());
-    uint32_t origin = 0;
-    bool must_yield = false;
-    for (const uint32_t block : loop.blocks) {
-      auto& code = kernel_.blocks[block].code;
-      must_yield = must_yield || std::ranges::any_of(code, polls);
-      for (uint32_t& target : targets_of(code.back()))
-        if (target == loop.entry) {
-          target = latch;
-          origin = code.back().origin;
-        }
-    }
-    Block& end = kernel_.blocks.emplace_back();
-    if (must_yield) end.code.push_back({.op = Op::Yield, .origin = origin});
-    end.code.push_back(jump_to(loop.entry, origin));
+  // A block that passes its parameters on to the head.
+  uint32_t add_latch(uint32_t head, uint32_t origin) {
+    Block latch{{jump_to(head, origin)}};
+    for (const Value parameter : kernel_.blocks[head].parameters)
+      latch.parameters.push_back(kernel_.add_register(parameter.width));
+    latch.arguments[0] = latch.parameters;
+    kernel_.blocks.push_back(std::move(latch));
     nodes_.emplace_back();
+    return kernel_.blocks.size() - 1;
+  }
+
+  void open_loop(Step& loop) {
+    std::vector<Edge> back_edges;
+    for (const uint32_t block : loop.blocks) {
+      const auto targets = successors(kernel_.blocks[block]);
+      for (uint32_t side = 0; side < targets.size(); ++side)
+        if (targets[side] == loop.entry) back_edges.push_back({block, side});
+    }
+    uint32_t latch = back_edges.back().from;
+    const Instruction& last = kernel_.blocks[latch].code.back();
+    if (back_edges.size() == 1 && last.op == Op::Jump) {
+      std::erase(loop.blocks, latch);
+    } else {
+      latch = add_latch(loop.entry, last.origin);
+      for (const Edge edge : back_edges)
+        kernel_.blocks[edge.from].code.back().targets[edge.side] = latch;
+    }
     steps_.push_back({{latch}, latch});
     push_components(loop.blocks, loop.entry);
   }

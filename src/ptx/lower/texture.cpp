@@ -179,7 +179,7 @@ void lower_sured(Statement& s) {
   std::vector<Value> operands = read_place(s, s[0], form);
   operands.push_back(s.read(s[1], type, Fit::Wider));
   s.call(Intrinsic::reduce_surface, std::move(operands),
-         {.texture = form, .element = element_of(type)});
+         {.texture = form, .element = element_in_memory(type)});
   s.last().combine = combine;
   s.last().order = ir::Order::Relaxed;
 }

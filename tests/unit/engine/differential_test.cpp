@@ -7,6 +7,7 @@
 #include <random>
 
 #include "harness.h"
+#include "ir/text/text.h"
 
 namespace softwarp::engine::testing {
 namespace {

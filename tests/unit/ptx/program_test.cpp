@@ -1,6 +1,8 @@
 // What a program says of its kernels and variables, and how sources are linked.
 #include <gtest/gtest.h>
 
+#include "ir/text/text.h"
+
 #include <cstring>
 
 #include "modules.h"

@@ -1,348 +1,221 @@
-// Loads, stores and atomics: a quick test that the whole warp stays in one span, and the cheapest
-// instructions for its addresses. When the test fails, the runtime takes the lanes one by one.
-#include <algorithm>
+// Spans, the checks against them, and the accesses that those guard.
 #include <bit>
 
-#include "engine/jit/compiler/arithmetic.h"
 #include "engine/jit/compiler/emitter.h"
 #include "engine/jit/compiler/transfer.h"
 #include "ir/op_table.h"
 
 namespace softwarp::engine::jit {
 
-using ir::kWarpSize;
-using ir::Op;
 using ir::Space;
+using lower::Kind;
 
 namespace {
 
 constexpr uint32_t kCacheLine = 64;
-constexpr uint32_t kPrefetchDistance = 1024;
-// A tile has many rows in flight, and its neighbour is only a row's width away.
-constexpr uint32_t kTilePrefetchDistance = 256;
-constexpr uint32_t kLongLoop = 8;
-constexpr uint32_t kRoundsAhead = 8;
 
 }  // namespace
 
+void Emitter::read_span(const lower::Instruction& in) {
+  const auto fixed = [&](llvm::Type* type, size_t offset) {
+    return b_.load_fixed(type, state_at(offset));
+  };
+  const auto size_at = [&](size_t offset) {
+    return b_.CreateZExt(fixed(b_.getInt32Ty(), offset), b_.getInt64Ty());
+  };
+  SpanValues& span = spans_[in.results[0].reg()];
+  if (in.space == Space::Shared || in.space == Space::Cluster) {
+    span.host = fixed(b_.getPtrTy(), offsetof(BlockState, shared));
+    span.limit = size_at(offsetof(BlockState, shared_size));
+  } else if (in.space == Space::Const) {
+    span.host = fixed(b_.getPtrTy(), offsetof(BlockState, constants));
+    span.limit = size_at(offsetof(BlockState, constants_size));
+  } else if (in.space == Space::Param) {
+    span.host = fixed(b_.getPtrTy(), offsetof(BlockState, parameters));
+    span.limit = b_.getInt64(source_.kernel->parameter_size);
+  } else if (in.space == Space::Local) {
+    span.limit = size_at(offsetof(BlockState, local_size));
+    Value* first_thread =
+        b_.CreateZExt(b_.CreateMul(warp_, b_.getInt32(ir::kWarpSize)), b_.getInt64Ty());
+    span.host = b_.CreatePtrAdd(fixed(b_.getPtrTy(), offsetof(BlockState, local)),
+                                b_.CreateMul(first_thread, span.limit));
+  } else {
+    const auto field = [&](llvm::Type* type, size_t offset) {
+      offset += offsetof(BlockState, spans) + in.number * sizeof(Span);
+      return in.number < kFirstMovingSlot ? fixed(type, offset) : b_.load(type, state_at(offset));
+    };
+    span = {field(b_.getInt64Ty(), offsetof(Span, begin)),
+            field(b_.getInt64Ty(), offsetof(Span, size)),
+            field(b_.getPtrTy(), offsetof(Span, host)), kSpanMargin};
+  }
+}
+
+// An instruction that has a span and an address.
 class Emitter::Access {
  public:
-  Access(Emitter& emitter, const ir::Instruction& in)
+  Access(Emitter& emitter, const lower::Instruction& in)
       : e_(emitter),
         b_(emitter.b_),
         in_(in),
-        size_(ir::access_size(in)),
-        shape_(emitter.plan_.shape_of(in.operands[0])),
-        result_(emitter.plan_.result_shape_of(in)),
+        span_(emitter.spans_.at(in.span.reg())),
+        shape_(emitter.source_.shape_of(in.operands[0])),
+        extent_(shape_.extent()),
         address_(emitter.read(in.operands[0])),
-        transfer_(b_, in, emitter.mask_) {
-    for (size_t i = 1; i < in.operands.size(); ++i)
-      transfer_.data.push_back(emitter.read_lanes(in.operands[i]));
+        mask_(emitter.read_lanes(in.mask)) {}
+
+  Value* check_lanes() {
+    const auto all_fit = [&] {
+      Value* outside = b_.CreateNot(b_.to_mask(fits(lane_positions(), in_.number, false)));
+      return Values{b_.CreateIsNull(b_.CreateAnd(mask_, outside))};
+    };
+    return b_.choose(e_.read_scalar(in_.guard), [&] { return Values{b_.getTrue()}; }, all_fit)[0];
   }
 
-  // For each result a vector, or a scalar for each group.
-  void emit() {
-    const Values values = choose_path();
-    const uint32_t parts = std::max(result_.groups, 1U);
-    for (size_t i = 0; i < in_.results.size(); ++i) {
-      Held held{&result_, in_.results[i].width};
-      std::copy_n(&values[i * parts], parts, held.bases.begin());
-      e_.write(in_.results[i], held);
-    }
+  Value* check_bases() {
+    const bool is_aligned = !span_.begin && ir::is_aligned(shape_, in_.offset, in_.number);
+    Value* is_good = shape_.jump ? b_.CreateIsNull(address_.wrapped) : b_.getTrue();
+    for (uint32_t group = 0; group < shape_.groups; ++group)
+      is_good = b_.CreateAnd(is_good, fits(position_of(address_.bases[group], extent_.low),
+                                           extent_.high - extent_.low + in_.number, is_aligned));
+    return is_good;
+  }
+
+  void prefetch() {
+    Value* start = b_.CreatePtrAdd(host_at(position_of(address_.bases[0], extent_.low)),
+                                   e_.read_scalar(in_.operands[1]));
+    for (uint32_t at = 0; at < in_.number; at += kCacheLine)
+      b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
+                         {b_.at(start, at), b_.getInt32(0), b_.getInt32(3), b_.getInt32(1)});
+  }
+
+  void move() {
+    Transfer transfer(b_, in_, mask_);
+    for (size_t i = 1; i < in_.operands.size(); ++i)
+      transfer.data.push_back(e_.read_lanes(in_.operands[i]));
+    // Plain loads and stores move the data, so fences give them their order.
+    fence(ir::Order::Release, llvm::AtomicOrdering::Release);
+    e_.write_results(in_, in_.kind == Kind::ByPattern ? by_pattern(transfer)
+                          : in_.kind == Kind::ByLines ? by_lines(transfer)
+                                                      : by_lanes(transfer));
+    fence(ir::Order::Acquire, llvm::AtomicOrdering::Acquire);
   }
 
  private:
-  Values choose_path() {
-    const bool is_read_only = in_.space == Space::Const || in_.space == Space::Param;
-    // A generic atomic may be a shared one, which adds floats differently.
-    if ((is_read_only && in_.op != Op::Load) ||
-        (in_.op == Op::Atomic &&
-         (in_.space == Space::Local || (in_.space == Space::Generic && ir::is_float(in_.type)))))
-      return slow();
-
-    find_span();
-    if (in_.space == Space::Local) return local();
-    // The CPU's manuals promise a whole move only for each lane's own 16 bytes.
-    if (in_.order != ir::Order::Weak && ir::must_not_tear(in_)) return apart();
-    const bool is_aligned =
-        std::ranges::all_of(shape_.pattern, [&](int64_t offset) { return offset % size_ == 0; });
-    if (shape_.is_vector()) return scattered();
-    return is_aligned ? affine() : slow();
-  }
-
-  Values slow() { return in_result_shape(e_.call_runtime(in_)); }
-
-  Values in_result_shape(const Values& vectors) {
-    Values values;
-    for (Value* lanes : vectors) {
-      lanes = b_.CreateFreeze(lanes);
-      if (result_.is_vector()) values.push_back(lanes);
-      for (uint32_t group = 0; group < result_.groups; ++group) {
-        Value* lane = b_.first_lane(
-            b_.CreateAnd(e_.mask_, ir::kAllLanes << group * kWarpSize / result_.groups));
-        values.push_back(b_.CreateExtractElement(lanes, b_.CreateAnd(lane, kWarpSize - 1)));
-      }
-    }
-    return values;
-  }
-
-  // Whether the slow path can only fault, since the test was exact and every lane counted.
-  bool is_test_final() const {
-    if (begin_ || in_.space == Space::Cluster) return false;
-    return shape_.is_vector() || shape_.is_uniform() ||
-           (e_.plan_.has_all_lanes(e_.block_) && !shape_.jump);
-  }
-
-  Values unless_slow(Value* is_good, const LaneBuilder::Arm& fast) {
-    if (is_test_final() && is_good != b_.getTrue()) {
-      BasicBlock* good = b_.new_block();
-      BasicBlock* bad = b_.new_block();
-      b_.branch_likely(is_good, good, bad);
-      b_.SetInsertPoint(bad);
-      e_.call_runtime(in_);
-      b_.CreateUnreachable();
-      b_.SetInsertPoint(good);
-      return fast();
-    }
-    return b_.choose(is_good, fast, [&] { return slow(); });
-  }
-
-  uint32_t span_slot() {
-    const bool for_writing = in_.op != Op::Load;
-    const ir::Value address = in_.operands[0];
-    const auto parameter =
-        address.is_constant ? std::nullopt : e_.plan_.parameter_of[address.reg()];
-    auto& spans = e_.image_.parameter_spans;
-    if (!parameter) return moving_slot(in_.origin, for_writing);
-    for (const ParameterSpan& span : spans)
-      if (span.parameter_offset == *parameter && span.for_writing == for_writing) return span.slot;
-    if (spans.size() == kFirstMovingSlot) return moving_slot(in_.origin, for_writing);
-    return spans
-        .emplace_back(ParameterSpan{static_cast<uint32_t>(spans.size()), *parameter, for_writing})
-        .slot;
-  }
-
-  void find_span() {
-    const auto fixed = [&](llvm::Type* type, size_t offset) {
-      return b_.load_fixed(type, e_.state_at(offset));
-    };
-    const auto size_at = [&](size_t offset) {
-      return b_.CreateZExt(fixed(b_.getInt32Ty(), offset), b_.getInt64Ty());
-    };
-    const ir::Kernel& kernel = e_.plan_.kernel;
-    if (in_.space == Space::Shared || in_.space == Space::Cluster) {
-      host_ = fixed(b_.getPtrTy(), offsetof(BlockState, shared));
-      limit_ = size_at(offsetof(BlockState, shared_size));
-      least_size_ = ir::kSharedStart + kernel.static_shared_size;
-    } else if (in_.space == Space::Const) {
-      host_ = fixed(b_.getPtrTy(), offsetof(BlockState, constants));
-      limit_ = size_at(offsetof(BlockState, constants_size));
-    } else if (in_.space == Space::Param) {
-      host_ = fixed(b_.getPtrTy(), offsetof(BlockState, parameters));
-      limit_ = b_.getInt64(least_size_ = kernel.parameter_size);
-    } else if (in_.space == Space::Local) {
-      limit_ = size_at(offsetof(BlockState, local_size));
-      least_size_ = kernel.local_size;
-      Value* first_thread =
-          b_.CreateZExt(b_.CreateMul(e_.warp_, b_.getInt32(kWarpSize)), b_.getInt64Ty());
-      host_ = b_.CreatePtrAdd(fixed(b_.getPtrTy(), offsetof(BlockState, local)),
-                              b_.CreateMul(first_thread, limit_));
-    } else {
-      const uint32_t slot = span_slot();
-      const auto field = [&](llvm::Type* type, size_t offset) {
-        offset += offsetof(BlockState, spans) + slot * sizeof(Span);
-        return slot < kFirstMovingSlot ? fixed(type, offset) : b_.load(type, e_.state_at(offset));
-      };
-      begin_ = field(b_.getInt64Ty(), offsetof(Span, begin));
-      limit_ = field(b_.getInt64Ty(), offsetof(Span, size));
-      host_ = field(b_.getPtrTy(), offsetof(Span, host));
-      margin_ = kSpanMargin;
-    }
+  void fence(ir::Order half, llvm::AtomicOrdering ordering) {
+    if (in_.order == ir::Order::Weak) return;
+    b_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent, llvm::SyncScope::SingleThread);
+    if (in_.order == half || in_.order >= ir::Order::AcquireRelease) b_.CreateFence(ordering);
   }
 
   // Of an address or a vector of them, within the span.
   Value* position_of(Value* address, int64_t more = 0) {
     Value* position = b_.CreateAdd(address, b_.number(address, in_.offset + more));
-    if (!begin_) return position;
-    return b_.CreateSub(position, address->getType()->isVectorTy() ? b_.splat(begin_) : begin_);
+    if (!span_.begin) return position;
+    return b_.CreateSub(position,
+                        address->getType()->isVectorTy() ? b_.splat(span_.begin) : span_.begin);
+  }
+
+  Value* lane_positions() { return position_of(b_.expand(address_)); }
+
+  Value* host_at(Value* position) {
+    return b_.CreatePtrAdd(
+        span_.host, b_.CreateIntCast(position, b_.getInt64Ty(), in_.marks & lower::kOverhangs));
   }
 
   // Whether `length` bytes from there are inside. Rotating the low bits to the top tests the
   // alignment in the same comparison.
   Value* fits(Value* position, uint64_t length, bool is_aligned) {
-    Value* limit = limit_;
-    if (length > margin_ + size_ || (margin_ == 0 && length > 1))
+    const uint32_t size = in_.number;
+    Value* limit = span_.limit;
+    if (length > span_.margin + size || (span_.margin == 0 && length > 1))
       limit = b_.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, limit,
-                                       b_.getInt64(length - margin_ - size_));
+                                       b_.getInt64(length - span_.margin - size));
     limit = b_.CreateTrunc(limit, position->getType()->getScalarType());
-    Value* shift = b_.number(position, std::countr_zero(size_));
-    limit = b_.CreateLShr(limit, std::countr_zero(size_));
+    Value* shift = b_.number(position, std::countr_zero(size));
+    limit = b_.CreateLShr(limit, std::countr_zero(size));
     position = is_aligned ? b_.CreateLShr(position, shift)
                           : b_.CreateIntrinsic(llvm::Intrinsic::fshr, {position->getType()},
                                                {position, position, shift});
     return b_.CreateICmpULT(position, position->getType()->isVectorTy() ? b_.splat(limit) : limit);
   }
 
-  Value* all_fit(Value* positions) {
-    return b_.CreateIsNull(
-        b_.CreateAnd(e_.mask_, b_.CreateNot(b_.to_mask(fits(positions, size_, false)))));
+  Values by_runtime() { return e_.in_result_shape(in_, e_.call_runtime(in_)); }
+
+  Values guarded(const LaneBuilder::Arm& in_span) {
+    Value* guard = e_.read_scalar(in_.guard);
+    if (!(in_.marks & lower::kOnlyFaults))
+      return b_.choose(guard, in_span, [&] { return by_runtime(); });
+    BasicBlock* good = b_.new_block();
+    BasicBlock* bad = b_.new_block();
+    b_.branch_likely(guard, good, bad);
+    b_.SetInsertPoint(bad);
+    e_.call_runtime(in_);
+    b_.CreateUnreachable();
+    b_.SetInsertPoint(good);
+    return in_span();
   }
 
-  Value* host_at(Value* position) {
-    return b_.CreatePtrAdd(host_, b_.CreateIntCast(position, b_.getInt64Ty(), may_overhang()));
-  }
-
-  bool has_aligned_bases() const {
-    return !begin_ && shape_.zero_bits >= static_cast<uint32_t>(std::countr_zero(size_)) &&
-           in_.offset % size_ == 0;
-  }
-
-  bool is_proven_inside() const {
-    const Interval extent = shape_.extent();
-    return has_aligned_bases() && shape_.range &&
-           shape_.range->low + extent.low + in_.offset >= 0 &&
-           shape_.range->high + extent.high + in_.offset + size_ <= least_size_;
-  }
-
-  // Later warps and blocks mostly go on where this one ends. The CPU's own prefetcher stops at
-  // every page, and loses track of a block's many rows.
-  void prefetch(Value* start, uint32_t length) {
-    // Such as a store to where a load has been, or a load of the next element.
-    const int64_t line = (in_.offset + kCacheLine / 2) >> std::countr_zero(kCacheLine);
-    if (!e_.prefetched_.emplace(in_.operands[0].bits, line).second) return;
-    Value* distance = b_.getInt64(e_.plan_.specialization.block.y > 1 ? kTilePrefetchDistance
-                                                                      : kPrefetchDistance);
-    // In a long loop, such as one that strides by the grid, the warp's own next rounds come sooner.
-    if (e_.plan_.blocks[e_.block_].is_in_loop) {
-      llvm::AllocaInst* previous = b_.variable(b_.getPtrTy());
-      Value* stride = b_.CreateFreeze(b_.CreatePtrDiff(b_.getInt8Ty(), start, b_.get(previous)));
-      b_.CreateStore(start, previous);
-      distance = b_.CreateSelect(b_.CreateICmpUGE(b_.get(e_.rounds_), b_.getInt32(kLongLoop)),
-                                 b_.CreateMul(stride, b_.getInt64(kRoundsAhead)), distance);
-    }
-    for (uint32_t at = 0; at < length; at += kCacheLine)
-      b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
-                         {b_.at(b_.CreatePtrAdd(start, distance), at), b_.getInt32(0),
-                          b_.getInt32(3), b_.getInt32(1)});
-  }
-
-  // Whether the access can go its usual way although the addresses of inactive lanes lie outside.
-  bool may_overhang() const {
-    const Interval extent = shape_.extent();
-    return (in_.space == Space::Shared || in_.space == Space::Cluster) && shape_.groups == 1 &&
-           !shape_.is_uniform() && !e_.plan_.has_all_lanes(e_.block_) &&
-           extent.high - extent.low + size_ <= kSharedMargin;
-  }
-
-  Values affine() {
-    const Interval extent = shape_.extent();
+  Values by_pattern(Transfer& transfer) {
     Values starts;
-    Value* is_good = shape_.jump ? b_.CreateIsNull(address_.wrapped) : b_.getTrue();
-    for (uint32_t group = 0; group < shape_.groups; ++group) {
-      Value* position = position_of(address_.bases[group], extent.low);
-      if (!is_proven_inside())
-        is_good = b_.CreateAnd(
-            is_good, fits(position, extent.high - extent.low + size_, has_aligned_bases()));
+    for (uint32_t group = 0; group < shape_.groups; ++group)
       // Apart from the base, a constant offset folds into the instruction.
-      starts.push_back(is_proven_inside() && shape_.range->low >= 0
-                           ? b_.at(host_at(address_.bases[group]), in_.offset)
-                           : b_.at(host_at(position), -extent.low));
-    }
-    if (is_good != b_.getTrue() && may_overhang())
-      is_good = b_.choose(
-          is_good, [&] { return Values{b_.getTrue()}; },
-          [&] { return Values{all_fit(position_of(b_.expand(address_)))}; })[0];
-    if (begin_ && shape_.groups == 1 && extent.high - extent.low + size_ == kWarpSize * size_)
-      prefetch(b_.at(starts[0], extent.low), kWarpSize * size_);
-    if (shape_.is_uniform() && !result_.is_vector() && !is_test_final()) {
-      // Choosing the place, not the value, lets the load fold into the instruction that uses it.
-      starts = b_.choose(
-          is_good, [&] { return starts; },
-          [&] {
-            const Values values = slow();
-            for (size_t i = 0; i < values.size(); ++i)
-              b_.store(b_.CreateTrunc(values[i], b_.getIntNTy(8 * in_.size)),
-                       b_.at(b_.spill_slot(0), i * in_.size));
-            return Values{b_.spill_slot(0)};
-          });
-      is_good = b_.getTrue();
-    }
-    return unless_slow(
-        is_good, [&] { return transfer_.by_pattern(starts, shape_.pattern, result_.groups); });
-  }
-
-  Values apart() {
-    Value* positions = position_of(b_.expand(address_));
-    return unless_slow(all_fit(positions),
-                       [&] { return in_result_shape(transfer_.by_lanes(host_, positions)); });
-  }
-
-  // Where the analysis has lost track, the lanes are often consecutive all the same.
-  Values scattered() {
-    if (in_.op == Op::Atomic || e_.plan_.has_many_gathers ||
-        !e_.plan_.may_be_run[in_.operands[0].reg()])
-      return apart();
-    Value* addresses = address_.bases[0];
-    Pattern steps;
-    for (uint32_t lane = 0; lane < kWarpSize; ++lane) steps[lane] = int64_t{lane} * size_;
-    Value* starts =
-        b_.CreateSub(addresses, b_.constant_lanes(b_.scalar_type(address_.width), steps));
-    Value* start = b_.CreateExtractElement(starts, b_.first_lane(e_.mask_));
-    Value* strays = b_.CreateAnd(b_.to_mask(b_.CreateICmpNE(starts, b_.splat(start))), e_.mask_);
-    Value* position = position_of(start);
-    return b_.choose(
-        b_.CreateAnd(b_.CreateIsNull(strays), fits(position, uint64_t{kWarpSize} * size_, false)),
-        [&] {
-          if (begin_) prefetch(host_at(position), kWarpSize * size_);
-          return transfer_.by_pattern({host_at(position)}, steps, 0);
-        },
-        [&] { return apart(); }, false);
-  }
-
-  Values local() {
-    const auto interleave = [&](Value* offset) {
-      return b_.CreateOr(b_.CreateMul(b_.CreateLShr(offset, 2), b_.number(offset, kLocalLine)),
-                         b_.CreateAnd(offset, 3));
+      starts.push_back(
+          in_.marks & lower::kBaseInside
+              ? b_.at(host_at(address_.bases[group]), in_.offset)
+              : b_.at(host_at(position_of(address_.bases[group], extent_.low)), -extent_.low));
+    const uint32_t groups = in_.results.empty() ? 0 : e_.source_.shape_of(in_.results[0]).groups;
+    const auto in_span = [&] { return transfer.by_pattern(starts, shape_.pattern, groups); };
+    if (!(in_.marks & lower::kIsStaged)) return guarded(in_span);
+    const auto staged = [&] {
+      const Values values = by_runtime();
+      for (size_t i = 0; i < values.size(); ++i)
+        b_.store(b_.CreateTrunc(values[i], b_.getIntNTy(8 * in_.size)),
+                 b_.at(b_.spill_slot(0), i * in_.size));
+      return Values{b_.spill_slot(0)};
     };
-    if (shape_.is_uniform() && (in_.size >= 4 || size_ <= 4)) {
+    starts = b_.choose(e_.read_scalar(in_.guard), [&] { return starts; }, staged);
+    return in_span();
+  }
+
+  // Of an offset in local memory, in a warp's interleaved lines.
+  Value* interleave(Value* offset) {
+    return b_.CreateOr(b_.CreateMul(b_.CreateLShr(offset, 2), b_.number(offset, kLocalLine)),
+                       b_.CreateAnd(offset, 3));
+  }
+
+  Values by_lines(Transfer& transfer) {
+    return guarded([&] {
       Value* offset = position_of(address_.bases[0]);
-      return unless_slow(is_proven_inside() ? b_.getTrue() : fits(offset, size_, false), [&] {
-        Value* line = host_at(interleave(b_.CreateAnd(offset, ~3U)));
-        return in_.size >= 4 ? transfer_.by_lines(line)
-                             : transfer_.within_line(line, b_.CreateAnd(offset, 3));
-      });
-    }
-    if (in_.size < 4 && size_ > 4) return slow();
-    Value* offsets = position_of(b_.expand(address_));
-    return unless_slow(all_fit(offsets), [&] {
-      return transfer_.by_local_lanes(
-          host_, b_.CreateAdd(interleave(offsets), b_.CreateShl(b_.lane_numbers(), 2)));
+      Value* line = host_at(interleave(b_.CreateAnd(offset, ~3U)));
+      return in_.size >= 4 ? transfer.by_lines(line)
+                           : transfer.within_line(line, b_.CreateAnd(offset, 3));
+    });
+  }
+
+  Values by_lanes(Transfer& transfer) {
+    return guarded([&] {
+      if (in_.space != Space::Local)
+        return e_.in_result_shape(in_, transfer.by_lanes(span_.host, lane_positions()));
+      return transfer.by_local_lanes(span_.host, b_.CreateAdd(interleave(lane_positions()),
+                                                              b_.CreateShl(b_.lane_numbers(), 2)));
     });
   }
 
   Emitter& e_;
   LaneBuilder& b_;
-  const ir::Instruction& in_;
-  const uint32_t size_;
-  const Shape shape_, result_;
+  const lower::Instruction& in_;
+  const SpanValues span_;
+  const ir::Shape shape_;
+  const ir::Interval extent_;
   const Held address_;
-  Transfer transfer_;
-  Value* host_ = nullptr;
-  Value* begin_ = nullptr;  // null for a space that starts at 0
-  Value* limit_ = nullptr;
-  uint64_t margin_ = 0;     // the span goes on for so long after its limit
-  int64_t least_size_ = 0;  // of the space, whatever the launch
+  Value* const mask_;
 };
 
-void Emitter::emit_access(const ir::Instruction& in) {
-  // The CPU keeps the order of loads and of stores; LLVM must be told to.
-  const auto keep_order = [&] {
-    if (in.order != ir::Order::Weak)
-      b_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent, llvm::SyncScope::SingleThread);
-  };
-  keep_order();
-  Access(*this, in).emit();
-  keep_order();
+void Emitter::emit_in_span(const lower::Instruction& in) {
+  Access access(*this, in);
+  if (in.kind == Kind::CheckLanes) return write_scalar(in.results[0], access.check_lanes());
+  if (in.kind == Kind::CheckBases) return write_scalar(in.results[0], access.check_bases());
+  return in.kind == Kind::Prefetch ? access.prefetch() : access.move();
 }
 
 }  // namespace softwarp::engine::jit

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "engine/approximations.h"
+#include "ir/op_table.h"
 #include "ir/passes/passes.h"
 
 namespace softwarp::engine::jit {
@@ -116,11 +117,6 @@ const char* directed_intrinsic(Op op) {
                          : nullptr;
 }
 
-bool is_directed(const ir::Instruction& in) {
-  return in.rounding != ir::Rounding::Nearest && in.op != Op::RoundToInteger &&
-         ir::is_float(in.type);
-}
-
 // Gives bits.
 Value* compute_float(LaneBuilder& b, const ir::Instruction& in, const Values& bits) {
   Values reals;
@@ -131,7 +127,7 @@ Value* compute_float(LaneBuilder& b, const ir::Instruction& in, const Values& bi
     if (in.type == ir::Type::F32) return result;
     return b.CreateSelect(is_nan(b, x), b.CreateOr(bits[0], uint64_t{1} << 51), result);
   };
-  if (is_directed(in)) {
+  if (ir::is_directed(in)) {
     constexpr int kModes[] = {8, 11, 9, 10};
     return as_bits(b, b.by_halves(directed_intrinsic(in.op), reals,
                                   {b.getInt32(kModes[static_cast<int>(in.rounding)])}));
@@ -359,7 +355,8 @@ Value* add_floats(LaneBuilder& b, const ir::Instruction& in, Value* old, Value* 
 }  // namespace
 
 bool can_compute(const ir::Instruction& in, bool has_avx512) {
-  return !is_directed(in) || (has_avx512 && in.type == ir::Type::F32 && directed_intrinsic(in.op));
+  return !ir::is_directed(in) ||
+         (has_avx512 && in.type == ir::Type::F32 && directed_intrinsic(in.op));
 }
 
 Value* compute(LaneBuilder& b, const ir::Instruction& in, const Values& operands) {

@@ -2,7 +2,8 @@
 
 #include "engine/jit/compiler/backend.h"
 #include "engine/jit/compiler/emitter.h"
-#include "engine/jit/compiler/serial_loops.h"
+#include "engine/jit/lower/passes.h"
+#include "ir/text/text.h"
 
 namespace softwarp::engine::jit {
 namespace {
@@ -39,8 +40,8 @@ void emit_router(const Assembly& assembly, const std::vector<llvm::Function*>& p
   std::vector<BasicBlock*> calls(parts.size());
   for (BasicBlock*& call : calls) call = b.new_block();
   llvm::SwitchInst* choice = b.CreateSwitch(point, calls[0]);
-  for (const auto& [number, part] : assembly.owners)
-    choice->addCase(b.getInt32(number), calls[part]);
+  for (const auto& [number, block] : assembly.entries)
+    choice->addCase(b.getInt32(number), calls[assembly.source.blocks[block].part]);
   for (size_t part = 0; part < parts.size(); ++part) {
     b.SetInsertPoint(calls[part]);
     llvm::CallInst* call = b.CreateCall(parts[part], arguments);
@@ -49,48 +50,31 @@ void emit_router(const Assembly& assembly, const std::vector<llvm::Function*>& p
   }
 }
 
-Image emit_kernel(const Plan& plan, llvm::Module& module, bool has_avx512) {
+void emit_kernel(const lower::Function& source, llvm::Module& module, bool has_avx512) {
   llvm::Function& entry = declare(module, true);
   LaneBuilder b(entry, has_avx512);
-  Assembly assembly;
-  assembly.router = plan.blocks.back().part > 0 ? &declare(module, false) : nullptr;
-  assembly.frame_size = new llvm::GlobalVariable(module, b.getInt32Ty(), true,
-                                                 llvm::GlobalValue::PrivateLinkage, nullptr);
+  Assembly assembly(source);
+  if (source.blocks.back().part > 0) assembly.router = &declare(module, false);
   std::vector<llvm::Function*> parts;
-  for (uint32_t block = 0; block < plan.blocks.size();)
-    block = Emitter(plan, assembly, *parts.emplace_back(&declare(module, false)), has_avx512)
-                .emit(block);
+  for (uint32_t block = 0; block < source.blocks.size();)
+    block = Emitter(assembly, *parts.emplace_back(&declare(module, false)), has_avx512).emit(block);
   if (assembly.router) emit_router(assembly, parts);
   b.CreateRet(
       b.CreateCall(parts[0], {entry.getArg(0), entry.getArg(1), entry.getArg(2), b.getFalse()}));
-  assembly.image.frame_size = llvm::alignTo(assembly.image.frame_size, 64);
-  assembly.frame_size->setInitializer(b.getInt32(assembly.image.frame_size));
-  return std::move(assembly.image);
 }
 
-void dump(const Plan& plan, const std::string& path) {
-  std::ofstream file(path);
-  for (size_t block = 0; block < plan.blocks.size(); ++block) {
-    file << 'b' << block << ": waiting at";
-    for (const uint32_t other : plan.blocks[block].frontier) file << " b" << other;
-    for (const ir::Instruction& in : plan.kernel.blocks[block].code) {
-      file << "\n  " << ir::print(in);
-      if (const Shape shape = in.results.empty() ? Shape() : plan.shape_of(in.results[0]);
-          shape.groups)
-        file << "  // " << shape.groups << " x base + " << shape.pattern[1] << " .. "
-             << shape.pattern.back();
-    }
-    file << '\n';
-  }
+void dump(const lower::Lowered& lowered, const std::string& prefix) {
+  std::ofstream(prefix + ".ir") << ir::print(lowered.plan->kernel, [&](ir::Value value) {
+    return ir::describe(lowered.plan->shape_of(value));
+  });
+  std::ofstream(prefix + ".lower") << print(lowered.function);
 }
 
 }  // namespace
 
 Image compile(Request request, const std::string& dump_prefix) {
-  split_after_suspensions(request.kernel);
-  Plan plan(std::move(request.kernel), request.specialization);
-  if (auto serial = serialize_loops(plan)) plan = Plan(std::move(*serial), request.specialization);
-  if (!dump_prefix.empty()) dump(plan, dump_prefix + ".ir");
+  const lower::Lowered lowered = lower::lower(std::move(request.kernel), request.specialization);
+  if (!dump_prefix.empty()) dump(lowered, dump_prefix);
   const Cpu cpu = choose_cpu();
   // The process ends after one kernel, and freeing these would only take time.
   auto& context = *new llvm::LLVMContext;
@@ -98,15 +82,16 @@ Image compile(Request request, const std::string& dump_prefix) {
   const llvm::Triple triple(kTriple);
   module.setTargetTriple(triple);
   module.setDataLayout(triple.computeDataLayout());
-  Image image = emit_kernel(plan, module, cpu.has_avx512);
+  emit_kernel(lowered.function, module, cpu.has_avx512);
   // LLVM would clear the upper halves of the registers that it has just restored.
   for (llvm::Function& function : module)
     if (function.hasFnAttribute(kPreservesAll))
       function.addFnAttr("target-features",
                          (cpu.features.empty() ? "" : cpu.features + ",") + "-vzeroupper");
-  link_object(
-      generate_object(llvm::wrap(&module), cpu, ir::block_starts(plan.kernel).back(), dump_prefix),
-      image);
+  Image image = lowered.function.image;
+  link_object(generate_object(llvm::wrap(&module), cpu,
+                              ir::block_starts(lowered.plan->kernel).back(), dump_prefix),
+              image);
   return image;
 }
 

@@ -1,7 +1,7 @@
-// Where registers live: in values, in variables between blocks, and in the frame while suspended.
+// Where registers live: in values, in variables between blocks, and in the frame.
 #include <algorithm>
+#include <utility>
 
-#include "engine/interp/decoded.h"
 #include "engine/jit/compiler/emitter.h"
 
 namespace softwarp::engine::jit {
@@ -19,8 +19,8 @@ LaneBuilder::Values parts_of(const Held& held) {
 }  // namespace
 
 std::vector<llvm::Type*> Emitter::part_types(uint32_t reg) {
-  const Form& form = plan_.shapes[reg];
-  const ir::Width width = plan_.kernel.registers[reg];
+  const Form& form = source_.shapes[reg];
+  const ir::Width width = source_.registers[reg];
   if (form.groups == 0) return {b_.vector_type(width)};
   std::vector<llvm::Type*> types(form.groups, b_.scalar_type(width));
   if (form.jump) types.push_back(b_.getInt32Ty());
@@ -28,7 +28,7 @@ std::vector<llvm::Type*> Emitter::part_types(uint32_t reg) {
 }
 
 Held Emitter::from_parts(uint32_t reg, const Values& parts) const {
-  Held held{&plan_.shapes[reg], plan_.kernel.registers[reg]};
+  Held held{&source_.shapes[reg], source_.registers[reg]};
   std::copy_n(parts.begin(), std::max(held.form->groups, 1U), held.bases.begin());
   if (held.form->jump) held.wrapped = parts.back();
   return held;
@@ -37,7 +37,7 @@ Held Emitter::from_parts(uint32_t reg, const Values& parts) const {
 // Only a register that outlives a block has any.
 const std::vector<llvm::AllocaInst*>& Emitter::variables_of(uint32_t reg) {
   auto& variables = variables_[reg];
-  if (!variables.empty() || !plan_.outlives_block[reg]) return variables;
+  if (!variables.empty() || !assembly_.outlives_block[reg]) return variables;
   // Each warp starts from zeros, so that no value seems to come from the warp before it.
   const llvm::IRBuilderBase::InsertPointGuard guard(b_);
   b_.SetInsertPoint(entries_);
@@ -46,18 +46,12 @@ const std::vector<llvm::AllocaInst*>& Emitter::variables_of(uint32_t reg) {
   return variables;
 }
 
-Value* Emitter::mask_place(uint32_t position) {
-  const auto [place, is_new] = assembly_.saved_masks.try_emplace(position);
-  if (is_new) place->second = allocate_in_frame(sizeof(uint32_t));
-  return b_.at(frame(), place->second);
-}
-
 Held Emitter::read(ir::Value value) {
   if (value.is_constant)
     return b_.hold_uniform(value.width,
                            llvm::ConstantInt::get(b_.scalar_type(value.width), value.bits));
   if (const auto found = known_.find(value.reg()); found != known_.end()) return found->second;
-  const Shape& shape = plan_.shapes[value.reg()];
+  const ir::Shape& shape = source_.shapes[value.reg()];
   Values parts;
   for (llvm::AllocaInst* variable : variables_of(value.reg())) parts.push_back(b_.get(variable));
   if (shape.range && shape.range->low == shape.range->high)
@@ -66,84 +60,68 @@ Held Emitter::read(ir::Value value) {
   return from_parts(value.reg(), parts);
 }
 
-void Emitter::keep(uint32_t reg, const Held& value) {
-  const Values parts = parts_of(value);
-  for (size_t i = 0; i < variables_of(reg).size(); ++i)
-    b_.CreateStore(parts[i], variables_of(reg)[i]);
-}
-
 void Emitter::write(ir::Value target, const Held& value) {
   const uint32_t reg = target.reg();
-  Held held = b_.convert(value, plan_.shapes[reg]);
-  // The active lanes do not need the blend, so this block goes on without it.
-  known_[reg] = held;
-  if (plan_.must_blend(block_, reg)) {
-    Value* old = b_.get(variables_of(reg)[0]);
-    Value*& lanes = held.bases[0];
-    lanes = target.width == ir::Width::Pred
-                ? b_.CreateOr(b_.CreateAnd(lanes, mask_), b_.CreateAnd(old, b_.CreateNot(mask_)))
-                : b_.CreateSelect(b_.to_flags(mask_), lanes, old);
+  const Values parts = parts_of(known_[reg] = b_.convert(value, source_.shapes[reg]));
+  if (assembly_.outlives_block[reg])
+    for (size_t i = 0; i < parts.size(); ++i) b_.CreateStore(parts[i], variables_of(reg)[i]);
+}
+
+void Emitter::write_scalar(ir::Value target, Value* scalar) {
+  write(target, b_.hold_uniform(target.width, scalar));
+}
+
+void Emitter::write_vector(ir::Value target, Value* vector) {
+  write(target, b_.hold_vector(target.width, vector));
+}
+
+void Emitter::write_results(const lower::Instruction& in, const Values& parts) {
+  auto next = parts.begin();
+  for (const ir::Value result : in.results) {
+    const auto first =
+        std::exchange(next, next + std::max(source_.shapes[result.reg()].groups, 1U));
+    write(result, from_parts(result.reg(), {first, next}));
   }
-  keep(reg, held);
 }
 
-uint32_t Emitter::allocate_in_frame(uint32_t size) {
-  const uint32_t offset = llvm::alignTo(image_.frame_size, size >= 64 ? 64 : kScalarSize);
-  image_.frame_size = offset + size;
-  return offset;
-}
-
-std::vector<SavedRegister> Emitter::describe(const ir::SortedSet& registers) {
-  std::vector<SavedRegister> described;
-  for (const uint32_t reg : registers) {
-    const auto [entry, is_new] = assembly_.saved.try_emplace(reg);
-    if (is_new) {
-      const Form& form = plan_.shapes[reg];
-      auto known = std::ranges::find(image_.forms, form);
-      if (known == image_.forms.end()) known = image_.forms.insert(known, form);
-      const uint32_t size = form.groups ? kScalarSize * part_types(reg).size()
-                                        : interp::bytes_of(plan_.kernel.registers[reg]);
-      entry->second = {reg, allocate_in_frame(size),
-                       static_cast<uint32_t>(known - image_.forms.begin())};
+LaneBuilder::Values Emitter::in_result_shape(const lower::Instruction& in, const Values& vectors) {
+  Values parts;
+  for (size_t i = 0; i < vectors.size(); ++i) {
+    const uint32_t groups = source_.shapes[in.results[i].reg()].groups;
+    Value* lanes = b_.CreateFreeze(vectors[i]);
+    if (groups == 0) parts.push_back(lanes);
+    for (uint32_t group = 0; group < groups; ++group) {
+      Value* lane = b_.first_lane(
+          b_.CreateAnd(read_lanes(in.mask), ir::kAllLanes << group * ir::kWarpSize / groups));
+      parts.push_back(b_.CreateExtractElement(lanes, b_.CreateAnd(lane, ir::kWarpSize - 1)));
     }
-    described.push_back(entry->second);
   }
-  return described;
+  return parts;
 }
 
-Value* Emitter::frame() {
-  return b_.CreatePtrAdd(
-      b_.load_fixed(b_.getPtrTy(), state_at(offsetof(BlockState, frames))),
-      b_.CreateZExt(b_.CreateMul(warp_, b_.CreateLoad(b_.getInt32Ty(), assembly_.frame_size)),
-                    b_.getInt64Ty()));
+Value* Emitter::frame_at(uint32_t offset) {
+  Value* frames = b_.load_fixed(b_.getPtrTy(), state_at(offsetof(BlockState, frames)));
+  Value* own = b_.CreateMul(warp_, b_.getInt32(source_.image.frame_size));
+  return b_.at(b_.CreatePtrAdd(frames, b_.CreateZExt(own, b_.getInt64Ty())), offset);
 }
 
-void Emitter::save(const ir::SortedSet& registers) {
-  Value* base = frame();
-  for (const SavedRegister& saved : describe(registers)) {
-    const ir::Width width = plan_.kernel.registers[saved.reg];
-    const bool is_vector = plan_.shapes[saved.reg].is_vector();
-    // The variable has the waiting lanes too.
-    Values parts;
-    for (llvm::AllocaInst* variable : variables_of(saved.reg)) parts.push_back(b_.get(variable));
-    if (parts.empty()) parts = parts_of(read({saved.reg, width, false}));
-    for (size_t i = 0; i < parts.size(); ++i)
-      b_.store(is_vector ? parts[i] : b_.CreateZExt(parts[i], b_.getInt64Ty()),
-               b_.at(base, saved.offset + i * kScalarSize));
-  }
+void Emitter::save(const lower::Instruction& in) {
+  const Held held = read(in.operands[0]);
+  const Values parts = parts_of(held);
+  for (size_t i = 0; i < parts.size(); ++i)
+    b_.store(held.is_vector() ? parts[i] : b_.CreateZExt(parts[i], b_.getInt64Ty()),
+             frame_at(in.number + i * kScalarSize));
 }
 
-void Emitter::restore(const ir::SortedSet& registers) {
-  Value* base = frame();
-  for (const SavedRegister& saved : describe(registers)) {
-    Values parts;
-    for (llvm::Type* type : part_types(saved.reg)) {
-      Value* place = b_.at(base, saved.offset + parts.size() * kScalarSize);
-      parts.push_back(type->isIntegerTy(1) ? b_.CreateTrunc(b_.load(b_.getInt8Ty(), place), type)
-                                           : b_.load(type, place));
-    }
-    keep(saved.reg, from_parts(saved.reg, parts));
+void Emitter::restore(const lower::Instruction& in) {
+  const uint32_t reg = in.results[0].reg();
+  Values parts;
+  for (llvm::Type* type : part_types(reg)) {
+    Value* place = frame_at(in.number + parts.size() * kScalarSize);
+    parts.push_back(type->isIntegerTy(1) ? b_.CreateTrunc(b_.load(b_.getInt8Ty(), place), type)
+                                         : b_.load(type, place));
   }
+  write(in.results[0], from_parts(reg, parts));
 }
 
 }  // namespace softwarp::engine::jit

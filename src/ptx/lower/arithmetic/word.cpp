@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/fold.h"
 #include "ir/number_format.h"
-#include "ir/passes/fold.h"
 
 namespace softwarp::ptx::lower {
 namespace {

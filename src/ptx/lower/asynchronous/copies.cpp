@@ -46,7 +46,7 @@ ir::Reduction take_bulk_reduction(Statement& s, bool to_global) {
   const Combine combine = take_combine(s);
   const DataType type = take_reduced_type(s, combine, to_global);
   if (combine == Combine::Add && bits_of(type) == 16) s.expect("noftz");
-  return {combine, element_of(type)};
+  return {combine, element_in_memory(type)};
 }
 
 // From Blackwell on, st.async and red.async also release to global memory, with no barrier.
@@ -185,7 +185,7 @@ void lower_store_async(Statement& s) {
     if (value.width == ir::Width::B64) operands.push_back(s.high_half(value));
   }
   s.call(Intrinsic::store_async, operands,
-         {.count = static_cast<uint8_t>(operands.size() - 2), .element = element_of(type)});
+         {.count = static_cast<uint8_t>(operands.size() - 2), .element = element_in_memory(type)});
   s.last().combine = combine;
 }
 

@@ -19,7 +19,7 @@ ir::Combine take_combine(Statement& s) {
   return kCombines[s.expect_one_of({"add", "min", "max", "and", "or", "xor", "inc", "dec"})];
 }
 
-ir::ElementType element_of(DataType type) {
+ir::ElementType element_in_memory(DataType type) {
   using ir::ElementType;
   switch (type) {
     case DataType::S32:

@@ -21,7 +21,7 @@ Value global_address(Statement& s, const Operand& operand);
 
 // The operation of a reduction, and the type that it works on.
 ir::Combine take_combine(Statement& s);
-ir::ElementType element_of(DataType type);
+ir::ElementType element_in_memory(DataType type);
 
 // The mask of .multicast::cluster, or 0. It is the operand at `next`, which then moves on.
 Value take_multicast(Statement& s, size_t& next);

@@ -1,0 +1,97 @@
+// How each access moves its lanes.
+#include "engine/jit/lower/passes.h"
+#include "ir/builder.h"
+#include "ir/op_table.h"
+
+namespace softwarp::engine::jit::lower {
+namespace {
+
+using ir::Op;
+using ir::Space;
+
+// With more, each gets one path only, or they would take too long to compile.
+constexpr size_t kMostGuesses = 96;
+
+bool can_inline(const Instruction& in) {
+  if (in.space == Space::Const || in.space == Space::Param) return in.op == Op::Load;
+  // Local memory is interleaved by words.
+  if (in.space == Space::Local)
+    return in.op != Op::Atomic && (in.size >= 4 || ir::access_size(in) <= 4);
+  // A generic atomic may be a shared one, which adds floats differently.
+  return in.op != Op::Atomic || in.space != Space::Generic || !ir::is_float(in.type);
+}
+
+// The CPU's manuals promise a whole move only for each lane's own 16 bytes.
+bool may_move_together(const Instruction& in) {
+  return in.kind == Kind::ByLanes && (in.order == ir::Order::Weak || !ir::must_not_tear(in));
+}
+
+void guess_run(Builder& b, Instruction& access) {
+  const Value address = access.operands[0];
+  const ir::Type type = ir::unsigned_type(address.width);
+  const Value steps = b.op(Op::Mul, {b.convert(type, ir::Type::U32, b.lane_number()),
+                                     ir::imm_like(address, ir::access_size(access))});
+  const Value starts = b.op(Op::Sub, {address, steps});
+  const Value start = b.first(starts, access.mask);
+  const Value strays = b.both(b.compare(ir::Comparison::Ne, starts, start), access.mask);
+
+  Instruction run = access;
+  run.kind = Kind::ByPattern;
+  read_span(b, run);
+  run.operands[0] = b.op(Op::Add, {start, steps});
+  const Value fits = check(b, Kind::CheckBases, run);
+  const uint32_t together = b.add_block();
+  const uint32_t apart = b.add_block();
+  const uint32_t after = b.add_block();
+  b.branch(b.both(b.opposite(b.any(strays)), fits), together, apart);
+  b.enter(together);
+  b.emit(std::move(run));
+  b.jump(after);
+  b.enter(apart);
+  b.emit(std::move(access));
+  b.jump(after);
+  b.enter(after);
+}
+
+}  // namespace
+
+void inline_accesses(Function& function, const Plan&) {
+  for (Block& block : function.blocks)
+    for (Instruction& in : block.code)
+      if (in.kind == Kind::Runtime && ir::is_access(in.op) && can_inline(in))
+        in.kind = Kind::ByLanes;
+}
+
+void use_patterns(Function& function, const Plan&) {
+  for (Block& block : function.blocks)
+    for (Instruction& in : block.code) {
+      if (!may_move_together(in)) continue;
+      const ir::Shape shape = function.shape_of(in.operands[0]);
+      const auto is_aligned = [&](int64_t offset) { return offset % ir::access_size(in) == 0; };
+      if (in.space == Space::Local) {
+        if (shape.is_uniform()) in.kind = Kind::ByLines;
+      } else if (!shape.is_vector() && std::ranges::all_of(shape.pattern, is_aligned)) {
+        in.kind = Kind::ByPattern;
+      }
+    }
+}
+
+void guess_runs(Function& function, const Plan& plan) {
+  const auto is_scattered = [&](const Instruction& in) {
+    return may_move_together(in) && in.op != Op::Atomic && in.space != Space::Local &&
+           function.shape_of(in.operands[0]).is_vector();
+  };
+  size_t count = 0;
+  for (const Block& block : function.blocks)
+    count += std::ranges::count_if(block.code, is_scattered);
+  if (count > kMostGuesses) return;
+  Builder b(function);
+  b.rewrite([&](Instruction& in) {
+    if (is_scattered(in) && !plan.is_loaded[in.operands[0].reg()])
+      guess_run(b, in);
+    else
+      b.emit(std::move(in));
+  });
+}
+
+}  // namespace softwarp::engine::jit::lower

@@ -1,0 +1,103 @@
+// The lower form: what one warp does, as a program for a CPU. All branches are scalar. Lanes are
+// masks, which are predicates like any other, and each access has the checks that guard it. A
+// register has one shape, may be written many times, and holds 0 when the warp enters.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "engine/jit/code.h"
+#include "ir/analysis/shape.h"
+#include "ir/flow.h"
+
+namespace softwarp::engine::jit::lower {
+
+using ir::Value;
+
+inline constexpr Value kTrue = ir::constant(ir::Width::Pred, 1);
+inline constexpr Value kFalse = ir::constant(ir::Width::Pred, 0);
+
+enum class Kind : uint8_t {
+#define SOFTWARP_KIND(name, number) name,
+#include "engine/jit/lower/kinds.inc"
+#undef SOFTWARP_KIND
+};
+
+constexpr bool moves_data(Kind kind) {
+  return kind == Kind::ByLanes || kind == Kind::ByPattern || kind == Kind::ByLines;
+}
+
+enum Marks : uint8_t {
+  kLikely = 1,      // a Branch mostly goes to its first target
+  kOverhangs = 2,   // the lanes outside `mask` may point before the span
+  kBaseInside = 4,  // no base lies before the span, even without the offset
+  kOnlyFaults = 8,  // if the guard fails, the runtime does not return
+  kIsStaged = 16,   // if it fails, the runtime's result is loaded from a copy in the same way
+};
+
+// Its `origin` is the pc at which the interpreter has the instruction.
+struct Instruction : ir::Instruction {
+  Kind kind = Kind::Plain;
+  uint8_t marks = 0;
+  uint32_t number = 0;  // see kinds.inc
+  Value mask = kTrue;
+  Value guard = kTrue;
+  Value span;
+};
+
+template <class Action>
+void for_each_input(const Instruction& in, const Action& action) {
+  for (const Value value : {in.mask, in.guard, in.span})
+    if (!value.is_constant) action(value);
+  for (const Value value : in.operands)
+    if (!value.is_constant) action(value);
+}
+
+struct Block {
+  std::vector<Instruction> code;
+  uint32_t source = 0;  // the kernel's block that it comes from
+  uint32_t part = 0;
+  bool is_loop_head = false;
+};
+
+// Lanes that stand at one instruction, and the values that they may still read.
+struct Path {
+  uint32_t pc = 0;
+  Value mask = kTrue;
+  std::vector<uint32_t> values;
+};
+
+// Becomes a jit::Point. Only a Handover has several paths, and no entry.
+struct Pause {
+  PointKind kind = PointKind::Entry;
+  bool needs_all = false;
+  uint32_t entry = ir::kNone;
+  std::vector<Path> paths;
+};
+
+// Where a warp comes to a block from another part.
+struct Crossing {
+  uint32_t source = 0;  // the kernel's block
+  uint32_t entry = 0;
+  std::vector<Value> masks;  // of the lanes that wait
+};
+
+struct Function {
+  const ir::Kernel* kernel = nullptr;
+  ir::Geometry geometry;
+  std::vector<Block> blocks;  // by their sources
+  // The kernel's values come first, under their own numbers.
+  std::vector<ir::Width> registers;
+  std::vector<ir::Shape> shapes;
+  std::vector<Pause> pauses;
+  std::vector<Crossing> crossings;
+  Image image;  // all but the code
+
+  ir::Shape shape_of(Value value) const {
+    return value.is_constant ? ir::constant_shape(value) : shapes[value.reg()];
+  }
+};
+
+std::string print(const Function& function);
+
+}  // namespace softwarp::engine::jit::lower

@@ -1,0 +1,78 @@
+// From a kernel in SSA form to the lower form, and the passes that make that fast.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "engine/jit/lower/builder.h"
+#include "engine/jit/lower/plan.h"
+
+namespace softwarp::engine::jit::lower {
+
+// On the kernel
+
+// Ends a block after each barrier and Yield, and when it is very long.
+void split_blocks(ir::Kernel& kernel);
+
+// Wraps loops whose addresses are vectors in a loop over classes of lanes within which they are
+// not. Gives nothing if there is no such loop.
+std::optional<ir::Kernel> serialize_loops(const Plan& plan);
+
+// The general form, which is right for any kernel
+
+// Makes lanes into masks, and all branches scalar. Accesses and intrinsics go to the runtime.
+Function lower_masks(const Plan& plan);
+
+// Emits an operation across the lanes of `mask`.
+void lower_collective(Builder& b, const ir::Instruction& in, Value mask);
+
+// Saves and restores the values that outlast a pause or a part, and describes them in the image.
+// `registers` has the interpreter's register for each value.
+void lay_out_frame(Function& function, const Plan& plan, std::span<const uint32_t> registers);
+
+// Each of these keeps the function right, and may be left out, but for insert_checks.
+
+// Does the accesses that it can without the runtime, a lane at a time.
+void inline_accesses(Function& function, const Plan& plan);
+// Moves the lanes of an access together where its address has a shape.
+void use_patterns(Function& function, const Plan& plan);
+// Tests whether addresses without a shape are consecutive all the same, and then does so too.
+void guess_runs(Function& function, const Plan& plan);
+// Guards each access that has no span yet.
+void insert_checks(Function& function, const Plan& plan);
+// Gives a span that stays fixed to the accesses through each pointer among the parameters.
+void follow_parameters(Function& function, const Plan& plan);
+// Drops the checks that ranges decide.
+void prove_checks(Function& function, const Plan& plan);
+// Marks the accesses whose way through the runtime need not join the usual one with values.
+void shorten_slow_paths(Function& function, const Plan& plan);
+// Asks early for the lines that later warps, or later rounds of a loop, will want.
+void add_prefetches(Function& function, const Plan& plan);
+// Compares consecutive lanes with one limit by arithmetic on scalars.
+void compare_runs(Function& function, const Plan& plan);
+
+struct Pass {
+  std::string_view name;
+  void (*run)(Function&, const Plan&);
+};
+
+// Those, in the order in which they run.
+extern const std::span<const Pass> kPasses;
+
+// Sets an access's span, and gives a check of its bases or of its lanes.
+void read_span(Builder& b, Instruction& access);
+Value check(Builder& b, Kind kind, const Instruction& access);
+
+// The function points into the plan.
+struct Lowered {
+  std::unique_ptr<const Plan> plan;
+  Function function;
+};
+
+// All steps, for an optimised kernel.
+Lowered lower(ir::Kernel kernel, const Specialization& specialization,
+              std::span<const Pass> passes = kPasses);
+
+}  // namespace softwarp::engine::jit::lower

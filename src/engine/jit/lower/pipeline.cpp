@@ -1,0 +1,42 @@
+#include "engine/jit/lower/passes.h"
+#include "ir/register_form.h"
+
+namespace softwarp::engine::jit::lower {
+namespace {
+
+constexpr Pass kAll[] = {
+    {"inline_accesses", inline_accesses},
+    {"use_patterns", use_patterns},
+    {"guess_runs", guess_runs},
+    {"insert_checks", insert_checks},
+    {"follow_parameters", follow_parameters},
+    {"prove_checks", prove_checks},
+    {"shorten_slow_paths", shorten_slow_paths},
+    {"add_prefetches", add_prefetches},
+    {"compare_runs", compare_runs},
+};
+
+}  // namespace
+
+constinit const std::span<const Pass> kPasses = kAll;
+
+Lowered lower(ir::Kernel kernel, const Specialization& specialization,
+              std::span<const Pass> passes) {
+  // The interpreter has made the same of the kernel.
+  ir::Correspondence interpreted;
+  ir::leave_ssa(kernel, &interpreted);
+  uint32_t pc = 0;
+  for (ir::Block& block : kernel.blocks)
+    for (ir::Instruction& in : block.code) in.origin = interpreted.pcs[pc++];
+
+  split_blocks(kernel);
+  auto plan = std::make_unique<const Plan>(std::move(kernel), specialization);
+  if (std::optional<ir::Kernel> wrapped = serialize_loops(*plan))
+    plan = std::make_unique<const Plan>(std::move(*wrapped), specialization);
+  Function function = lower_masks(*plan);
+  lay_out_frame(function, *plan, interpreted.registers);
+  for (const Pass& pass : passes) pass.run(function, *plan);
+  return {std::move(plan), std::move(function)};
+}
+
+}  // namespace softwarp::engine::jit::lower

@@ -1,0 +1,177 @@
+// A loop whose addresses are vectors runs once for each class of lanes within which they are not:
+// - If each lane walks through its own data and does little else, a class is one lane, and all the
+//   loop's values become scalars.
+// - If the addresses were consecutive until an earlier loop let some lanes run ahead, as nvcc's
+//   remainder loops do, a class is the lanes that are still in step. There are seldom more than
+//   two.
+//
+// A new head chooses the class of the first active lane and sends it into the loop, with that
+// lane's values plus a stride for each further lane. The other lanes wait at a new latch for their
+// turn.
+#include <map>
+
+#include "engine/jit/lower/passes.h"
+#include "ir/builder.h"
+#include "ir/op_table.h"
+
+namespace softwarp::engine::jit::lower {
+namespace {
+
+using ir::Op;
+
+// With more instructions than this for each gather, the vector arithmetic wins.
+constexpr size_t kInstructionsPerGather = 5;
+
+struct Survey {
+  size_t instructions = 0;
+  size_t gathers = 0;
+  std::vector<uint32_t> possible_runs;  // vector addresses that are no gathers
+  bool diverges = false;
+  bool is_plain = true;          // one way in, and nothing that other lanes could notice
+  std::vector<uint32_t> inputs;  // the head's parameters, and the values from before the loop
+};
+
+// The inputs that a class gets its own values for, with their step from lane to lane.
+struct Classes {
+  std::map<uint32_t, int64_t> strides;
+  bool are_single_lanes = false;
+};
+
+void survey_instruction(const Plan& plan, const ir::Instruction& in, Survey& survey) {
+  ++survey.instructions;
+  survey.diverges = survey.diverges || plan.divergence.diverges(in);
+  if (in.op != Op::Load && in.op != Op::Store) {
+    if (ir::info_of(in.op).traits != ir::kPure && ir::targets_of(in).empty())
+      survey.is_plain = false;
+    return;
+  }
+  // Where lanes keep in step, they may count on each other's stores.
+  if (in.order != ir::Order::Weak || (in.op == Op::Store && plan.kernel.lock_step))
+    survey.is_plain = false;
+  if (in.space != ir::Space::Global || !plan.shape_of(in.operands[0]).is_vector()) return;
+  if (plan.is_loaded[in.operands[0].reg()])
+    ++survey.gathers;
+  else
+    survey.possible_runs.push_back(in.operands[0].reg());
+}
+
+Survey survey_loop(const Plan& plan, const ir::Loop& loop) {
+  Survey survey{.is_plain = loop.is_reducible};
+  for (const Value parameter : plan.kernel.blocks[loop.head].parameters)
+    survey.inputs.push_back(parameter.reg());
+  for (uint32_t block = loop.head; block <= loop.latch && survey.is_plain; ++block)
+    for (const ir::Instruction& in : plan.kernel.blocks[block].code) {
+      survey_instruction(plan, in, survey);
+      for (const Value operand : in.operands)
+        if (!operand.is_constant && !loop.contains(plan.values.definition(operand.reg()).block))
+          survey.inputs.push_back(operand.reg());
+    }
+  return survey;
+}
+
+// `in_step` has the shapes that hold while no lanes part.
+Classes lanes_in_step(const Plan& plan, const ir::Divergence& in_step, const Survey& survey) {
+  Classes classes;
+  for (const uint32_t address : survey.possible_runs)
+    if (in_step.shapes[address].is_vector()) return {};
+  for (const uint32_t reg : survey.inputs) {
+    const ir::Shape& shape = in_step.shapes[reg];
+    if (!plan.divergence.shapes[reg].is_vector() || shape.pattern[1] == 0) continue;
+    for (uint32_t lane = 0; lane < ir::kWarpSize; ++lane)
+      if (shape.groups != 1 || shape.pattern[lane] != shape.pattern[1] * lane) return {};
+    classes.strides[reg] = shape.pattern[1];
+  }
+  return classes;
+}
+
+// Adds the new head and latch at the end of the kernel, and gives the head's number.
+uint32_t wrap(const Plan& plan, const ir::Loop& loop, const Classes& classes, ir::Kernel& kernel) {
+  ir::Builder b(kernel);
+  b.set_origin(kernel.blocks[loop.latch].code.back().origin);
+  const uint32_t head = b.add_block();
+  const uint32_t latch = b.add_block();
+  for (const ir::Edge edge : plan.values.incoming(loop.head))
+    if (edge.from != loop.latch) kernel.blocks[edge.from].code.back().targets[edge.side] = head;
+  std::map<uint32_t, Value> entering;  // for each parameter of the old head
+  for (const Value parameter : kernel.blocks[loop.head].parameters)
+    entering[parameter.reg()] =
+        kernel.blocks[head].parameters.emplace_back(b.fresh(parameter.width));
+  b.enter(latch);
+  b.jump(head);
+  kernel.blocks[latch].arguments[0] = kernel.blocks[head].parameters;
+
+  b.enter(head);
+  const auto in_first_lane = [&](Value value) {
+    return b.op(Op::FirstLane, ir::unsigned_type(value.width), {value});
+  };
+  const Value lane = b.special(ir::Special::Lane);
+  Value is_member = classes.are_single_lanes ? b.eq(lane, in_first_lane(lane)) : kTrue;
+  std::map<uint32_t, Value> invariants;
+  for (const auto& [reg, stride] : classes.strides) {
+    const bool is_parameter = entering.contains(reg);
+    const Value own = is_parameter ? entering[reg] : Value{reg, kernel.registers[reg], false};
+    Value& start = is_parameter ? entering[reg] : invariants[reg];
+    if (classes.are_single_lanes) {
+      start = in_first_lane(own);
+      continue;
+    }
+    const Value steps =
+        b.mul(own.width == ir::Width::B64 ? b.widen(lane) : lane, ir::imm_like(own, stride));
+    start = b.add(in_first_lane(b.sub(own, steps)), steps);
+    is_member = b.bit_and(is_member, b.eq(own, start));
+  }
+  b.branch(is_member, loop.head, latch);
+  for (const Value parameter : kernel.blocks[loop.head].parameters)
+    kernel.blocks[head].arguments[0].push_back(entering[parameter.reg()]);
+
+  const auto rename = [&](Value& value, uint32_t) {
+    if (const auto own = invariants.find(value.reg()); own != invariants.end()) value = own->second;
+  };
+  for (uint32_t block = loop.head; block <= loop.latch; ++block)
+    ir::for_each_register(kernel.blocks[block], rename, [](Value, uint32_t) {});
+  return head;
+}
+
+}  // namespace
+
+std::optional<ir::Kernel> serialize_loops(const Plan& plan) {
+  // A warp cannot enter the new blocks, which the interpreter does not have.
+  if (plan.specialization.enters_loops) return {};
+  std::optional<ir::Kernel> kernel;
+  std::optional<ir::Divergence> in_step;
+  std::vector<uint32_t> order;
+  // After a loop whose length depends on data, every lane might be a class of its own.
+  bool may_be_scattered = false;
+  for (uint32_t block = 0; block < plan.kernel.blocks.size(); ++block) {
+    const ir::Loop* loop = plan.loops.is_head(block) ? plan.loops.innermost(block) : nullptr;
+    const Survey survey = loop ? survey_loop(plan, *loop) : Survey{.is_plain = false};
+    Classes classes;
+    if (survey.is_plain && survey.diverges &&
+        survey.instructions <= survey.gathers * kInstructionsPerGather) {
+      classes.are_single_lanes = true;
+      for (const uint32_t reg : survey.inputs) classes.strides[reg] = 0;
+    } else if (survey.is_plain && !survey.possible_runs.empty() && !may_be_scattered) {
+      if (!in_step)
+        in_step = ir::find_divergence(plan.values, plan.loops, plan.dominators, plan.geometry,
+                                      ir::Parting::Ignored);
+      classes = lanes_in_step(plan, *in_step, survey);
+    }
+
+    const bool is_wrapped = loop && !classes.strides.empty();
+    if (is_wrapped && !kernel) kernel = plan.kernel;
+    const uint32_t head = is_wrapped ? wrap(plan, *loop, classes, *kernel) : ir::kNone;
+    if (is_wrapped) order.push_back(head);
+    for (const uint32_t last = is_wrapped ? loop->latch : block;; ++block) {
+      const ir::Instruction& end = plan.kernel.blocks[block].code.back();
+      may_be_scattered = may_be_scattered ||
+                         (plan.divergence.diverges(end) && plan.is_loaded[end.operands[0].reg()]);
+      order.push_back(block);
+      if (block == last) break;
+    }
+    if (is_wrapped) order.push_back(head + 1);
+  }
+  if (kernel) ir::reorder_blocks(*kernel, order);
+  return kernel;
+}
+
+}  // namespace softwarp::engine::jit::lower

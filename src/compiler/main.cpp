@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "compiler/error.h"
-#include "compiler/interruption.h"
-#include "compiler/plan.h"
+#include "compiler/plan/interruption.h"
+#include "compiler/plan/plan.h"
 #include "support/process.h"
 #include "support/scratch_folder.h"
 

@@ -54,10 +54,4 @@ Words split_words(std::string_view text) {
   return words;
 }
 
-bool replace_first(std::string& text, std::string_view from, std::string_view to) {
-  const size_t at = text.find(from);
-  if (at != std::string::npos) text.replace(at, from.size(), to);
-  return at != std::string::npos;
-}
-
 }  // namespace softwarp::compiler

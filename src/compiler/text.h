@@ -1,6 +1,7 @@
 // Lists of words, and the ways in which nvcc's arguments are split into them.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,7 +20,8 @@ Words split_list(std::string_view text);
 // Splits at white space, with a shell's quotes and backslashes but none of its expansions.
 Words split_words(std::string_view text);
 
-// Returns whether there was an occurrence.
-bool replace_first(std::string& text, std::string_view from, std::string_view to);
+inline bool has(const Words& words, std::string_view word) {
+  return std::ranges::find(words, word) != words.end();
+}
 
 }  // namespace softwarp::compiler

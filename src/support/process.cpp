@@ -90,6 +90,7 @@ ProcessResult run_process(const std::vector<std::string>& command, const Process
 
   pid_t child = 0;
   const int error = spawn(child, command, options, ends[1]);
+  if (options.on_start != nullptr && error == 0) options.on_start(child);
   ProcessResult result;
   if (capture) {
     close(ends[1]);

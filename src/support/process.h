@@ -17,6 +17,7 @@ struct ProcessOptions {
   Output output = Output::inherit;
   // Changes to our own environment: "NAME=value" sets, and a bare "NAME" removes.
   std::vector<std::string> environment;
+  void (*on_start)(int process_id) = nullptr;
 };
 
 struct ProcessResult {

@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Builds programs with softwarp-nvcc and runs them. The first argument is the bin folder."""
 
+import os
+import re
 import shutil
 import signal
 import subprocess
@@ -35,14 +37,157 @@ class DriverTest(unittest.TestCase):
             )
             self.assertEqual(done.stdout, expected, done.stderr)
 
-    def ptx_of(self, body: str, *flags: str) -> str:
-        (self.folder / "k.cu").write_text(f"__global__ void k(float* p) {{ {body} }}\n")
+    def write(self, name: str, text: str) -> None:
+        (self.folder / name).write_text(text)
+
+    def ptx_of(self, body: str, *flags: str, parameters: str = "float* p") -> str:
+        self.write("k.cu", f"__global__ void k({parameters}) {{\n{body}\n}}\n")
         self.call(NVCC, "-arch=sm_90", "-ptx", "k.cu", *flags)
         return (self.folder / "k.ptx").read_text()
 
-    def test_nvccs_dialect_gives_what_an_h100_gave(self) -> None:
-        self.call(NVCC, "-gencode", "arch=compute_90,code=sm_90", HERE / "cases/dialect.cu")
-        self.expect_output((HERE / "cases/dialect.expected").read_text())
+    def errors_of(self, source: str, *flags: str, status: int = 1) -> str:
+        self.write("k.cu", source)
+        return self.call(NVCC, "-arch=sm_90", "-c", "k.cu", *flags, status=status).stderr
+
+    def test_nvccs_dialect_gives_what_a_gpu_gave(self) -> None:
+        for case in sorted(HERE.glob("cases/*.cu")):
+            with self.subTest(case.name):
+                done = self.call(
+                    NVCC, "-gencode=arch=compute_90,code=sm_90", "-extended-lambda", case
+                )
+                self.assertEqual(done.stderr, "")
+                self.expect_output(case.with_suffix(".expected").read_text())
+
+    def test_what_nvcc_refuses_too_is_still_refused(self) -> None:
+        shared = "struct A { int x = 1; };\n__global__ void k() { __shared__ A a = {2}; }"
+        self.assertIn("k.cu:2:", self.errors_of(shared))
+        dynamic = "__device__ int f();\n__device__ int x = f();"
+        self.assertIn("dynamic initialization", self.errors_of(dynamic))
+        string = '__global__ void k(char* p) {\nasm volatile("%0" : : "C"(p)); }'
+        self.assertRegex(self.errors_of(string), 'k.cu:2:.*"C" operand')
+
+    def test_texture_and_surface_references(self) -> None:
+        done = self.call(NVCC, "-arch=sm_35", PROGRAMS / "references.cu")
+        self.assertEqual(done.stderr.count("dropped texture references"), 1)
+        self.expect_output("1 2 1 0\n4 5 0 0\n14 6\n13 0\ncudaSuccess\n", gpu="k40")
+
+    def test_the_names_of_references_are_free_in_other_files(self) -> None:
+        source = "int texture, surface;\nbool f() { return texture < surface; }"
+        self.assertEqual(self.errors_of(source, status=0), "")
+
+    def test_a_dropped_call_gets_one_warning(self) -> None:
+        calls = "cudaThreadSynchronize(); cudaMemPrefetchAsync(nullptr, 0, 0);"
+        flags = ["-Werror", "all-warnings"]
+        warnings = self.errors_of(f"void f() {{ {calls} {calls} }}", *flags, status=0)
+        self.assertEqual(warnings.count("warning: CUDA 13 dropped"), 2)
+        self.assertIn("use cudaDeviceSynchronize", warnings)
+
+    def test_restricted_pointers_keep_their_benefits_beside_a_barrier(self) -> None:
+        body = "p[0] = q[0]; __syncthreads(); p[1] = q[1];"
+        ptx = self.ptx_of(body, parameters="float* __restrict__ p, const float* __restrict__ q")
+        self.assertIn("ld.global.nc", ptx)
+
+    def test_unrolling_is_bounded(self) -> None:
+        loop = "#pragma unroll\nfor (int i = 0; i < N; ++i) *p = *p * p[3 * i + 1] + 1;"
+        self.assertEqual(self.ptx_of(loop, "-DN=500").count("fma."), 500)
+        self.assertLessEqual(self.ptx_of(loop, "-DN=100000").count("fma."), 32)
+
+    def test_the_classic_atomics_order_nothing(self) -> None:
+        ptx = self.ptx_of("p[1] = atomicAdd(p, 1) + atomicCAS(p, 1, 2);", parameters="int* p")
+        self.assertEqual(ptx.count("atom."), 2)
+        self.assertNotRegex(ptx, r"fence|membar|acq|\.sys")
+
+    def test_a_launch_from_a_kernel(self) -> None:
+        self.write(
+            "k.cu",
+            """#include <cstdio>
+            __global__ void child(char c, double x) { printf("%c %g\\n", c, x); }
+            __global__ void parent() { child<<<1, 1, 0, cudaStreamTailLaunch>>>('a', 2.5); }
+            int main() { parent<<<1, 1>>>(); return cudaDeviceSynchronize(); }""",
+        )
+        self.call(NVCC, "-arch=sm_90", "-rdc=true", "k.cu")
+        self.expect_output("a 2.5\n")
+
+    def test_each_file_launches_its_own_instance_of_a_template(self) -> None:
+        kernel = """#include <cstdio>
+            static __device__ int own = OWN;
+            template <class T> __global__ void k() { printf("%d\\n", own); }
+            """
+        launch = "k<int><<<1, 1>>>(); cudaDeviceSynchronize();"
+        self.write("a.cu", f"#define OWN 1\n{kernel} void a() {{ {launch} }}")
+        self.write("b.cu", f"#define OWN 2\n{kernel} void a(); int main() {{ a(); {launch} }}")
+        self.call(NVCC, "-arch=sm_90", "a.cu", "b.cu")
+        self.expect_output("1\n2\n")
+
+    def test_the_warnings_that_are_off_by_default(self) -> None:
+        source = "__global__ void k() {}\nvoid f() { k<<<1, 1>>>(); k<<<1, 1, 0, 0>>>(); }"
+        said = self.errors_of(
+            source, "-Wdefault-stream-launch", "-Wmissing-launch-bounds", status=0
+        )
+        self.assertEqual(re.findall(r"k.cu:(\d+):\d+: warning", said), ["2", "1"])
+        self.assertIn("__launch_bounds__", self.errors_of(source, "-Werror=missing-launch-bounds"))
+
+    def test_each_option_of_nvcc_is_known(self) -> None:
+        nvcc = Path(os.environ["CUDA_HOME"]) / "bin/nvcc"
+        options = re.findall(
+            r"^(--\S+).*\((-\S+)\)", self.call(nvcc, "--help").stdout, re.MULTILINE
+        )
+        self.assertGreater(len(options), 100)
+        for name in (name for pair in options for name in pair):
+            done = subprocess.run(
+                [NVCC, name, "1", "-h"], capture_output=True, text=True, check=False
+            )
+            self.assertNotIn("Unknown option", done.stderr)
+
+    def test_the_linkers_flags_keep_their_places(self) -> None:
+        self.write("five.cpp", "int five() { return 5; }")
+        self.write("early.cpp", 'extern "C" int puts(const char*); int early = puts("linked");')
+        self.write("main.cpp", "int five(); int main() { return five() - 5; }")
+        self.call(NVCC, "-shared", "-Xcompiler=-fPIC", "five.cpp", "-o", "libfive.so")
+        self.call(NVCC, "-lib", "early.cpp", "-o", "libearly.a")
+        whole = ["-Xlinker=--whole-archive", "libearly.a", "-Xlinker=--no-whole-archive"]
+        self.call(NVCC, "-Xlinker=--as-needed", "main.cpp", *whole, "-Xlinker=./libfive.so")
+        self.assertEqual(self.call("./a.out").stdout, "linked\n")
+
+    def test_no_option_overwrites_a_source_or_an_input(self) -> None:
+        names = ("k.cu", "main.cu", "k.h", "k.o", "k.ptx", "flags")
+        for name in names:
+            self.write(name, "\n")
+        (self.folder / "link").symlink_to("k.cu")
+        for flags in (
+            "-o k.cu",
+            "-o link",
+            "-o main.cu",
+            "-odir . -o k.cu",
+            "-E -o k.h",
+            "-c -MD -MF k.cu",
+            "-M -o k.h",
+            "-c -time k.cu",
+            "-optf flags -o flags",
+            "-keep k.o",
+            "-lib k.o -o k.o",
+            "-ptx -include k.ptx",
+        ):
+            done = self.call(NVCC, "k.cu", *flags.split(), status=1)
+            self.assertIn("would overwrite", done.stderr, flags)
+        self.assertEqual({(self.folder / name).read_text() for name in names}, {"\n"})
+
+    def test_a_damaged_or_outdated_prelude_is_made_again(self) -> None:
+        self.write("limits.h", "#include_next <limits.h>\n")
+        self.write("k.cu", "__global__ void k() {}")
+        variables = ["env", "SOFTWARP_CACHE_DIR=" + str(self.folder / "cache"), "CPATH=."]
+        command = [*variables, NVCC, "-ptx", "k.cu"]
+        self.call(*command)
+        (entry,) = (
+            path for path in self.folder.glob("cache/headers/*") if path.stat().st_size > 1e6
+        )
+        with entry.open("r+b") as file:
+            file.seek(3_000_000)
+            file.write(bytes(200_000))
+        self.assertEqual(self.call(*command).stderr, "")
+        self.write("limits.h", "#include_next <limits.h>\n#define NEWER 1\n")
+        self.write("k.cu", "static_assert(NEWER);")
+        self.assertEqual(self.call(*command).stderr, "")
 
     def test_a_kepler_cubin_runs_only_on_kepler(self) -> None:
         done = self.call(NVCC, "-arch=compute_35", "-code=sm_35", PROGRAMS / "kepler_reduction.cu")
@@ -111,11 +256,14 @@ class DriverTest(unittest.TestCase):
         (self.folder / "k.c").write_text("")
         (self.folder / "scratch").mkdir()
         tool = self.folder / "interrupting"
-        tool.write_text('#!/bin/sh\n[ $# = 1 ] || kill -INT "$PPID"\n')
-        tool.chmod(0o755)
-        variables = ["env", "--default-signal=INT", "TMPDIR=scratch"]
-        self.call(*variables, NVCC, "-ccbin", tool, "k.c", status=-signal.SIGINT)
-        self.assertEqual(list((self.folder / "scratch").iterdir()), [])
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            # The tool would outlast the test, were the signal not passed on.
+            script = f'[ $# = 1 ] && exit\nkill -{number.value} "$PPID"\nexec sleep 9999'
+            tool.write_text(f"#!/bin/sh\n{script}\n")
+            tool.chmod(0o755)
+            variables = ["env", "--default-signal", "TMPDIR=scratch"]
+            self.call(*variables, NVCC, "-ccbin", tool, "k.c", status=-number)
+            self.assertEqual(list((self.folder / "scratch").iterdir()), [])
 
     def test_a_failure_is_seen_though_children_are_ignored(self) -> None:
         (self.folder / "k.c").write_text("#error broken\n")

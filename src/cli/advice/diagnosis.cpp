@@ -90,8 +90,8 @@ void check_toolkits(const Machine& machine, Findings& findings) {
 
 void check_compiler(const Machine& machine, Findings& findings) {
   if (!machine.has_llvm)
-    findings.push_back({warning, "compiler", "softwarp-nvcc lacks the tools of LLVM 22",
-                        "install clang-22 and llvm-22"});
+    findings.push_back(
+        {warning, "compiler", "softwarp-nvcc lacks clang 22", "install clang-22"});
   if (!machine.gcc) {
     findings.push_back({problem, "compiler", "there is no g++, which nvcc needs", "install g++"});
     return;

@@ -3,8 +3,9 @@
 #pragma once
 
 #if __CUDACC_VER_MAJOR__ >= 13
-#define __SOFTWARP_PROPERTY(name, attribute)         \
-  __declspec(property(get = __get_##name)) int name; \
+#define __SOFTWARP_PROPERTY(name, attribute)                                   \
+  __declspec(property(get = __get_##name)) int name;                           \
+  __SOFTWARP_DROPPED("13", "cudaDeviceProp::" #name, "cudaDeviceGetAttribute") \
   int __get_##name() const { return __query(attribute); }
 
 // The numbers are those of cudaDeviceAttr, which is not declared yet.

@@ -3,6 +3,7 @@
 #pragma clang system_header
 
 #include "builtin_variables.h"
+#include "dropped.h"
 #include "legacy_properties.h"
 #include "substitutions.h"
 
@@ -13,3 +14,4 @@
 #include "attributes.h"
 #include "intrinsics.h"
 #include "legacy.h"
+#include "references.h"

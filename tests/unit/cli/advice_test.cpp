@@ -64,7 +64,7 @@ TEST(Diagnosis, EachMismatchHasItsFix) {
             "install g++-15 and export NVCC_CCBIN=g++-15");
   EXPECT_EQ(fixes([](Machine& m) { m.library_path = {"/opt/cuda/lib64/stubs"}; }),
             "remove that folder from LD_LIBRARY_PATH");
-  EXPECT_EQ(fixes([](Machine& m) { m.has_llvm = false; }), "install clang-22 and llvm-22");
+  EXPECT_EQ(fixes([](Machine& m) { m.has_llvm = false; }), "install clang-22");
   const std::string nouveau = fixes([](Machine& m) {
     m.driver.clear();
     m.nouveau = true;

@@ -1,4 +1,4 @@
-#include "compiler/targets.h"
+#include "compiler/options/targets.h"
 
 #include <gtest/gtest.h>
 

@@ -1,0 +1,66 @@
+#include "compiler/plan/prelude_cache.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "compiler/error.h"
+#include "compiler/helper/settings.h"
+#include "support/cache.h"
+#include "support/file.h"
+#include "support/scratch_folder.h"
+
+namespace softwarp::compiler {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Clang itself notices a change to the system's headers, and to its own version.
+std::string key_of(const Build& build, const ClangPass& pass) {
+  std::vector<fs::path> files{fs::recursive_directory_iterator(build.tools.prelude_directory), {}};
+  std::ranges::sort(files);
+  files.emplace_back(build.tools.helper);
+  std::string key = join(pass.header_flags, "\n");
+  for (const fs::path& file : files) {
+    key += fmt::format("\n{}", fs::last_write_time(file).time_since_epoch().count());
+  }
+  return key;
+}
+
+Words reading(const ClangPass& pass, const std::string& precompiled) {
+  return command_of(pass, {"-Xclang", "-include-pch", "-Xclang", precompiled});
+}
+
+}  // namespace
+
+Words plain_command(const Build& build, const ClangPass& pass) {
+  return command_of(pass, {"-include", build.tools.prelude_directory + "/prelude.h"});
+}
+
+void run_with_precompiled_prelude(const Build& build, const ClangPass& pass) {
+  const CacheEntry entry(CacheKind::headers, {key_of(build, pass)});
+  int status = entry.is_intact() ? status_of_tool(reading(pass, entry.path())) : kStalePrelude;
+  if (status == kStalePrelude) {
+    const ScratchFolder scratch("softwarp-nvcc");
+    const std::string precompiled = scratch.path() + "/prelude.pch";
+    ClangPass maker = pass;
+    maker.source_flags = {"-w",
+                          "-S",
+                          "-Xclang",
+                          "-emit-pch",
+                          "-fpch-instantiate-templates",
+                          build.tools.prelude_directory + "/empty.h",
+                          "-o",
+                          precompiled};
+    run_tool(plain_command(build, maker));
+    entry.write(MappedFile(precompiled).bytes());
+    status = status_of_tool(reading(pass, precompiled));
+  }
+  if (status == kStalePrelude)
+    throw Error(
+        "clang refuses the prelude that it has just precompiled; did a header change meanwhile?");
+  if (status != 0) throw ToolFailed{status};
+}
+
+}  // namespace softwarp::compiler

@@ -14,7 +14,7 @@ endif()
 # Programs with what a real H100 printed. Each is built once, with nvcc, and runs on both engines.
 set(runner ${CMAKE_CURRENT_SOURCE_DIR}/run.py --nvcc "\"${toolkit}/bin/nvcc\""
            --build-dir ${CMAKE_CURRENT_BINARY_DIR}/cases)
-foreach(suite simt features api fatbin)
+foreach(suite simt features api fatbin libraries)
   set(folder ${CMAKE_CURRENT_SOURCE_DIR}/${suite})
   add_test(NAME conformance.${suite}.build COMMAND ${runner} --build-only ${folder})
   set_tests_properties(conformance.${suite}.build PROPERTIES FIXTURES_SETUP ${suite} RUN_SERIAL ON)

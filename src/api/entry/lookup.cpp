@@ -54,8 +54,8 @@ std::string explain_private_call(std::string_view path) {
         "libcutensor", "libcupti", "libcufile", "libnccl", "libnpp", "libnvjpeg", "libnvinfer"}) {
     if (file.starts_with(library)) {
       return fmt::format(
-          "{} is one of NVIDIA's closed libraries. It needs the real driver and a "
-          "real GPU, so its calls fail under Softwarp.",
+          "{} is one of NVIDIA's closed libraries. It needs the real driver and a real GPU, so its "
+          "calls fail. docs/libraries.md lists those that `softwarp run` replaces.",
           file);
     }
   }

@@ -23,6 +23,5 @@ inline constexpr uint32_t kMaxSharedBytes = 8 << 20;
 // Summed over kernels: the uses of shared variables that each reaches, and the calls on the way.
 inline constexpr uint64_t kMaxSharedUses = 1 << 24;
 inline constexpr uint64_t kMaxKernelOperations = 1 << 22;  // IR instructions, after inlining
-inline constexpr uint64_t kMaxLivePairs = 1 << 23;  // of a block and a register that is live there
 
 }  // namespace softwarp::ptx

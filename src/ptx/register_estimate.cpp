@@ -1,8 +1,10 @@
 // A stand-in for ptxas's count of registers.
 #include <algorithm>
+#include <numeric>
 #include <vector>
 
-#include "ptx/liveness.h"
+#include "ir/analysis/liveness.h"
+#include "ir/passes/passes.h"
 #include "ptx/program.h"
 
 namespace softwarp::ptx {
@@ -15,15 +17,8 @@ constexpr uint32_t kGrain = 8;
 
 // Constants, parameters and the like are operands or are made again on the GPU, and take no room.
 std::vector<uint8_t> weigh_registers(const ir::Kernel& kernel) {
-  std::vector<uint8_t> writes(kernel.registers.size());
-  for (const ir::Block& block : kernel.blocks) {
-    for (const ir::Instruction& instruction : block.code) {
-      for (const ir::Value result : instruction.results)
-        writes[result.reg()] += writes[result.reg()] < 2 ? 1 : 0;
-    }
-  }
   std::vector<uint8_t> weights;
-  weights.reserve(writes.size());
+  weights.reserve(kernel.registers.size());
   for (const ir::Width width : kernel.registers) weights.push_back(static_cast<uint8_t>(width));
   const auto is_free = [&](ir::Value value) {
     return value.is_constant || (value.width != ir::Width::Pred && weights[value.reg()] == 0);
@@ -34,35 +29,28 @@ std::vector<uint8_t> weigh_registers(const ir::Kernel& kernel) {
           traits_of(instruction) == ir::kPure ||
           (instruction.op == ir::Op::Load && instruction.space == ir::Space::Param);
       if (!is_cheap || !std::ranges::all_of(instruction.operands, is_free)) continue;
-      for (const ir::Value result : instruction.results) {
-        if (writes[result.reg()] == 1) weights[result.reg()] = 0;
-      }
+      for (const ir::Value result : instruction.results) weights[result.reg()] = 0;
     }
   }
   return weights;
 }
 
-uint32_t peak_pressure(const ir::Kernel& kernel) {
+uint32_t peak_pressure(const ir::Kernel& lowered) {
+  ir::Kernel kernel{.blocks = lowered.blocks, .registers = lowered.registers};
+  ir::order_blocks(kernel);
+  ir::enter_ssa(kernel);
   const std::vector<uint8_t> weights = weigh_registers(kernel);
-  const Liveness liveness(kernel, {.end_register = static_cast<uint32_t>(weights.size())});
-  std::vector<uint32_t> live_in_block(weights.size(), ~0U);
-  uint32_t peak = 0;
-  for (uint32_t block = 0; block < kernel.blocks.size(); ++block) {
-    uint32_t pressure = 0;
-    const auto set_live = [&](ir::Value value, bool live) {
-      if (value.is_constant || (live_in_block[value.reg()] == block) == live) return;
-      live_in_block[value.reg()] = live ? block : ~0U;
-      pressure = live ? pressure + weights[value.reg()] : pressure - weights[value.reg()];
-    };
-    for (const ir::Value value : liveness.live_out_of(block)) set_live(value, true);
-    const std::vector<ir::Instruction>& code = kernel.blocks[block].code;
-    for (auto instruction = code.rbegin(); instruction != code.rend(); ++instruction) {
-      for (const ir::Value value : instruction->results) set_live(value, false);
-      for (const ir::Value value : instruction->operands) set_live(value, true);
-      peak = std::max(peak, pressure);
-    }
+  const ir::Liveness liveness(kernel, ir::Loops(kernel));
+  // How the pressure changes at each position.
+  std::vector<int> changes(ir::writing_at(liveness.pc_of(kernel.blocks.size())));
+  for (size_t reg = 0; reg < weights.size(); ++reg) {
+    const ir::LiveRange range = liveness.ranges()[reg];
+    if (range.is_empty()) continue;
+    changes[range.first] += weights[reg];
+    changes[range.last + 1] -= weights[reg];
   }
-  return peak;
+  std::partial_sum(changes.begin(), changes.end(), changes.begin());
+  return std::ranges::max(changes);
 }
 
 }  // namespace

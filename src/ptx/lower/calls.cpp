@@ -5,8 +5,8 @@
 
 #include "ptx/limits.h"
 #include "ptx/link/supplied.h"
-#include "ptx/liveness.h"
 #include "ptx/lower/function_copy.h"
+#include "ptx/lower/live_registers.h"
 #include "ptx/parse/expression.h"
 
 namespace softwarp::ptx::lower {
@@ -168,14 +168,13 @@ void FunctionCopy::save_around_recursive_calls() {
   for (const Formal& result : function().signature.results) {
     std::ranges::copy(cells_of(result.operand).values(), std::back_inserter(region.live_at_exit));
   }
-  const Liveness liveness(builder().kernel(), region);
-  if (!liveness.is_complete()) {
-    throw Refusal{true, fmt::format("the recursive function {}, which has more than {} pairs of a "
-                                    "block and a register that is live there",
-                                    routine_.name, kMaxLivePairs)};
-  }
-  for (const RecursiveCall& call : recursive_calls_)
-    save_around(call, liveness.live_into(call.after_restore));
+  std::vector<uint32_t> continuations;
+  continuations.reserve(recursive_calls_.size());
+  for (const RecursiveCall& call : recursive_calls_) continuations.push_back(call.after_restore);
+  find_live_registers(builder().kernel(), region, continuations,
+                      [&](size_t call, std::vector<Value> live) {
+                        save_around(recursive_calls_[call], std::move(live));
+                      });
 }
 
 void FunctionCopy::save_around(const RecursiveCall& call, std::vector<Value> live) {

@@ -76,18 +76,17 @@ TEST(Limits, AreNamedAtLaunch) {
        {virtual_functions(kMany) + kernel_text("call f0;"), passes_large_value, repeats_table}) {
     EXPECT_NE(why_not_lowered(declarations).find("4194304 operations"), std::string::npos);
   }
-  const std::string keeps_all_alive = ".func f() { .reg .b64 d; .reg .pred p; .reg .b32 %r<5000>;" +
-                                      repeat("ld.u32 %r#, [d]; @p ret;", 5000) + "call f;" +
-                                      repeat("st.u32 [d], %r#;", 5000) + "}";
-  EXPECT_NE(why_not_lowered(keeps_all_alive + kernel_text("call f;")).find("8388608 pairs"),
-            std::string::npos);
 }
 
 TEST(Limits, LeaveRoomForMuchOfEverything) {
   const std::string deep_labels =
       repeat("{", 190) + repeat("@p bra a#;", kMany) + repeat("}", 190) + repeat("a#: ", kMany);
+  const std::string keeps_all_alive = ".func f() { .reg .b64 d; .reg .pred p; .reg .b32 %r<5000>;" +
+                                      repeat("ld.u32 %r#, [d]; @p ret;", 5000) + "call f;" +
+                                      repeat("st.u32 [d], %r#;", 5000) + "}";
   for (const std::string& declarations : {
            kernel_text(deep_labels),
+           keeps_all_alive + kernel_text("call f;"),
            kernel_text("mov.b32 r, " + repeat("(", 190) + "1" + repeat(")", 190) + ";"),
            kernel_text(repeat("{ .reg .b32 %r<9>; a: mov.b32 %r3, r; @p bra a; }", kMany)),
            kernel_text("t: .branchtargets a<20000>; brx.idx r, t;" + repeat("a#: trap;", kMany)),

@@ -33,7 +33,8 @@ Transfer::Transfer(LaneBuilder& builder, const ir::Instruction& in, Value* mask)
 
 // LLVM cuts a volatile access into the CPU's vectors, but no further, and makes it only once.
 Value* Transfer::load(llvm::Type* type, Value* place) {
-  if (in_.space == ir::Space::Param) return b_.load_fixed(type, place);
+  // A vector may come from the stack, where a gather has put it.
+  if (in_.space == ir::Space::Param && !type->isVectorTy()) return b_.load_fixed(type, place);
   return b_.CreateAlignedLoad(type, place, llvm::Align(1), is_whole_);
 }
 

@@ -46,7 +46,7 @@ void add_prefetches(Function& function, const Plan& plan) {
   std::set<std::pair<uint64_t, int64_t>> asked;
   b.rewrite([&](Instruction& in) {
     const Block& block = function.blocks[b.block()];
-    if (block.is_loop_head && block.code.empty()) {
+    if (block.starts_source && block.code.empty() && plan.loops.is_head(block.source)) {
       asked.clear();
       b.assign(rounds, b.op(Op::Add, {rounds, ir::imm32(1)}));
     }

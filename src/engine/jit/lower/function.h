@@ -57,7 +57,7 @@ struct Block {
   std::vector<Instruction> code;
   uint32_t source = 0;  // the kernel's block that it comes from
   uint32_t part = 0;
-  bool is_loop_head = false;
+  bool starts_source = false;  // it has the first instruction of that block
 };
 
 // Lanes that stand at one instruction, and the values that they may still read.

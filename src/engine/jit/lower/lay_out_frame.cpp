@@ -36,6 +36,7 @@ class FrameLayout {
         count_(plan.kernel.registers.size()),
         ranges_(plan.liveness.ranges()),
         is_resident_(count_),
+        is_saved_late_(count_),
         offsets_(count_, ir::kNone),
         form_numbers_(count_, ir::kNone) {}
 
@@ -72,10 +73,16 @@ class FrameLayout {
     std::vector<uint32_t> cuts;
     for (uint32_t block = 1; block < plan_.parts.size(); ++block)
       if (plan_.parts[block] != plan_.parts[block - 1]) cuts.push_back(start_of(block));
-    for (uint32_t reg = 0; reg < count_; ++reg) {
-      const auto cut = std::ranges::upper_bound(cuts, ranges_[reg].first);
-      is_resident_[reg] = cut != cuts.end() && *cut <= ranges_[reg].last;
-    }
+    const auto is_cut = [&](uint32_t first, uint32_t last) {
+      const auto cut = std::ranges::upper_bound(cuts, first);
+      return cut != cuts.end() && *cut <= last;
+    };
+    for (uint32_t reg = 0; reg < count_; ++reg)
+      is_resident_[reg] = is_cut(ranges_[reg].first, ranges_[reg].last);
+    for (uint32_t block = 0; block < plan_.parts.size(); ++block)
+      for (const Value parameter : plan_.kernel.blocks[block].parameters)
+        is_saved_late_[parameter.reg()] =
+            !plan_.loops.is_head(block) && !is_cut(ranges_[parameter.reg()].first, start_of(block));
     for (const Pause& pause : function_.pauses)
       if (pause.kind == PointKind::PlainBarrier || pause.kind == PointKind::OtherBarrier)
         for (const uint32_t reg : pause.paths[0].values) is_resident_[reg] = true;
@@ -146,7 +153,7 @@ class FrameLayout {
     for (size_t i = 0; i < pause.paths.size(); ++i) {
       if (pause.kind == PointKind::Handover) save_mask(pause.paths[i].mask, i);
       for (const uint32_t reg : pause.paths[i].values)
-        if (!is_resident_[reg]) visitors.push_back(reg);
+        if (!is_resident_[reg] || (i > 0 && is_saved_late_[reg])) visitors.push_back(reg);
     }
     std::ranges::sort(visitors);
     visitors.erase(std::unique(visitors.begin(), visitors.end()), visitors.end());
@@ -164,13 +171,19 @@ class FrameLayout {
 
   void insert_saves() {
     b_.rewrite([&](Instruction& in) {
+      const Block& block = function_.blocks[b_.block()];
+      if (block.starts_source && block.code.empty())
+        for (const Value parameter : plan_.kernel.blocks[block.source].parameters)
+          if (is_resident(parameter) && is_saved_late_[parameter.reg()])
+            save(parameter, offsets_[parameter.reg()]);
       if (in.kind == Kind::Return) save_visitors(function_.pauses[in.number]);
       if (in.kind == Kind::Cross)
         for (size_t i = 0; i < function_.crossings[in.number].masks.size(); ++i)
           save_mask(function_.crossings[in.number].masks[i], i);
       b_.emit(in);
       for (const Value result : in.results)
-        if (is_resident(result) && !is_in_place(in)) save(result, offsets_[result.reg()]);
+        if (is_resident(result) && !is_saved_late_[result.reg()] && !is_in_place(in))
+          save(result, offsets_[result.reg()]);
     });
   }
 
@@ -248,6 +261,7 @@ class FrameLayout {
   const uint32_t count_;  // of the kernel's values
   std::vector<LiveRange> ranges_;
   std::vector<bool> is_resident_;
+  std::vector<bool> is_saved_late_;  // a parameter that need not be saved until it is whole
   std::vector<uint32_t> offsets_, form_numbers_;
   uint32_t first_mask_ = 0;
 };

@@ -186,7 +186,7 @@ class MaskLowering {
       go_on(waiting_lanes(), ir::kNone);
     }
     b_.enter(start_of(block, true));
-    function_.blocks[b_.block()].is_loop_head = plan_.loops.is_head(block);
+    function_.blocks[b_.block()].starts_source = true;
     mask_ = lanes_[block].has_all_lanes() ? kTrue : mask_at(block);
     const std::vector<ir::Instruction>& code = plan_.kernel.blocks[block].code;
     for (index_ = 0; index_ + 1 < code.size(); ++index_) {

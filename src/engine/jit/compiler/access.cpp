@@ -36,7 +36,7 @@ void Emitter::read_span(const lower::Instruction& in) {
   } else if (in.space == Space::Local) {
     span.limit = size_at(offsetof(BlockState, local_size));
     Value* first_thread =
-        b_.CreateZExt(b_.CreateMul(warp_, b_.getInt32(ir::kWarpSize)), b_.getInt64Ty());
+        b_.CreateZExt(b_.CreateMul(warp(), b_.getInt32(ir::kWarpSize)), b_.getInt64Ty());
     span.host = b_.CreatePtrAdd(fixed(b_.getPtrTy(), offsetof(BlockState, local)),
                                 b_.CreateMul(first_thread, span.limit));
   } else {

@@ -34,10 +34,11 @@ Cpu choose_cpu() {
 std::string generate_object(LLVMModuleRef module, const Cpu& cpu, size_t instruction_count,
                             const std::string& dump_prefix) {
   // Sinking would move all the arithmetic of an unrolled loop behind all its checked loads, and
-  // hoisting all the vector constants of a kernel before its loop over warps.
+  // hoisting all the vector constants of a kernel before its loop over warps. Strength reduction
+  // would give every address in that loop a counter of its own, far more than there are registers.
   const char* const options[] = {"softwarp-jit", "-instcombine-code-sinking=false",
-                                 "-disable-machine-sink", "-disable-machine-licm"};
-  LLVMParseCommandLineOptions(instruction_count > kLargeKernel ? 4 : 3, options, "");
+                                 "-disable-machine-sink", "-disable-lsr", "-disable-machine-licm"};
+  LLVMParseCommandLineOptions(instruction_count > kLargeKernel ? 5 : 4, options, "");
   LLVMInitializeX86TargetInfo();
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();

@@ -1,5 +1,6 @@
 // The loop over warps, and the choice of an expansion for each instruction.
 #include <algorithm>
+#include <unordered_set>
 
 #include "engine/jit/compiler/arithmetic.h"
 #include "engine/jit/compiler/emitter.h"
@@ -7,6 +8,14 @@
 namespace softwarp::engine::jit {
 
 using lower::Kind;
+
+namespace {
+
+uint32_t warp_count(const lower::Function& source) {
+  return llvm::divideCeil(source.geometry.threads(), ir::kWarpSize);
+}
+
+}  // namespace
 
 Assembly::Assembly(const lower::Function& source)
     : source(source), outlives_block(source.registers.size()) {
@@ -44,8 +53,12 @@ uint32_t Emitter::emit(uint32_t first_block) {
   emit_loop_over_warps();
   for (uint32_t block = first_block; block < end; ++block) blocks_.push_back(b_.new_block());
   for (const auto& [point, block] : assembly_.entries)
-    if (block >= first_block && block < end)
+    if (block >= first_block && block < end) {
       entries_->addCase(b_.getInt32(point), blocks_[block - first_block]);
+      b_.SetInsertPoint(blocks_[block - first_block]);
+      b_.CreateAssumption(b_.CreateICmpULT(warp(), b_.getInt32(warp_count(source_))));
+      clear_variables(block);
+    }
 
   for (uint32_t block = first_block; block < end; ++block) {
     b_.SetInsertPoint(blocks_[block - first_block]);
@@ -55,40 +68,52 @@ uint32_t Emitter::emit(uint32_t first_block) {
   return end;
 }
 
+// Without this, values would seem to come from the warp before.
+void Emitter::clear_variables(uint32_t entry) {
+  std::unordered_set<uint32_t> cleared;
+  for (const uint32_t block : reached_from(source_, entry))
+    for (const lower::Instruction& in : source_.blocks[block].code)
+      lower::for_each_input(in, [&](ir::Value value) {
+        if (!assembly_.outlives_block[value.reg()] || !cleared.insert(value.reg()).second) return;
+        for (llvm::AllocaInst* variable : variables_of(value.reg()))
+          b_.CreateStore(llvm::Constant::getNullValue(variable->getAllocatedType()), variable);
+      });
+}
+
+Value* Emitter::slot_at(size_t offset) {
+  return b_.CreateGEP(llvm::ArrayType::get(b_.getInt8Ty(), sizeof(WarpSlot)),
+                      state_at(offsetof(BlockState, warps) + offset),
+                      b_.CreateZExt(warp(), b_.getInt64Ty()));
+}
+
 void Emitter::emit_loop_over_warps() {
-  const uint32_t warp_count = llvm::divideCeil(source_.geometry.threads(), ir::kWarpSize);
-  llvm::AllocaInst* warp = b_.variable(b_.getInt32Ty());
+  warp_ = b_.variable(b_.getInt32Ty());
   barrier_reached_ = b_.variable(b_.getInt1Ty());
   dispatch_ = b_.new_block();
   BasicBlock* enter = b_.new_block();
-  BasicBlock* end_of_round = b_.new_block();
   BasicBlock* finished = b_.new_block();
   BasicBlock* elsewhere = b_.new_block();
   next_warp_ = b_.new_block();
-  warp_stopped_ = b_.new_block();
+  end_of_round_ = b_.new_block();
   // One test for each warp serves both uses: a lone warp is the last of its round.
-  Value* is_whole_block = b_.CreateIsNotNull(function_.getArg(2));
-  Value* last = b_.CreateSelect(is_whole_block, b_.getInt32(warp_count - 1), function_.getArg(1));
-  b_.CreateStore(function_.getArg(1), warp);
+  is_whole_block_ = b_.CreateIsNotNull(function_.getArg(2));
+  last_warp_ =
+      b_.CreateSelect(is_whole_block_, b_.getInt32(warp_count(source_) - 1), function_.getArg(1));
+  b_.CreateStore(function_.getArg(1), warp_);
   b_.CreateStore(function_.getArg(3), barrier_reached_);
   b_.CreateBr(dispatch_);
 
   b_.SetInsertPoint(dispatch_);
-  warp_ = b_.get(warp);
-  b_.CreateAssumption(b_.CreateICmpULT(warp_, b_.getInt32(warp_count)));
-  slot_ =
-      b_.CreateGEP(llvm::ArrayType::get(b_.getInt8Ty(), sizeof(WarpSlot)),
-                   state_at(offsetof(BlockState, warps)), b_.CreateZExt(warp_, b_.getInt64Ty()));
-  Value* living = b_.load(b_.getInt32Ty(), b_.at(slot_, offsetof(WarpSlot, live)));
+  Value* living = b_.load(b_.getInt32Ty(), slot_at(offsetof(WarpSlot, live)));
   b_.branch_likely(b_.CreateIsNotNull(living), enter, next_warp_);
 
   b_.SetInsertPoint(enter);
   entries_ =
-      b_.CreateSwitch(b_.load(b_.getInt32Ty(), b_.at(slot_, offsetof(WarpSlot, point))), elsewhere);
+      b_.CreateSwitch(b_.load(b_.getInt32Ty(), slot_at(offsetof(WarpSlot, point))), elsewhere);
   b_.SetInsertPoint(elsewhere);
   if (assembly_.router) {
     llvm::CallInst* call = b_.CreateCall(
-        assembly_.router, {state_, warp_, function_.getArg(2), b_.get(barrier_reached_)});
+        assembly_.router, {state_, warp(), function_.getArg(2), b_.get(barrier_reached_)});
     call->setTailCallKind(llvm::CallInst::TCK_MustTail);
     b_.CreateRet(call);
   } else {
@@ -96,19 +121,54 @@ void Emitter::emit_loop_over_warps() {
   }
 
   b_.SetInsertPoint(next_warp_);
-  b_.CreateStore(b_.CreateAdd(warp_, b_.getInt32(1)), warp);
-  b_.CreateCondBr(b_.CreateICmpNE(warp_, last), dispatch_, end_of_round);
+  Value* is_last = b_.CreateICmpEQ(warp(), last_warp_);
+  b_.CreateStore(b_.CreateAdd(warp(), b_.getInt32(1)), warp_);
+  b_.CreateCondBr(is_last, end_of_round_, dispatch_);
 
-  b_.SetInsertPoint(end_of_round);
-  Value* goes_on = b_.CreateAnd(b_.get(barrier_reached_), is_whole_block);
-  b_.CreateStore(b_.getInt32(0), warp);
+  b_.SetInsertPoint(end_of_round_);
+  Value* goes_on = b_.CreateAnd(b_.get(barrier_reached_), is_whole_block_);
+  b_.CreateStore(b_.getInt32(0), warp_);
   b_.CreateStore(b_.getFalse(), barrier_reached_);
   b_.CreateCondBr(goes_on, dispatch_, finished);
 
   b_.SetInsertPoint(finished);
-  b_.CreateRet(b_.CreateSelect(is_whole_block, b_.getInt32(kBlockFinished), last));
-  b_.SetInsertPoint(warp_stopped_);
-  b_.CreateRet(warp_);
+  b_.CreateRet(b_.CreateSelect(is_whole_block_, b_.getInt32(kBlockFinished), last_warp_));
+}
+
+// Goes on in a new block if the warp does not stand at the point.
+void Emitter::enter_if_at(uint32_t point) {
+  const lower::Pause& pause = source_.pauses[point];
+  const auto field = [&](size_t offset) { return b_.load(b_.getInt32Ty(), slot_at(offset)); };
+  Value* is_there = b_.CreateICmpEQ(field(offsetof(WarpSlot, point)), b_.getInt32(point));
+  Value* is_alive = b_.CreateIsNotNull(field(offsetof(WarpSlot, live)));
+  BasicBlock* otherwise = b_.new_block();
+  b_.branch_likely(b_.CreateAnd(is_there, is_alive), blocks_[pause.entry - first_block_],
+                   otherwise);
+  b_.SetInsertPoint(otherwise);
+}
+
+void Emitter::go_to_next_warp(const lower::Instruction& in) {
+  if (in.operands.empty()) return static_cast<void>(b_.CreateBr(next_warp_));
+  BasicBlock* next = b_.new_block();
+  BasicBlock* after_last = b_.new_block();
+  b_.CreateCondBr(b_.CreateICmpNE(warp(), last_warp_), next, after_last);
+  b_.SetInsertPoint(next);
+  b_.CreateStore(b_.CreateAdd(warp(), b_.getInt32(1)), warp_);
+  for (const ir::Value point : in.operands) enter_if_at(point.bits);
+  b_.CreateBr(dispatch_);
+
+  // The first warp has most likely come to the same barrier.
+  b_.SetInsertPoint(after_last);
+  const uint32_t resumed = in.kind == Kind::Arrive ? source_.pauses[in.number].entry : ir::kNone;
+  if (resumed - first_block_ >= blocks_.size())
+    return static_cast<void>(b_.CreateBr(end_of_round_));
+  BasicBlock* next_round = b_.new_block();
+  b_.branch_likely(is_whole_block_, next_round, end_of_round_);
+  b_.SetInsertPoint(next_round);
+  b_.CreateStore(b_.getInt32(0), warp_);
+  b_.CreateStore(b_.getFalse(), barrier_reached_);
+  enter_if_at(in.number);
+  b_.CreateBr(dispatch_);
 }
 
 void Emitter::emit_branch(const lower::Instruction& in) {
@@ -121,12 +181,9 @@ void Emitter::emit_branch(const lower::Instruction& in) {
     b_.CreateCondBr(read_scalar(in.operands[0]), target(0), target(1));
 }
 
-void Emitter::leave(const lower::Instruction& in, uint32_t point, BasicBlock* to) {
-  if (in.kind != Kind::Finish)
-    b_.store(b_.getInt32(point), b_.at(slot_, offsetof(WarpSlot, point)));
-  if (in.mask != lower::kTrue)
-    b_.store(read_lanes(in.mask), b_.at(slot_, offsetof(WarpSlot, live)));
-  b_.CreateBr(to);
+void Emitter::note_place(const lower::Instruction& in, uint32_t point) {
+  if (in.kind != Kind::Finish) b_.store(b_.getInt32(point), slot_at(offsetof(WarpSlot, point)));
+  if (in.mask != lower::kTrue) b_.store(read_lanes(in.mask), slot_at(offsetof(WarpSlot, live)));
 }
 
 void Emitter::emit_instruction(const lower::Instruction& in) {
@@ -143,6 +200,8 @@ void Emitter::emit_instruction(const lower::Instruction& in) {
     case Kind::Extract:
       return give(extract(read(in.operands[0]), read_scalar(in.operands[1])));
     case Kind::First:
+      if (source_.shape_of(in.results[0]).groups > 1)
+        return write_results(in, in_result_shape(in, {read_lanes(in.operands[0])}));
       return give(extract(read(in.operands[0]), b_.first_lane(read_lanes(in.mask))));
     case Kind::Permute:
       return write_vector(in.results[0],
@@ -166,24 +225,27 @@ void Emitter::emit_instruction(const lower::Instruction& in) {
     case Kind::Restore:
       return restore(in);
     case Kind::ReadWarp:
-      return give(b_.load(b_.getInt32Ty(), b_.at(slot_, in.number)));
+      return give(b_.load(b_.getInt32Ty(), slot_at(in.number)));
     case Kind::WriteWarp:
-      return b_.store(read_scalar(in.operands[0]), b_.at(slot_, in.number));
+      return b_.store(read_scalar(in.operands[0]), slot_at(in.number));
     case Kind::WriteBlock:
       return b_.store(read_scalar(in.operands[0]), state_at(in.number));
     case Kind::IsStopped: {
       Value* flag = b_.load_fixed(b_.getPtrTy(), state_at(offsetof(BlockState, stop)));
       return give(b_.CreateIsNotNull(b_.CreateLoad(b_.getInt8Ty(), flag, true)));
     }
-    case Kind::Finish:
-      return leave(in, 0, next_warp_);
     case Kind::Arrive:
       b_.CreateStore(b_.getTrue(), barrier_reached_);
-      return leave(in, in.number, next_warp_);
+      [[fallthrough]];
+    case Kind::Finish:
+      note_place(in, in.number);
+      return go_to_next_warp(in);
     case Kind::Return:
-      return leave(in, in.number, warp_stopped_);
+      note_place(in, in.number);
+      return static_cast<void>(b_.CreateRet(warp()));
     case Kind::Cross:
-      return leave(in, source_.pauses.size() + in.number, dispatch_);
+      note_place(in, source_.pauses.size() + in.number);
+      return static_cast<void>(b_.CreateBr(dispatch_));
   }
 }
 

@@ -62,7 +62,12 @@ class Emitter {
   void emit_loop_over_warps();
   void emit_instruction(const lower::Instruction& in);
   void emit_branch(const lower::Instruction& in);
-  void leave(const lower::Instruction& in, uint32_t point, BasicBlock* to);
+  void clear_variables(uint32_t entry);
+  void note_place(const lower::Instruction& in, uint32_t point);
+  void enter_if_at(uint32_t point);
+  void go_to_next_warp(const lower::Instruction& in);
+  Value* warp() { return b_.get(warp_); }
+  Value* slot_at(size_t offset);
   Value* state_at(size_t offset) { return b_.at(state_, offset); }
 
   // operations.cpp
@@ -89,12 +94,11 @@ class Emitter {
   LaneBuilder b_;
   Value* state_;
   llvm::AllocaInst* call_values_ = nullptr;
-  Value* warp_ = nullptr;
-  Value* slot_ = nullptr;
 
-  llvm::AllocaInst* barrier_reached_ = nullptr;
+  llvm::AllocaInst *warp_ = nullptr, *barrier_reached_ = nullptr;
+  Value *is_whole_block_ = nullptr, *last_warp_ = nullptr;
   llvm::SwitchInst* entries_ = nullptr;
-  BasicBlock *dispatch_ = nullptr, *next_warp_ = nullptr, *warp_stopped_ = nullptr;
+  BasicBlock *dispatch_ = nullptr, *next_warp_ = nullptr, *end_of_round_ = nullptr;
   uint32_t first_block_ = 0;
   std::vector<BasicBlock*> blocks_;  // from that one on
   std::unordered_map<uint32_t, std::vector<llvm::AllocaInst*>> variables_;

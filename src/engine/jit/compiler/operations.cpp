@@ -55,7 +55,7 @@ void Emitter::emit_runtime(const lower::Instruction& in) {
 
 LaneBuilder::Values Emitter::call_runtime(const lower::Instruction& in) {
   const auto place = [&](size_t index) { return b_.at(call_values_, index * kOperandStride); };
-  Values arguments{state_, warp_, read_lanes(in.mask), b_.getInt32(in.origin), call_values_};
+  Values arguments{state_, warp(), read_lanes(in.mask), b_.getInt32(in.origin), call_values_};
   size_t function = offsetof(RuntimeCalls, execute);
   for (size_t i = 0; i < in.operands.size(); ++i) {
     const Held operand = read(in.operands[i]);
@@ -166,7 +166,7 @@ void Emitter::emit_special(const lower::Instruction& in) {
   if (shape.range && shape.range->low == shape.range->high) {
     result.bases.fill(llvm::ConstantInt::get(type, shape.range->low));
   } else if (in.special == ir::Special::Warp) {
-    result.bases[0] = b_.CreateZExt(warp_, type);
+    result.bases[0] = b_.CreateZExt(warp(), type);
   } else if (in.special > ir::Special::Warp) {
     result.bases[0] =
         b_.load_fixed(type, state_at(offsetof(BlockState, specials) +
@@ -181,7 +181,7 @@ void Emitter::emit_special(const lower::Instruction& in) {
       return b_.CreateZExt(b_.CreateUDiv(thread, b_.number(thread, divisor[0])),
                            thread->getType()->getWithNewType(type));
     };
-    Value* first = b_.CreateMul(warp_, b_.getInt32(kWarpSize));
+    Value* first = b_.CreateMul(warp(), b_.getInt32(kWarpSize));
     if (shape.is_vector())
       result.bases[0] = index_of(b_.CreateAdd(b_.splat(first), b_.lane_numbers()));
     for (uint32_t group = 0; group < shape.groups; ++group)

@@ -38,11 +38,7 @@ Held Emitter::from_parts(uint32_t reg, const Values& parts) const {
 const std::vector<llvm::AllocaInst*>& Emitter::variables_of(uint32_t reg) {
   auto& variables = variables_[reg];
   if (!variables.empty() || !assembly_.outlives_block[reg]) return variables;
-  // Each warp starts from zeros, so that no value seems to come from the warp before it.
-  const llvm::IRBuilderBase::InsertPointGuard guard(b_);
-  b_.SetInsertPoint(entries_);
-  for (llvm::Type* type : part_types(reg))
-    b_.CreateStore(llvm::Constant::getNullValue(type), variables.emplace_back(b_.variable(type)));
+  for (llvm::Type* type : part_types(reg)) variables.push_back(b_.variable(type));
   return variables;
 }
 
@@ -101,7 +97,7 @@ LaneBuilder::Values Emitter::in_result_shape(const lower::Instruction& in, const
 
 Value* Emitter::frame_at(uint32_t offset) {
   Value* frames = b_.load_fixed(b_.getPtrTy(), state_at(offsetof(BlockState, frames)));
-  Value* own = b_.CreateMul(warp_, b_.getInt32(source_.image.frame_size));
+  Value* own = b_.CreateMul(warp(), b_.getInt32(source_.image.frame_size));
   return b_.at(b_.CreatePtrAdd(frames, b_.CreateZExt(own, b_.getInt64Ty())), offset);
 }
 

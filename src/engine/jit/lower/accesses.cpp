@@ -26,13 +26,23 @@ bool may_move_together(const Instruction& in) {
   return in.kind == Kind::ByLanes && (in.order == ir::Order::Weak || !ir::must_not_tear(in));
 }
 
+// In a narrow block a warp is several rows, and each may be a run of its own.
+uint32_t rows_in_warp(const ir::Geometry& geometry) {
+  const uint32_t width = geometry.block[0];
+  const bool is_narrow = width < geometry.threads() && ir::kWarpSize % width == 0 &&
+                         ir::kWarpSize / width <= ir::kMaxGroups;
+  return is_narrow ? ir::kWarpSize / width : 1;
+}
+
 void guess_run(Builder& b, Instruction& access) {
   const Value address = access.operands[0];
   const ir::Type type = ir::unsigned_type(address.width);
   const Value steps = b.op(Op::Mul, {b.convert(type, ir::Type::U32, b.lane_number()),
                                      ir::imm_like(address, ir::access_size(access))});
   const Value starts = b.op(Op::Sub, {address, steps});
-  const Value start = b.first(starts, access.mask);
+  const Value start =
+      b.fresh(address.width, ir::uniform_shape(rows_in_warp(b.function().geometry)));
+  b.emit(Kind::First, {start}, {starts}).mask = access.mask;
   const Value strays = b.both(b.compare(ir::Comparison::Ne, starts, start), access.mask);
 
   Instruction run = access;

@@ -98,6 +98,9 @@ struct Function {
   }
 };
 
+// The blocks that a warp may run from there until it leaves.
+std::vector<uint32_t> reached_from(const Function& function, uint32_t entry);
+
 std::string print(const Function& function);
 
 }  // namespace softwarp::engine::jit::lower

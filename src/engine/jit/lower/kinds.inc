@@ -10,7 +10,7 @@ SOFTWARP_KIND(Runtime, "")
 SOFTWARP_KIND(ToBits, "")     // predicate lanes -> a bit for each
 SOFTWARP_KIND(ToMask, "")     // the reverse
 SOFTWARP_KIND(Extract, "")    // lanes, the number of one -> its value
-SOFTWARP_KIND(First, "")      // lanes -> the value in the first of `mask`
+SOFTWARP_KIND(First, "")      // lanes -> for each base, the first of `mask` from its lanes on
 SOFTWARP_KIND(Permute, "")    // lanes, source lanes -> a vector
 SOFTWARP_KIND(Fold, "")       // lanes -> those of `mask`, joined by `combine`
 SOFTWARP_KIND(FoldEach, "")   // member lanes, lanes -> the same among each lane's own members
@@ -37,7 +37,8 @@ SOFTWARP_KIND(WriteWarp, "at")   // a word
 SOFTWARP_KIND(WriteBlock, "at")  // a word, into the BlockState
 SOFTWARP_KIND(IsStopped, "")     // -> whether the launch is to end
 
-// Ends of a block at which the warp leaves, with `mask` as its living lanes
+// Ends of a block at which the warp leaves, with `mask` as its living lanes. The operands of the
+// first two are points in this part at which the next warp is likely to stand.
 SOFTWARP_KIND(Finish, "")         // all have exited
 SOFTWARP_KIND(Arrive, "point")    // at barrier 0 of the whole block; the next warp runs
 SOFTWARP_KIND(Return, "point")    // to the scheduler

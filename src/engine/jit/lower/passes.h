@@ -52,6 +52,8 @@ void shorten_slow_paths(Function& function, const Plan& plan);
 void add_prefetches(Function& function, const Plan& plan);
 // Compares consecutive lanes with one limit by arithmetic on scalars.
 void compare_runs(Function& function, const Plan& plan);
+// Goes from one warp straight on to the next, where they run the same code between barriers.
+void chain_warps(Function& function, const Plan& plan);
 
 struct Pass {
   std::string_view name;

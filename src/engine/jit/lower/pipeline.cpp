@@ -14,6 +14,7 @@ constexpr Pass kAll[] = {
     {"shorten_slow_paths", shorten_slow_paths},
     {"add_prefetches", add_prefetches},
     {"compare_runs", compare_runs},
+    {"chain_warps", chain_warps},
 };
 
 }  // namespace

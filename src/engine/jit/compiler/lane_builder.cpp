@@ -53,6 +53,19 @@ Value* LaneBuilder::lane_numbers() {
   return constant_lanes(getInt32Ty(), numbers);
 }
 
+Value* LaneBuilder::pick_flags(Value* mask, const std::vector<int>& lanes) {
+  if (has_avx512) {
+    Value* flags = to_flags(mask);
+    return CreateShuffleVector(flags, llvm::Constant::getNullValue(flags->getType()), lanes);
+  }
+  // Without mask registers, LLVM would take the bits out of the mask one by one.
+  std::vector<uint32_t> bits;
+  bits.reserve(lanes.size());
+  for (const uint32_t lane : lanes) bits.push_back(lane < ir::kWarpSize ? 1U << lane : 0);
+  return CreateIsNotNull(CreateAnd(CreateVectorSplat(lanes.size(), mask),
+                                   llvm::ConstantDataVector::get(getContext(), bits)));
+}
+
 Value* LaneBuilder::first_lane(Value* mask) {
   return CreateBinaryIntrinsic(llvm::Intrinsic::cttz, mask, getFalse());
 }

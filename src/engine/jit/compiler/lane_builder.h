@@ -50,6 +50,8 @@ class LaneBuilder : public llvm::IRBuilder<llvm::InstSimplifyFolder> {
   Value* splat(Value* scalar) { return CreateVectorSplat(ir::kWarpSize, scalar); }
   Value* to_flags(Value* mask) { return CreateBitCast(mask, lanes_of(getInt1Ty())); }
   Value* to_mask(Value* flags) { return CreateBitCast(flags, getInt32Ty()); }
+  // A flag for each of `lanes`: whether the mask has it. A number past the last lane gives false.
+  Value* pick_flags(Value* mask, const std::vector<int>& lanes);
   Value* first_lane(Value* mask);
   Value* last_lane(Value* mask);
   // The part of a vector, and vectors of equal length joined.

@@ -93,7 +93,6 @@ void Transfer::store_runs(const std::vector<Run>& runs, const Pattern& pattern, 
   Values elements;
   for (Value* lanes : data) elements.push_back(narrow(lanes));
   Value* all = b_.concatenate(elements);
-  Value* flags = b_.to_flags(mask);
   for (const Run& run : runs) {
     std::vector<int> picks(run.elements, 0);
     std::vector<int> owners(run.elements, kWarpSize);
@@ -103,13 +102,15 @@ void Transfer::store_runs(const std::vector<Run>& runs, const Pattern& pattern, 
         picks[place] = static_cast<int>(element * kWarpSize + lane);
         owners[place] = static_cast<int>(lane);
       }
-    Value* written =
-        b_.CreateShuffleVector(flags, llvm::Constant::getNullValue(flags->getType()), owners);
+    Value* written = b_.pick_flags(mask, owners);
     Value* value = b_.CreateShuffleVector(all, picks);
+    Value* place = b_.at(run.start, run.low);
     if (auto* known = llvm::dyn_cast<llvm::Constant>(written); known && known->isAllOnesValue())
-      store(value, b_.at(run.start, run.low));
+      store(value, place);
+    else if (is_private() && !b_.has_avx512)
+      store(b_.CreateSelect(written, value, load(value->getType(), place)), place);
     else
-      b_.CreateMaskedStore(value, b_.at(run.start, run.low), llvm::Align(1), written);
+      b_.CreateMaskedStore(value, place, llvm::Align(1), written);
   }
 }
 
@@ -163,7 +164,7 @@ Values Transfer::by_pattern(const Values& starts, const Pattern& pattern, uint32
   const bool is_dense = std::ranges::all_of(
       runs, [&](const Run& run) { return run.elements == int64_t{run.lanes} * count_; });
   // Some CPUs do AVX2's masked stores an element at a time, and it has none for narrow elements.
-  const bool can_mask = b_.has_avx512 || (size_ >= 4 && !ir::must_not_tear(in_));
+  const bool can_mask = b_.has_avx512 || is_private() || (size_ >= 4 && !ir::must_not_tear(in_));
   const auto store_some = [&] {
     return can_mask ? store_with(mask_) : scatter_pattern(starts, pattern);
   };

@@ -41,6 +41,10 @@ class Transfer {
   void store_runs(const std::vector<Run>& runs, const Pattern& pattern, Value* mask);
   Values scatter_pattern(const Values& starts, const Pattern& pattern);
 
+  // One host thread runs a block, so nothing else writes its shared memory meanwhile.
+  bool is_private() const {
+    return in_.space == ir::Space::Shared || in_.space == ir::Space::Cluster;
+  }
   Values in_words(const std::function<Values()>& move);
   Value* load(llvm::Type* type, Value* place);
   void store(Value* value, Value* place);
@@ -49,6 +53,7 @@ class Transfer {
 
   // updates.cpp
   class Lanes;
+  bool is_locked_sum() const;
   Values update_lanes(Value* base, Value* offsets);
   Values update_one_place(Value* place);
   Value* update(Value* place, Value* value, Value* expected);

@@ -7,24 +7,19 @@ namespace {
 
 using Values = LaneBuilder::Values;
 
-// One host thread runs a block, so its shared memory needs no locked instructions.
-bool is_private(const ir::Instruction& in) {
-  return in.space == ir::Space::Shared || in.space == ir::Space::Cluster;
-}
-
-bool is_locked_sum(const ir::Instruction& in) {
-  return !is_private(in) && in.combine == ir::Combine::Add && !ir::is_float(in.type);
-}
-
 constexpr auto kOrder = llvm::AtomicOrdering::SequentiallyConsistent;
 
 }  // namespace
+
+bool Transfer::is_locked_sum() const {
+  return !is_private() && in_.combine == ir::Combine::Add && !ir::is_float(in_.type);
+}
 
 // Gives the old value. `next` may run several times.
 Value* Transfer::replace(Value* place, const std::function<Value*(Value*)>& next) {
   llvm::Type* type = b_.getIntNTy(8 * size_);
   const llvm::Align alignment(size_);
-  if (is_private(in_)) {
+  if (is_private()) {
     Value* old = b_.load(type, place, size_);
     b_.store(next(old), place, size_);
     return old;
@@ -47,7 +42,7 @@ Value* Transfer::replace(Value* place, const std::function<Value*(Value*)>& next
 
 // Gives the old value.
 Value* Transfer::update(Value* place, Value* value, Value* expected) {
-  if (is_locked_sum(in_))
+  if (is_locked_sum())
     return b_.CreateAtomicRMW(llvm::AtomicRMWInst::Add, place, value, llvm::Align(size_), kOrder);
   return replace(place, [&](Value* old) { return combine(b_, in_, old, value, expected); });
 }
@@ -93,7 +88,7 @@ Values Transfer::update_one_place(Value* place) {
     });
     return b_.get(cell);
   };
-  if (is_locked_sum(in_))
+  if (is_locked_sum())
     in_turn(update(place, reduce(b_, in_, data[0], mask_), nullptr));
   else
     replace(place, in_turn);
@@ -116,8 +111,8 @@ Values Transfer::update_lanes(Value* base, Value* offsets) {
     return Values();
   };
   // Next to a locked instruction the loop costs nothing, but next to a plain one it does.
-  b_.choose(is_private(in_) ? b_.CreateICmpEQ(mask_, b_.getInt32(ir::kAllLanes)) : b_.getFalse(),
-            all, some, false);
+  b_.choose(is_private() ? b_.CreateICmpEQ(mask_, b_.getInt32(ir::kAllLanes)) : b_.getFalse(), all,
+            some, false);
   return lanes.results();
 }
 

@@ -7,10 +7,15 @@
 #include <utility>
 
 #include "api/objects/objects.h"
+#include "api/objects/thread_state.h"
 #include "arch/gpu.h"
+#include "device/stream/event.h"
 #include "device/stream/stream_threads.h"
 #include "engine/schedule/pool.h"
 #include "support/message.h"
+
+extern "C" const softwarp::api::Entry<int(void**, size_t)> softwarp_cudaMalloc;
+extern "C" const softwarp::api::Entry<int(void*)> softwarp_cudaFree;
 
 namespace softwarp::api::services {
 namespace {
@@ -71,6 +76,61 @@ int device_count() {
 }
 
 int capability() { return device::gpu_model().capability(); }
+
+std::array<uint8_t, 16> device_uuid(int device) { return device::device_at(device).uuid(); }
+
+DeviceScope::DeviceScope(int device) : switches_(device != current_device()) {
+  if (switches_)
+    thread_state().contexts.push_back({&device::device_at(device).primary_for_runtime()});
+}
+
+DeviceScope::~DeviceScope() {
+  if (switches_) thread_state().contexts.pop_back();
+}
+
+void* allocate(size_t size) {
+  void* pointer = nullptr;
+  const int error = softwarp_cudaMalloc.plain(&pointer, size);
+  require(error == CUDA_SUCCESS, error);
+  return pointer;
+}
+
+void release(void* pointer) {
+  const int error = softwarp_cudaFree.plain(pointer);
+  require(error == CUDA_SUCCESS, error);
+}
+
+void synchronize() { context().synchronize(); }
+
+Mark mark(CUstream handle) {
+  const auto queue = stream(handle);
+  auto made = std::make_shared<device::Event>(queue->context(), CU_EVENT_DISABLE_TIMING);
+  queue->record(made);
+  return made;
+}
+
+void order_after(CUstream handle, const Mark& mark) {
+  if (mark == nullptr) return;
+  const auto queue = stream(handle);
+  const auto capture = queue->capture();
+  const auto captured = mark->captured();
+  if (captured != nullptr ? capture != nullptr && captured->capture.lock() == capture
+                          : capture == nullptr) {
+    queue->wait(mark);
+  }
+}
+
+void wait_for(const Mark& mark) {
+  if (mark == nullptr) return;
+  const device::Milestone milestone = mark->recording().milestone;
+  milestone.wait();
+  milestone.report_seen();
+}
+
+uint64_t stream_id(CUstream handle) {
+  const auto queue = stream(handle);
+  return queue->capture() != nullptr ? 0 : queue->id();
+}
 
 void submit(CUstream handle, device::Operation operation) {
   start();

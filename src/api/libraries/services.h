@@ -4,14 +4,17 @@
 
 #include <cuda.h>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string_view>
 
 #include "api/entry/entry.h"
 
 namespace softwarp::device {
+class Event;
 class Operation;
 struct Box;
 struct Rows;
@@ -40,6 +43,32 @@ int current_device();
 int device_count();
 // The compute capability of all devices: 90.
 int capability();
+std::array<uint8_t, 16> device_uuid(int device);
+
+// While it lives, the calling thread's device is this one.
+class DeviceScope {
+ public:
+  explicit DeviceScope(int device);
+  DeviceScope(const DeviceScope&) = delete;
+  ~DeviceScope();
+
+ private:
+  const bool switches_;
+};
+
+// As cudaMalloc, cudaFree and cudaDeviceSynchronize.
+void* allocate(size_t size);
+void release(void* pointer);
+void synchronize();
+
+// The end of what a stream has been given so far. Null is long past.
+using Mark = std::shared_ptr<device::Event>;
+Mark mark(CUstream stream);
+// Does nothing unless the mark is from the stream's own capture, or neither has one.
+void order_after(CUstream stream, const Mark& mark);
+void wait_for(const Mark& mark);
+// 0 while the stream is being captured.
+uint64_t stream_id(CUstream stream);
 
 void submit(CUstream stream, device::Operation operation);
 // This one fails in a stream that is being captured.

@@ -14,7 +14,7 @@
 #include "check/kernel/launch_checker.h"
 #include "check/operands.h"
 #include "device/context.h"
-#include "device/device.h"
+#include "device/base/device.h"
 #include "device/launch/kernel_launch.h"
 #include "device/module/module.h"
 #include "support/source_names.h"

@@ -5,7 +5,7 @@
 #include <functional>
 #include <string_view>
 
-#include "device/observer.h"
+#include "device/base/process.h"
 
 namespace softwarp::check {
 namespace {

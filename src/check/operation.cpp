@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "device/observer.h"
+#include "device/base/process.h"
 
 namespace softwarp::check {
 

@@ -190,11 +190,11 @@ SOFTWARP_DRIVER(cuCtxDisablePeerAccess, CUcontext peer) {
 
 SOFTWARP_RUNTIME(cudaDeviceEnablePeerAccess, int peer, unsigned flags) {
   require(flags == 0);
-  context().enable_peer(device::device_at(peer).primary_for_runtime());
+  context().enable_peer(primary_of(device::device_at(peer)).for_runtime());
 }
 
 SOFTWARP_RUNTIME(cudaDeviceDisablePeerAccess, int peer) {
-  context().disable_peer(device::device_at(peer).primary_context());
+  context().disable_peer(primary_of(device::device_at(peer)).context());
 }
 
 }  // namespace softwarp::api

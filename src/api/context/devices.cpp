@@ -8,6 +8,7 @@
 #include "api/objects/objects.h"
 #include "api/objects/thread_state.h"
 #include "arch/gpu.h"
+#include "device/startup.h"
 
 namespace softwarp::api {
 
@@ -153,7 +154,7 @@ SOFTWARP_DRIVER(cuDeviceGetExecAffinitySupport, int* is_supported, int /*type*/,
 SOFTWARP_RUNTIME(cudaGetDevice, int* ordinal) { out(ordinal) = current_device().ordinal(); }
 
 SOFTWARP_RUNTIME(cudaSetDevice, int ordinal) {
-  thread_state().set_current({&device_at(ordinal).primary_for_runtime()});
+  thread_state().set_current({&primary_of(device_at(ordinal)).for_runtime()});
   thread_state().device = ordinal;
 }
 
@@ -175,28 +176,28 @@ SOFTWARP_RUNTIME(cudaSetValidDevices, const int* ordinals, int count) {
 
 SOFTWARP_DRIVER(cuDevicePrimaryCtxRetain, CUcontext* result, CUdevice ordinal) {
   require(result != nullptr);
-  *result = handle_of<CUcontext>(&device_at(ordinal).retain_primary());
+  *result = handle_of<CUcontext>(&primary_of(device_at(ordinal)).retain());
 }
 
 SOFTWARP_DRIVER(cuDevicePrimaryCtxRelease, CUdevice ordinal) {
-  device_at(ordinal).release_primary();
+  primary_of(device_at(ordinal)).release();
 }
 SOFTWARP_DRIVER_ALIAS(cuDevicePrimaryCtxRelease_v2, cuDevicePrimaryCtxRelease);
 
-SOFTWARP_DRIVER(cuDevicePrimaryCtxReset, CUdevice ordinal) { device_at(ordinal).reset_primary(); }
+SOFTWARP_DRIVER(cuDevicePrimaryCtxReset, CUdevice ordinal) { primary_of(device_at(ordinal)).reset(); }
 SOFTWARP_DRIVER_ALIAS(cuDevicePrimaryCtxReset_v2, cuDevicePrimaryCtxReset);
 SOFTWARP_RUNTIME(cudaDeviceReset) { do_cuDevicePrimaryCtxReset(current_device().ordinal()); }
 SOFTWARP_RUNTIME_ALIAS(cudaThreadExit, cudaDeviceReset);
 
 SOFTWARP_DRIVER(cuDevicePrimaryCtxGetState, CUdevice ordinal, unsigned* flags, int* is_active) {
-  const device::Context& primary = device_at(ordinal).primary_context();
+  const device::Context& primary = primary_of(device_at(ordinal)).context();
   out(flags) = primary.flags;
   out(is_active) = primary.is_active() ? 1 : 0;
 }
 
 SOFTWARP_DRIVER(cuDevicePrimaryCtxSetFlags, CUdevice ordinal, unsigned flags) {
   check_flags(flags);
-  device_at(ordinal).primary_context().flags = flags;
+  primary_of(device_at(ordinal)).context().flags = flags;
 }
 SOFTWARP_DRIVER_ALIAS(cuDevicePrimaryCtxSetFlags_v2, cuDevicePrimaryCtxSetFlags);
 
@@ -212,13 +213,13 @@ SOFTWARP_RUNTIME(cudaSetDeviceFlags, unsigned flags) {
 SOFTWARP_RUNTIME(cudaGetDeviceFlags, unsigned* flags) {
   const device::Context* current = thread_state().current();
   out(flags) =
-      (current != nullptr ? *current : current_device().primary_context()).flags | CU_CTX_MAP_HOST;
+      (current != nullptr ? *current : primary_of(current_device()).context()).flags | CU_CTX_MAP_HOST;
 }
 
 SOFTWARP_RUNTIME(cudaInitDevice, int ordinal, unsigned device_flags, unsigned flags) {
   require((flags & ~cudaInitDeviceFlagsAreValid) == 0);
   if (flags != 0) do_cuDevicePrimaryCtxSetFlags(ordinal, device_flags & ~CU_CTX_MAP_HOST);
-  device_at(ordinal).primary_for_runtime();
+  primary_of(device_at(ordinal)).for_runtime();
 }
 
 SOFTWARP_DRIVER(cuDeviceCanAccessPeer, int* can_access, CUdevice ordinal, CUdevice peer) {

@@ -6,6 +6,7 @@
 #include "api/objects/thread_state.h"
 #include "arch/gpu.h"
 #include "device/memory/memory.h"
+#include "api/stream/streams.h"
 
 namespace softwarp::api {
 
@@ -107,7 +108,8 @@ SOFTWARP_DRIVER(cuGreenCtxCreate, CUgreenCtx* handle, CUdevResourceDesc resource
   const auto description = Handles<Description>::get(resources, CUDA_ERROR_INVALID_VALUE);
   require(handle != nullptr && flags == CU_GREEN_CTX_DEFAULT_STREAM &&
           description->device == ordinal);
-  auto made = std::make_shared<GreenContext>(device.retain_primary(), description->sms);
+  primary_of(device).retain();
+  auto made = std::make_shared<GreenContext>(device, description->sms);
   *handle = handle_of<CUgreenCtx>(Handles<GreenContext>::add(std::move(made)));
 }
 
@@ -115,7 +117,7 @@ SOFTWARP_DRIVER(cuGreenCtxDestroy, CUgreenCtx handle) {
   const auto doomed = green(handle);
   Handles<GreenContext>::remove(handle);
   doomed->is_destroyed = true;
-  doomed->primary.device().release_primary();
+  primary_of(doomed->device).release();
 }
 
 SOFTWARP_DRIVER(cuCtxFromGreenCtx, CUcontext* result, CUgreenCtx handle) {

@@ -12,9 +12,11 @@
 #include "api/entry/log.h"
 #include "api/entry/observers.h"
 #include "device/base/settings.h"
-#include "device/device.h"
+#include "device/base/device.h"
 #include "device/stream/stream_threads.h"
 #include "support/message.h"
+#include "device/observer.h"
+#include "device/startup.h"
 
 namespace softwarp::api {
 namespace {
@@ -28,7 +30,7 @@ bool is_runtime(Api api) { return api == Api::Runtime || api == Api::RuntimeAnyt
 device::Observer* observer() {
   static const bool is_installed = [] {
     try {
-      device::observer = make_observer();
+      device::set_observer(make_observer());
     } catch (const std::exception& error) {
       say(error.what());
     } catch (const device::Error&) {  // bad settings, which the call will report

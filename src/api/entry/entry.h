@@ -16,7 +16,7 @@
 #include <cstdint>
 
 #include "device/base/error.h"
-#include "device/observer.h"
+#include "device/base/process.h"
 
 namespace softwarp::api {
 

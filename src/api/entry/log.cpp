@@ -15,7 +15,7 @@
 
 #include "api/entry/entry.h"
 #include "device/base/error_names.h"
-#include "device/device.h"
+#include "device/base/device.h"
 #include "support/environment.h"
 #include "support/file.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/observer.h"
+#include "device/base/process.h"
 
 namespace softwarp::api {
 

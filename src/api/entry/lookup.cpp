@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "api/entry/entry.h"
-#include "device/device.h"
+#include "device/base/device.h"
 #include "support/message.h"
 #include "support/paths.h"
 

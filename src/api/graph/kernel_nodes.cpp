@@ -3,7 +3,7 @@
 
 #include "api/graph/handles.h"
 #include "api/objects/registration.h"
-#include "device/launch/launch.h"
+#include "device/module/grid.h"
 
 namespace softwarp::api {
 namespace {
@@ -46,7 +46,7 @@ Parameters read_back(CUgraphNode handle) {
           node->lent_arguments.data(),
           nullptr,
           handle_of<CUkernel>(&kernel),
-          handle_of<CUcontext>(&launch.function->module().context())};
+          context_handle(launch.function->module().context())};
 }
 
 void set_attribute(KernelLaunch& launch, CUkernelNodeAttrID which,

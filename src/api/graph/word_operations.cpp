@@ -65,7 +65,7 @@ SOFTWARP_DRIVER(cuGraphBatchMemOpNodeGetParams, CUgraphNode handle,
                 CUDA_BATCH_MEM_OP_NODE_PARAMS* parameters) {
   const LockedNode node(handle);
   auto& [owner, list] = body_of<WordOperations>(node);
-  out(parameters) = {handle_of<CUcontext>(owner), static_cast<unsigned>(list.size()), list.data()};
+  out(parameters) = {context_handle(*owner), static_cast<unsigned>(list.size()), list.data()};
 }
 
 }  // namespace softwarp::api

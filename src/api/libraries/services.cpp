@@ -81,7 +81,7 @@ std::array<uint8_t, 16> device_uuid(int device) { return device::device_at(devic
 
 DeviceScope::DeviceScope(int device) : switches_(device != current_device()) {
   if (switches_)
-    thread_state().contexts.push_back({&device::device_at(device).primary_for_runtime()});
+    thread_state().contexts.push_back({&primary_of(device::device_at(device)).for_runtime()});
 }
 
 DeviceScope::~DeviceScope() {

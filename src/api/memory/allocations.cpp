@@ -39,8 +39,8 @@ size_t multiply(size_t a, size_t b) {
 
 Allocation allocation_starting_at(const void* pointer) {
   const auto allocation = memory::find(address_of(pointer));
-  if (!allocation && device::observer != nullptr)
-    device::observer->refused_to_free(address_of(pointer));
+  if (!allocation && device::memory_observer != nullptr)
+    device::memory_observer->refused_to_free(address_of(pointer));
   require(allocation && allocation->address == address_of(pointer));
   return *allocation;
 }
@@ -50,7 +50,9 @@ void release_when_idle(const Allocation& allocation) {
   device::check_unsafe_call();
   device::Context& current = context();
   current.drain();
-  if (allocation.context != nullptr && allocation.context != &current) allocation.context->drain();
+  if (allocation.context != nullptr && allocation.context != &current) {
+    device::Context::of(*allocation.context).drain();
+  }
   current.after_waiting();
   memory::release(allocation.address);
 }

@@ -93,8 +93,8 @@ SOFTWARP_DRIVER(cuMemcpyPeerAsync, uint64_t to, CUcontext target, uint64_t from,
 }
 
 SOFTWARP_RUNTIME(cudaMemcpyPeer, uint64_t to, int target, uint64_t from, int source, size_t size) {
-  copy_between(to, device::device_at(target).primary_for_runtime(), from,
-               device::device_at(source).primary_for_runtime(), size);
+  copy_between(to, primary_of(device::device_at(target)).for_runtime(), from,
+               primary_of(device::device_at(source)).for_runtime(), size);
 }
 
 SOFTWARP_RUNTIME(cudaMemcpyPeerAsync, uint64_t to, int target, uint64_t from, int source,

@@ -1,6 +1,6 @@
 // What NVML, which is a library of its own, asks the core.
 #include "api/entry/entry.h"
-#include "device/device.h"
+#include "device/base/device.h"
 #include "device/memory/memory.h"
 
 SOFTWARP_EXPORT uint64_t softwarp_memory_in_use(int physical_index) {

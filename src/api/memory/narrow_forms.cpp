@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "api/entry/entry.h"
-#include "device/device.h"
+#include "device/base/device.h"
 #include "support/message.h"
 
 namespace softwarp::api {

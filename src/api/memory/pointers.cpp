@@ -25,7 +25,7 @@ void write_attribute(void* to, CUpointer_attribute attribute, const Allocation& 
   const auto flag = [&](bool value) { write<unsigned>(to, is_known && value ? 1 : 0); };
   switch (attribute) {
     case CU_POINTER_ATTRIBUTE_CONTEXT:
-      return write(to, allocation.context);
+      return write(to, allocation.context != nullptr ? context_handle(*allocation.context) : nullptr);
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
       if (!is_known) return write(to, 0U);
       return write(to, allocation.is_host() ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);

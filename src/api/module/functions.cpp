@@ -3,7 +3,7 @@
 
 #include "api/objects/objects.h"
 #include "arch/gpu.h"
-#include "device/launch/launch.h"
+#include "device/module/grid.h"
 #include "device/module/code.h"
 
 namespace softwarp::api {

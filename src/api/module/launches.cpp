@@ -2,8 +2,8 @@
 #include <cstring>
 
 #include "api/objects/objects.h"
-#include "device/green_context.h"
-#include "device/launch/launch.h"
+#include "device/base/green_context.h"
+#include "device/module/grid.h"
 #include "support/per_thread.h"
 
 namespace softwarp::api {
@@ -32,7 +32,7 @@ LaunchShape shape_of(Dim3 grid, Dim3 block, size_t shared_size, bool is_cooperat
 void launch(const void* kernel, const LaunchShape& shape, CUstream handle, void** arguments,
             void** extra = nullptr) {
   const auto target = stream(handle);
-  device::Context& owner = target->context();
+  device::Context& owner = device::Context::of(target->context());
   // A kernel runs on the current device, so the runtime refuses another device's stream.
   if (device::current_call().is_runtime) require(&owner == &context(), CUDA_ERROR_INVALID_HANDLE);
   try {

@@ -2,7 +2,7 @@
 
 #include "api/objects/registration.h"
 #include "api/objects/thread_state.h"
-#include "device/launch/launch.h"
+#include "device/module/grid.h"
 #include "device/module/module.h"
 #include "device/stream/event.h"
 
@@ -30,7 +30,7 @@ ContextView view_of(CUcontext handle) {
   }
   if (device::Context* found = device::Context::find(handle)) return {found};
   auto green = Handles<device::GreenContext>::get(handle, CUDA_ERROR_INVALID_CONTEXT);
-  return {&green->primary, green};
+  return {&primary_of(green->device).context(), green};
 }
 
 device::Context& context() {
@@ -38,7 +38,7 @@ device::Context& context() {
   device::Context* current = state.current();
   const bool needs_primary = current == nullptr || (current->is_primary() && !current->is_active());
   if (needs_primary && is_runtime_call()) {
-    current = &current_device().primary_for_runtime();
+    current = &primary_of(current_device()).for_runtime();
     state.set_current({current});
   }
   require(current != nullptr, CUDA_ERROR_INVALID_CONTEXT);
@@ -120,9 +120,9 @@ device::KernelLaunch make_launch(std::shared_ptr<device::Function> function,
       size = static_cast<const size_t*>(extra[1]);
     }
   }
-  if (buffer == nullptr) return device::make_launch(std::move(function), shape, arguments);
+  if (buffer == nullptr) return {device::make_grid(std::move(function), shape, arguments)};
   require(arguments == nullptr);
-  return device::make_launch(std::move(function), shape, {buffer, in(size)});
+  return {device::make_grid(std::move(function), shape, {buffer, in(size)})};
 }
 
 bool apply_to_shape(device::LaunchShape& shape, CUlaunchAttributeID id,

@@ -7,9 +7,10 @@
 #include "api/entry/entry.h"
 #include "device/base/handles.h"
 #include "device/context.h"
-#include "device/device.h"
+#include "device/base/device.h"
 #include "device/launch/kernel_launch.h"
 #include "device/stream/transfer.h"
+#include "device/primary_context.h"
 
 namespace softwarp::device {
 class Kernel;
@@ -32,9 +33,6 @@ device::Device& current_device();
 std::shared_ptr<device::Stream> stream(CUstream handle);
 // Null unless the stream, or for a default one the current context, is of a green context.
 std::shared_ptr<device::GreenContext> green_context_of(CUstream handle);
-// As cuStreamCreateWithPriority.
-CUstream add_stream(device::Context& owner, std::shared_ptr<device::GreenContext> green,
-                    unsigned flags, int priority);
 std::shared_ptr<device::Event> event(CUevent handle);
 // Gives the event a handle, which ends with its context.
 CUevent add_event(std::shared_ptr<device::Event> event);
@@ -62,6 +60,10 @@ device::Direction direction_of(cudaMemcpyKind kind);
 template <class Handle, class T>
 Handle handle_of(T* object) {
   return reinterpret_cast<Handle>(object);
+}
+
+inline CUcontext context_handle(device::ContextState& part) {
+  return handle_of<CUcontext>(&device::Context::of(part));
 }
 
 }  // namespace softwarp::api

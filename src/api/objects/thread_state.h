@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "device/context.h"
-#include "device/green_context.h"
+#include "device/base/green_context.h"
 #include "support/per_thread.h"
 
 namespace softwarp::api {

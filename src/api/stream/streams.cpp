@@ -7,6 +7,7 @@
 #include "device/stream/event.h"
 #include "device/stream/host_call.h"
 #include "device/stream/ipc.h"
+#include "api/stream/streams.h"
 
 namespace softwarp::api {
 
@@ -95,7 +96,7 @@ SOFTWARP_DRIVER(cuStreamGetDevice, CUstream handle, CUdevice* ordinal) {
 SOFTWARP_RUNTIME_ALIAS(cudaStreamGetDevice, cuStreamGetDevice);
 
 SOFTWARP_DRIVER(cuStreamGetCtx, CUstream handle, CUcontext* result) {
-  out(result) = ContextView{&stream(handle)->context(), green_context_of(handle)}.handle();
+  out(result) = ContextView{&device::Context::of(stream(handle)->context()), green_context_of(handle)}.handle();
 }
 
 SOFTWARP_DRIVER(cuStreamGetGreenCtx, CUstream handle, CUgreenCtx* green) {
@@ -103,7 +104,7 @@ SOFTWARP_DRIVER(cuStreamGetGreenCtx, CUstream handle, CUgreenCtx* green) {
 }
 
 SOFTWARP_DRIVER(cuStreamGetCtx_v2, CUstream handle, CUcontext* result, CUgreenCtx* green) {
-  optional_out(result, handle_of<CUcontext>(&stream(handle)->context()));
+  optional_out(result, context_handle(stream(handle)->context()));
   if (green != nullptr) do_cuStreamGetGreenCtx(handle, green);
 }
 

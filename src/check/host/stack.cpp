@@ -8,7 +8,7 @@
 #include <mutex>
 #include <set>
 
-#include "device/observer.h"
+#include "device/base/process.h"
 
 namespace softwarp::check {
 namespace {

@@ -1,7 +1,7 @@
 // The values of cuDeviceGetAttribute.
 #include "arch/gpu.h"
 #include "device/base/error.h"
-#include "device/device.h"
+#include "device/base/device.h"
 
 namespace softwarp::device {
 namespace {

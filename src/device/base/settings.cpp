@@ -10,7 +10,7 @@
 #include <stdexcept>
 
 #include "device/base/error.h"
-#include "device/device.h"
+#include "device/base/device.h"
 #include "support/environment.h"
 #include "support/message.h"
 

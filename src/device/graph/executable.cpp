@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "device/base/handles.h"
-#include "device/context.h"
+#include "device/stream/stream_context.h"
 #include "device/launch/kernel_launch.h"
 #include "device/stream/word_operations.h"
 
@@ -140,7 +140,7 @@ Executable::Executable(const Graph& graph, uint64_t flags) : flags_(flags), grap
 
 Executable::~Executable() {
   for (const auto& [stream, context_id] : side_streams_) {
-    Context& context = stream->context();
+    StreamContext& context = stream->context();
     if (context.is_active() && context.id() == context_id) context.destroy_stream(*stream);
   }
 }

@@ -7,11 +7,12 @@
 #include <unordered_set>
 
 #include "device/base/handles.h"
-#include "device/context.h"
-#include "device/device.h"
-#include "device/launch/launch.h"
+#include "device/stream/stream_context.h"
+#include "device/base/device.h"
+#include "device/module/grid.h"
 #include "device/memory/memory.h"
 #include "support/thread.h"
+#include "device/launch/kernel_launch.h"
 
 namespace softwarp::device::graph {
 namespace {
@@ -56,7 +57,7 @@ UserObject::~UserObject() {
   if (!start_thread("softwarp-object", destroy)) destroy();
 }
 
-Condition::Condition(Context& context, uint32_t default_value, bool is_reset_at_launch)
+Condition::Condition(StreamContext& context, uint32_t default_value, bool is_reset_at_launch)
     : context(context),
       address(memory::allocate({.size = sizeof(uint32_t),
                                 .kind = MemoryKind::Internal,

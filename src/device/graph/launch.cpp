@@ -1,23 +1,25 @@
 // A launch hands a graph's nodes to streams, each after its predecessors. Kernels use every core
-// anyway, so all nodes share the launch's stream. Branches get streams of their own only for other
-// contexts, for nodes that may wait for others, and for an observer or a schedule seed, which must
-// not meet an order that the graph lacks.
+// anyway, so all nodes share the launch's stream, where Branches lets one make way for another.
+// Branches get streams of their own for other contexts, for nodes that Branches cannot run, and for
+// an observer or a schedule seed, which must not meet an order that the graph lacks.
 #include <algorithm>
 #include <atomic>
 #include <span>
 #include <unordered_map>
 
-#include "device/context.h"
+#include "device/stream/stream_context.h"
 #include "device/graph/executable.h"
 #include "device/graph/memory.h"
-#include "device/stream/kernel_output.h"
+#include "device/base/kernel_output.h"
 #include "device/stream/stream_shuffler.h"
 #include "device/stream/transfer.h"
+#include "device/stream/branches.h"
 
 namespace softwarp::device::graph {
 namespace {
 
 constexpr size_t kMaxSideStreams = 32;
+constexpr uint64_t kTurnsBeforeMakingWay = 64;
 
 struct Step {
   Operation operation;
@@ -26,11 +28,35 @@ struct Step {
 
 bool is_plain(const Step& step) { return !step.operation.acts_when_submitted(); }
 
-void execute_plain(std::span<const Step> steps, const Execution& run) {
-  for (const Step& step : steps) {
-    step.operation.execute(run.context, run.position);
-    run.context.output().flush_if_overdue();
+// Whether each step follows the one before, so that none can run beside another.
+bool is_chain(std::span<const Step> steps) {
+  for (size_t i = 1; i < steps.size(); ++i) {
+    if (std::ranges::count(steps[i].after, i - 1) == 0) return false;
   }
+  return true;
+}
+
+void execute_step(const Step& step, const Execution& run, Branches* branches) {
+  step.operation.execute(run.context, run.position, branches);
+  run.context.output().flush_if_overdue();
+}
+
+void execute_chain(std::span<const Step> steps, const Execution& run) {
+  for (const Step& step : steps) execute_step(step, run, run.branches);
+}
+
+// All the steps of a graph, which must be plain.
+void execute_all(std::span<const Step> steps, const Execution& run) {
+  if (is_chain(steps)) return execute_chain(steps, run);
+  Branches branches(run.branches);
+  std::vector<Branches::Piece> pieces;
+  pieces.reserve(steps.size());
+  for (const Step& step : steps) {
+    pieces.push_back(branches.make([&] { execute_step(step, run, &branches); }));
+    for (const size_t earlier : step.after) branches.order(pieces[earlier], pieces.back());
+    branches.release(pieces.back());
+  }
+  branches.finish();
 }
 
 // Turns nested graphs into one list of steps.
@@ -81,11 +107,15 @@ class Flattener {
         [bodies, type = node.type, condition = node.condition](const Execution& run) {
           const std::atomic_ref value(*reinterpret_cast<uint32_t*>(run.view(condition->address)));
           const auto take = [&](size_t body) {
-            if (body < bodies->size()) execute_plain((*bodies)[body], run);
+            if (body < bodies->size()) execute_all((*bodies)[body], run);
           };
           if (type == CU_GRAPH_COND_TYPE_SWITCH) return take(value);
           if (type == CU_GRAPH_COND_TYPE_IF) return take(value != 0 ? 0 : 1);
-          while (value != 0 && run.context.status() == 0 && !run.is_cancelled()) take(0);
+          for (uint64_t turns = 1; value != 0 && run.context.status() == 0 && !run.is_cancelled(); ++turns) {
+            take(0);
+            // The loop itself may be how this branch waits for another.
+            if (turns % kTurnsBeforeMakingWay == 0 && run.branches != nullptr) run.branches->make_way();
+          }
         });
     decision.context = &node.condition->context;
     return decision;
@@ -100,8 +130,8 @@ struct Executable::Plan {
   std::vector<std::shared_ptr<UserObject>> user_objects;
   // Whether each allocation that the graph names must be live when it starts.
   std::unordered_map<GraphAllocation*, bool> needs_live;
-  std::map<const Context*, uint64_t> contexts;  // with their ids, which a reset changes
-  bool keeps_branches_apart = observer != nullptr || StreamShuffler::instance() != nullptr;
+  std::map<const StreamContext*, uint64_t> contexts;  // with their ids, which a reset changes
+  bool keeps_branches_apart = stream_observer != nullptr || StreamShuffler::instance() != nullptr;
 };
 
 class Executable::Submission {
@@ -137,7 +167,7 @@ class Executable::Submission {
 
   // A step goes on where a predecessor has stopped, if it can.
   Lane& choose(const Step& step) {
-    Context& context =
+    StreamContext& context =
         step.operation.context != nullptr ? *step.operation.context : origin_->context();
     Lane* oldest = nullptr;
     size_t in_use = 0;
@@ -153,7 +183,7 @@ class Executable::Submission {
     return lanes_.back();
   }
 
-  std::shared_ptr<Stream> side_stream(Context& context, size_t index) {
+  std::shared_ptr<Stream> side_stream(StreamContext& context, size_t index) {
     for (const auto& [stream, context_id] : executable_.side_streams_) {
       if (&stream->context() == &context && context_id == context.id() && index-- == 0)
         return stream;
@@ -181,14 +211,17 @@ std::shared_ptr<const Executable::Plan> Executable::plan() {
     if (!condition->is_reset_at_launch) continue;
     plan->resets.push_back({{condition->address}, condition->default_value, sizeof(uint32_t), 1});
   }
+  const bool has_branches = !is_chain(plan->steps);
   for (const Step& step : plan->steps) {
     if (const auto* node = step.operation.as<Allocate>()) {
       plan->needs_live.emplace(node->allocation.get(), false);
     } else if (const auto* node = step.operation.as<Free>()) {
       plan->needs_live.emplace(node->allocation.get(), true);
     }
-    if (step.operation.may_wait) plan->keeps_branches_apart = true;
-    if (Context* context = step.operation.context) plan->contexts.emplace(context, context->id());
+    if (has_branches && (step.operation.may_wait || !is_plain(step))) {
+      plan->keeps_branches_apart = true;
+    }
+    if (StreamContext* context = step.operation.context) plan->contexts.emplace(context, context->id());
   }
   return plan_ = std::move(plan);
 }
@@ -203,7 +236,9 @@ void Executable::submit_in_line(const std::shared_ptr<const Plan>& plan, Stream&
       continue;
     }
     stream.submit(
-        internal_operation([plan, steps](const Execution& run) { execute_plain(steps, run); }));
+        internal_operation([plan, steps](const Execution& run) {
+ steps.size() == plan->steps.size() ? execute_all(steps, run) : execute_chain(steps, run);
+}));
     next += std::ssize(steps);
   }
 }

@@ -8,6 +8,7 @@
 #include "device/graph/graph.h"
 #include "device/memory/location.h"
 #include "device/stream/stream.h"
+#include "device/base/process.h"
 
 namespace softwarp::device::graph {
 namespace {
@@ -75,8 +76,8 @@ GraphAllocation::GraphAllocation(int device, uint64_t size)
   memory::set_access(address_, size_, device_, Access::ReadWrite);
   memory::adopt({address_, size_, MemoryKind::Pool, device_});
   // Copies may name it from now on, but to an observer it exists only from its first launch.
-  is_reported_freed_ = observer != nullptr;
-  if (observer != nullptr) observer->freed(*memory::find(address_), true);
+  is_reported_freed_ = stream_observer != nullptr;
+  if (stream_observer != nullptr) stream_observer->freed(*memory::find(address_), true);
 }
 
 GraphAllocation::~GraphAllocation() {
@@ -84,7 +85,7 @@ GraphAllocation::~GraphAllocation() {
     const std::lock_guard lock(state().mutex);
     state().by_address.erase(address_);
   }
-  if (is_reported_freed_) observer->allocated(*memory::find(address_));
+  if (is_reported_freed_) stream_observer->allocated(*memory::find(address_));
   memory::release(address_);
   memory::unreserve(address_, size_);
 }
@@ -122,12 +123,12 @@ void GraphAllocation::end(Stream* stream) {
 // The operation also keeps the memory until the work before it is done.
 void GraphAllocation::report(bool is_allocated, Stream* stream) {
   const auto tell = [self = shared_from_this(), is_allocated, call = current_call()] {
-    if (observer == nullptr || self->is_reported_freed_.exchange(!is_allocated) != is_allocated) {
+    if (stream_observer == nullptr || self->is_reported_freed_.exchange(!is_allocated) != is_allocated) {
       return;
     }
     const ApiCall outer = std::exchange(current_call(), call);
     const Allocation allocation = *memory::find(self->address_);
-    is_allocated ? observer->allocated(allocation) : observer->freed(allocation, true);
+    is_allocated ? stream_observer->allocated(allocation) : stream_observer->freed(allocation, true);
     current_call() = outer;
   };
   if (stream == nullptr) return tell();

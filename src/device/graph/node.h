@@ -9,6 +9,7 @@
 
 #include "device/base/error.h"
 #include "device/stream/operation.h"
+#include "device/stream/stream_context.h"
 
 namespace softwarp::device::graph {
 
@@ -18,12 +19,12 @@ class GraphAllocation;
 // The value that a conditional node tests. Its handle is its address in device memory, so that a
 // kernel sets it with one store.
 struct Condition {
-  Condition(Context& context, uint32_t default_value, bool is_reset_at_launch);
+  Condition(StreamContext& context, uint32_t default_value, bool is_reset_at_launch);
   Condition(const Condition&) = delete;
   Condition& operator=(const Condition&) = delete;
   ~Condition();
 
-  Context& context;
+  StreamContext& context;
   const uint64_t address;
   const uint32_t default_value;
   const bool is_reset_at_launch;

@@ -1,16 +1,16 @@
 // What the device does for the kernels of one launch.
 #pragma once
 
-#include "device/stream/operation.h"
+#include "device/nested/runtime.h"
 #include "engine/services.h"
+#include "device/module/module_context.h"
 
 namespace softwarp::device {
 
-class DeviceRuntime;
-
 class KernelServices : public engine::Services {
  public:
-  KernelServices(Context& context, DeviceRuntime& runtime) : context_(context), runtime_(runtime) {}
+  KernelServices(ModuleContext& context, DeviceRuntime& runtime, Branches& branches)
+      : context_(context), runtime_(runtime), branches_(branches) {}
 
   void print(std::string_view text) override;
   void print_assertion(std::string_view text) override;
@@ -18,10 +18,12 @@ class KernelServices : public engine::Services {
   bool release(uint64_t address) override;
   uint64_t call_runtime(const engine::WarpCall& call, uint32_t lane) override;
   const engine::Texture* texture(uint64_t handle) override;
+  void stalled() override { branches_.make_way(); }
 
  private:
-  Context& context_;
+  ModuleContext& context_;
   DeviceRuntime& runtime_;
+  Branches& branches_;
 };
 
 }  // namespace softwarp::device

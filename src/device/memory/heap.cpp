@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
-#include "device/context.h"
-#include "device/device.h"
+#include "device/base/context_state.h"
+#include "device/base/device.h"
 #include "device/memory/memory.h"
+#include "device/memory/observer.h"
 
 namespace softwarp::device {
 
-Heap::Heap(Context& context, uint64_t size)
+Heap::Heap(ContextState& context, uint64_t size)
     : base_(memory::allocate({.size = size,
                               .kind = MemoryKind::Heap,
                               .device = context.device().ordinal(),
@@ -27,7 +28,7 @@ uint64_t Heap::allocate(uint64_t size, uint64_t alignment) {
   const uint64_t address = free_.take(padded, std::max(alignment, kGranule));
   if (address == 0) return 0;
   block_sizes_.emplace(address, padded);
-  if (observer != nullptr) observer->heap_allocated(address, size);
+  if (memory_observer != nullptr) memory_observer->heap_allocated(address, size);
   return address;
 }
 
@@ -35,7 +36,7 @@ bool Heap::release(uint64_t address) {
   const std::lock_guard lock(mutex_);
   const auto block = block_sizes_.extract(address);
   if (block.empty()) return false;
-  if (observer != nullptr) observer->heap_freed(address);
+  if (memory_observer != nullptr) memory_observer->heap_freed(address);
   free_.add({address, block.mapped()});
   return true;
 }

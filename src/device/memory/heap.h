@@ -6,14 +6,13 @@
 #include <unordered_map>
 
 #include "device/memory/free_ranges.h"
+#include "device/base/context_state.h"
 
 namespace softwarp::device {
 
-class Context;
-
 class Heap {
  public:
-  Heap(Context& context, uint64_t size);
+  Heap(ContextState& context, uint64_t size);
   Heap(const Heap&) = delete;
   Heap& operator=(const Heap&) = delete;
   ~Heap();

@@ -7,7 +7,7 @@
 #include <string>
 #include <thread>
 
-#include "device/context.h"
+#include "device/base/context_state.h"
 #include "support/host/limits.h"
 #include "support/thread.h"
 
@@ -22,7 +22,7 @@ void stop_all_work(uint64_t used) {
       "host's. "
       "Use smaller data, or let the program see a smaller GPU with --memory-limit {}M.",
       used / kMiB, used / kMiB / 2);
-  for (Context* context : Context::all_active())
+  for (ContextState* context : all_active<ContextState>())
     context->set_fault(CUDA_ERROR_OUT_OF_MEMORY, message);
 }
 

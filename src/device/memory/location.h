@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "device/base/error.h"
-#include "device/device.h"
+#include "device/base/device.h"
 #include "device/memory/memory.h"
 
 namespace softwarp::device {

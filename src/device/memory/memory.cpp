@@ -15,7 +15,7 @@
 #include "device/memory/host_memory.h"
 #include "device/memory/shared_file.h"
 #include "device/memory/window.h"
-#include "device/observer.h"
+#include "device/memory/observer.h"
 
 namespace softwarp::device::memory {
 namespace {
@@ -212,24 +212,24 @@ void end_allocation(uint64_t address, bool by_program) {
   auto node = s.records.extract(address);
   require(!node.empty());
   const Record& record = node.mapped();
-  if (observer != nullptr) {
+  if (memory_observer != nullptr) {
     lock.unlock();
-    observer->freed(record.allocation, by_program);
+    memory_observer->freed(record.allocation, by_program);
     lock.lock();
   }
   if (record.piece.range.size != 0) {
     // A quarantine holds addresses, and should not hold the host's memory as well.
-    if (observer != nullptr && observer->quarantine_size() != 0)
+    if (memory_observer != nullptr && memory_observer->quarantine_size() != 0)
       s.window.discard(record.piece.range);
     s.quarantine.push_back(record.piece);
     s.quarantined_bytes += record.piece.range.size;
-    shrink_quarantine(observer != nullptr ? observer->quarantine_size() : 0);
+    shrink_quarantine(memory_observer != nullptr ? memory_observer->quarantine_size() : 0);
   }
   lock.unlock();  // before the allocation's owner goes, which may free more
 }
 
 void report(const Allocation& allocation) {
-  if (observer != nullptr) observer->allocated(allocation);
+  if (memory_observer != nullptr) memory_observer->allocated(allocation);
 }
 
 bool is_open_to_any_device(uint64_t address) {
@@ -250,8 +250,8 @@ uint64_t allocate(Allocation request) {
   require(request.size < uint64_t{1} << 48, CUDA_ERROR_OUT_OF_MEMORY);
   request.size = std::max<uint64_t>(request.size, 1);
   if (request.kind == MemoryKind::Managed) request.owner = std::make_shared<AdviceMap>();
-  uint64_t padded = request.size + (observer != nullptr ? observer->red_zone_size() : 0);
-  if (observer != nullptr && observer->protects_host_memory() && request.host_may_touch()) {
+  uint64_t padded = request.size + (memory_observer != nullptr ? memory_observer->red_zone_size() : 0);
+  if (memory_observer != nullptr && memory_observer->protects_host_memory() && request.host_may_touch()) {
     padded = round_up(padded, getpagesize());
   }
   {
@@ -266,7 +266,7 @@ uint64_t allocate(Allocation request) {
 
 void release(uint64_t address) { end_allocation(address, true); }
 
-void release_all(const Context& context) {
+void release_all(const ContextState& context) {
   std::vector<uint64_t> addresses;
   std::unique_lock lock(space().mutex);
   for (const auto& [address, record] : space().records) {

@@ -10,10 +10,9 @@
 #include <optional>
 
 #include "engine/launch.h"
+#include "device/base/context_state.h"
 
 namespace softwarp::device {
-
-class Context;
 
 // Kernels may touch whole pages, so a small overrun goes unnoticed, as on the GPU.
 inline constexpr uint64_t kPageSize = uint64_t{2} << 20;
@@ -41,7 +40,7 @@ struct Allocation {
   uint64_t size = 0;
   MemoryKind kind = MemoryKind::Device;
   int device = 0;
-  Context* context = nullptr;  // if set, the allocation ends with it
+  ContextState* context = nullptr;  // if set, the allocation ends with it
   unsigned flags = 0;          // of the call that made it
   uint64_t id = 0;
   std::shared_ptr<void> owner;  // a pool, or the advice on managed memory
@@ -63,7 +62,7 @@ namespace memory {
 uint64_t allocate(Allocation request);
 // Ends the allocation or registration that starts at `address`. It does not wait for kernels.
 void release(uint64_t address);
-void release_all(const Context& context);
+void release_all(const ContextState& context);
 void register_host(Allocation range);
 
 std::optional<Allocation> find(uint64_t address);

@@ -6,7 +6,7 @@
 #include <map>
 #include <mutex>
 
-#include "device/context.h"
+#include "device/base/context_state.h"
 #include "device/memory/host_memory.h"
 #include "device/memory/location.h"
 #include "device/memory/shared_file.h"
@@ -232,8 +232,6 @@ void map(uint64_t address, uint64_t size, uint64_t offset, uint64_t handle) {
 }
 
 void unmap(uint64_t address, uint64_t size) {
-  // Queued kernels may still use the pages.
-  for (Context* context : Context::all_active()) context->drain();
   const std::lock_guard lock(state().mutex);
   state().require_mapped(address, size);
   auto& mappings = state().mappings;

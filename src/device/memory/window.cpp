@@ -9,7 +9,7 @@
 
 #include "device/base/error.h"
 #include "device/memory/host_memory.h"
-#include "device/observer.h"
+#include "device/memory/observer.h"
 #include "support/message.h"
 
 namespace softwarp::device {
@@ -71,7 +71,7 @@ Range PageSet::run_around(uint64_t page) const {
 }
 
 Window::Window()
-    : maps_host_part_twice_(observer != nullptr && observer->protects_host_memory()),
+    : maps_host_part_twice_(memory_observer != nullptr && memory_observer->protects_host_memory()),
       base_(reserve_addresses(maps_host_part_twice_ ? 4 : 3, part_size_)),
       kept_(2 * part_size_ / kPageSize) {
   const uint64_t pages = 2 * part_size_ / kPageSize;

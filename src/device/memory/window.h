@@ -12,7 +12,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "device/device.h"
+#include "device/base/device.h"
 #include "device/memory/free_ranges.h"
 #include "device/memory/memory.h"
 

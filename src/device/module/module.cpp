@@ -5,11 +5,12 @@
 
 #include "arch/gpu.h"
 #include "device/base/handles.h"
-#include "device/context.h"
+#include "device/module/module_context.h"
 #include "device/memory/memory.h"
 #include "device/module/code.h"
 #include "device/module/registers.h"
 #include "support/message.h"
+#include "device/memory/observer.h"
 
 namespace softwarp::device {
 namespace {
@@ -133,7 +134,7 @@ uint64_t Library::managed_address(const std::string& name, uint64_t size, bool& 
 
 void Library::unload() {
   const auto self = shared_from_this();
-  for (Context* context : Context::all_active()) context->unload(*this);
+  for (ModuleContext* context : all_active<ModuleContext>()) context->unload(*this);
   {
     const std::lock_guard lock(mutex_);
     for (const auto& [name, kernel] : kernels_) Handles<Kernel>::remove(&kernel);
@@ -148,7 +149,7 @@ Library::~Library() {
   for (const auto& [name, address] : managed_) memory::release(address);
 }
 
-Module::Module(Context& context, std::shared_ptr<Library> library)
+Module::Module(ModuleContext& context, std::shared_ptr<Library> library)
     : context_(context), library_(std::move(library)), code_(library_->code()) {
   try {
     place_variables();
@@ -199,7 +200,7 @@ void Module::place_variables() {
     const ptx::Variable& variable = program.variables()[i];
     memory::clear(addresses_[i], variable.size);
     std::ranges::copy(variable.initial_bytes(addresses_), memory::host_view(addresses_[i]));
-    if (observer != nullptr) observer->variable_loaded(variable.name, addresses_[i], variable.size);
+    if (memory_observer != nullptr) memory_observer->variable_loaded(variable.name, addresses_[i], variable.size);
   }
 }
 

@@ -13,13 +13,13 @@
 #include <string_view>
 #include <vector>
 
-#include "device/device.h"
+#include "device/base/device.h"
 #include "engine/launch.h"
 
 namespace softwarp::device {
 
 class Code;  // device/module/code.h
-class Context;
+class ModuleContext;
 class Library;
 class Module;
 
@@ -142,13 +142,13 @@ class Function {
   Kernel& kernel_;
 };
 
-// Made by Context::module_of.
+// Made by ModuleContext::module_of.
 class Module : public std::enable_shared_from_this<Module> {
  public:
-  Module(Context& context, std::shared_ptr<Library> library);
+  Module(ModuleContext& context, std::shared_ptr<Library> library);
   ~Module();
 
-  Context& context() const { return context_; }
+  ModuleContext& context() const { return context_; }
   Library& library() const { return *library_; }
   // The function is in Handles<Function> until drop_handles(), and keeps the module alive.
   std::shared_ptr<Function> function(Kernel& kernel);
@@ -163,7 +163,7 @@ class Module : public std::enable_shared_from_this<Module> {
   void place_variables();
   void release_memory();
 
-  Context& context_;
+  ModuleContext& context_;
   const std::shared_ptr<Library> library_;
   const Code& code_;
   std::vector<uint64_t> addresses_;

@@ -1,8 +1,8 @@
 // What kernels may ask about the device and about other kernels.
 #include <driver_types.h>
 
-#include "device/context.h"
-#include "device/launch/launch.h"
+#include "device/module/module_context.h"
+#include "device/module/grid.h"
 #include "device/module/code.h"
 #include "device/nested/caller.h"
 
@@ -32,7 +32,7 @@ KernelAttributes attributes_of(Kernel& kernel) {
 // The first argument is where the answer goes.
 void DeviceRuntime::query(ir::RuntimeCall which, Caller& caller) {
   using enum ir::RuntimeCall;
-  const Context& context = module_.context();
+  const ModuleContext& context = module_.context();
   const uint64_t answer = caller.next();
   switch (which) {
     case GetDevice:

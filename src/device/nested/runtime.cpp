@@ -1,4 +1,4 @@
-// Launches, streams, events and errors of the device runtime.
+// Launches, memory and errors of the device runtime.
 #include "device/nested/runtime.h"
 
 #include <driver_types.h>
@@ -7,8 +7,8 @@
 #include <cstring>
 
 #include "device/base/error_names.h"
-#include "device/context.h"
-#include "device/launch/launch.h"
+#include "device/module/module_context.h"
+#include "device/module/grid.h"
 #include "device/memory/heap.h"
 #include "device/memory/memory.h"
 #include "device/module/code.h"
@@ -19,15 +19,11 @@ namespace {
 
 using ir::RuntimeCall;
 
-// The streams that need no creating are numbered up to cudaStreamFireAndForget, 4.
-constexpr uint64_t kTailLaunch = 3;
-constexpr uint64_t kLastNamedStream = 4;
-constexpr uint64_t kFirstHandle = 0x1000;
 constexpr uint64_t kMaxParameterBytes = 32764;
 constexpr uint64_t kMallocAlignment = 256;
 
 // A copy that kernels can read for as long as the context lives.
-uint64_t device_text(Context& context, const char* text) {
+uint64_t device_text(ModuleContext& context, const char* text) {
   static std::mutex mutex;
   static auto& copies = *new std::map<std::pair<uint64_t, const char*>, uint64_t>;
   const std::lock_guard lock(mutex);
@@ -66,13 +62,6 @@ uint64_t DeviceRuntime::call(const engine::WarpCall& warp, uint32_t lane) {
   }
 }
 
-void DeviceRuntime::hand_over(std::vector<NestedWork>& stack) {
-  // A tail launch takes its parent's place, so a chain of them gets no deeper.
-  for (; !tails_.empty(); tails_.pop_back()) stack.push_back({std::move(tails_.back()), depth_});
-  for (; !children_.empty(); children_.pop_back())
-    stack.push_back({std::move(children_.back()), depth_ + 1});
-}
-
 Kernel& DeviceRuntime::kernel_at(uint64_t address) const {
   const ptx::Program& program = module_.library().code().program();
   const std::optional<size_t> index = program.kernel_at(address);
@@ -97,7 +86,7 @@ uint64_t DeviceRuntime::make_buffer(Buffer buffer) {
 }
 
 void DeviceRuntime::launch(uint64_t kernel_address, const LaunchShape& shape, uint64_t parameters,
-                           uint64_t stream) {
+                           const StreamKey& stream) {
   const auto buffer = buffers_.extract(parameters);
   const uint64_t room = buffer.empty() ? 0 : buffer.mapped().size;
   if (room != 0) spare_buffers_.emplace(room, parameters);
@@ -106,37 +95,16 @@ void DeviceRuntime::launch(uint64_t kernel_address, const LaunchShape& shape, ui
   require(size <= room);
   require(fits_device(shape.grid, shape.block), cudaErrorInvalidConfiguration);
   // All its ancestors are pending until it ends.
-  require(depth_ < module_.context().limit(CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT),
+  require(lineage_.depth < module_.context().limit(CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT),
           cudaErrorLaunchPendingCountExceeded);
   const std::span<const std::byte> arguments(size == 0 ? nullptr : memory::host_view(parameters),
                                              size);
-  submit(make_launch(module_.function(kernel), shape, arguments), stream);
-}
-
-void DeviceRuntime::check_stream(uint64_t stream) const {
-  require(stream <= kLastNamedStream || streams_.contains(stream), cudaErrorInvalidResourceHandle);
-}
-
-void DeviceRuntime::submit(Operation operation, uint64_t stream) {
-  check_stream(stream);
-  (stream == kTailLaunch ? tails_ : children_).push_back(std::move(operation));
-}
-
-uint64_t DeviceRuntime::create(std::set<uint64_t>& handles) {
-  return *handles.insert(kFirstHandle + last_handle_++).first;
+  submit([grid = make_grid(module_.function(kernel), shape, arguments)](const Lineage& child) { child.run_grid(grid, child); }, stream);
 }
 
 uint64_t DeviceRuntime::dispatch(RuntimeCall which, Caller& caller) {
   using enum RuntimeCall;
-  Context& context = module_.context();
-  const auto check_event = [&] {
-    require(events_.contains(caller.next()), cudaErrorInvalidResourceHandle);
-  };
-  const auto check_ordinary_stream = [&] {
-    const uint64_t stream = caller.next();
-    check_stream(stream);
-    require(stream < kTailLaunch || stream > kLastNamedStream);
-  };
+  ModuleContext& context = module_.context();
   switch (which) {
     case GetParameterBuffer:
       caller.next();  // the alignment: a buffer has more than any parameter needs
@@ -149,14 +117,14 @@ uint64_t DeviceRuntime::dispatch(RuntimeCall which, Caller& caller) {
       const uint64_t kernel = caller.next();
       const uint64_t parameters = caller.next();
       const LaunchShape shape = caller.next_shape();
-      launch(kernel, shape, parameters, caller.next());
+      launch(kernel, shape, parameters, next_stream(caller));
       break;
     }
     case LaunchDeviceV2: {
       const uint64_t parameters = caller.next();
       require(buffers_.contains(parameters));
       const Buffer buffer = buffers_.at(parameters);
-      launch(buffer.kernel, buffer.shape, parameters, caller.next());
+      launch(buffer.kernel, buffer.shape, parameters, next_stream(caller));
       break;
     }
     case GetLastError:
@@ -170,26 +138,13 @@ uint64_t DeviceRuntime::dispatch(RuntimeCall which, Caller& caller) {
     case GetErrorString:
       return device_text(context, runtime_error(static_cast<int>(caller.next())).text);
     case StreamCreateWithFlags:
-    case EventCreateWithFlags: {
-      const uint64_t result = caller.next();
-      const bool is_stream = which == StreamCreateWithFlags;
-      require(caller.next() == (is_stream ? cudaStreamNonBlocking : cudaEventDisableTiming));
-      caller.store(result, create(is_stream ? streams_ : events_));
-      break;
-    }
+    case EventCreateWithFlags:
     case StreamDestroy:
     case EventDestroy:
-      require((which == StreamDestroy ? streams_ : events_).erase(caller.next()) != 0,
-              cudaErrorInvalidResourceHandle);
-      break;
     case StreamWaitEvent:
-      check_ordinary_stream();
-      check_event();
-      break;
     case EventRecord:
     case EventRecordWithFlags:
-      check_event();
-      check_ordinary_stream();
+      manage(which, caller);
       break;
     case Malloc: {
       const uint64_t result = caller.next();
@@ -210,8 +165,10 @@ uint64_t DeviceRuntime::dispatch(RuntimeCall which, Caller& caller) {
     case MemsetAsync:
     case Memset2DAsync:
     case Memset3DAsync: {
-      Operation operation = transfer(which, caller);
-      submit(std::move(operation), caller.next());
+      Body body = [operation = transfer(which, caller)](const Lineage& child) {
+        operation.execute(child.run.context, child.run.position);
+      };
+      submit(std::move(body), next_stream(caller));
       break;
     }
     default:

@@ -7,9 +7,13 @@
 #include <set>
 #include <unordered_map>
 #include <vector>
+#include <functional>
+#include <tuple>
 
-#include "device/launch/kernel_launch.h"
+#include "device/module/grid.h"
 #include "ir/runtime_call.h"
+#include "device/stream/branches.h"
+#include "device/stream/operation.h"
 
 namespace softwarp::engine {
 struct WarpCall;
@@ -17,20 +21,21 @@ struct WarpCall;
 
 namespace softwarp::device {
 
-class Kernel;
-class Module;
-
-// Work that a grid has started. A launch from the host has depth 0.
-struct NestedWork {
-  Operation operation;
+// Where a grid stands among all that one launch from the host has started.
+struct Lineage {
+  const Execution& run;  // of that launch
+  Branches& branches;
+  void (*run_grid)(const Grid&, const Lineage&);
   uint32_t depth = 0;
+  // Done once the grid and all that it has started are. Null if nothing waits for that.
+  Branches::Piece completion;
 };
 
-// Serves one grid. What the grid starts runs after it, one piece at a time in the order of the
-// calls, which keeps every order that its streams and events can ask for.
+// Serves one grid. What the grid starts becomes pieces of the lineage's branches, in the order that
+// its streams and events ask for.
 class DeviceRuntime {
  public:
-  DeviceRuntime(Module& module, uint32_t depth) : module_(module), depth_(depth) {}
+  DeviceRuntime(Module& module, const Lineage& lineage) : module_(module), lineage_(lineage) {}
   DeviceRuntime(const DeviceRuntime&) = delete;
   DeviceRuntime& operator=(const DeviceRuntime&) = delete;
   ~DeviceRuntime();
@@ -38,11 +43,15 @@ class DeviceRuntime {
   // Gives the function's result. Called from many threads at once.
   uint64_t call(const engine::WarpCall& warp, uint32_t lane);
 
-  // Pushes what the grid has started on a stack of work: tail launches go under the rest.
-  void hand_over(std::vector<NestedWork>& stack);
+  // The grid has ended, so its tail launches can follow its children.
+  void end();
 
  private:
   class Caller;
+  using Piece = Branches::Piece;
+  using Body = std::function<void(const Lineage&)>;
+  // A handle, and for the streams that a block or a thread has to itself, which one.
+  using StreamKey = std::tuple<uint64_t, uint64_t, uint32_t>;
   struct Buffer {
     uint64_t size = 0;
     uint64_t kernel = 0;
@@ -54,16 +63,21 @@ class DeviceRuntime {
   Operation transfer(ir::RuntimeCall which, Caller& caller);
   Kernel& kernel_at(uint64_t address) const;
   uint64_t make_buffer(Buffer buffer);
-  void launch(uint64_t kernel, const LaunchShape& shape, uint64_t parameters, uint64_t stream);
-  void submit(Operation operation, uint64_t stream);
-  void check_stream(uint64_t stream) const;
-  uint64_t create(std::set<uint64_t>& handles);
+  void launch(uint64_t kernel, const LaunchShape& shape, uint64_t parameters, const StreamKey& stream);
+  StreamKey next_stream(Caller& caller) const;
+  void submit(Body body, const StreamKey& stream);
+  Piece start(Body body, uint32_t depth, const Piece& after, Piece completion);
+  void manage(ir::RuntimeCall which, Caller& caller);
 
   Module& module_;
-  const uint32_t depth_;
+  const Lineage& lineage_;
   std::mutex mutex_;
-  std::vector<Operation> children_, tails_;
-  std::set<uint64_t> streams_, events_;
+  uint64_t group_ = 0;  // of its pieces, so that a grid's descendants come before its siblings
+  Piece children_;      // done when all are, but for the tail launches
+  std::vector<Body> tails_;
+  std::set<uint64_t> streams_;
+  std::map<StreamKey, Piece> stream_ends_;
+  std::map<uint64_t, Piece> events_;  // what each stands for
   uint64_t last_handle_ = 0;
   std::map<std::pair<uint64_t, uint32_t>, int> last_errors_;  // by block and thread
 

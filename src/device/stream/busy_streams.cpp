@@ -2,6 +2,8 @@
 
 #include <unordered_set>
 
+#include "device/stream/observer.h"
+
 namespace softwarp::device {
 
 void BusyStreams::add(Stream& stream) {
@@ -14,7 +16,7 @@ void BusyStreams::add(Stream& stream) {
 }
 
 void BusyStreams::drop_idle() {
-  if (observer != nullptr) return;
+  if (stream_observer != nullptr) return;
   std::erase_if(streams_, [](const std::shared_ptr<Stream>& stream) {
     if (!stream->is_idle()) return false;
     // Work that comes now either shows in the second look, or finds the stream unlisted.
@@ -36,7 +38,7 @@ std::vector<Milestone> BusyStreams::tails() {
 }
 
 void BusyStreams::forget_destroyed(const std::vector<Milestone>& seen) {
-  if (observer == nullptr) return;
+  if (stream_observer == nullptr) return;
   std::unordered_set<const Stream*> gone;
   for (const auto& [stream, sequence] : seen) {
     if (stream->is_destroyed && stream->tail().sequence == sequence) gone.insert(stream.get());

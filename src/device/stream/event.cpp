@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "device/context.h"
+#include "device/stream/stream_context.h"
 
 namespace softwarp::device {
 
@@ -20,8 +20,8 @@ void Event::record_in(Stream& stream) {
         [time = recording.time](const Execution&) { *time = now_in_nanoseconds(); }));
     recording.milestone = stream.tail();
   }
-  if (observer != nullptr) {
-    observer->event_recorded(this, {stream.id(), recording.milestone.sequence});
+  if (stream_observer != nullptr) {
+    stream_observer->event_recorded(this, {stream.id(), recording.milestone.sequence});
   }
   set_recording(std::move(recording));
 }

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "device/stream/stream.h"
+#include "device/stream/stream_context.h"
 
 namespace softwarp::device {
 
@@ -20,10 +21,10 @@ struct Recording {
 // An event that other processes record as well overrides the virtual functions.
 class Event {
  public:
-  Event(Context& context, unsigned flags) : context_(context), flags_(flags) {}
+  Event(StreamContext& context, unsigned flags) : context_(context), flags_(flags) {}
   virtual ~Event() = default;
 
-  Context& context() const { return context_; }
+  StreamContext& context() const { return context_; }
   unsigned flags() const { return flags_; }  // CU_EVENT_*
 
   // Stream::record and Stream::wait call these when no capture is involved.
@@ -41,7 +42,7 @@ class Event {
  private:
   void refuse_if_captured() const;
 
-  Context& context_;
+  StreamContext& context_;
   const unsigned flags_;
   mutable std::mutex mutex_;
   Recording recording_;

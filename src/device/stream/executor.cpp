@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "device/context.h"
+#include "device/stream/stream_context.h"
 #include "device/stream/event.h"
-#include "device/stream/kernel_output.h"
+#include "device/base/kernel_output.h"
 #include "device/stream/stream.h"
 #include "device/stream/stream_shuffler.h"
 #include "device/stream/stream_threads.h"
@@ -52,7 +52,7 @@ void spin_for_work(Condition has_work) {
 // Needs the lock.
 uint64_t Stream::count_in(const Operation& operation) {
   const uint64_t sequence = submitted_.load(std::memory_order_relaxed) + 1;
-  if (observer != nullptr) observer->enqueued({id_, sequence}, operation);
+  if (stream_observer != nullptr) stream_observer->enqueued({id_, sequence}, operation);
   submitted_ = sequence;
   context_.busy_streams().add(*this);
   return sequence;

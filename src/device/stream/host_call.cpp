@@ -1,7 +1,7 @@
 #include "device/stream/host_call.h"
 
-#include "device/context.h"
-#include "device/stream/kernel_output.h"
+#include "device/stream/stream_context.h"
+#include "device/base/kernel_output.h"
 
 namespace softwarp::device {
 

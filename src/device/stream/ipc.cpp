@@ -6,8 +6,8 @@
 #include <cstring>
 #include <map>
 
-#include "device/context.h"
-#include "device/device.h"
+#include "device/stream/stream_context.h"
+#include "device/base/device.h"
 #include "device/memory/memory.h"
 #include "device/memory/shared_file.h"
 #include "device/stream/polling.h"
@@ -40,7 +40,7 @@ Ticket to_ticket(const Handle& handle) {
 
 struct Import {
   Ticket ticket;
-  Context* context;
+  StreamContext* context;
   std::unique_ptr<FileMapping> pages;
   uint32_t opens = 1;
 };
@@ -98,7 +98,7 @@ class Counters {
 // The base class serves recordings of this process, so that observers see their order.
 class SharedEvent final : public Event {
  public:
-  SharedEvent(Context& context, unsigned flags, SharedFile file)
+  SharedEvent(StreamContext& context, unsigned flags, SharedFile file)
       : Event(context, flags), counters_(std::make_shared<Counters>(std::move(file))) {}
 
   const SharedFile& file() const { return counters_->file(); }
@@ -133,13 +133,13 @@ CUipcMemHandle export_memory(uint64_t address) {
   const std::optional<Allocation> allocation = memory::find(address);
   require(allocation && allocation->kind == MemoryKind::Device);
   // Sharing moves the pages, which a neighbouring allocation of any context may be on.
-  for (Context* context : Context::all_active()) context->drain();
+  for (StreamContext* context : all_active<StreamContext>()) context->drain();
   const memory::SharedPages pages = memory::share(allocation->address);
-  if (observer != nullptr) observer->exported(*allocation);
+  if (stream_observer != nullptr) stream_observer->exported(*allocation);
   return to_handle<CUipcMemHandle>({name_of_file(pages.file), pages.offset, allocation->size});
 }
 
-uint64_t open_memory(Context& context, const CUipcMemHandle& handle) {
+uint64_t open_memory(StreamContext& context, const CUipcMemHandle& handle) {
   const Ticket ticket = to_ticket(handle);
   std::unique_lock lock(imports().mutex);
   for (auto& [address, import] : imports().by_address) {
@@ -172,7 +172,7 @@ void close_memory(uint64_t address) {
   const auto found = imports().by_address.find(address);
   require(found != imports().by_address.end());
   if (--found->second.opens > 0) return;
-  Context& context = *found->second.context;
+  StreamContext& context = *found->second.context;
   const void* key = found->second.pages.get();
   lock.unlock();
   context.drain();
@@ -180,7 +180,7 @@ void close_memory(uint64_t address) {
   drop_import(address);
 }
 
-std::shared_ptr<Event> make_event(Context& context, unsigned flags) {
+std::shared_ptr<Event> make_event(StreamContext& context, unsigned flags) {
   return std::make_shared<SharedEvent>(context, flags, Counters::new_file());
 }
 
@@ -190,7 +190,7 @@ CUipcEventHandle export_event(const Event& event) {
   return to_handle<CUipcEventHandle>({name_of_file(shared->file().descriptor())});
 }
 
-std::shared_ptr<Event> open_event(Context& context, const CUipcEventHandle& handle) {
+std::shared_ptr<Event> open_event(StreamContext& context, const CUipcEventHandle& handle) {
   SharedFile file = SharedFile::open(to_ticket(handle).file);
   require(file.label() == Counters::kLabel);
   return std::make_shared<SharedEvent>(context, CU_EVENT_INTERPROCESS | CU_EVENT_DISABLE_TIMING,

@@ -6,11 +6,13 @@
 #include <optional>
 #include <string>
 
-#include "device/context.h"
-#include "device/device.h"
+#include "device/stream/stream_context.h"
+#include "device/base/device.h"
 #include "device/memory/memory.h"
-#include "device/observer.h"
+#include "device/stream/observer.h"
 #include "device/stream/polling.h"
+#include "device/stream/branches.h"
+#include "engine/memory_user.h"
 
 namespace softwarp::device {
 namespace {
@@ -41,10 +43,24 @@ std::optional<uint64_t> first_unreachable(const Region& region, engine::GlobalMe
   return region.for_each_run(is_reachable) ? std::nullopt : std::optional(next);
 }
 
+Fault current_fault() {
+  try {
+    throw;
+  } catch (const Fault& fault) {
+    return fault;
+  } catch (const Error& error) {
+    return {error.code, ""};
+  } catch (const std::bad_alloc&) {
+    return {CUDA_ERROR_LAUNCH_FAILED, "the host ran out of memory"};
+  } catch (const std::exception& error) {
+    return {CUDA_ERROR_UNKNOWN, std::string("internal error: ") + error.what()};
+  }
+}
+
 class Run final : public Execution {
  public:
-  Run(const Operation& operation, Context& context, Position position)
-      : Execution(context, position), operation_(operation) {}
+  Run(const Operation& operation, StreamContext& context, Position position, Branches* branches)
+      : Execution(context, position, branches), operation_(operation) {}
 
   void check_range(const Region& region) const {
     if (region.box.is_empty()) return;
@@ -65,13 +81,32 @@ class Run final : public Execution {
 
   std::byte* view(uint64_t address) const override { return memory::host_view(address); }
   std::byte* touch(const Region& region) const override {
-    if (observer != nullptr && !region.box.is_empty()) observer->touched(operation_, region);
+    if (stream_observer != nullptr && !region.box.is_empty()) stream_observer->touched(operation_, region);
     check_range(region);
     return view(region.box.rows.address);
   }
   bool is_cancelled() const override { return context.cancelled(); }
   bool wait_until(const std::function<bool()>& holds) const override {
-    return poll_until(context, position, holds);
+    return poll_until(context, position, [&] {
+      if (holds()) return true;
+      engine::MemoryUser::pause_if_asked();
+      if (branches != nullptr) branches->make_way();
+      return false;
+    });
+  }
+  void perform_part(const std::function<void()>& part) const override {
+    if (!is_cancelled()) guard(part);
+  }
+
+  template <class Work>
+  void guard(const Work& work) const {
+    try {
+      work();
+    } catch (...) {
+      const Fault fault = current_fault();
+      if (stream_observer != nullptr) stream_observer->failed(operation_, fault.code, fault.message);
+      context.set_fault(fault.code, fault.message);
+    }
   }
 
  private:
@@ -82,44 +117,24 @@ class Run final : public Execution {
   const Operation& operation_;
 };
 
-Fault current_fault() {
-  try {
-    throw;
-  } catch (const Fault& fault) {
-    return fault;
-  } catch (const Error& error) {
-    return {error.code, ""};
-  } catch (const std::bad_alloc&) {
-    return {CUDA_ERROR_LAUNCH_FAILED, "the host ran out of memory"};
-  } catch (const std::exception& error) {
-    return {CUDA_ERROR_UNKNOWN, std::string("internal error: ") + error.what()};
-  }
-}
-
 }  // namespace
 
-ApiCall& current_call() {
-  static thread_local constinit ApiCall call;
-  return call;
-}
-
-void Operation::execute(Context& owner, Position position) const {
+void Operation::execute(StreamContext& owner, Position position, Branches* branches) const {
   if (perform_ == nullptr) return;
   if (owner.cancelled().load(std::memory_order_relaxed) && !outlasts_faults()) return;
-  if (observer != nullptr) observer->work_began(position, *this);
-  try {
-    const Run run(*this, owner, position);
+  if (stream_observer != nullptr) stream_observer->work_began(position, *this);
+  const Run run(*this, owner, position, branches);
+  run.guard([&] {
+    // A kernel's threads, and the operations within a graph's, say so themselves.
+    std::optional<engine::MemoryUser> user;
+    if (kind == OperationKind::Library || !regions.empty()) user.emplace();
     // Copies and fills have been checked at the call, by the rules of the host.
     if (kind == OperationKind::Library) {
       for (const Region& region : regions) run.check_range(region);
     }
     perform_(body_, run);
-  } catch (...) {
-    const Fault fault = current_fault();
-    if (observer != nullptr) observer->failed(*this, fault.code, fault.message);
-    owner.set_fault(fault.code, fault.message);
-  }
-  if (observer != nullptr) observer->work_ended(position, *this);
+  });
+  if (stream_observer != nullptr) stream_observer->work_ended(position, *this);
 }
 
 }  // namespace softwarp::device

@@ -24,8 +24,9 @@
 
 namespace softwarp::device {
 
-class Context;
+class Branches;
 class Stream;
+class StreamContext;
 
 // A place in a stream's order. Streams count their operations from 1.
 struct Position {
@@ -74,12 +75,17 @@ class Execution {
     throw_fault(code, message);
     __builtin_unreachable();
   }
+  // For a body that spreads its work over threads. What `part` throws becomes the sticky error, after
+  // which parts are skipped.
+  virtual void perform_part(const std::function<void()>& part) const = 0;
 
-  Context& context;
+  StreamContext& context;
   const Position position;
+  Branches* const branches;  // that it is a piece of, or null
 
  protected:
-  Execution(Context& context, Position position) : context(context), position(position) {}
+  Execution(StreamContext& context, Position position, Branches* branches)
+      : context(context), position(position), branches(branches) {}
   ~Execution() = default;
 
  private:
@@ -130,13 +136,13 @@ class Operation {
   bool acts_when_submitted() const { return submit_to_ != nullptr; }
   void submit_to(Stream& stream) const { submit_to_(body_, stream); }
   // Does the work on the calling thread, and tells the observer.
-  void execute(Context& owner, Position position) const;
+  void execute(StreamContext& owner, Position position, Branches* branches = nullptr) const;
 
   OperationKind kind = OperationKind::Empty;
   // It may not end until other work has run, so it must not keep that work from a thread.
   bool may_wait = false;
   const char* name = nullptr;  // of a library's function; lives as long as the process
-  Context* context = nullptr;  // where a graph has to run it; null: anywhere
+  StreamContext* context = nullptr;  // where a graph has to run it; null: anywhere
   std::vector<Region> regions;
   Cost cost;
 

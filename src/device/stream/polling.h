@@ -5,14 +5,14 @@
 #include <chrono>
 #include <thread>
 
-#include "device/context.h"
+#include "device/stream/stream_context.h"
 #include "device/stream/stream_shuffler.h"
 
 namespace softwarp::device {
 
 // True once `holds()`, and false if the context is cancelled first. The host passes no position.
 template <class Condition>
-bool poll_until(const Context& context, Position position, Condition holds) {
+bool poll_until(const StreamContext& context, Position position, Condition holds) {
   using std::chrono::microseconds;
   constexpr microseconds kLongestPause{500};
   if (holds()) return true;
@@ -24,8 +24,8 @@ bool poll_until(const Context& context, Position position, Condition holds) {
   return false;
 }
 
-// As Context::drain, for work that may never end.
-inline void drain_until(Context& context, std::chrono::steady_clock::time_point deadline) {
+// As StreamContext::drain, for work that may never end.
+inline void drain_until(StreamContext& context, std::chrono::steady_clock::time_point deadline) {
   for (const Milestone& tail : context.busy_streams().tails()) {
     while (!tail.poll() && std::chrono::steady_clock::now() < deadline) {
       std::this_thread::sleep_for(std::chrono::microseconds(200));

@@ -6,8 +6,9 @@
 #include <unordered_map>
 
 #include "device/base/handles.h"
-#include "device/context.h"
+#include "device/stream/stream_context.h"
 #include "device/memory/location.h"
+#include "device/base/process.h"
 
 namespace softwarp::device {
 namespace {
@@ -143,7 +144,7 @@ uint64_t Pool::allocate(uint64_t size, Stream& stream) {
 
 // An observer is to see each allocation begin and end, so nothing is used again under one.
 Pool::BlockPointer Pool::reuse(uint64_t size, const Stream& stream) {
-  if (observer != nullptr) return nullptr;
+  if (stream_observer != nullptr) return nullptr;
   constexpr int kMostTries = 16;
   auto next = freed_.lower_bound(size);
   for (int tries = 0; tries < kMostTries && next != freed_.end(); ++tries, ++next) {
@@ -226,7 +227,7 @@ bool Pool::free(uint64_t address, Stream* stream) {
     block->freeing_stream = 0;
     Pool& pool = *block->pool;
     if (pool.reserved() <= pool.release_threshold_) {
-      if (observer == nullptr && !pool.holds_too_much()) return;
+      if (stream_observer == nullptr && !pool.holds_too_much()) return;
       pool.kept_ += block->size;
     }
     const ApiCall outer = std::exchange(current_call(), call);

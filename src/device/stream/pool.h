@@ -9,7 +9,7 @@
 #include <memory>
 #include <span>
 
-#include "device/device.h"
+#include "device/base/device.h"
 #include "device/memory/memory.h"
 #include "device/memory/shared_file.h"
 #include "device/stream/stream.h"

@@ -5,7 +5,7 @@
 #include <map>
 #include <utility>
 
-#include "device/context.h"
+#include "device/stream/stream_context.h"
 #include "device/stream/event.h"
 #include "device/stream/stream_shuffler.h"
 
@@ -35,7 +35,7 @@ std::vector<std::shared_ptr<Stream>> all_capturing_streams() {
 
 }  // namespace
 
-std::vector<std::shared_ptr<Stream>> capturing_streams(const Context& context) {
+std::vector<std::shared_ptr<Stream>> capturing_streams(const StreamContext& context) {
   auto streams = all_capturing_streams();
   std::erase_if(streams, [&](const auto& stream) { return &stream->context() != &context; });
   return streams;
@@ -65,10 +65,10 @@ void Milestone::wait() const {
 }
 
 void Milestone::report_seen() const {
-  if (observer != nullptr && stream != nullptr) observer->host_saw({stream->id(), sequence});
+  if (stream_observer != nullptr && stream != nullptr) stream_observer->host_saw({stream->id(), sequence});
 }
 
-Stream::Stream(Context& context, Kind kind, int priority)
+Stream::Stream(StreamContext& context, Kind kind, int priority)
     : context_(context), kind_(kind), priority_(priority), id_(++last_stream_id) {}
 
 Milestone Stream::tail() { return {shared_from_this(), submitted_.load()}; }
@@ -77,7 +77,7 @@ Milestone Stream::tail() { return {shared_from_this(), submitted_.load()}; }
 std::vector<Milestone> Stream::implicit_predecessors() {
   if (kind_ == Kind::Legacy) return context_.tails_of_blocking_streams();
   Stream& legacy = *context_.legacy_stream();
-  const bool has_work = observer != nullptr ? legacy.submitted_ != 0 : !legacy.is_idle();
+  const bool has_work = stream_observer != nullptr ? legacy.submitted_ != 0 : !legacy.is_idle();
   if (kind_ == Kind::Blocking && has_work) return {legacy.tail()};
   return {};
 }
@@ -113,8 +113,8 @@ Milestone Stream::mark() {
 
 void Stream::wait(const Milestone& milestone, Ordering reason) {
   if (milestone.stream == nullptr || milestone.stream.get() == this) return;
-  if (observer != nullptr) {
-    observer->ordered({milestone.stream->id(), milestone.sequence}, id_, reason);
+  if (stream_observer != nullptr) {
+    stream_observer->ordered({milestone.stream->id(), milestone.sequence}, id_, reason);
   } else if (milestone.is_reached()) {
     return;
   }
@@ -136,7 +136,7 @@ void Stream::submit_and_wait(Operation operation) {
   refuse_if_capturing();
   refuse_beside_capture();
   const bool is_shuffled = StreamShuffler::instance() != nullptr;
-  if (observer != nullptr || is_shuffled) {
+  if (stream_observer != nullptr || is_shuffled) {
     order_implicitly();
   } else {
     for (const Milestone& earlier : implicit_predecessors()) earlier.wait();
@@ -156,7 +156,7 @@ void Stream::submit_and_wait(Operation operation) {
     sequence = push(std::move(operation));
     wait_until_finished(sequence);
   }
-  if (observer != nullptr) observer->host_saw({id_, sequence});
+  if (stream_observer != nullptr) stream_observer->host_saw({id_, sequence});
   context_.after_waiting();
 }
 

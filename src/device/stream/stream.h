@@ -10,16 +10,16 @@
 #include <vector>
 
 #include "device/base/spin_lock.h"
-#include "device/observer.h"
+#include "device/stream/observer.h"
 #include "device/stream/capture.h"
 #include "device/stream/operation.h"
+#include "device/base/green_context.h"
 
 namespace softwarp::device {
 
-class Context;
+class StreamContext;
 class Event;
 class Stream;
-struct GreenContext;
 
 // The moment at which a stream has finished `sequence` operations.
 struct Milestone {
@@ -34,14 +34,14 @@ struct Milestone {
   void report_seen() const;
 };
 
-// Made by Context::create_stream.
+// Made by StreamContext::create_stream.
 class Stream : public std::enable_shared_from_this<Stream> {
  public:
   enum class Kind : uint8_t { Legacy, Blocking, NonBlocking };
 
-  Stream(Context& context, Kind kind, int priority);
+  Stream(StreamContext& context, Kind kind, int priority);
 
-  Context& context() const { return context_; }
+  StreamContext& context() const { return context_; }
   Kind kind() const { return kind_; }
   int priority() const { return priority_; }
   uint64_t id() const { return id_; }
@@ -99,7 +99,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
   bool take_batch(std::vector<Operation>& batch, uint64_t& last);
   void finish(uint64_t sequence);
 
-  Context& context_;
+  StreamContext& context_;
   const Kind kind_;
   const int priority_;
   const uint64_t id_;
@@ -121,6 +121,6 @@ class Stream : public std::enable_shared_from_this<Stream> {
 };
 
 // The streams of this context that are being captured.
-std::vector<std::shared_ptr<Stream>> capturing_streams(const Context& context);
+std::vector<std::shared_ptr<Stream>> capturing_streams(const StreamContext& context);
 
 }  // namespace softwarp::device

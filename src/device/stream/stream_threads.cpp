@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "device/context.h"
-#include "device/stream/kernel_output.h"
+#include "device/stream/stream_context.h"
+#include "device/base/kernel_output.h"
 #include "support/message.h"
 #include "support/thread.h"
 
@@ -47,7 +47,7 @@ Job wait_for_job(const std::shared_ptr<Mailbox>& mailbox) {
   const auto has_job = [&] { return mailbox->job != nullptr; };
   if (!mailbox->filled.wait_for(lock, kOutputDelay, has_job)) {
     lock.unlock();
-    for (Context* context : Context::all_active()) context->output().flush_if_overdue();
+    for (StreamContext* context : all_active<StreamContext>()) context->output().flush_if_overdue();
     lock.lock();
     if (!mailbox->filled.wait_for(lock, kIdleTimeBeforeExit, has_job)) {
       std::erase(idle().waiting, mailbox);

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cstring>
 
-#include "device/context.h"
+#include "device/stream/stream_context.h"
 #include "device/stream/stream.h"
 
 namespace softwarp::device {
@@ -37,14 +37,14 @@ auto checked(const Transfer& transfer, Check check) {
   try {
     return check();
   } catch (const Error&) {
-    if (observer != nullptr) observer->refused(transfer);
+    if (stream_observer != nullptr) stream_observer->refused(transfer);
     throw;
   }
 }
 
 // Calls `visit(x, y, z, size)` for pieces of rows, and stops early if the context is cancelled.
 template <class Visit>
-void for_each_piece(const Box& box, const Context& context, Visit visit) {
+void for_each_piece(const Box& box, const StreamContext& context, Visit visit) {
   for (uint64_t z = 0; z < box.depth; ++z) {
     for (uint64_t y = 0; y < box.height; ++y) {
       for (uint64_t x = 0; x < box.width; x += kLargestPiece) {
@@ -55,7 +55,7 @@ void for_each_piece(const Box& box, const Context& context, Visit visit) {
   }
 }
 
-void copy_rows(const Box& to, const Rows& from, const Context& context) {
+void copy_rows(const Box& to, const Rows& from, const StreamContext& context) {
   if (to.is_empty()) return;
   for_each_piece(to, context, [&](uint64_t x, uint64_t y, uint64_t z, uint64_t size) {
     std::memmove(row(to.rows, y, z) + x, row(from, y, z) + x, size);
@@ -68,7 +68,7 @@ Box staged_box(const Copy& copy) {
   return {packed, copy.width, copy.height, copy.depth};
 }
 
-bool try_to_stage(Copy& copy, const Context& context) {
+bool try_to_stage(Copy& copy, const StreamContext& context) {
   const uint64_t size = copy.source().size();
   if (size > kLargestStaged || staged_bytes + size > kMostStaged) return false;
   std::shared_ptr<std::byte[]> bytes(new std::byte[size], [size](const std::byte* staged) {

@@ -6,6 +6,7 @@
 #include "device/base/error.h"
 #include "device/memory/memory.h"
 #include "device/stream/stream.h"
+#include "engine/memory_user.h"
 
 namespace softwarp::device {
 namespace {
@@ -39,7 +40,7 @@ Operation wait_for(CUdeviceptr address, Word value, unsigned condition) {
   require(condition <= CU_STREAM_WAIT_VALUE_NOR);
   return internal_operation([=, word = word_at<Word>(address)](const Execution& run) {
     run.wait_until([&] { return satisfies(word.load(), value, condition); });
-    if (observer != nullptr) observer->signalled(address, sizeof(Word), false);
+    if (stream_observer != nullptr) stream_observer->signalled(address, sizeof(Word), false);
   });
 }
 
@@ -48,7 +49,8 @@ Operation write(CUdeviceptr address, Word value, unsigned flags) {
   require(flags <= CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER);
   return internal_operation([=, word = word_at<Word>(address)](const Execution& run) {
     if (run.is_cancelled()) return;
-    if (observer != nullptr) observer->signalled(address, sizeof(Word), true);
+    if (stream_observer != nullptr) stream_observer->signalled(address, sizeof(Word), true);
+    const engine::MemoryUser user;
     word.store(value);
   });
 }
@@ -74,7 +76,7 @@ Operation operation_for(const CUstreamBatchMemOpParams& each) {
 
 }  // namespace
 
-WordOperations make_word_operations(Context& context,
+WordOperations make_word_operations(StreamContext& context,
                                     std::span<const CUstreamBatchMemOpParams> list) {
   require(list.size() <= kMostOperations);
   for (const CUstreamBatchMemOpParams& each : list) operation_for(each);

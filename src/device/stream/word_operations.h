@@ -18,12 +18,12 @@ struct WordOperations {
   }
   void submit_to(Stream& stream) const;
 
-  Context* context = nullptr;
+  StreamContext* context = nullptr;
   std::vector<CUstreamBatchMemOpParams> list;
 };
 
 // Fails unless all are valid.
-WordOperations make_word_operations(Context& context,
+WordOperations make_word_operations(StreamContext& context,
                                     std::span<const CUstreamBatchMemOpParams> list);
 
 }  // namespace softwarp::device

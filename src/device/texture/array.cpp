@@ -5,8 +5,8 @@
 #include <bit>
 
 #include "device/base/handles.h"
-#include "device/context.h"
-#include "device/device.h"
+#include "device/stream/stream_context.h"
+#include "device/base/device.h"
 #include "device/memory/memory.h"
 #include "device/stream/capture.h"
 
@@ -119,7 +119,7 @@ engine::TexelFormat texel_format(CUarray_format format, unsigned channels) {
   unsupported("a block-compressed, packed or video format of texels");
 }
 
-Array::Array(Context& context, const CUDA_ARRAY3D_DESCRIPTOR& descriptor)
+Array::Array(StreamContext& context, const CUDA_ARRAY3D_DESCRIPTOR& descriptor)
     : context_(context),
       descriptor_(descriptor),
       format_(texel_format(descriptor.Format, descriptor.NumChannels)) {
@@ -133,7 +133,7 @@ Array::Array(Context& context, const CUDA_ARRAY3D_DESCRIPTOR& descriptor)
                                      .context = &context});
 }
 
-Array* create_array(Context& context, const CUDA_ARRAY3D_DESCRIPTOR& descriptor) {
+Array* create_array(StreamContext& context, const CUDA_ARRAY3D_DESCRIPTOR& descriptor) {
   check_unsafe_call();
   check_shape(context.device(), descriptor, false);
   Array* array = Handles<Array>::add(std::make_shared<Array>(context, descriptor));
@@ -141,7 +141,7 @@ Array* create_array(Context& context, const CUDA_ARRAY3D_DESCRIPTOR& descriptor)
   return array;
 }
 
-MipmappedArray* create_mipmapped_array(Context& context, CUDA_ARRAY3D_DESCRIPTOR descriptor,
+MipmappedArray* create_mipmapped_array(StreamContext& context, CUDA_ARRAY3D_DESCRIPTOR descriptor,
                                        unsigned levels) {
   check_unsafe_call();
   check_shape(context.device(), descriptor, true);
@@ -182,7 +182,7 @@ void destroy_array(const void* handle) {
 }
 
 void destroy_mipmapped_array(const void* handle) {
-  Context& context = Handles<MipmappedArray>::get(handle)->levels[0]->context();
+  StreamContext& context = Handles<MipmappedArray>::get(handle)->levels[0]->context();
   check_unsafe_call();
   context.drain();
   context.forget(handle);

@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "engine/texture.h"
+#include "device/stream/stream_context.h"
 
 namespace softwarp::device {
 
-class Context;
 
 // Fails for a format that CUDA lacks, or that we do.
 engine::TexelFormat texel_format(CUarray_format format, unsigned channels);
@@ -19,9 +19,9 @@ engine::TexelFormat texel_format(CUarray_format format, unsigned channels);
 class Array {
  public:
   // The descriptor has been checked.
-  Array(Context& context, const CUDA_ARRAY3D_DESCRIPTOR& descriptor);
+  Array(StreamContext& context, const CUDA_ARRAY3D_DESCRIPTOR& descriptor);
 
-  Context& context() const { return context_; }
+  StreamContext& context() const { return context_; }
   const CUDA_ARRAY3D_DESCRIPTOR& descriptor() const { return descriptor_; }
   const engine::TexelFormat& format() const { return format_; }
   const engine::Image& image() const { return image_; }
@@ -29,7 +29,7 @@ class Array {
   bool is_mipmap_level = false;
 
  private:
-  Context& context_;
+  StreamContext& context_;
   const CUDA_ARRAY3D_DESCRIPTOR descriptor_;
   const engine::TexelFormat format_;
   engine::Image image_;
@@ -41,8 +41,8 @@ struct MipmappedArray {
 
 // The results are in Handles<Array> and Handles<MipmappedArray> until they or their context are
 // destroyed. Destroying waits for the context's work.
-Array* create_array(Context& context, const CUDA_ARRAY3D_DESCRIPTOR& descriptor);
-MipmappedArray* create_mipmapped_array(Context& context, CUDA_ARRAY3D_DESCRIPTOR descriptor,
+Array* create_array(StreamContext& context, const CUDA_ARRAY3D_DESCRIPTOR& descriptor);
+MipmappedArray* create_mipmapped_array(StreamContext& context, CUDA_ARRAY3D_DESCRIPTOR descriptor,
                                        unsigned levels);
 void destroy_array(const void* handle);
 void destroy_mipmapped_array(const void* handle);

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "device/base/handles.h"
-#include "device/context.h"
-#include "device/device.h"
+#include "device/stream/stream_context.h"
+#include "device/base/device.h"
 #include "device/memory/memory.h"
 #include "device/texture/array.h"
 
@@ -23,7 +23,7 @@ using engine::Texture;
 struct Object {
   Texture texture;
   TextureDescription description;
-  Context* context;
+  StreamContext* context;
   bool is_destroyed = false;
 };
 
@@ -35,7 +35,7 @@ std::atomic<Object*> slots[kMaxObjects];
 class Table {
  public:
   uint64_t add(Object object) {
-    Context& context = *object.context;
+    StreamContext& context = *object.context;
     std::unique_lock lock(mutex_);
     reclaim();
     require(!free_.empty() || next_ < kMaxObjects, CUDA_ERROR_OUT_OF_MEMORY);
@@ -196,7 +196,7 @@ engine::TexelFormat format_of(const TextureDescription& description) {
   return texel_format(kViewed[(viewed - 1) / 3], 1U << (viewed - 1) % 3);
 }
 
-uint64_t create_texture(Context& context, const TextureDescription& description) {
+uint64_t create_texture(StreamContext& context, const TextureDescription& description) {
   Texture texture{.format = format_of(description)};
   if (is_memory(description.resource)) {
     texture.levels = {
@@ -210,7 +210,7 @@ uint64_t create_texture(Context& context, const TextureDescription& description)
   return table().add({std::move(texture), description, &context});
 }
 
-uint64_t create_surface(Context& context, const CUDA_RESOURCE_DESC& resource) {
+uint64_t create_surface(StreamContext& context, const CUDA_RESOURCE_DESC& resource) {
   require(resource.resType == CU_RESOURCE_TYPE_ARRAY);
   Texture surface{.format = format_of({resource}), .is_surface = true};
   bind_arrays(surface, resource);
@@ -223,7 +223,7 @@ TextureDescription describe_texture(uint64_t handle, bool is_surface) {
 
 void destroy_texture(uint64_t handle, bool is_surface) {
   if (handle == 0) return;
-  Context& context = *table().get(handle, is_surface).context;
+  StreamContext& context = *table().get(handle, is_surface).context;
   context.forget(&slots[handle]);
   table().retire(handle, context.busy_streams().tails());
 }

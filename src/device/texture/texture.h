@@ -6,10 +6,10 @@
 #include <cstdint>
 
 #include "engine/texture.h"
+#include "device/stream/stream_context.h"
 
 namespace softwarp::device {
 
-class Context;
 
 // As the program gave it, to be given back.
 struct TextureDescription {
@@ -22,8 +22,8 @@ struct TextureDescription {
 engine::TexelFormat format_of(const TextureDescription& description);
 
 // Handles are small numbers, as on the GPU, and never 0.
-uint64_t create_texture(Context& context, const TextureDescription& description);
-uint64_t create_surface(Context& context, const CUDA_RESOURCE_DESC& resource);
+uint64_t create_texture(StreamContext& context, const TextureDescription& description);
+uint64_t create_surface(StreamContext& context, const CUDA_RESOURCE_DESC& resource);
 TextureDescription describe_texture(uint64_t handle, bool is_surface);
 // Does not wait: kernels that are queued already still find the object.
 void destroy_texture(uint64_t handle, bool is_surface);

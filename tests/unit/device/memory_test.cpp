@@ -10,6 +10,7 @@
 #include "device/base/error.h"
 #include "device/base/settings.h"
 #include "device/memory/window.h"
+#include "device/startup.h"
 
 namespace softwarp::device {
 namespace {

@@ -6,10 +6,11 @@
 #include <atomic>
 
 #include "device/context.h"
-#include "device/device.h"
+#include "device/base/device.h"
 #include "device/graph/capture.h"
 #include "device/graph/executable.h"
 #include "device/stream/transfer.h"
+#include "device/startup.h"
 
 namespace softwarp::device {
 namespace {

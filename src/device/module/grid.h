@@ -1,12 +1,27 @@
-// Kernel launches: the limits that the GPU sets, and the way to the engine.
+// A kernel with its shape and arguments, and the limits that the GPU sets on those.
 #pragma once
 
+#include <memory>
 #include <span>
+#include <vector>
 
-#include "device/launch/kernel_launch.h"
 #include "device/module/module.h"
 
 namespace softwarp::device {
+
+struct LaunchShape {
+  engine::Dim3 grid, block;
+  engine::Dim3 cluster{0, 0, 0};  // zeros: none asked for
+  uint32_t dynamic_shared_size = 0;
+  bool is_cooperative = false;
+};
+
+// Made by make_grid.
+struct Grid {
+  std::shared_ptr<Function> function;
+  LaunchShape shape;
+  std::vector<std::byte> parameters;
+};
 
 // Whether the dimensions are within the GPU's limits, whatever the kernel.
 bool fits_device(engine::Dim3 grid, engine::Dim3 block);
@@ -17,12 +32,15 @@ void check_cooperative(Kernel& kernel, const Device& device, const LaunchShape& 
 
 // Checks the shape against the GPU and the kernel, and copies the arguments: one pointer for each
 // parameter, or else a buffer that is laid out already.
-KernelLaunch make_launch(std::shared_ptr<Function> function, LaunchShape shape, void** arguments);
-KernelLaunch make_launch(std::shared_ptr<Function> function, LaunchShape shape,
+Grid make_grid(std::shared_ptr<Function> function, LaunchShape shape, void** arguments);
+Grid make_grid(std::shared_ptr<Function> function, LaunchShape shape,
                          std::span<const std::byte> buffer);
 
-// Checks the new shape as make_launch does.
-void reshape(KernelLaunch& launch, const LaunchShape& shape);
+// Checks the new shape as make_grid does.
+void reshape(Grid& grid, const LaunchShape& shape);
+
+// How many of its blocks the GPU would keep alive at once.
+uint32_t resident_blocks(const Grid& grid);
 
 // The count to give to a program. If it is an estimate, that is said once.
 uint32_t reported_registers(Kernel& kernel);

@@ -1,4 +1,4 @@
-#include "device/launch/launch.h"
+#include "device/module/grid.h"
 
 #include <fmt/core.h>
 
@@ -7,11 +7,7 @@
 
 #include "arch/gpu.h"
 #include "arch/occupancy.h"
-#include "device/context.h"
-#include "device/launch/kernel_services.h"
-#include "device/memory/memory.h"
-#include "device/nested/runtime.h"
-#include "engine/observer.h"
+#include "device/module/module_context.h"
 #include "support/message.h"
 
 namespace softwarp::device {
@@ -74,7 +70,7 @@ void settle_cluster(Kernel& kernel, const Device& device, LaunchShape& shape) {
         shape.grid.z % cluster.z == 0);
 }
 
-KernelLaunch check_launch(std::shared_ptr<Function> function, LaunchShape shape) {
+Grid check_grid(std::shared_ptr<Function> function, LaunchShape shape) {
   Kernel& kernel = function->kernel();
   const Device& device = function->module().context().device();
   const KernelInfo& info = kernel.info();
@@ -96,97 +92,6 @@ KernelLaunch check_launch(std::shared_ptr<Function> function, LaunchShape shape)
     fail(CUDA_ERROR_NOT_SUPPORTED);
   }
   return {std::move(function), shape, std::vector<std::byte>(info.parameter_size)};
-}
-
-int error_of(engine::FaultKind kind) {
-  using enum engine::FaultKind;
-  switch (kind) {
-    case IllegalAddress:
-    case StackOverflow:
-      return CUDA_ERROR_ILLEGAL_ADDRESS;
-    case MisalignedAddress:
-      return CUDA_ERROR_MISALIGNED_ADDRESS;
-    case InvalidAddressSpace:
-      return CUDA_ERROR_INVALID_ADDRESS_SPACE;
-    case IllegalInstruction:
-      return CUDA_ERROR_ILLEGAL_INSTRUCTION;
-    case Assert:
-      return CUDA_ERROR_ASSERT;
-    case BadCallTarget:
-      return CUDA_ERROR_INVALID_PC;
-    case Deadlock:
-    case Timeout:
-      return CUDA_ERROR_LAUNCH_TIMEOUT;
-    case Unsupported:
-      return CUDA_ERROR_NOT_SUPPORTED;
-    default:
-      return CUDA_ERROR_LAUNCH_FAILED;
-  }
-}
-
-// Where the blocks of a cooperative launch count their arrivals.
-class Workspace {
- public:
-  Workspace(Context& context, bool is_needed) {
-    constexpr uint64_t kSize = 64;
-    if (!is_needed) return;
-    address_ = memory::allocate(
-        {.size = kSize, .kind = MemoryKind::Internal, .device = context.device().ordinal()});
-    memory::clear(address_, kSize);
-  }
-  Workspace(const Workspace&) = delete;
-  Workspace& operator=(const Workspace&) = delete;
-  ~Workspace() {
-    if (address_ != 0) memory::release(address_);
-  }
-
-  uint64_t address() const { return address_; }
-
- private:
-  uint64_t address_ = 0;
-};
-
-std::atomic<uint64_t> last_grid_id{0};
-
-void run_grid(const KernelLaunch& launch, Context& context, Position position,
-              DeviceRuntime& runtime) {
-  Kernel& kernel = launch.function->kernel();
-  const Module& module = launch.function->module();
-  const Device& device = context.device();
-  const LaunchShape& shape = launch.shape;
-  const Workspace workspace(context, shape.is_cooperative);
-  KernelServices services(context, runtime);
-
-  engine::Launch grid;
-  grid.program = kernel.info().program.get();
-  grid.grid = shape.grid;
-  grid.block = shape.block;
-  grid.is_explicit_cluster = shape.cluster.count() != 0;
-  if (grid.is_explicit_cluster) grid.cluster = shape.cluster;
-  grid.dynamic_shared_size = shape.dynamic_shared_size;
-  grid.stack_size = context.stack_size();
-  grid.parameters = launch.parameters;
-  grid.constants = module.constants();
-  grid.variables = module.variable_addresses();
-  grid.grid_id = ++last_grid_id;
-  grid.grid_workspace = workspace.address();
-  grid.sm_count = device.gpu().sms;
-  grid.warps_per_sm = architecture().warps_per_sm;
-  const uint32_t per_sm = blocks_per_sm(kernel, device, shape.block.count(),
-                                        shape.dynamic_shared_size, kernel.known_registers());
-  grid.resident_blocks = std::max(per_sm, 1U) * grid.sm_count;
-  grid.memory = &memory::view(device.ordinal());
-  grid.services = &services;
-  grid.cancel = &context.cancelled();
-
-  const auto watcher = observer != nullptr ? observer->watch(position, launch, grid) : nullptr;
-  grid.observer = watcher.get();
-  const auto fault = engine::run(grid);
-  if (!fault || fault->kind == engine::FaultKind::Cancelled) return;
-  if (observer != nullptr) observer->faulted(position, launch, *fault);
-  // A failed assertion has printed its own line.
-  const bool is_told = fault->kind == engine::FaultKind::Assert;
-  context.set_fault(error_of(fault->kind), is_told ? "" : fault->message);
 }
 
 }  // namespace
@@ -211,50 +116,33 @@ void check_cooperative(Kernel& kernel, const Device& device, const LaunchShape& 
           CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
 }
 
-KernelLaunch make_launch(std::shared_ptr<Function> function, LaunchShape shape, void** arguments) {
-  KernelLaunch launch = check_launch(std::move(function), shape);
-  for (const Parameter& parameter : launch.function->kernel().info().parameters) {
+Grid make_grid(std::shared_ptr<Function> function, LaunchShape shape, void** arguments) {
+  Grid grid = check_grid(std::move(function), shape);
+  for (const Parameter& parameter : grid.function->kernel().info().parameters) {
     require(arguments != nullptr && *arguments != nullptr);
-    std::memcpy(launch.parameters.data() + parameter.offset, *arguments++, parameter.size);
+    std::memcpy(grid.parameters.data() + parameter.offset, *arguments++, parameter.size);
   }
-  return launch;
+  return grid;
 }
 
-KernelLaunch make_launch(std::shared_ptr<Function> function, LaunchShape shape,
+Grid make_grid(std::shared_ptr<Function> function, LaunchShape shape,
                          std::span<const std::byte> buffer) {
-  KernelLaunch launch = check_launch(std::move(function), shape);
-  require(buffer.size() <= launch.parameters.size(), CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
-  std::ranges::copy(buffer, launch.parameters.begin());
-  return launch;
+  Grid grid = check_grid(std::move(function), shape);
+  require(buffer.size() <= grid.parameters.size(), CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
+  std::ranges::copy(buffer, grid.parameters.begin());
+  return grid;
 }
 
-void reshape(KernelLaunch& launch, const LaunchShape& shape) {
-  launch.shape = check_launch(launch.function, shape).shape;
+void reshape(Grid& grid, const LaunchShape& shape) {
+  grid.shape = check_grid(grid.function, shape).shape;
 }
 
-void KernelLaunch::declare(Operation& operation) const {
-  operation.context = &function->module().context();
-}
-
-void KernelLaunch::operator()(const Execution& execution) const {
-  Context& context = execution.context;
-  const Position position = execution.position;
-  std::vector<NestedWork> stack;
-  const auto run = [&](const KernelLaunch& grid, uint32_t depth) {
-    DeviceRuntime runtime(grid.function->module(), depth);
-    run_grid(grid, context, position, runtime);
-    runtime.hand_over(stack);
-  };
-  run(*this, 0);
-  while (!stack.empty() && !context.cancelled()) {
-    const NestedWork next = std::move(stack.back());
-    stack.pop_back();
-    if (const auto* child = next.operation.as<KernelLaunch>()) {
-      run(*child, next.depth);
-    } else {
-      next.operation.execute(context, position);
-    }
-  }
+uint32_t resident_blocks(const Grid& grid) {
+  Kernel& kernel = grid.function->kernel();
+  const Device& device = grid.function->module().context().device();
+  const uint32_t per_sm = blocks_per_sm(kernel, device, grid.shape.block.count(),
+                                        grid.shape.dynamic_shared_size, kernel.known_registers());
+  return std::max(per_sm, 1U) * device.gpu().sms;
 }
 
 uint32_t reported_registers(Kernel& kernel) {

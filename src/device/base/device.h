@@ -4,15 +4,12 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
-#include <mutex>
 
 namespace softwarp::arch {
 struct Gpu;
 }
 
 namespace softwarp::device {
-
-class Context;
 
 inline constexpr int kMaxDevices = 16;
 
@@ -31,37 +28,16 @@ class Device {
   int attribute(int which) const;
   bool can_access(const Device& peer) const;
 
-  // The same object for the life of the process, active or not.
-  Context& primary_context() const { return *primary_; }
-  Context& retain_primary();
-  void release_primary();
-  void reset_primary();
-  // Active, and retained once for the runtime.
-  Context& primary_for_runtime();
-
   // Set when a context ends after a kernel's fault. No other can be made then.
   std::atomic<bool> is_lost{false};
 
  private:
   const int ordinal_;
   const int physical_index_;
-  Context* primary_;
-  std::mutex mutex_;
-  int retained_ = 0;
-  bool is_retained_by_runtime_ = false;
 };
 
-// As cuInit. It fails again in the same way if it has failed once, in the child of a fork, and
-// after the shutdown.
-void initialize();
-bool is_initialized();
-bool is_forked_child();
-// True in exit handlers and static destructors that were registered before initialize().
-bool has_shut_down();
-// For the end of the process: locks may be held by a thread that the child of a fork lacks, or by
-// this one, if a signal handler calls exit in the middle of a CUDA call.
-bool may_hold_locks();
-
+// At start-up: one for each of the visible GPUs.
+void create_devices();
 int device_count();
 // Fails with "invalid device".
 Device& device_at(int ordinal);

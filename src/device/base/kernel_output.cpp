@@ -1,4 +1,4 @@
-#include "device/stream/kernel_output.h"
+#include "device/base/kernel_output.h"
 
 #include <cstdio>
 

@@ -4,15 +4,15 @@
 #include <atomic>
 #include <cstdint>
 
-#include "device/context.h"
+#include "device/base/context_state.h"
 
 namespace softwarp::device {
 
 // Its kernels run on all cores like any other's. The count bounds its cooperative launches.
 struct GreenContext {
-  Context& primary;
+  Device& device;
   const uint32_t sms;
-  const uint64_t id = Context::new_id();
+  const uint64_t id = ContextState::new_id();
   std::atomic<bool> is_destroyed{false};
 };
 

@@ -1,0 +1,107 @@
+// The streams and events of the device runtime, which order what a grid starts.
+#include <driver_types.h>
+
+#include "device/nested/caller.h"
+
+namespace softwarp::device {
+namespace {
+
+// The streams that need no creating. Each block has a null stream, and each thread one of its own.
+constexpr uint64_t kNull = 0, kLegacy = 1, kPerThread = 2, kTailLaunch = 3, kFireAndForget = 4;
+constexpr uint64_t kFirstHandle = 0x1000;
+
+}  // namespace
+
+DeviceRuntime::StreamKey DeviceRuntime::next_stream(Caller& caller) const {
+  const uint64_t handle = caller.next();
+  require(handle <= kFireAndForget || streams_.contains(handle), cudaErrorInvalidResourceHandle);
+  const auto [block, thread] = caller.identity();
+  if (handle == kNull || handle == kLegacy) return {kNull, block, 0};
+  return handle == kPerThread ? StreamKey{handle, block, thread} : StreamKey{handle, 0, 0};
+}
+
+// Gives the completion, which it makes unless it is given one that has not started.
+DeviceRuntime::Piece DeviceRuntime::start(Body body, uint32_t depth, const Piece& after,
+                                          Piece completion) {
+  Branches& branches = lineage_.branches;
+  if (group_ == 0) group_ = branches.new_group();
+  const bool is_new = completion == nullptr;
+  if (is_new) completion = branches.make();
+  const Lineage child{lineage_.run, branches, lineage_.run_grid, depth, completion};
+  const Piece piece = branches.make(
+      [body = std::move(body), child] { child.run.perform_part([&] { body(child); }); }, group_);
+  branches.order(after, piece);
+  branches.order(piece, completion);
+  if (is_new) branches.release(completion);
+  branches.release(piece);
+  return completion;
+}
+
+void DeviceRuntime::submit(Body body, const StreamKey& stream) {
+  const uint64_t handle = std::get<0>(stream);
+  if (handle == kTailLaunch) return tails_.push_back(std::move(body));
+  Piece& end = stream_ends_[stream];
+  end = start(std::move(body), lineage_.depth + 1, handle == kFireAndForget ? nullptr : end, nullptr);
+  if (children_ == nullptr) children_ = lineage_.branches.make();
+  lineage_.branches.order(end, children_);
+}
+
+// A tail launch takes its parent's place, so a chain of them gets no deeper and keeps no memory.
+void DeviceRuntime::end() {
+  Piece last = children_;
+  for (Body& tail : tails_) {
+    const bool is_last = &tail == &tails_.back();
+    last = start(std::move(tail), lineage_.depth, last, is_last ? lineage_.completion : nullptr);
+  }
+  if (tails_.empty()) lineage_.branches.order(children_, lineage_.completion);
+  if (children_ != nullptr) lineage_.branches.release(children_);
+}
+
+void DeviceRuntime::manage(ir::RuntimeCall which, Caller& caller) {
+  using enum ir::RuntimeCall;
+  const auto next_event = [&]() -> Piece& {
+    const auto found = events_.find(caller.next());
+    require(found != events_.end(), cudaErrorInvalidResourceHandle);
+    return found->second;
+  };
+  const auto next_stream_end = [&]() -> Piece& {
+    const StreamKey stream = next_stream(caller);
+    require(std::get<0>(stream) != kTailLaunch && std::get<0>(stream) != kFireAndForget);
+    return stream_ends_[stream];
+  };
+  switch (which) {
+    case StreamCreateWithFlags:
+    case EventCreateWithFlags: {
+      const uint64_t result = caller.next();
+      const bool is_stream = which == StreamCreateWithFlags;
+      require(caller.next() == (is_stream ? cudaStreamNonBlocking : cudaEventDisableTiming));
+      const uint64_t handle = kFirstHandle + last_handle_++;
+      if (is_stream) {
+        streams_.insert(handle);
+      } else {
+        events_.try_emplace(handle);
+      }
+      return caller.store(result, handle);
+    }
+    case StreamDestroy:
+      return require(streams_.erase(caller.next()) != 0, cudaErrorInvalidResourceHandle);
+    case EventDestroy:
+      return require(events_.erase(caller.next()) != 0, cudaErrorInvalidResourceHandle);
+    case StreamWaitEvent: {
+      Piece& end = next_stream_end();
+      const Piece& awaited = next_event();
+      const Piece both = lineage_.branches.make();
+      lineage_.branches.order(end, both);
+      lineage_.branches.order(awaited, both);
+      lineage_.branches.release(both);
+      end = both;
+      return;
+    }
+    default: {
+      Piece& event = next_event();
+      event = next_stream_end();
+    }
+  }
+}
+
+}  // namespace softwarp::device

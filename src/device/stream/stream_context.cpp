@@ -1,0 +1,101 @@
+#include "device/stream/stream_context.h"
+
+#include <functional>
+
+#include "device/base/handles.h"
+#include "device/base/process.h"
+#include "support/per_thread.h"
+
+namespace softwarp::device {
+namespace {
+
+// The per-thread default streams of one host thread, by the id of their context.
+struct ThreadStreams {
+  std::map<uint64_t, std::shared_ptr<Stream>> streams;
+
+  ~ThreadStreams() {
+    if (is_forked_child()) return;
+    for (const auto& [id, stream] : streams) stream->context().destroy_stream(*stream);
+  }
+};
+
+}  // namespace
+
+StreamContext::StreamContext(Device& device)
+    : ContextState(device),
+      legacy_stream_(std::make_shared<Stream>(*this, Stream::Kind::Legacy, 0)) {}
+
+std::shared_ptr<Stream> StreamContext::create_stream(Stream::Kind kind, int priority) {
+  auto stream = std::make_shared<Stream>(*this, kind, priority);
+  Handles<Stream>::add(stream);
+  const std::lock_guard lock(mutex_);
+  streams_.emplace(stream->id(), stream);
+  if (kind == Stream::Kind::Blocking) has_blocking_streams_ = true;
+  for (const Milestone& hold : holds_) stream->wait(hold, Ordering::Event);
+  return stream;
+}
+
+void StreamContext::hold_back(const Milestone& milestone) {
+  {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(holds_, std::mem_fn(&Milestone::is_reached));
+    holds_.push_back(milestone);
+  }
+  legacy_stream_->wait(milestone, Ordering::Event);
+  for (const auto& stream : created_streams()) stream->wait(milestone, Ordering::Event);
+}
+
+void StreamContext::destroy_stream(Stream& stream) {
+  const auto owner = Handles<Stream>::remove(&stream);
+  if (owner == nullptr) return;
+  if (const auto capture = stream.capture()) capture->leave(stream);
+  stream.is_destroyed = true;
+  const std::lock_guard lock(mutex_);
+  streams_.erase(stream.id());
+}
+
+void StreamContext::destroy_streams() {
+  for (const auto& stream : created_streams()) destroy_stream(*stream);
+}
+
+std::shared_ptr<Stream> StreamContext::per_thread_stream() {
+  std::shared_ptr<Stream>& stream = per_thread<ThreadStreams>().streams[id()];
+  if (stream == nullptr) stream = create_stream(Stream::Kind::Blocking);
+  return stream;
+}
+
+std::vector<std::shared_ptr<Stream>> StreamContext::created_streams() {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::shared_ptr<Stream>> all;
+  for (const auto& [id, stream] : streams_) all.push_back(stream);
+  return all;
+}
+
+std::vector<Milestone> StreamContext::tails_of_blocking_streams() {
+  if (!has_blocking_streams_.load(std::memory_order_acquire)) return {};
+  std::vector<Milestone> tails = busy_streams_.tails();
+  std::erase_if(tails,
+                [](const auto& tail) { return tail.stream->kind() != Stream::Kind::Blocking; });
+  return tails;
+}
+
+void StreamContext::refuse_if_capturing() const {
+  for (const auto& stream : capturing_streams(*this)) stream->refuse_if_capturing();
+}
+
+void StreamContext::drain() {
+  const std::vector<Milestone> tails = busy_streams_.tails();
+  for (const Milestone& tail : tails) {
+    tail.wait();
+    tail.report_seen();
+  }
+  busy_streams_.forget_destroyed(tails);
+}
+
+void StreamContext::synchronize() {
+  refuse_if_capturing();
+  drain();
+  after_waiting();
+}
+
+}  // namespace softwarp::device

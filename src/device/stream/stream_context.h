@@ -1,0 +1,54 @@
+// A context's streams.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "device/base/context_state.h"
+#include "device/stream/busy_streams.h"
+#include "device/stream/stream.h"
+
+namespace softwarp::device {
+
+class StreamContext : public ContextState {
+ public:
+  // The stream is in Handles<Stream> until it is destroyed; its queued work still runs then.
+  std::shared_ptr<Stream> create_stream(Stream::Kind kind, int priority = 0);
+  void destroy_stream(Stream& stream);
+  // All work that is submitted from now on, to any stream, starts after `milestone`.
+  void hold_back(const Milestone& milestone);
+  const std::shared_ptr<Stream>& legacy_stream() const { return legacy_stream_; }
+  std::shared_ptr<Stream> per_thread_stream();
+  BusyStreams& busy_streams() { return busy_streams_; }
+  std::vector<Milestone> tails_of_blocking_streams();  // of those that are busy
+  // Fails, and invalidates the capture, if one of its streams is in one.
+  void refuse_if_capturing() const;
+
+  // As cudaDeviceSynchronize.
+  void synchronize();
+  // Only waits for the work that is queued now.
+  void drain();
+
+ protected:
+  explicit StreamContext(Device& device);
+  ~StreamContext() = default;
+
+  void destroy_streams();
+
+ private:
+  std::vector<std::shared_ptr<Stream>> created_streams();
+
+  const std::shared_ptr<Stream> legacy_stream_;
+  BusyStreams busy_streams_;
+  std::atomic<bool> has_blocking_streams_{false};
+
+  std::mutex mutex_;                                     // guards the rest
+  std::map<uint64_t, std::shared_ptr<Stream>> streams_;  // by id, until they are destroyed
+  std::vector<Milestone> holds_;                         // what new streams must wait for
+};
+
+}  // namespace softwarp::device

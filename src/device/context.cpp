@@ -87,6 +87,8 @@ void Context::set_limit(CUlimit which, uint64_t value) {
       const arch::Gpu& gpu = device().gpu();
       require(value * gpu.sms * gpu.architecture->threads_per_sm <= gpu.memory_bytes,
               CUDA_ERROR_OUT_OF_MEMORY);
+      // Queued kernels keep the stack that they were launched with.
+      if (value != stack_size()) drain();
       break;
     }
     case CU_LIMIT_PRINTF_FIFO_SIZE:

@@ -8,7 +8,8 @@ namespace softwarp::device {
 PrimaryContext& primary_of(const Device& device) {
   static auto* const all = [] {
     auto* made = new std::deque<PrimaryContext>;
-    for (int ordinal = 0; ordinal < device_count(); ++ordinal) made->emplace_back(device_at(ordinal));
+    for (int ordinal = 0; ordinal < device_count(); ++ordinal)
+      made->emplace_back(device_at(ordinal));
     return made;
   }();
   return (*all)[device.ordinal()];

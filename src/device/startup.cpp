@@ -26,7 +26,8 @@ void wait_for_streams(std::chrono::milliseconds patience) {
 // is dropped, unless an observer is waiting to see it.
 void shut_down() {
   ProcessState expected = ProcessState::Ready;
-  if (!process_state.compare_exchange_strong(expected, ProcessState::ShutDown) || may_hold_locks()) return;
+  if (!process_state.compare_exchange_strong(expected, ProcessState::ShutDown) || may_hold_locks())
+    return;
   if (!is_stream_thread() && observer != nullptr) wait_for_streams(std::chrono::minutes(1));
   for (Context* context : all_active<Context>()) context->cancel();
   if (!is_stream_thread())

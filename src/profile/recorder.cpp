@@ -177,7 +177,8 @@ std::shared_ptr<engine::Observer> Recorder::watch(device::Position position,
                      .static_shared = kernel.info().static_shared_size,
                      .dynamic_shared = launch.dynamic_shared_size,
                      .shared_opt_in = true,
-                     .carveout_percent = kernel.settings(device).shared_carveout};
+                     .carveout_percent = kernel_launch.function->settings().shared_carveout(),
+                     .barriers = static_cast<int>(kernel.info().barriers)};
   shape.registers_estimated = registers.is_estimate;
   const ir::Kernel& code = engine::kernel_of(*launch.program);
   shape.has_stack = registers.is_estimate || registers.stack_size != 0 || code.has_dynamic_stack;

@@ -47,6 +47,36 @@ TEST(Generations, KeplerHasNoCooperativeLaunchOrPrefetch) {
   });
 }
 
+TEST(Generations, JetsonsBeforeThorDoNotPageOnDemand) {
+  for (const std::string gpu : {"jetson-xavier", "jetson-orin", "jetson-thor"}) {
+    on_machine({{"SOFTWARP_GPU", gpu}}, [&] {
+      const bool pages = gpu == "jetson-thor";
+      int value = -1;
+      void* memory = nullptr;
+      EXPECT_OK(cudaDeviceGetAttribute(&value, cudaDevAttrConcurrentManagedAccess, 0));
+      EXPECT_EQ(value, pages ? 1 : 0);
+      EXPECT_OK(cudaMallocManaged(&memory, 64));
+      EXPECT_EQ(cudaMemPrefetchAsync(memory, 64, {cudaMemLocationTypeDevice, 0}, 0),
+                pages ? cudaSuccess : cudaErrorInvalidDevice);
+    });
+  }
+}
+
+TEST(Generations, FeaturesWhoseCallsAreMissingAreAbsent) {
+  on_machine({}, [] {
+    EXPECT_OK(cuInit(0));
+    for (const auto feature : {CU_DEVICE_ATTRIBUTE_COOPERATIVE_MULTI_DEVICE_LAUNCH,
+                               CU_DEVICE_ATTRIBUTE_SPARSE_CUDA_ARRAY_SUPPORTED,
+                               CU_DEVICE_ATTRIBUTE_TIMELINE_SEMAPHORE_INTEROP_SUPPORTED,
+                               CU_DEVICE_ATTRIBUTE_DEFERRED_MAPPING_CUDA_ARRAY_SUPPORTED,
+                               CU_DEVICE_ATTRIBUTE_UNIFIED_FUNCTION_POINTERS}) {
+      int value = -1;
+      EXPECT_OK(cuDeviceGetAttribute(&value, feature, 0));
+      EXPECT_EQ(value, 0) << feature;
+    }
+  });
+}
+
 TEST(Generations, TuringHoldsHalfAsManyThreadsAsVolta) {
   for (const auto& [gpu, blocks] : {std::pair{"t4", 40}, {"v100", 160}}) {
     on_machine({{"SOFTWARP_GPU", gpu}}, [most = blocks] {
@@ -107,7 +137,14 @@ TEST(SeveralGpus, AKernelReachesAPeerOnlyWhileAccessIsEnabled) {
     int* earlier = device_zero();
     EXPECT_OK(cudaSetDevice(1));
     EXPECT_EQ(cudaDeviceDisablePeerAccess(0), cudaErrorPeerAccessNotEnabled);
+    const auto ask_for_pointer = [&] {
+      CUdeviceptr here = 0;
+      return cuPointerGetAttribute(&here, CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+                                   reinterpret_cast<CUdeviceptr>(earlier));
+    };
+    EXPECT_EQ(ask_for_pointer(), CUDA_ERROR_INVALID_VALUE);
     EXPECT_OK(cudaDeviceEnablePeerAccess(0, 0));
+    EXPECT_OK(ask_for_pointer());
     EXPECT_EQ(cudaDeviceEnablePeerAccess(0, 0), cudaErrorPeerAccessAlreadyEnabled);
     EXPECT_OK(cudaSetDevice(0));
     int* later = device_zero(4 << 20);

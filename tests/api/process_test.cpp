@@ -71,6 +71,39 @@ TEST(Managed, AdviceHoldsForItsPagesOnly) {
     EXPECT_EQ(read(cudaMemRangeAttributeLastPrefetchLocation, 4096), 0);
     EXPECT_EQ(read(cudaMemRangeAttributeLastPrefetchLocation, 8192), cudaInvalidDeviceId);
     EXPECT_EQ(cudaMemPrefetchAsync(memory, 16385, gpu, 0), cudaErrorInvalidValue);
+
+    const cudaMemLocation node{cudaMemLocationTypeHostNuma, 0};
+    EXPECT_OK(cudaMemAdvise(memory, 4096, cudaMemAdviseSetPreferredLocation, node));
+    EXPECT_EQ(read(cudaMemRangeAttributePreferredLocationType, 4096), cudaMemLocationTypeHostNuma);
+    EXPECT_EQ(read(cudaMemRangeAttributePreferredLocationId, 4096), 0);
+    EXPECT_EQ(read(cudaMemRangeAttributePreferredLocation, 4096), cudaCpuDeviceId);
+    EXPECT_EQ(cudaMemAdvise(memory, 4096, cudaMemAdviseSetAccessedBy, node), cudaErrorInvalidValue);
+  });
+}
+
+TEST(Memory, WhatIsFreedInStreamOrderServesQueuedWorkAndIsFreedOnce) {
+  on_machine({}, [] {
+    int *gate = pinned_zeros(), *plain = device_zero(4 << 20), *pooled = nullptr;
+    EXPECT_OK(cudaMallocAsync(reinterpret_cast<void**>(&pooled), 4 << 20, nullptr));
+    EXPECT_OK(cuStreamWaitValue32(nullptr, reinterpret_cast<CUdeviceptr>(gate), 1, 0));
+    for (int* memory : {plain, pooled}) EXPECT_OK(launch(load(), memory));
+    EXPECT_OK(cudaFreeAsync(plain, nullptr));
+    EXPECT_OK(cudaFree(pooled));
+    for (int* memory : {plain, pooled}) {
+      EXPECT_EQ(cudaFreeAsync(memory, nullptr), cudaErrorInvalidValue);
+    }
+    std::atomic_ref(*gate).store(1);
+    EXPECT_OK(cudaDeviceSynchronize());
+    for (int* memory : {plain, pooled}) EXPECT_EQ(cudaMemset(memory, 0, 4), cudaErrorInvalidValue);
+  });
+}
+
+TEST(Contexts, HaveOneWayToWait) {
+  on_machine({}, [] {
+    CUcontext context = nullptr;
+    EXPECT_OK(cuInit(0));
+    EXPECT_EQ(cuCtxCreate(&context, nullptr, CU_CTX_SCHED_SPIN | CU_CTX_SCHED_YIELD, 0),
+              CUDA_ERROR_INVALID_VALUE);
   });
 }
 

@@ -1,4 +1,6 @@
 // Contexts: the stack, limits, preferences, peers and synchronisation.
+#include <bit>
+
 #include "api/objects/objects.h"
 #include "api/objects/thread_state.h"
 #include "device/stream/event.h"
@@ -19,7 +21,9 @@ device::Context& existing(CUcontext handle) { return *existing_view(handle).cont
 
 SOFTWARP_DRIVER(cuCtxCreate_v2, CUcontext* result, unsigned flags, CUdevice ordinal) {
   device::Device& device = device::device_at(ordinal);
-  require(result != nullptr && (flags & ~CU_CTX_FLAGS_MASK) == 0);
+  // At most one way to wait.
+  require(result != nullptr && (flags & ~CU_CTX_FLAGS_MASK) == 0 &&
+          std::popcount(flags & CU_CTX_SCHED_MASK) <= 1);
   device::Context& made = device::Context::create(device, false);
   made.activate();
   made.flags = flags;
@@ -108,11 +112,7 @@ SOFTWARP_DRIVER(cuCtxRecordEvent, CUcontext handle, CUevent event_handle) {
   const auto recorded = event(event_handle);
   require(&recorded->context() == &owner, CUDA_ERROR_INVALID_HANDLE);
   owner.refuse_if_capturing();
-  const auto gatherer = owner.create_stream(device::Stream::Kind::NonBlocking);
-  for (const auto& tail : owner.busy_streams().tails())
-    gatherer->wait(tail, device::Ordering::Other);
-  gatherer->record(recorded);
-  owner.destroy_stream(*gatherer);
+  owner.after_queued_work([&](device::Stream& last) { last.record(recorded); });
 }
 SOFTWARP_DRIVER_ALIAS(cuGreenCtxRecordEvent, cuCtxRecordEvent);
 

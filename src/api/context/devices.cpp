@@ -184,7 +184,9 @@ SOFTWARP_DRIVER(cuDevicePrimaryCtxRelease, CUdevice ordinal) {
 }
 SOFTWARP_DRIVER_ALIAS(cuDevicePrimaryCtxRelease_v2, cuDevicePrimaryCtxRelease);
 
-SOFTWARP_DRIVER(cuDevicePrimaryCtxReset, CUdevice ordinal) { primary_of(device_at(ordinal)).reset(); }
+SOFTWARP_DRIVER(cuDevicePrimaryCtxReset, CUdevice ordinal) {
+  primary_of(device_at(ordinal)).reset();
+}
 SOFTWARP_DRIVER_ALIAS(cuDevicePrimaryCtxReset_v2, cuDevicePrimaryCtxReset);
 SOFTWARP_RUNTIME(cudaDeviceReset) { do_cuDevicePrimaryCtxReset(current_device().ordinal()); }
 SOFTWARP_RUNTIME_ALIAS(cudaThreadExit, cudaDeviceReset);
@@ -212,8 +214,8 @@ SOFTWARP_RUNTIME(cudaSetDeviceFlags, unsigned flags) {
 
 SOFTWARP_RUNTIME(cudaGetDeviceFlags, unsigned* flags) {
   const device::Context* current = thread_state().current();
-  out(flags) =
-      (current != nullptr ? *current : primary_of(current_device()).context()).flags | CU_CTX_MAP_HOST;
+  out(flags) = (current != nullptr ? *current : primary_of(current_device()).context()).flags |
+               CU_CTX_MAP_HOST;
 }
 
 SOFTWARP_RUNTIME(cudaInitDevice, int ordinal, unsigned device_flags, unsigned flags) {

@@ -4,9 +4,9 @@
 
 #include "api/objects/objects.h"
 #include "api/objects/thread_state.h"
+#include "api/stream/streams.h"
 #include "arch/gpu.h"
 #include "device/memory/memory.h"
-#include "api/stream/streams.h"
 
 namespace softwarp::api {
 

@@ -11,12 +11,12 @@
 
 #include "api/entry/log.h"
 #include "api/entry/observers.h"
-#include "device/base/settings.h"
 #include "device/base/device.h"
-#include "device/stream/stream_threads.h"
-#include "support/message.h"
+#include "device/base/settings.h"
 #include "device/observer.h"
 #include "device/startup.h"
+#include "device/stream/stream_threads.h"
+#include "support/message.h"
 
 namespace softwarp::api {
 namespace {

@@ -14,8 +14,8 @@
 #include <utility>
 
 #include "api/entry/entry.h"
-#include "device/base/error_names.h"
 #include "device/base/device.h"
+#include "device/base/error_names.h"
 #include "support/environment.h"
 #include "support/file.h"
 

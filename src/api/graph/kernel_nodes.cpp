@@ -140,10 +140,13 @@ SOFTWARP_RUNTIME_ALIAS(cudaGraphKernelNodeGetAttribute, cuGraphKernelNodeGetAttr
 
 SOFTWARP_DRIVER(cuGraphKernelNodeCopyAttributes, CUgraphNode to, CUgraphNode from) {
   const LockedNode target(to);
-  const LockedNode source(from);
-  body_of<KernelLaunch>(target);
-  body_of<KernelLaunch>(source);
-  graphs::keep_attributes(target->operation, source->operation);
+  KernelLaunch& launch = body_of<KernelLaunch>(target);
+  const KernelLaunch& source = body_of<KernelLaunch>(LockedNode(from));
+  device::LaunchShape shape = launch.shape;
+  shape.cluster = source.shape.cluster;
+  shape.is_cooperative = source.shape.is_cooperative;
+  device::reshape(launch, shape);
+  launch.hints = source.hints;
 }
 SOFTWARP_RUNTIME_ALIAS(cudaGraphKernelNodeCopyAttributes, cuGraphKernelNodeCopyAttributes);
 

@@ -9,9 +9,9 @@
 #include <utility>
 
 #include "api/management/facts.h"
+#include "device/base/device.h"
 #include "device/base/error.h"
 #include "device/base/settings.h"
-#include "device/base/device.h"
 
 extern "C" uint64_t softwarp_memory_in_use(int physical_index);  // of the core library
 

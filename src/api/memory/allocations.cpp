@@ -54,7 +54,21 @@ void release_when_idle(const Allocation& allocation) {
     device::Context::of(*allocation.context).drain();
   }
   current.after_waiting();
+  memory::begin_release(allocation.address);
   memory::release(allocation.address);
+}
+
+// This does not wait. But a GPU's pool keeps the pages for the work that is queued, and so do we.
+void release_pooled(uint64_t address) {
+  device::check_unsafe_call();
+  const auto release = [&](device::Stream* last) {
+    if (device::Pool::free(address, last)) return;
+    const auto owned = device::graph::GraphAllocation::find(address);
+    require(owned != nullptr);
+    owned->end(last);
+  };
+  if (context().is_idle()) return release(nullptr);
+  context().after_queued_work([&](device::Stream& last) { release(&last); });
 }
 
 }  // namespace
@@ -100,13 +114,7 @@ SOFTWARP_DRIVER(cuMemFree_v2, void* pointer) {
   if (pointer == nullptr) return;
   const Allocation allocation = allocation_starting_at(pointer);
   if (allocation.kind == MemoryKind::Pool || device::Pool::owns(allocation.address)) {
-    device::check_unsafe_call();
-    context().drain();
-    context().after_waiting();
-    if (device::Pool::free(allocation.address, nullptr)) return;
-    const auto owned = device::graph::GraphAllocation::find(allocation.address);
-    require(owned != nullptr);
-    return owned->end(nullptr);
+    return release_pooled(allocation.address);
   }
   // Managed memory without a context is a module's variable.
   const bool is_managed = allocation.kind == MemoryKind::Managed && allocation.context != nullptr;

@@ -104,25 +104,32 @@ SOFTWARP_RUNTIME(cudaMemcpyPeerAsync, uint64_t to, int target, uint64_t from, in
   copy_later(to, from, size, Direction::WithinDevice, handle);
 }
 
-// The attributes only loosen the order of a batch, so copying in stream order satisfies them all.
+// Attribute i applies from copy starts[i] on.
 SOFTWARP_DRIVER(cuMemcpyBatchAsync, const uint64_t* to, const uint64_t* from, const size_t* sizes,
-                size_t count, const void* attributes, const size_t* /*attribute_starts*/,
+                size_t count, const CUmemcpyAttributes* attributes, const size_t* starts,
                 size_t attribute_count, size_t* failed, CUstream handle) {
   optional_out(failed, SIZE_MAX);
   require(to != nullptr && from != nullptr && sizes != nullptr && attributes != nullptr);
-  require(attribute_count != 0 && attribute_count <= count);
-  require(stream(handle)->kind() != device::Stream::Kind::Legacy);
+  require(attribute_count != 0 && attribute_count <= count && in(starts) == 0);
+  batch_stream(handle);
+  std::vector<Timing> timings;
+  for (size_t i = 0; i < attribute_count; ++i) {
+    const size_t end = i + 1 < attribute_count ? starts[i + 1] : count;
+    require(starts[i] < end && end <= count);
+    timings.resize(end, timing_of(attributes[i].srcAccessOrder, attributes[i].flags));
+  }
   for (size_t i = 0; i < count; ++i) {
     optional_out(failed, i);
     device::validate({.to = {to[i]}, .from = {from[i]}, .width = sizes[i]}, Direction::Any);
   }
   optional_out(failed, SIZE_MAX);
-  for (size_t i = 0; i < count; ++i) copy_later(to[i], from[i], sizes[i], Direction::Any, handle);
+  for (size_t i = 0; i < count; ++i)
+    copy(to[i], from[i], sizes[i], Direction::Any, handle, timings[i]);
 }
 SOFTWARP_RUNTIME_ALIAS(cudaMemcpyBatchAsync_cuda12, cuMemcpyBatchAsync);
 
 SOFTWARP_DRIVER(cuMemcpyBatchAsync_v2, const uint64_t* to, const uint64_t* from,
-                const size_t* sizes, size_t count, const void* attributes,
+                const size_t* sizes, size_t count, const CUmemcpyAttributes* attributes,
                 const size_t* attribute_starts, size_t attribute_count, CUstream handle) {
   do_cuMemcpyBatchAsync(to, from, sizes, count, attributes, attribute_starts, attribute_count,
                         nullptr, handle);

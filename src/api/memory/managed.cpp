@@ -29,7 +29,16 @@ int place_of(CUmemLocation location) {
   const device::Device& pager = is_device ? device::device_at(location.id) : current_device();
   require(pager.attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) != 0,
           CUDA_ERROR_INVALID_DEVICE);
-  return is_device ? location.id : CU_DEVICE_CPU;
+  if (is_device) return location.id;
+  if (location.type == CU_MEM_LOCATION_TYPE_HOST) return CU_DEVICE_CPU;
+  require(location.type != CU_MEM_LOCATION_TYPE_HOST_NUMA || location.id == 0);
+  return device::kHostNode;
+}
+
+uint32_t accessor_bit(CUmemLocation location) {
+  const int place = place_of(location);
+  require(place != device::kHostNode);
+  return 1U << (place + 1);
 }
 
 CUmemLocation location_of(int place) {
@@ -38,21 +47,27 @@ CUmemLocation location_of(int place) {
 }
 
 int location_type(int place) {
+  if (place == device::kHostNode) return CU_MEM_LOCATION_TYPE_HOST_NUMA;
   return place == CU_DEVICE_INVALID ? CU_MEM_LOCATION_TYPE_INVALID : location_of(place).type;
 }
+
+int ordinal_of(int place) { return place == device::kHostNode ? CU_DEVICE_CPU : place; }
+int location_id(int place) { return place == device::kHostNode ? 0 : place; }
 
 int read_attribute(const Advice& advice, CUmem_range_attribute attribute) {
   switch (attribute) {
     case CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY:
       return advice.is_read_mostly ? 1 : 0;
     case CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION:
+      return ordinal_of(advice.preferred_place);
     case CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_ID:
-      return advice.preferred_place;
+      return location_id(advice.preferred_place);
     case CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_TYPE:
       return location_type(advice.preferred_place);
     case CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION:
+      return ordinal_of(advice.last_prefetch);
     case CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_ID:
-      return advice.last_prefetch;
+      return location_id(advice.last_prefetch);
     case CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_TYPE:
       return location_type(advice.last_prefetch);
     default:
@@ -79,10 +94,10 @@ SOFTWARP_DRIVER(cuMemAdvise_v2, CUdeviceptr address, size_t size, CUmem_advise w
         advice.preferred_place = CU_DEVICE_INVALID;
         return;
       case CU_MEM_ADVISE_SET_ACCESSED_BY:
-        advice.accessed_by |= 1U << (place_of(location) + 1);
+        advice.accessed_by |= accessor_bit(location);
         return;
       case CU_MEM_ADVISE_UNSET_ACCESSED_BY:
-        advice.accessed_by &= ~(1U << (place_of(location) + 1));
+        advice.accessed_by &= ~accessor_bit(location);
         return;
     }
     fail(CUDA_ERROR_INVALID_VALUE);

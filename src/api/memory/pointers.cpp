@@ -2,7 +2,10 @@
 #include <cstring>
 
 #include "api/objects/objects.h"
+#include "api/objects/thread_state.h"
 #include "device/memory/memory.h"
+#include "device/memory/virtual_memory.h"
+#include "device/stream/pool.h"
 
 namespace softwarp::api {
 
@@ -17,6 +20,26 @@ void write(void* to, T value) {
   std::memcpy(to, &value, sizeof value);
 }
 
+// Without a context, the driver answers for the memory's own device.
+bool is_reachable(const Allocation& allocation, uint64_t address) {
+  const device::Context* current = thread_state().current();
+  const int ordinal = current != nullptr ? current->device().ordinal() : allocation.device;
+  return allocation.size != 0 && memory::view(ordinal).find(address, false).size != 0;
+}
+
+device::Range range_of(const Allocation& allocation, uint64_t address) {
+  if (allocation.kind == MemoryKind::Mapped) return device::virtual_memory::reservation_of(address);
+  return {allocation.address, allocation.size};
+}
+
+uint64_t handle_types_of(const Allocation& allocation) {
+  if (allocation.kind == MemoryKind::Mapped) {
+    return device::virtual_memory::handle_types_of(allocation.address);
+  }
+  if (allocation.kind != MemoryKind::Pool || allocation.owner == nullptr) return 0;
+  return static_cast<const device::Pool*>(allocation.owner.get())->properties().handleTypes;
+}
+
 // An unknown pointer is described by an empty allocation, and gives zeros.
 void write_attribute(void* to, CUpointer_attribute attribute, const Allocation& allocation,
                      uint64_t address) {
@@ -25,12 +48,13 @@ void write_attribute(void* to, CUpointer_attribute attribute, const Allocation& 
   const auto flag = [&](bool value) { write<unsigned>(to, is_known && value ? 1 : 0); };
   switch (attribute) {
     case CU_POINTER_ATTRIBUTE_CONTEXT:
-      return write(to, allocation.context != nullptr ? context_handle(*allocation.context) : nullptr);
+      return write(to,
+                   allocation.context != nullptr ? context_handle(*allocation.context) : nullptr);
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
       if (!is_known) return write(to, 0U);
       return write(to, allocation.is_host() ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
-      return write(to, is_known ? address : 0);
+      return write(to, is_reachable(allocation, address) ? address : 0);
     case CU_POINTER_ATTRIBUTE_HOST_POINTER:
       return write(to, !is_known || allocation.host_may_touch() ? address : 0);
     case CU_POINTER_ATTRIBUTE_BUFFER_ID:
@@ -43,9 +67,11 @@ void write_attribute(void* to, CUpointer_attribute attribute, const Allocation& 
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
       return flag(allocation.kind == MemoryKind::Device);
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
+      return write(to, range_of(allocation, address).address);
     case CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR:
       return write(to, allocation.address);
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
+      return write(to, range_of(allocation, address).size);
     case CU_POINTER_ATTRIBUTE_MAPPING_SIZE:
       return write(to, allocation.size);
     case CU_POINTER_ATTRIBUTE_MAPPED:
@@ -56,7 +82,7 @@ void write_attribute(void* to, CUpointer_attribute attribute, const Allocation& 
     case CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE:
       return flag(false);
     case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
-      return write(to, 0U);
+      return write(to, handle_types_of(allocation));
     case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS: {
       constexpr unsigned kFlags[] = {CU_POINTER_ATTRIBUTE_ACCESS_FLAG_NONE,
                                      CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READ,
@@ -88,6 +114,7 @@ SOFTWARP_DRIVER(cuPointerGetAttribute, void* value, CUpointer_attribute attribut
   const auto allocation = memory::find(address);
   require(allocation.has_value());
   require(attribute != CU_POINTER_ATTRIBUTE_HOST_POINTER || allocation->host_may_touch());
+  require(attribute != CU_POINTER_ATTRIBUTE_DEVICE_POINTER || is_reachable(*allocation, address));
   write_attribute(value, attribute, *allocation, address);
 }
 
@@ -127,6 +154,8 @@ SOFTWARP_DRIVER(cuMemGetAddressRange_v2, CUdeviceptr* base, size_t* size, CUdevi
   context();
   const auto allocation = memory::find(address);
   require(allocation.has_value(), CUDA_ERROR_NOT_FOUND);
+  require(allocation->kind != MemoryKind::Mapped || memory::is_open_to_any_device(address),
+          CUDA_ERROR_NOT_FOUND);
   optional_out(base, allocation->address);
   optional_out(size, allocation->size);
 }

@@ -61,13 +61,12 @@ SOFTWARP_DRIVER(cuMemFreeAsync, CUdeviceptr address, CUstream handle) {
   if (const auto owned = device::graph::GraphAllocation::find(address)) {
     return owned->end(target.get());
   }
-  // Plain memory: the host waits, so that the allocation is gone when the call returns.
   const auto plain = device::memory::find(address);
   require(plain && plain->address == address && plain->kind == device::MemoryKind::Device);
-  const device::Milestone users = target->mark();
-  users.wait();
-  users.report_seen();
-  device::memory::release(address);
+  target->mark();  // which may refuse
+  device::memory::begin_release(address);
+  target->submit(device::internal_operation(
+      [address](const device::Execution&) { device::memory::release(address); }));
 }
 SOFTWARP_RUNTIME_ALIAS(cudaFreeAsync, cuMemFreeAsync);
 

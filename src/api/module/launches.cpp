@@ -2,8 +2,11 @@
 #include <cstring>
 
 #include "api/objects/objects.h"
+#include "api/stream/streams.h"
 #include "device/base/green_context.h"
+#include "device/graph/capture.h"
 #include "device/module/grid.h"
+#include "device/stream/event.h"
 #include "support/per_thread.h"
 
 namespace softwarp::api {
@@ -29,8 +32,19 @@ LaunchShape shape_of(Dim3 grid, Dim3 block, size_t shared_size, bool is_cooperat
           .is_cooperative = is_cooperative};
 }
 
+// A node keeps the attributes of its stream, and over those the launch's own.
+void keep_hints(device::KernelLaunch& launch, const device::Stream& source,
+                std::span<const CUlaunchAttribute> attributes) {
+  auto& hints = launch.hints;
+  hints[CU_LAUNCH_ATTRIBUTE_PRIORITY].priority = source.priority;
+  for (const auto& [id, value] : source.hints()) std::memcpy(&hints[id], value, sizeof value);
+  for (const auto& [id, padding, value] : attributes) hints[id] = value;
+  int& priority = hints[CU_LAUNCH_ATTRIBUTE_PRIORITY].priority;
+  priority = clamp_priority(source.context().device(), priority);
+}
+
 void launch(const void* kernel, const LaunchShape& shape, CUstream handle, void** arguments,
-            void** extra = nullptr) {
+            void** extra = nullptr, std::span<const CUlaunchAttribute> attributes = {}) {
   const auto target = stream(handle);
   device::Context& owner = device::Context::of(target->context());
   // A kernel runs on the current device, so the runtime refuses another device's stream.
@@ -38,8 +52,10 @@ void launch(const void* kernel, const LaunchShape& shape, CUstream handle, void*
   try {
     device::KernelLaunch work = make_launch(function(kernel, owner), shape, arguments, extra);
     if (const auto green = shape.is_cooperative ? green_context_of(handle) : nullptr) {
-      device::check_cooperative(work.function->kernel(), owner.device(), shape, green->sms);
+      device::check_cooperative(work.function->kernel(), work.function->settings(), shape,
+                                green->sms);
     }
+    if (target->capture() != nullptr) keep_hints(work, *target, attributes);
     target->submit(std::move(work));
   } catch (const device::Error&) {
     if (const auto capture = target->capture()) capture->invalidate();
@@ -59,22 +75,29 @@ void launch_with_attributes(const void* kernel, LaunchShape shape, CUstream hand
                             void** extra) {
   static_assert(sizeof(CUlaunchAttribute) == sizeof(cudaLaunchAttribute));
   require(attributes != nullptr || count == 0);
-  std::vector<CUevent> events;
-  for (const auto& [id, padding, value] :
-       std::span(static_cast<const CUlaunchAttribute*>(attributes), count)) {
+  const std::span all(static_cast<const CUlaunchAttribute*>(attributes), count);
+  // These may fire early on a GPU, and must have fired when the kernel ends. In a graph they are
+  // edges of their own kinds. The other attributes are hints about caches, priorities and overlap.
+  std::vector<std::pair<std::shared_ptr<device::Event>, CUgraphEdgeData>> events;
+  for (const auto& [id, padding, value] : all) {
     require(id <= CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING);
     apply_to_shape(shape, id, value);
-    // These may fire early on a GPU, and must have fired when the kernel ends. The other attributes
-    // are hints about caches, priorities and overlap.
+    CUgraphEdgeData edge{.from_port = CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER};
     if (id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT) {
-      events.push_back(value.programmaticEvent.event);
+      edge.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+      if (value.programmaticEvent.triggerAtBlockStart == 0) {
+        edge.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
+      }
+      events.emplace_back(event(value.programmaticEvent.event), edge);
     } else if (id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT) {
-      events.push_back(value.launchCompletionEvent.event);
+      events.emplace_back(event(value.launchCompletionEvent.event), edge);
     }
   }
-  for (CUevent each : events) event(each);
-  launch(kernel, shape, handle, arguments, extra);
-  for (CUevent each : events) stream(handle)->record(event(each));
+  launch(kernel, shape, handle, arguments, extra, all);
+  for (const auto& [fired, edge] : events) {
+    stream(handle)->record(fired);
+    device::graph::set_captured_edges(*fired, edge);
+  }
 }
 
 // Runtime 12 has an error of its own for a grid or block that no kernel could have.

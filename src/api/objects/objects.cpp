@@ -152,6 +152,26 @@ uint64_t inside_symbol(const void* host_address, size_t offset, size_t size, cud
   return variable.address + offset;
 }
 
+std::shared_ptr<device::Stream> batch_stream(CUstream handle) {
+  auto found = stream(handle);
+  require(found->kind() != device::Stream::Kind::Legacy);
+  require(found->capture() == nullptr, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  return found;
+}
+
+device::Timing timing_of(CUmemcpySrcAccessOrder order, unsigned flags) {
+  require(flags <= CU_MEMCPY_FLAG_PREFER_OVERLAP_WITH_COMPUTE);
+  switch (order) {
+    case CU_MEMCPY_SRC_ACCESS_ORDER_STREAM:
+    case CU_MEMCPY_SRC_ACCESS_ORDER_ANY:
+      return device::Timing::SourceInStreamOrder;
+    case CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL:
+      return device::Timing::SourceDuringCall;
+    default:
+      fail(CUDA_ERROR_INVALID_VALUE);
+  }
+}
+
 device::Direction direction_of(cudaMemcpyKind kind) {
   switch (kind) {
     case cudaMemcpyHostToHost:

@@ -5,12 +5,12 @@
 #include <memory>
 
 #include "api/entry/entry.h"
+#include "device/base/device.h"
 #include "device/base/handles.h"
 #include "device/context.h"
-#include "device/base/device.h"
 #include "device/launch/kernel_launch.h"
-#include "device/stream/transfer.h"
 #include "device/primary_context.h"
+#include "device/stream/transfer.h"
 
 namespace softwarp::device {
 class Kernel;
@@ -55,6 +55,9 @@ bool apply_to_shape(device::LaunchShape& shape, CUlaunchAttributeID id,
                     const CUlaunchAttributeValue& value);
 
 device::Direction direction_of(cudaMemcpyKind kind);
+// For a batch of copies: its stream, and the timing that a copy's attributes ask for.
+std::shared_ptr<device::Stream> batch_stream(CUstream handle);
+device::Timing timing_of(CUmemcpySrcAccessOrder order, unsigned flags);
 
 // handle_of<CUstream>(stream.get())
 template <class Handle, class T>

@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "device/context.h"
 #include "device/base/green_context.h"
+#include "device/context.h"
 #include "support/per_thread.h"
 
 namespace softwarp::api {

@@ -4,10 +4,10 @@
 
 #include "api/objects/objects.h"
 #include "api/objects/thread_state.h"
+#include "api/stream/streams.h"
 #include "device/stream/event.h"
 #include "device/stream/host_call.h"
 #include "device/stream/ipc.h"
-#include "api/stream/streams.h"
 
 namespace softwarp::api {
 
@@ -38,12 +38,15 @@ size_t hint_size(int attribute) {
 
 }  // namespace
 
+int clamp_priority(const device::Device& device, int priority) {
+  return std::clamp(priority, greatest_priority(device), 0);
+}
+
 CUstream add_stream(device::Context& owner, std::shared_ptr<device::GreenContext> green,
                     unsigned flags, int priority) {
   require(flags <= CU_STREAM_NON_BLOCKING);
   const auto kind = flags != 0 ? Stream::Kind::NonBlocking : Stream::Kind::Blocking;
-  const auto made =
-      owner.create_stream(kind, std::clamp(priority, greatest_priority(owner.device()), 0));
+  const auto made = owner.create_stream(kind, clamp_priority(owner.device(), priority));
   made->green_context = std::move(green);
   return handle_of<CUstream>(made.get());
 }
@@ -81,7 +84,7 @@ SOFTWARP_DRIVER(cuStreamGetFlags, CUstream handle, unsigned* flags) {
 SOFTWARP_RUNTIME_ALIAS(cudaStreamGetFlags, cuStreamGetFlags);
 
 SOFTWARP_DRIVER(cuStreamGetPriority, CUstream handle, int* priority) {
-  out(priority) = stream(handle)->priority();
+  out(priority) = stream(handle)->priority.load();
 }
 SOFTWARP_RUNTIME_ALIAS(cudaStreamGetPriority, cuStreamGetPriority);
 
@@ -96,7 +99,9 @@ SOFTWARP_DRIVER(cuStreamGetDevice, CUstream handle, CUdevice* ordinal) {
 SOFTWARP_RUNTIME_ALIAS(cudaStreamGetDevice, cuStreamGetDevice);
 
 SOFTWARP_DRIVER(cuStreamGetCtx, CUstream handle, CUcontext* result) {
-  out(result) = ContextView{&device::Context::of(stream(handle)->context()), green_context_of(handle)}.handle();
+  out(result) =
+      ContextView{&device::Context::of(stream(handle)->context()), green_context_of(handle)}
+          .handle();
 }
 
 SOFTWARP_DRIVER(cuStreamGetGreenCtx, CUstream handle, CUgreenCtx* green) {
@@ -111,6 +116,10 @@ SOFTWARP_DRIVER(cuStreamGetCtx_v2, CUstream handle, CUcontext* result, CUgreenCt
 SOFTWARP_DRIVER(cuStreamSetAttribute, CUstream handle, int attribute,
                 const CUstreamAttrValue* value) {
   const auto target = stream(handle);
+  if (attribute == CU_LAUNCH_ATTRIBUTE_PRIORITY) {
+    target->priority = clamp_priority(target->context().device(), in(value).priority);
+    return;
+  }
   Stream::Hint hint{attribute, {}};
   std::memcpy(hint.value, &in(value), hint_size(attribute));
   if (attribute == CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW) {
@@ -126,7 +135,7 @@ SOFTWARP_RUNTIME_ALIAS(cudaStreamSetAttribute, cuStreamSetAttribute);
 SOFTWARP_DRIVER(cuStreamGetAttribute, CUstream handle, int attribute, CUstreamAttrValue* value) {
   const auto source = stream(handle);
   std::memset(&out(value), 0, hint_size(attribute));
-  if (attribute == CU_LAUNCH_ATTRIBUTE_PRIORITY) value->priority = source->priority();
+  if (attribute == CU_LAUNCH_ATTRIBUTE_PRIORITY) value->priority = source->priority.load();
   if (attribute == CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY)
     value->syncPolicy = CU_SYNC_POLICY_AUTO;
   for (const Stream::Hint& hint : source->hints()) {
@@ -137,7 +146,9 @@ SOFTWARP_RUNTIME_ALIAS(cudaStreamGetAttribute, cuStreamGetAttribute);
 
 SOFTWARP_DRIVER(cuStreamCopyAttributes, CUstream to, CUstream from) {
   const auto target = stream(to);
-  for (const Stream::Hint& hint : stream(from)->hints()) target->set_hint(hint);
+  const auto source = stream(from);
+  target->priority = source->priority.load();
+  target->set_hints(source->hints());
 }
 SOFTWARP_RUNTIME_ALIAS(cudaStreamCopyAttributes, cuStreamCopyAttributes);
 

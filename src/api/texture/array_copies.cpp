@@ -167,12 +167,13 @@ SOFTWARP_RUNTIME(cudaMemcpy3DPeerAsync, const cudaMemcpy3DPeerParms* copy, CUstr
 SOFTWARP_DRIVER(cuMemcpy3DBatchAsync_v2, size_t count, CUDA_MEMCPY3D_BATCH_OP* operations,
                 unsigned long long flags, CUstream handle) {
   require(count > 0 && operations != nullptr && flags == 0);
-  require(stream(handle)->kind() != device::Stream::Kind::Legacy);
-  std::vector<CUDA_MEMCPY3D> boxes;
+  batch_stream(handle);
+  std::vector<std::pair<CUDA_MEMCPY3D, Timing>> copies;
   for (const CUDA_MEMCPY3D_BATCH_OP& operation : std::span(operations, count)) {
-    device::validate(to_copy(boxes.emplace_back(to_box(operation))), device::Direction::Any);
+    copies.emplace_back(to_box(operation), timing_of(operation.srcAccessOrder, operation.flags));
+    device::validate(to_copy(copies.back().first), device::Direction::Any);
   }
-  for (const CUDA_MEMCPY3D& box : boxes) submit(box, later(handle));
+  for (const auto& [box, timing] : copies) submit(box, {handle, timing});
 }
 SOFTWARP_RUNTIME_ALIAS(cudaMemcpy3DBatchAsync, cuMemcpy3DBatchAsync_v2);
 SOFTWARP_DRIVER(cuMemcpy3DBatchAsync, size_t count, CUDA_MEMCPY3D_BATCH_OP* operations,

@@ -1,7 +1,7 @@
 // The values of cuDeviceGetAttribute.
 #include "arch/gpu.h"
-#include "device/base/error.h"
 #include "device/base/device.h"
+#include "device/base/error.h"
 
 namespace softwarp::device {
 namespace {
@@ -55,6 +55,9 @@ int Device::attribute(int which) const {
       return architecture.regs_per_sm;
     case CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY:
       return architecture.managed_memory;
+    case CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS:
+      // Jetsons before Thor do not page on demand.
+      return model.capability() >= (model.integrated ? 110 : 60) ? 1 : 0;
     case CU_DEVICE_ATTRIBUTE_MULTI_GPU_BOARD_GROUP_ID:
       return ordinal_;
     case CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO:

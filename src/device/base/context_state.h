@@ -82,7 +82,8 @@ class ContextState {
 template <class Part>
 std::vector<Part*> all_active() {
   std::vector<Part*> parts;
-  for (ContextState* state : ContextState::active_states()) parts.push_back(static_cast<Part*>(state));
+  for (ContextState* state : ContextState::active_states())
+    parts.push_back(static_cast<Part*>(state));
   return parts;
 }
 

@@ -9,8 +9,8 @@
 #include <optional>
 #include <stdexcept>
 
-#include "device/base/error.h"
 #include "device/base/device.h"
+#include "device/base/error.h"
 #include "support/environment.h"
 #include "support/message.h"
 

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "device/graph/memory.h"
+#include "device/launch/kernel_launch.h"
 #include "device/stream/event.h"
 #include "device/stream/stream.h"
 
@@ -16,11 +17,30 @@ struct Mark : CapturedEvent {
 
 uint64_t last_capture_id = 0;
 
+// An edge that follows only the start of a kernel does not join that kernel's stream.
+bool joins(const Edge& edge) {
+  return edge.data.from_port == 0 || edge.data.type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+}
+
+bool may_overlap_predecessors(const Operation& operation) {
+  const auto* launch = operation.as<KernelLaunch>();
+  if (launch == nullptr) return false;
+  const auto hint = launch->hints.find(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+  return hint != launch->hints.end() && hint->second.programmaticStreamSerializationAllowed != 0;
+}
+
 }  // namespace
 
 CUstreamCaptureMode& thread_capture_mode() {
   thread_local CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
   return mode;
+}
+
+void set_captured_edges(const Event& event, CUgraphEdgeData data) {
+  const auto mark = std::static_pointer_cast<Mark>(event.captured());
+  if (mark == nullptr) return;
+  const auto guard = lock();
+  for (Edge& edge : mark->frontier) edge.data = data;
 }
 
 void GraphCapture::begin(const std::shared_ptr<Stream>& stream, CUstreamCaptureMode mode,
@@ -85,14 +105,15 @@ bool GraphCapture::is_joined() {
   std::unordered_set<const Node*> reached;
   std::vector<Edge> pending = members_[origin_].frontier;
   while (!pending.empty()) {
-    const Node* node = pending.back().node;
+    const Edge edge = pending.back();
     pending.pop_back();
-    if (!reached.insert(node).second) continue;
-    pending.insert(pending.end(), node->predecessors.begin(), node->predecessors.end());
+    if (!joins(edge) || !reached.insert(edge.node).second) continue;
+    pending.insert(pending.end(), edge.node->predecessors.begin(), edge.node->predecessors.end());
   }
   for (const auto& [id, member] : members_) {
     for (const Edge& edge : member.frontier) {
-      if (!reached.contains(edge.node) && edge.node->successors.empty()) return false;
+      if (!reached.contains(edge.node) && std::ranges::none_of(edge.node->successors, joins))
+        return false;
     }
   }
   return true;
@@ -130,7 +151,12 @@ void GraphCapture::extend_frontier(const Stream& stream, std::span<const Edge> e
   std::vector<Edge>& known = frontier(stream);
   for (const Edge& edge : edges) {
     require(edge.node->graph == graph_.get());
-    if (std::ranges::count(known, edge.node, &Edge::node) == 0) known.push_back(edge);
+    const auto same = std::ranges::find(known, edge.node, &Edge::node);
+    if (same == known.end()) {
+      known.push_back(edge);
+    } else if (edge.data.from_port == 0) {
+      *same = edge;  // the stronger of the two
+    }
   }
 }
 
@@ -150,6 +176,16 @@ void GraphCapture::add(Stream& stream, Operation operation) {
   const auto guard = lock();
   if (operation.kind == OperationKind::Library) operation.context = &stream.context();
   std::vector<Edge>& edges = frontier(stream);
+  for (Edge& edge : edges) {
+    const bool joins_kernels = type_of(edge.node->operation) == CU_GRAPH_NODE_TYPE_KERNEL &&
+                               type_of(operation) == CU_GRAPH_NODE_TYPE_KERNEL;
+    if (joins_kernels && edge.data.from_port == 0 && may_overlap_predecessors(operation)) {
+      edge.data = {.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC,
+                   .type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC};
+    } else if (!joins_kernels && edge.data.type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC) {
+      edge.data = {};
+    }
+  }
   edges = {{&graph_->add(std::move(operation), edges)}};
 }
 

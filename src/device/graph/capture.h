@@ -17,6 +17,9 @@ namespace softwarp::device::graph {
 // The calling thread's mode, as cuThreadExchangeStreamCaptureMode sets it.
 CUstreamCaptureMode& thread_capture_mode();
 
+// If the event has just been captured: the edges that waits for it make are of this kind.
+void set_captured_edges(const Event& event, CUgraphEdgeData data);
+
 class GraphCapture final : public Capture, public std::enable_shared_from_this<GraphCapture> {
  public:
   // Into a new graph if `graph` is null.

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "device/base/handles.h"
-#include "device/stream/stream_context.h"
 #include "device/launch/kernel_launch.h"
+#include "device/stream/stream_context.h"
 #include "device/stream/word_operations.h"
 
 namespace softwarp::device::graph {

@@ -6,13 +6,13 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "device/base/handles.h"
-#include "device/stream/stream_context.h"
 #include "device/base/device.h"
-#include "device/module/grid.h"
-#include "device/memory/memory.h"
-#include "support/thread.h"
+#include "device/base/handles.h"
 #include "device/launch/kernel_launch.h"
+#include "device/memory/memory.h"
+#include "device/module/grid.h"
+#include "device/stream/stream_context.h"
+#include "support/thread.h"
 
 namespace softwarp::device::graph {
 namespace {

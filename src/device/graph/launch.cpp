@@ -7,13 +7,13 @@
 #include <span>
 #include <unordered_map>
 
-#include "device/stream/stream_context.h"
+#include "device/base/kernel_output.h"
 #include "device/graph/executable.h"
 #include "device/graph/memory.h"
-#include "device/base/kernel_output.h"
+#include "device/stream/branches.h"
+#include "device/stream/stream_context.h"
 #include "device/stream/stream_shuffler.h"
 #include "device/stream/transfer.h"
-#include "device/stream/branches.h"
 
 namespace softwarp::device::graph {
 namespace {
@@ -111,10 +111,12 @@ class Flattener {
           };
           if (type == CU_GRAPH_COND_TYPE_SWITCH) return take(value);
           if (type == CU_GRAPH_COND_TYPE_IF) return take(value != 0 ? 0 : 1);
-          for (uint64_t turns = 1; value != 0 && run.context.status() == 0 && !run.is_cancelled(); ++turns) {
+          for (uint64_t turns = 1; value != 0 && run.context.status() == 0 && !run.is_cancelled();
+               ++turns) {
             take(0);
             // The loop itself may be how this branch waits for another.
-            if (turns % kTurnsBeforeMakingWay == 0 && run.branches != nullptr) run.branches->make_way();
+            if (turns % kTurnsBeforeMakingWay == 0 && run.branches != nullptr)
+              run.branches->make_way();
           }
         });
     decision.context = &node.condition->context;
@@ -221,7 +223,8 @@ std::shared_ptr<const Executable::Plan> Executable::plan() {
     if (has_branches && (step.operation.may_wait || !is_plain(step))) {
       plan->keeps_branches_apart = true;
     }
-    if (StreamContext* context = step.operation.context) plan->contexts.emplace(context, context->id());
+    if (StreamContext* context = step.operation.context)
+      plan->contexts.emplace(context, context->id());
   }
   return plan_ = std::move(plan);
 }
@@ -235,10 +238,9 @@ void Executable::submit_in_line(const std::shared_ptr<const Plan>& plan, Stream&
       stream.submit((next++)->operation);
       continue;
     }
-    stream.submit(
-        internal_operation([plan, steps](const Execution& run) {
- steps.size() == plan->steps.size() ? execute_all(steps, run) : execute_chain(steps, run);
-}));
+    stream.submit(internal_operation([plan, steps](const Execution& run) {
+      steps.size() == plan->steps.size() ? execute_all(steps, run) : execute_chain(steps, run);
+    }));
     next += std::ssize(steps);
   }
 }

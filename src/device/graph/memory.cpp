@@ -5,10 +5,10 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "device/base/process.h"
 #include "device/graph/graph.h"
 #include "device/memory/location.h"
 #include "device/stream/stream.h"
-#include "device/base/process.h"
 
 namespace softwarp::device::graph {
 namespace {
@@ -123,12 +123,14 @@ void GraphAllocation::end(Stream* stream) {
 // The operation also keeps the memory until the work before it is done.
 void GraphAllocation::report(bool is_allocated, Stream* stream) {
   const auto tell = [self = shared_from_this(), is_allocated, call = current_call()] {
-    if (stream_observer == nullptr || self->is_reported_freed_.exchange(!is_allocated) != is_allocated) {
+    if (stream_observer == nullptr ||
+        self->is_reported_freed_.exchange(!is_allocated) != is_allocated) {
       return;
     }
     const ApiCall outer = std::exchange(current_call(), call);
     const Allocation allocation = *memory::find(self->address_);
-    is_allocated ? stream_observer->allocated(allocation) : stream_observer->freed(allocation, true);
+    is_allocated ? stream_observer->allocated(allocation)
+                 : stream_observer->freed(allocation, true);
     current_call() = outer;
   };
   if (stream == nullptr) return tell();

@@ -89,7 +89,8 @@ void run_grid(const KernelLaunch& launch, const Execution& run, engine::Services
   grid.services = &services;
   grid.cancel = &context.cancelled();
 
-  const auto watcher = launch_observer != nullptr ? launch_observer->watch(run.position, launch, grid) : nullptr;
+  const auto watcher =
+      launch_observer != nullptr ? launch_observer->watch(run.position, launch, grid) : nullptr;
   grid.observer = watcher.get();
   const auto fault = engine::run(grid);
   if (!fault || fault->kind == engine::FaultKind::Cancelled) return;

@@ -5,8 +5,8 @@
 
 #include <map>
 
-#include "device/stream/operation.h"
 #include "device/module/grid.h"
+#include "device/stream/operation.h"
 
 namespace softwarp::device {
 

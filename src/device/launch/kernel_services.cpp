@@ -1,9 +1,9 @@
 #include "device/launch/kernel_services.h"
 
-#include "device/module/module_context.h"
-#include "device/memory/heap.h"
-#include "device/nested/runtime.h"
 #include "device/base/kernel_output.h"
+#include "device/memory/heap.h"
+#include "device/module/module_context.h"
+#include "device/nested/runtime.h"
 #include "device/texture/texture.h"
 
 namespace softwarp::device {

@@ -1,9 +1,9 @@
 // What the device does for the kernels of one launch.
 #pragma once
 
+#include "device/module/module_context.h"
 #include "device/nested/runtime.h"
 #include "engine/services.h"
-#include "device/module/module_context.h"
 
 namespace softwarp::device {
 

@@ -13,7 +13,10 @@
 
 namespace softwarp::device {
 
-// A place is a device's ordinal, CU_DEVICE_CPU, or CU_DEVICE_INVALID for none.
+// A place is a device's ordinal, CU_DEVICE_CPU, CU_DEVICE_INVALID for none, or the host's one NUMA
+// node.
+inline constexpr int kHostNode = -3;
+
 struct Advice {
   bool is_read_mostly = false;
   int preferred_place = CU_DEVICE_INVALID;

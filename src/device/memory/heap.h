@@ -5,8 +5,8 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "device/memory/free_ranges.h"
 #include "device/base/context_state.h"
+#include "device/memory/free_ranges.h"
 
 namespace softwarp::device {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "device/base/error.h"
 #include "device/base/device.h"
+#include "device/base/error.h"
 #include "device/memory/memory.h"
 
 namespace softwarp::device {

@@ -8,14 +8,16 @@
 #include <deque>
 #include <map>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "device/base/error.h"
 #include "device/memory/advice.h"
 #include "device/memory/host_memory.h"
+#include "device/memory/observer.h"
 #include "device/memory/shared_file.h"
 #include "device/memory/window.h"
-#include "device/memory/observer.h"
+#include "engine/memory_user.h"
 
 namespace softwarp::device::memory {
 namespace {
@@ -51,6 +53,7 @@ struct Piece {
 struct Record {
   Allocation allocation;
   Piece piece;
+  bool is_being_released = false;
 };
 
 class View final : public engine::GlobalMemory {
@@ -62,6 +65,7 @@ class View final : public engine::GlobalMemory {
 struct Card {
   View view;
   uint64_t bytes_in_use = 0;
+  bool has_margin = false;
   uint32_t peers = 0;  // a bit for each device that may touch this one's memory
   std::vector<FreeRanges> small{static_cast<size_t>(Arena::Count), FreeRanges(kPageSize)};
 };
@@ -105,6 +109,15 @@ void require_room(int device, uint64_t size) {
           CUDA_ERROR_OUT_OF_MEMORY);
 }
 
+// On a GPU the first small allocations lie right after the context's own memory, so a read a little
+// before them does not fault, and some programs make one. Here zeros stand in for that memory.
+uint64_t take_margin(Arena arena, int device, uint64_t size) {
+  constexpr uint64_t kContextMemory = uint64_t{384} << 20;
+  if (arena != Arena::Device || size != kPageSize) return 0;
+  if (std::exchange(space().cards[device].has_margin, true)) return 0;
+  return std::min(kContextMemory, round_up(space().window.part_size() / 256, kPageSize));
+}
+
 uint64_t take_pages(Arena arena, int owner, uint64_t size) {
   Space& s = space();
   if (is_on_card(arena)) {
@@ -113,7 +126,9 @@ uint64_t take_pages(Arena arena, int owner, uint64_t size) {
     require(size <= host_memory_size() - s.pinned_bytes, CUDA_ERROR_OUT_OF_MEMORY);
   }
   const auto part = is_on_card(arena) ? Window::Part::Device : Window::Part::Host;
-  const Range pages{s.window.reserve(part, size, kPageSize), size};
+  const uint64_t margin = take_margin(arena, owner, size);
+  const Range pages{s.window.reserve(part, margin + size, kPageSize) + margin, size};
+  if (margin != 0) s.window.set_access({pages.address - margin, margin}, owner, Access::Read);
   if (is_on_card(arena)) s.cards[owner].bytes_in_use += size;
   if (arena == Arena::Pinned) s.pinned_bytes += size;
   s.promised_bytes += size;
@@ -232,13 +247,6 @@ void report(const Allocation& allocation) {
   if (memory_observer != nullptr) memory_observer->allocated(allocation);
 }
 
-bool is_open_to_any_device(uint64_t address) {
-  for (int device = 0; device < device_count(); ++device) {
-    if (space().window.access_of(address, device) != Access::None) return true;
-  }
-  return false;
-}
-
 bool is_mapped_by_host(uint64_t address, uint64_t size) {
   const uint64_t start = address / getpagesize() * getpagesize();
   return msync(reinterpret_cast<void*>(start), address - start + size, MS_ASYNC) == 0;
@@ -250,8 +258,10 @@ uint64_t allocate(Allocation request) {
   require(request.size < uint64_t{1} << 48, CUDA_ERROR_OUT_OF_MEMORY);
   request.size = std::max<uint64_t>(request.size, 1);
   if (request.kind == MemoryKind::Managed) request.owner = std::make_shared<AdviceMap>();
-  uint64_t padded = request.size + (memory_observer != nullptr ? memory_observer->red_zone_size() : 0);
-  if (memory_observer != nullptr && memory_observer->protects_host_memory() && request.host_may_touch()) {
+  uint64_t padded =
+      request.size + (memory_observer != nullptr ? memory_observer->red_zone_size() : 0);
+  if (memory_observer != nullptr && memory_observer->protects_host_memory() &&
+      request.host_may_touch()) {
     padded = round_up(padded, getpagesize());
   }
   {
@@ -265,6 +275,13 @@ uint64_t allocate(Allocation request) {
 }
 
 void release(uint64_t address) { end_allocation(address, true); }
+
+void begin_release(uint64_t address) {
+  const std::lock_guard lock(space().mutex);
+  const auto found = space().records.find(address);
+  require(found != space().records.end() && !found->second.is_being_released);
+  found->second.is_being_released = true;
+}
 
 void release_all(const ContextState& context) {
   std::vector<uint64_t> addresses;
@@ -375,6 +392,13 @@ Access access_of(uint64_t address, int device) {
   return is_in_window(address) ? space().window.access_of(address, device) : Access::None;
 }
 
+bool is_open_to_any_device(uint64_t address) {
+  for (int device = 0; device < device_count(); ++device) {
+    if (space().window.access_of(address, device) != Access::None) return true;
+  }
+  return false;
+}
+
 void set_peer_access(int device, int owner, bool enabled) {
   Space& s = space();
   const std::lock_guard lock(s.mutex);
@@ -444,6 +468,8 @@ void unmap_file(uint64_t address, uint64_t size) {
 
 SharedPages share(uint64_t address) {
   Space& s = space();
+  // Before the lock, which a kernel may need on its way to a pause.
+  const engine::Standstill standstill;
   const std::lock_guard lock(s.mutex);
   const Record* record = record_at(address);
   require(record != nullptr && record->piece.range.size != 0 && is_on_card(record->piece.arena));

@@ -9,8 +9,8 @@
 #include <memory>
 #include <optional>
 
-#include "engine/launch.h"
 #include "device/base/context_state.h"
+#include "engine/launch.h"
 
 namespace softwarp::device {
 
@@ -41,7 +41,7 @@ struct Allocation {
   MemoryKind kind = MemoryKind::Device;
   int device = 0;
   ContextState* context = nullptr;  // if set, the allocation ends with it
-  unsigned flags = 0;          // of the call that made it
+  unsigned flags = 0;               // of the call that made it
   uint64_t id = 0;
   std::shared_ptr<void> owner;  // a pool, or the advice on managed memory
   bool is_mapped_from_host = false;
@@ -62,6 +62,8 @@ namespace memory {
 uint64_t allocate(Allocation request);
 // Ends the allocation or registration that starts at `address`. It does not wait for kernels.
 void release(uint64_t address);
+// Says that `release` will come, in a stream's order. Fails if that has been said before.
+void begin_release(uint64_t address);
 void release_all(const ContextState& context);
 void register_host(Allocation range);
 
@@ -86,6 +88,7 @@ engine::GlobalMemory& view(int device);
 // For whole pages. `allocate` has already opened them to their device and its enabled peers.
 void set_access(uint64_t address, uint64_t size, int device, Access access);
 Access access_of(uint64_t address, int device);
+bool is_open_to_any_device(uint64_t address);  // which must be in the window
 // Opens or closes the present and future Device memory of `owner` to kernels on `device`.
 void set_peer_access(int device, int owner, bool enabled);
 
@@ -106,8 +109,8 @@ void unmap_file(uint64_t address, uint64_t size);
 // Its pages, their access and their cost stay the caller's business.
 void adopt(Allocation range);
 
-// Moves the pages of a Device allocation into a file that other processes can map. No kernel may
-// be using them. The descriptor stays ours, and is closed when the pages are freed.
+// Moves the pages of a Device allocation into a file that other processes can map. Kernels pause
+// meanwhile. The descriptor stays ours, and is closed when the pages are freed.
 struct SharedPages {
   int file = -1;
   uint64_t offset = 0;  // of the allocation in it

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
-#include "device/memory/memory.h"
 #include "device/base/process.h"
+#include "device/memory/memory.h"
 
 namespace softwarp::device {
 

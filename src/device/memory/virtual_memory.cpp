@@ -6,7 +6,6 @@
 #include <map>
 #include <mutex>
 
-#include "device/base/context_state.h"
 #include "device/memory/host_memory.h"
 #include "device/memory/location.h"
 #include "device/memory/shared_file.h"
@@ -251,6 +250,18 @@ void set_access(uint64_t address, uint64_t size, std::span<const CUmemAccessDesc
        next != state().mappings.end() && next->first < address + size; ++next) {
     for (const CUmemAccessDesc& request : requests) apply(request, next->first, next->second);
   }
+}
+
+Range reservation_of(uint64_t address) {
+  const std::lock_guard lock(state().mutex);
+  state().mapping_at(address);
+  const auto& [start, size] = *std::prev(state().reservations.upper_bound(address));
+  return {start, size};
+}
+
+CUmemAllocationHandleType handle_types_of(uint64_t address) {
+  const std::lock_guard lock(state().mutex);
+  return state().mapping_at(address).physical->properties.requestedHandleTypes;
 }
 
 CUmemAccess_flags access_of(uint64_t address, const CUmemLocation& location) {

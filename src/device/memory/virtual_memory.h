@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <span>
 
+#include "device/memory/free_ranges.h"
+
 namespace softwarp::device::virtual_memory {
 
 uint64_t reserve(uint64_t size, uint64_t alignment, uint64_t wanted);
@@ -22,6 +24,9 @@ uint64_t import_descriptor(int descriptor);
 void map(uint64_t address, uint64_t size, uint64_t offset, uint64_t handle);
 void unmap(uint64_t address, uint64_t size);
 void set_access(uint64_t address, uint64_t size, std::span<const CUmemAccessDesc> requests);
+// Of the mapping at this address.
+Range reservation_of(uint64_t address);
+CUmemAllocationHandleType handle_types_of(uint64_t address);
 CUmemAccess_flags access_of(uint64_t address, const CUmemLocation& location);
 
 }  // namespace softwarp::device::virtual_memory

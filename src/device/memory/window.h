@@ -42,6 +42,7 @@ class Window {
 
   Window();
 
+  uint64_t part_size() const { return part_size_; }
   bool contains(uint64_t address) const { return address - base_ < 2 * part_size_; }
   Part part_of(uint64_t address) const {
     return address - base_ < part_size_ ? Part::Device : Part::Host;

@@ -17,7 +17,7 @@ constexpr uint32_t kPortableClusterSize = 8;
 
 const arch::Architecture& architecture() { return *gpu_model().architecture; }
 
-uint32_t blocks_per_sm(Kernel& kernel, const Device& device, uint32_t threads,
+uint32_t blocks_per_sm(Kernel& kernel, const KernelSettings& settings, uint32_t threads,
                        uint64_t dynamic_size, uint32_t registers) {
   const arch::BlockResources block{
       .threads = static_cast<int>(threads),
@@ -25,7 +25,8 @@ uint32_t blocks_per_sm(Kernel& kernel, const Device& device, uint32_t threads,
       .static_shared = kernel.info().static_shared_size,
       .dynamic_shared = dynamic_size,
       .shared_opt_in = true,
-      .carveout_percent = kernel.settings(device).shared_carveout,
+      .carveout_percent = settings.shared_carveout(),
+      .barriers = static_cast<int>(kernel.info().barriers),
   };
   return arch::occupancy(architecture(), block).blocks;
 }
@@ -47,32 +48,18 @@ void check_registers(Kernel& kernel, uint32_t threads) {
       kernel.name(), registers.count, threads, architecture().capability));
 }
 
-void settle_cluster(Kernel& kernel, const Device& device, LaunchShape& shape) {
-  const KernelInfo& info = kernel.info();
-  const KernelSettings& settings = kernel.settings(device);
-  std::optional<engine::Dim3> required = info.required_cluster;
-  if (!required && settings.cluster[0] != 0) {
-    const auto size = [&](int axis) { return static_cast<uint32_t>(settings.cluster[axis]); };
-    required = engine::Dim3{size(0), size(1), size(2)};
-  }
-  const auto check = [](bool holds) { require(holds, CUDA_ERROR_INVALID_CLUSTER_SIZE); };
-  engine::Dim3& cluster = shape.cluster;
-  if (cluster == engine::Dim3{0, 0, 0}) {
-    check(required || !info.must_have_cluster);
-    if (!required) return;
-    cluster = *required;
-  }
-  check(!required || cluster == *required);
-  const uint32_t most = max_cluster_size(kernel, device);
-  check(std::max({cluster.x, cluster.y, cluster.z}) <= most);
-  check(cluster.count() != 0 && cluster.count() <= most);
-  check(shape.grid.x % cluster.x == 0 && shape.grid.y % cluster.y == 0 &&
-        shape.grid.z % cluster.z == 0);
+void settle_cluster(Kernel& kernel, const KernelSettings& settings, LaunchShape& shape) {
+  const engine::Dim3 cluster = shape.cluster = cluster_for(kernel, settings, shape.cluster);
+  const bool fits = cluster.count() == 0
+                        ? !kernel.info().must_have_cluster
+                        : shape.grid.x % cluster.x == 0 && shape.grid.y % cluster.y == 0 &&
+                              shape.grid.z % cluster.z == 0;
+  require(fits, CUDA_ERROR_INVALID_CLUSTER_SIZE);
 }
 
 Grid check_grid(std::shared_ptr<Function> function, LaunchShape shape) {
   Kernel& kernel = function->kernel();
-  const Device& device = function->module().context().device();
+  const KernelSettings& settings = function->settings();
   const KernelInfo& info = kernel.info();
   require(fits_device(shape.grid, shape.block));
   const uint32_t threads = shape.block.count();
@@ -81,10 +68,10 @@ Grid check_grid(std::shared_ptr<Function> function, LaunchShape shape) {
   require(info.static_shared_size <= static_cast<uint32_t>(architecture().shared_per_block_optin));
   require(info.parameter_size <= (architecture().capability >= 70 ? 32764 : 4096),
           CUDA_ERROR_INVALID_PTX);
-  require(shape.dynamic_shared_size <= max_dynamic_shared_size(kernel, device));
+  require(shape.dynamic_shared_size <= max_dynamic_shared_size(kernel, settings));
   check_registers(kernel, threads);
-  settle_cluster(kernel, device, shape);
-  if (shape.is_cooperative) check_cooperative(kernel, device, shape, device.gpu().sms);
+  settle_cluster(kernel, settings, shape);
+  if (shape.is_cooperative) check_cooperative(kernel, settings, shape, gpu_model().sms);
 
   const std::string& missing = engine::kernel_of(*info.program).unsupported;
   if (!missing.empty()) {
@@ -104,12 +91,13 @@ bool fits_device(engine::Dim3 grid, engine::Dim3 block) {
          grid.y <= arch::kMaxGridDimYZ && grid.z <= arch::kMaxGridDimYZ && grid.count() != 0;
 }
 
-void check_cooperative(Kernel& kernel, const Device& device, const LaunchShape& shape,
+void check_cooperative(Kernel& kernel, const KernelSettings& settings, const LaunchShape& shape,
                        uint32_t sms) {
-  require(device.attribute(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH) != 0, CUDA_ERROR_NOT_SUPPORTED);
+  require(device_at(0).attribute(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH) != 0,
+          CUDA_ERROR_NOT_SUPPORTED);
   const auto fits = [&](uint32_t registers) {
     const uint64_t blocks =
-        blocks_per_sm(kernel, device, shape.block.count(), shape.dynamic_shared_size, registers);
+        blocks_per_sm(kernel, settings, shape.block.count(), shape.dynamic_shared_size, registers);
     return shape.grid.count() <= blocks * sms;
   };
   require(fits(kernel.at_most_registers()) || fits(kernel.registers().count),
@@ -126,7 +114,7 @@ Grid make_grid(std::shared_ptr<Function> function, LaunchShape shape, void** arg
 }
 
 Grid make_grid(std::shared_ptr<Function> function, LaunchShape shape,
-                         std::span<const std::byte> buffer) {
+               std::span<const std::byte> buffer) {
   Grid grid = check_grid(std::move(function), shape);
   require(buffer.size() <= grid.parameters.size(), CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
   std::ranges::copy(buffer, grid.parameters.begin());
@@ -139,10 +127,10 @@ void reshape(Grid& grid, const LaunchShape& shape) {
 
 uint32_t resident_blocks(const Grid& grid) {
   Kernel& kernel = grid.function->kernel();
-  const Device& device = grid.function->module().context().device();
-  const uint32_t per_sm = blocks_per_sm(kernel, device, grid.shape.block.count(),
+  const KernelSettings& settings = grid.function->settings();
+  const uint32_t per_sm = blocks_per_sm(kernel, settings, grid.shape.block.count(),
                                         grid.shape.dynamic_shared_size, kernel.known_registers());
-  return std::max(per_sm, 1U) * device.gpu().sms;
+  return std::max(per_sm, 1U) * gpu_model().sms;
 }
 
 uint32_t reported_registers(Kernel& kernel) {
@@ -164,26 +152,47 @@ uint32_t max_threads_per_block(Kernel& kernel) {
   return threads_with(reported_registers(kernel));
 }
 
-uint32_t max_dynamic_shared_size(Kernel& kernel, const Device& device) {
-  const int chosen = kernel.settings(device).max_dynamic_shared_size;
+uint32_t max_dynamic_shared_size(Kernel& kernel, const KernelSettings& settings) {
+  const int chosen = settings.get(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, -1);
   if (chosen >= 0) return chosen;
   return std::max(arch::kSharedPerBlock - static_cast<int>(kernel.info().static_shared_size), 0);
 }
 
-uint32_t resident_blocks_per_sm(Kernel& kernel, const Device& device, uint32_t threads,
+uint32_t resident_blocks_per_sm(Kernel& kernel, const KernelSettings& settings, uint32_t threads,
                                 uint64_t dynamic_shared_size) {
   if (threads > arch::kMaxThreadsPerBlock) return 0;
-  if (dynamic_shared_size > max_dynamic_shared_size(kernel, device)) return 0;
+  if (dynamic_shared_size > max_dynamic_shared_size(kernel, settings)) return 0;
   const auto with = [&](uint32_t registers) {
-    return blocks_per_sm(kernel, device, threads, dynamic_shared_size, registers);
+    return blocks_per_sm(kernel, settings, threads, dynamic_shared_size, registers);
   };
   const uint32_t fewest = with(kernel.at_most_registers());
   return fewest == with(0) ? fewest : with(reported_registers(kernel));
 }
 
-uint32_t max_cluster_size(Kernel& kernel, const Device& device) {
+engine::Dim3 required_cluster(Kernel& kernel, const KernelSettings& settings) {
+  const auto size = [&](int attribute) { return static_cast<uint32_t>(settings.get(attribute)); };
+  return kernel.info().required_cluster.value_or(
+      engine::Dim3{size(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
+                   size(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
+                   size(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)});
+}
+
+engine::Dim3 cluster_for(Kernel& kernel, const KernelSettings& settings, engine::Dim3 asked) {
+  constexpr engine::Dim3 kNone{0, 0, 0};
+  const engine::Dim3 required = required_cluster(kernel, settings);
+  const engine::Dim3 cluster = asked == kNone ? required : asked;
+  if (cluster == kNone) return kNone;
+  const uint32_t most = max_cluster_size(kernel, settings);
+  require((required == kNone || cluster == required) &&
+              std::max({cluster.x, cluster.y, cluster.z}) <= most && cluster.count() != 0 &&
+              cluster.count() <= most,
+          CUDA_ERROR_INVALID_CLUSTER_SIZE);
+  return cluster;
+}
+
+uint32_t max_cluster_size(Kernel& kernel, const KernelSettings& settings) {
   if (!architecture().clusters) return 1;
-  const bool is_large = kernel.settings(device).allows_large_clusters != 0;
+  const bool is_large = settings.get(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) != 0;
   const uint32_t most = is_large ? 2 * kPortableClusterSize : kPortableClusterSize;
   const uint32_t bound = kernel.info().max_cluster_size;
   return bound == 0 ? most : std::min(bound, most);

@@ -27,14 +27,14 @@ struct Grid {
 bool fits_device(engine::Dim3 grid, engine::Dim3 block);
 
 // Fails unless so many multiprocessors hold all blocks at once.
-void check_cooperative(Kernel& kernel, const Device& device, const LaunchShape& shape,
+void check_cooperative(Kernel& kernel, const KernelSettings& settings, const LaunchShape& shape,
                        uint32_t sms);
 
 // Checks the shape against the GPU and the kernel, and copies the arguments: one pointer for each
 // parameter, or else a buffer that is laid out already.
 Grid make_grid(std::shared_ptr<Function> function, LaunchShape shape, void** arguments);
 Grid make_grid(std::shared_ptr<Function> function, LaunchShape shape,
-                         std::span<const std::byte> buffer);
+               std::span<const std::byte> buffer);
 
 // Checks the new shape as make_grid does.
 void reshape(Grid& grid, const LaunchShape& shape);
@@ -45,10 +45,14 @@ uint32_t resident_blocks(const Grid& grid);
 // The count to give to a program. If it is an estimate, that is said once.
 uint32_t reported_registers(Kernel& kernel);
 uint32_t max_threads_per_block(Kernel& kernel);
-uint32_t max_dynamic_shared_size(Kernel& kernel, const Device& device);
+uint32_t max_dynamic_shared_size(Kernel& kernel, const KernelSettings& settings);
 // How many such blocks one multiprocessor holds at once.
-uint32_t resident_blocks_per_sm(Kernel& kernel, const Device& device, uint32_t threads,
+uint32_t resident_blocks_per_sm(Kernel& kernel, const KernelSettings& settings, uint32_t threads,
                                 uint64_t dynamic_shared_size);
-uint32_t max_cluster_size(Kernel& kernel, const Device& device);
+// By the kernel's code or its settings. Here and in the next, zeros stand for no cluster.
+engine::Dim3 required_cluster(Kernel& kernel, const KernelSettings& settings);
+// The cluster that a launch gets. Fails if the kernel or the GPU forbids it.
+engine::Dim3 cluster_for(Kernel& kernel, const KernelSettings& settings, engine::Dim3 asked);
+uint32_t max_cluster_size(Kernel& kernel, const KernelSettings& settings);
 
 }  // namespace softwarp::device

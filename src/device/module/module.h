@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "device/base/device.h"
+#include "device/module/kernel_settings.h"
 #include "engine/launch.h"
 
 namespace softwarp::device {
@@ -35,6 +36,7 @@ struct KernelInfo {
   uint32_t parameter_size = 0;
   uint32_t static_shared_size = 0;
   uint32_t local_size = 0;
+  uint32_t barriers = 1;     // one more than the highest that it names
   uint32_t max_threads = 0;  // from launch bounds, or 0
   std::optional<engine::Dim3> required_block;
   std::optional<engine::Dim3> required_cluster;
@@ -42,15 +44,6 @@ struct KernelInfo {
   uint32_t max_cluster_size = 0;  // or 0
   int ptx_architecture = 0;       // 75
   int binary_architecture = 0;
-};
-
-// What the program may change of a kernel, on one device.
-struct KernelSettings {
-  std::atomic<int> max_dynamic_shared_size{-1};  // -1: what fits without opting in
-  std::atomic<int> shared_carveout{-1};
-  std::atomic<int> cluster[3]{};
-  std::atomic<int> allows_large_clusters{0};
-  std::atomic<int> cluster_policy{0};
 };
 
 struct RegisterCount {
@@ -124,10 +117,11 @@ class Library : public std::enable_shared_from_this<Library> {
 
 class Function {
  public:
-  Function(Module& module, Kernel& kernel) : module_(module), kernel_(kernel) {}
+  Function(Module& module, Kernel& kernel);
 
   Module& module() const { return module_; }
   Kernel& kernel() const { return kernel_; }
+  KernelSettings& settings() { return settings_; }
 
   // What cuFuncSetBlockShape, cuParamSet* and their like have set for cuLaunchGrid.
   struct LegacyLaunch {
@@ -140,6 +134,7 @@ class Function {
  private:
   Module& module_;
   Kernel& kernel_;
+  KernelSettings settings_;
 };
 
 // Made by ModuleContext::module_of.

@@ -1,9 +1,9 @@
 // What kernels may ask about the device and about other kernels.
 #include <driver_types.h>
 
-#include "device/module/module_context.h"
-#include "device/module/grid.h"
 #include "device/module/code.h"
+#include "device/module/grid.h"
+#include "device/module/module_context.h"
 #include "device/nested/caller.h"
 
 namespace softwarp::device {
@@ -58,8 +58,9 @@ void DeviceRuntime::query(ir::RuntimeCall which, Caller& caller) {
       Kernel& kernel = kernel_at(caller.next());
       const auto threads = static_cast<int>(caller.next());
       require(threads > 0);
-      return caller.store(answer,
-                          resident_blocks_per_sm(kernel, context.device(), threads, caller.next()));
+      return caller.store(
+          answer, resident_blocks_per_sm(kernel, module_.function(kernel)->settings(), threads,
+                                         caller.next()));
     }
   }
 }

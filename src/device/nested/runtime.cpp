@@ -7,11 +7,11 @@
 #include <cstring>
 
 #include "device/base/error_names.h"
-#include "device/module/module_context.h"
-#include "device/module/grid.h"
 #include "device/memory/heap.h"
 #include "device/memory/memory.h"
 #include "device/module/code.h"
+#include "device/module/grid.h"
+#include "device/module/module_context.h"
 #include "device/nested/caller.h"
 
 namespace softwarp::device {
@@ -99,7 +99,9 @@ void DeviceRuntime::launch(uint64_t kernel_address, const LaunchShape& shape, ui
           cudaErrorLaunchPendingCountExceeded);
   const std::span<const std::byte> arguments(size == 0 ? nullptr : memory::host_view(parameters),
                                              size);
-  submit([grid = make_grid(module_.function(kernel), shape, arguments)](const Lineage& child) { child.run_grid(grid, child); }, stream);
+  submit([grid = make_grid(module_.function(kernel), shape, arguments)](
+             const Lineage& child) { child.run_grid(grid, child); },
+         stream);
 }
 
 uint64_t DeviceRuntime::dispatch(RuntimeCall which, Caller& caller) {

@@ -2,18 +2,18 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <set>
+#include <tuple>
 #include <unordered_map>
 #include <vector>
-#include <functional>
-#include <tuple>
 
 #include "device/module/grid.h"
-#include "ir/runtime_call.h"
 #include "device/stream/branches.h"
 #include "device/stream/operation.h"
+#include "ir/runtime_call.h"
 
 namespace softwarp::engine {
 struct WarpCall;
@@ -63,7 +63,8 @@ class DeviceRuntime {
   Operation transfer(ir::RuntimeCall which, Caller& caller);
   Kernel& kernel_at(uint64_t address) const;
   uint64_t make_buffer(Buffer buffer);
-  void launch(uint64_t kernel, const LaunchShape& shape, uint64_t parameters, const StreamKey& stream);
+  void launch(uint64_t kernel, const LaunchShape& shape, uint64_t parameters,
+              const StreamKey& stream);
   StreamKey next_stream(Caller& caller) const;
   void submit(Body body, const StreamKey& stream);
   Piece start(Body body, uint32_t depth, const Piece& after, Piece completion);

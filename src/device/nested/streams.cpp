@@ -1,6 +1,7 @@
 // The streams and events of the device runtime, which order what a grid starts.
 #include <driver_types.h>
 
+#include "device/base/error.h"
 #include "device/nested/caller.h"
 
 namespace softwarp::device {
@@ -41,7 +42,8 @@ void DeviceRuntime::submit(Body body, const StreamKey& stream) {
   const uint64_t handle = std::get<0>(stream);
   if (handle == kTailLaunch) return tails_.push_back(std::move(body));
   Piece& end = stream_ends_[stream];
-  end = start(std::move(body), lineage_.depth + 1, handle == kFireAndForget ? nullptr : end, nullptr);
+  end =
+      start(std::move(body), lineage_.depth + 1, handle == kFireAndForget ? nullptr : end, nullptr);
   if (children_ == nullptr) children_ = lineage_.branches.make();
   lineage_.branches.order(end, children_);
 }

@@ -1,4 +1,5 @@
-// Runs pieces of work that depend on each other: the grids that a kernel launches, or a graph's nodes.
+// Runs pieces of work that depend on each other: the grids that a kernel launches, or a graph's
+// nodes.
 //
 // A kernel uses every core, so one thread does the pieces one after another, in the order in which
 // they were made. But a piece may wait for another that a GPU would run beside it. It then calls

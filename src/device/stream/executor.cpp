@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "device/stream/stream_context.h"
-#include "device/stream/event.h"
 #include "device/base/kernel_output.h"
+#include "device/stream/event.h"
 #include "device/stream/stream.h"
+#include "device/stream/stream_context.h"
 #include "device/stream/stream_shuffler.h"
 #include "device/stream/stream_threads.h"
 

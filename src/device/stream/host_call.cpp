@@ -1,7 +1,7 @@
 #include "device/stream/host_call.h"
 
-#include "device/stream/stream_context.h"
 #include "device/base/kernel_output.h"
+#include "device/stream/stream_context.h"
 
 namespace softwarp::device {
 

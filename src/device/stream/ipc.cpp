@@ -6,11 +6,11 @@
 #include <cstring>
 #include <map>
 
-#include "device/stream/stream_context.h"
 #include "device/base/device.h"
 #include "device/memory/memory.h"
 #include "device/memory/shared_file.h"
 #include "device/stream/polling.h"
+#include "device/stream/stream_context.h"
 
 namespace softwarp::device::ipc {
 namespace {
@@ -132,8 +132,6 @@ class SharedEvent final : public Event {
 CUipcMemHandle export_memory(uint64_t address) {
   const std::optional<Allocation> allocation = memory::find(address);
   require(allocation && allocation->kind == MemoryKind::Device);
-  // Sharing moves the pages, which a neighbouring allocation of any context may be on.
-  for (StreamContext* context : all_active<StreamContext>()) context->drain();
   const memory::SharedPages pages = memory::share(allocation->address);
   if (stream_observer != nullptr) stream_observer->exported(*allocation);
   return to_handle<CUipcMemHandle>({name_of_file(pages.file), pages.offset, allocation->size});

@@ -6,12 +6,12 @@
 #include <optional>
 #include <string>
 
-#include "device/stream/stream_context.h"
 #include "device/base/device.h"
 #include "device/memory/memory.h"
+#include "device/stream/branches.h"
 #include "device/stream/observer.h"
 #include "device/stream/polling.h"
-#include "device/stream/branches.h"
+#include "device/stream/stream_context.h"
 #include "engine/memory_user.h"
 
 namespace softwarp::device {
@@ -81,7 +81,8 @@ class Run final : public Execution {
 
   std::byte* view(uint64_t address) const override { return memory::host_view(address); }
   std::byte* touch(const Region& region) const override {
-    if (stream_observer != nullptr && !region.box.is_empty()) stream_observer->touched(operation_, region);
+    if (stream_observer != nullptr && !region.box.is_empty())
+      stream_observer->touched(operation_, region);
     check_range(region);
     return view(region.box.rows.address);
   }
@@ -104,7 +105,8 @@ class Run final : public Execution {
       work();
     } catch (...) {
       const Fault fault = current_fault();
-      if (stream_observer != nullptr) stream_observer->failed(operation_, fault.code, fault.message);
+      if (stream_observer != nullptr)
+        stream_observer->failed(operation_, fault.code, fault.message);
       context.set_fault(fault.code, fault.message);
     }
   }

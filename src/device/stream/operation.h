@@ -75,8 +75,8 @@ class Execution {
     throw_fault(code, message);
     __builtin_unreachable();
   }
-  // For a body that spreads its work over threads. What `part` throws becomes the sticky error, after
-  // which parts are skipped.
+  // For a body that spreads its work over threads. What `part` throws becomes the sticky error,
+  // after which parts are skipped.
   virtual void perform_part(const std::function<void()>& part) const = 0;
 
   StreamContext& context;
@@ -141,7 +141,7 @@ class Operation {
   OperationKind kind = OperationKind::Empty;
   // It may not end until other work has run, so it must not keep that work from a thread.
   bool may_wait = false;
-  const char* name = nullptr;  // of a library's function; lives as long as the process
+  const char* name = nullptr;        // of a library's function; lives as long as the process
   StreamContext* context = nullptr;  // where a graph has to run it; null: anywhere
   std::vector<Region> regions;
   Cost cost;

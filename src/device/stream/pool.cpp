@@ -6,9 +6,9 @@
 #include <unordered_map>
 
 #include "device/base/handles.h"
-#include "device/stream/stream_context.h"
-#include "device/memory/location.h"
 #include "device/base/process.h"
+#include "device/memory/location.h"
+#include "device/stream/stream_context.h"
 
 namespace softwarp::device {
 namespace {

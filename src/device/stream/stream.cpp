@@ -5,8 +5,8 @@
 #include <map>
 #include <utility>
 
-#include "device/stream/stream_context.h"
 #include "device/stream/event.h"
+#include "device/stream/stream_context.h"
 #include "device/stream/stream_shuffler.h"
 
 namespace softwarp::device {
@@ -65,11 +65,12 @@ void Milestone::wait() const {
 }
 
 void Milestone::report_seen() const {
-  if (stream_observer != nullptr && stream != nullptr) stream_observer->host_saw({stream->id(), sequence});
+  if (stream_observer != nullptr && stream != nullptr)
+    stream_observer->host_saw({stream->id(), sequence});
 }
 
 Stream::Stream(StreamContext& context, Kind kind, int priority)
-    : context_(context), kind_(kind), priority_(priority), id_(++last_stream_id) {}
+    : priority(priority), context_(context), kind_(kind), id_(++last_stream_id) {}
 
 Milestone Stream::tail() { return {shared_from_this(), submitted_.load()}; }
 
@@ -80,6 +81,10 @@ std::vector<Milestone> Stream::implicit_predecessors() {
   const bool has_work = stream_observer != nullptr ? legacy.submitted_ != 0 : !legacy.is_idle();
   if (kind_ == Kind::Blocking && has_work) return {legacy.tail()};
   return {};
+}
+
+bool Stream::is_clear() {
+  return is_idle() && std::ranges::all_of(implicit_predecessors(), &Milestone::is_reached);
 }
 
 void Stream::refuse_beside_capture() {
@@ -235,6 +240,11 @@ void Stream::set_hint(const Hint& hint) {
   const std::lock_guard lock(lock_);
   std::erase_if(hints_, [&](const Hint& other) { return other.id == hint.id; });
   hints_.push_back(hint);
+}
+
+void Stream::set_hints(std::vector<Hint> hints) {
+  const std::lock_guard lock(lock_);
+  hints_ = std::move(hints);
 }
 
 std::vector<Stream::Hint> Stream::hints() const {

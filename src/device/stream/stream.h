@@ -9,11 +9,11 @@
 #include <mutex>
 #include <vector>
 
-#include "device/base/spin_lock.h"
-#include "device/stream/observer.h"
-#include "device/stream/capture.h"
-#include "device/stream/operation.h"
 #include "device/base/green_context.h"
+#include "device/base/spin_lock.h"
+#include "device/stream/capture.h"
+#include "device/stream/observer.h"
+#include "device/stream/operation.h"
 
 namespace softwarp::device {
 
@@ -43,7 +43,6 @@ class Stream : public std::enable_shared_from_this<Stream> {
 
   StreamContext& context() const { return context_; }
   Kind kind() const { return kind_; }
-  int priority() const { return priority_; }
   uint64_t id() const { return id_; }
 
   // Queues it behind what the legacy stream's rules order before it, or captures it.
@@ -64,6 +63,8 @@ class Stream : public std::enable_shared_from_this<Stream> {
   // The end of what has been submitted so far.
   Milestone tail();
   bool is_idle() const { return has_finished(submitted_); }
+  // Whether the next operation could start at once.
+  bool is_clear();
   bool has_finished(uint64_t sequence) const {
     return finished_.load(std::memory_order_acquire) >= sequence;
   }
@@ -81,8 +82,10 @@ class Stream : public std::enable_shared_from_this<Stream> {
     std::byte value[64];
   };
   void set_hint(const Hint& hint);
+  void set_hints(std::vector<Hint> hints);
   std::vector<Hint> hints() const;
 
+  std::atomic<int> priority;
   std::atomic<bool> is_destroyed{false};
   std::shared_ptr<GreenContext> green_context;  // if it was made in one
 
@@ -101,7 +104,6 @@ class Stream : public std::enable_shared_from_this<Stream> {
 
   StreamContext& context_;
   const Kind kind_;
-  const int priority_;
   const uint64_t id_;
 
   mutable SpinLock lock_;  // guards the members down to the next blank line

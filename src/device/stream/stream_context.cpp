@@ -1,5 +1,6 @@
 #include "device/stream/stream_context.h"
 
+#include <algorithm>
 #include <functional>
 
 #include "device/base/handles.h"
@@ -90,6 +91,22 @@ void StreamContext::drain() {
     tail.report_seen();
   }
   busy_streams_.forget_destroyed(tails);
+}
+
+bool StreamContext::is_idle() {
+  return std::ranges::all_of(busy_streams_.tails(), &Milestone::is_reached);
+}
+
+void StreamContext::after_queued_work(const std::function<void(Stream&)>& submit) {
+  const auto gatherer = create_stream(Stream::Kind::NonBlocking);
+  for (const Milestone& tail : busy_streams_.tails()) gatherer->wait(tail, Ordering::Other);
+  try {
+    submit(*gatherer);
+  } catch (...) {
+    destroy_stream(*gatherer);
+    throw;
+  }
+  destroy_stream(*gatherer);
 }
 
 void StreamContext::synchronize() {

@@ -32,6 +32,9 @@ class StreamContext : public ContextState {
   void synchronize();
   // Only waits for the work that is queued now.
   void drain();
+  bool is_idle();
+  // Lends `submit` a stream that follows the work that is queued now. The host does not wait.
+  void after_queued_work(const std::function<void(Stream&)>& submit);
 
  protected:
   explicit StreamContext(Device& device);

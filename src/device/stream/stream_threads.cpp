@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "device/stream/stream_context.h"
 #include "device/base/kernel_output.h"
+#include "device/stream/stream_context.h"
 #include "support/message.h"
 #include "support/thread.h"
 

@@ -4,17 +4,17 @@
 #include <atomic>
 #include <cstring>
 
-#include "device/stream/stream_context.h"
 #include "device/stream/stream.h"
+#include "device/stream/stream_context.h"
 
 namespace softwarp::device {
 namespace {
 
 using memory::Place;
 
-// A larger copy from pageable memory waits for its stream instead.
-constexpr uint64_t kLargestStaged = uint64_t{16} << 20;
-// So does any copy that would make the waiting ones hold more than this.
+// A larger copy from pageable memory is done at once if its stream allows, which saves staging it.
+constexpr uint64_t kAlwaysStaged = uint64_t{16} << 20;
+// A copy waits for its stream if the staged ones would hold more than this.
 constexpr uint64_t kMostStaged = uint64_t{256} << 20;
 // A fill with zeros keeps the memory sparse if it is this large, or if the host is short of memory.
 constexpr uint64_t kSmallestSparseFill = uint64_t{1} << 30;
@@ -68,16 +68,17 @@ Box staged_box(const Copy& copy) {
   return {packed, copy.width, copy.height, copy.depth};
 }
 
-bool try_to_stage(Copy& copy, const StreamContext& context) {
+bool try_to_stage(Copy& copy, Stream& stream) {
   const uint64_t size = copy.source().size();
-  if (size > kLargestStaged || staged_bytes + size > kMostStaged) return false;
+  if (staged_bytes + size > kMostStaged || (size > kAlwaysStaged && stream.is_clear()))
+    return false;
   std::shared_ptr<std::byte[]> bytes(new std::byte[size], [size](const std::byte* staged) {
     delete[] staged;
     staged_bytes -= size;
   });
   staged_bytes += size;
   copy.staged = std::move(bytes);
-  copy_rows(staged_box(copy), copy.from, context);
+  copy_rows(staged_box(copy), copy.from, stream.context());
   return true;
 }
 
@@ -123,11 +124,16 @@ void submit_copy(Stream& stream, Copy copy, Direction direction, Timing timing) 
                                is_marked_synchronous(copy.to) || is_marked_synchronous(copy.from));
   if (is_synchronous) stream.refuse_if_capturing();
 
-  bool must_wait = is_synchronous || to == Place::Pageable;
+  const auto is_host = [](Place place) {
+    return place == Place::Pageable || place == Place::Pinned;
+  };
+  const bool reads_now = timing == Timing::SourceDuringCall ||
+                         (from == Place::Pageable && timing != Timing::SourceInStreamOrder);
+  bool must_wait = is_synchronous || to == Place::Pageable || (is_host(to) && is_host(from));
   if (stream.capture() != nullptr) {
     must_wait = false;
-  } else if (!must_wait && from == Place::Pageable) {
-    must_wait = to != Place::Device || !try_to_stage(copy, stream.context());
+  } else if (!must_wait && reads_now) {
+    must_wait = to != Place::Device || from == Place::Device || !try_to_stage(copy, stream);
   }
   if (must_wait) {
     stream.submit_and_wait(std::move(copy));
@@ -147,7 +153,8 @@ void submit_fill(Stream& stream, const Fill& fill, Timing timing) {
 }
 
 void Copy::declare(Operation& operation) const {
-  operation.regions = {{"the source", Role::Read, source()}, {"the target", Role::Write, target()}};
+  operation.regions = {{"the source", Role::Read, staged ? Box{} : source()},
+                       {"the target", Role::Write, target()}};
 }
 
 void Copy::operator()(const Execution& run) const {

@@ -47,7 +47,8 @@ struct Fill {
 enum class Direction : uint8_t { Any, ToDevice, FromDevice, WithinDevice };
 
 // Synchronous is what the calls without "Async" do, which is not always to wait.
-enum class Timing : uint8_t { Synchronous, Asynchronous };
+// The last two are asynchronous, and say when the source is read whatever memory it is in.
+enum class Timing : uint8_t { Synchronous, Asynchronous, SourceInStreamOrder, SourceDuringCall };
 
 struct CopyEnds {
   memory::Place to, from;

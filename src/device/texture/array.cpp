@@ -4,11 +4,11 @@
 #include <array>
 #include <bit>
 
-#include "device/base/handles.h"
-#include "device/stream/stream_context.h"
 #include "device/base/device.h"
+#include "device/base/handles.h"
 #include "device/memory/memory.h"
 #include "device/stream/capture.h"
+#include "device/stream/stream_context.h"
 
 namespace softwarp::device {
 namespace {

@@ -7,11 +7,10 @@
 #include <memory>
 #include <vector>
 
-#include "engine/texture.h"
 #include "device/stream/stream_context.h"
+#include "engine/texture.h"
 
 namespace softwarp::device {
-
 
 // Fails for a format that CUDA lacks, or that we do.
 engine::TexelFormat texel_format(CUarray_format format, unsigned channels);

@@ -7,10 +7,10 @@
 #include <mutex>
 #include <utility>
 
-#include "device/base/handles.h"
-#include "device/stream/stream_context.h"
 #include "device/base/device.h"
+#include "device/base/handles.h"
 #include "device/memory/memory.h"
+#include "device/stream/stream_context.h"
 #include "device/texture/array.h"
 
 namespace softwarp::device {

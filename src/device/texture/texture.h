@@ -5,11 +5,10 @@
 
 #include <cstdint>
 
-#include "engine/texture.h"
 #include "device/stream/stream_context.h"
+#include "engine/texture.h"
 
 namespace softwarp::device {
-
 
 // As the program gave it, to be given back.
 struct TextureDescription {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/memory_user.h"
 #include "support/per_thread.h"
 
 namespace softwarp::engine {
@@ -30,6 +31,7 @@ Worker::~Worker() {
 }
 
 void Worker::run() {
+  const MemoryUser user;
   if (Residents* residents = grid_.residents())
     run_in_turns(*residents);
   else
@@ -48,14 +50,15 @@ void Worker::run_batches() {
     if (begin == end) return;
     for (uint64_t number = begin; number < end; ++number) {
       turn_.cluster->start(grid_, number);
-      while (!turn_.cluster->take_turn()) {
-      }
+      do MemoryUser::pause_if_asked();
+      while (!turn_.cluster->take_turn());
     }
   }
 }
 
 void Worker::run_in_turns(Residents& residents) {
   while (residents.next(turn_)) {
+    MemoryUser::pause_if_asked();
     // These are claimed one by one, so the clock only tells when to wake the pool.
     if (grid_.threads() > 1 && !grid_.has_woken_pool()) keep_time();
     if (turn_.kind == Residents::Turn::Kind::First) {

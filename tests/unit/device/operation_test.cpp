@@ -5,12 +5,12 @@
 
 #include <atomic>
 
-#include "device/context.h"
 #include "device/base/device.h"
+#include "device/context.h"
 #include "device/graph/capture.h"
 #include "device/graph/executable.h"
-#include "device/stream/transfer.h"
 #include "device/startup.h"
+#include "device/stream/transfer.h"
 
 namespace softwarp::device {
 namespace {
@@ -126,6 +126,24 @@ TEST_F(LibraryCalls, IgnoreEmptyRegions) {
   EXPECT_EQ(outcome(call({{"A", Role::Read, nothing}}, [&](const Execution&) { has_run = true; })),
             std::pair(0, std::string()));
   EXPECT_TRUE(has_run);
+}
+
+TEST_F(LibraryCalls, MayWaitForASiblingInAConditionalBody) {
+  std::atomic<bool> is_set = false;
+  auto guard = graph::lock();
+  const auto body = std::make_shared<graph::Graph>();
+  body->add(call({}, [&](const Execution& run) { run.wait_until([&] { return is_set.load(); }); }),
+            {});
+  body->add(call({}, [&](const Execution&) { is_set = true; }), {});
+  graph::Graph outer;
+  outer.add(graph::Conditional{.condition = std::make_shared<graph::Condition>(context, 1, true),
+                               .bodies = {body}},
+            {});
+  graph::Executable executable(outer, 0);
+  guard.unlock();
+  executable.launch(stream);
+  stream->synchronize();
+  EXPECT_TRUE(is_set);
 }
 
 TEST_F(LibraryCalls, MayWaitForASiblingInAGraph) {

@@ -7,12 +7,12 @@
 #include <thread>
 
 #include "device/context.h"
-#include "device/module/grid.h"
 #include "device/module/code.h"
+#include "device/module/grid.h"
+#include "device/startup.h"
 #include "device/stream/event.h"
 #include "device/stream/host_call.h"
 #include "device/stream/transfer.h"
-#include "device/startup.h"
 
 namespace softwarp::device {
 namespace {

@@ -144,6 +144,32 @@ TEST(Streams, AContextWideWaitHoldsLaterStreamsToo) {
   });
 }
 
+TEST(Streams, AGreenContextsEventsLeaveTheOthersAlone) {
+  on_machine({}, [] {
+    int* gate = pinned_zeros();
+    CUgreenCtx greens[2];
+    CUstream streams[2];
+    for (int i = 0; i < 2; ++i) {
+      CUdevResource all;
+      CUdevResourceDesc description;
+      EXPECT_OK(cuDeviceGetDevResource(0, &all, CU_DEV_RESOURCE_TYPE_SM));
+      EXPECT_OK(cuDevResourceGenerateDesc(&description, &all, 1));
+      EXPECT_OK(cuGreenCtxCreate(&greens[i], description, 0, CU_GREEN_CTX_DEFAULT_STREAM));
+      EXPECT_OK(cuGreenCtxStreamCreate(&streams[i], greens[i], CU_STREAM_NON_BLOCKING, 0));
+    }
+    CUevent event;
+    EXPECT_OK(cuEventCreate(&event, 0));
+    EXPECT_OK(cuStreamWaitValue32(streams[0], reinterpret_cast<CUdeviceptr>(gate), 1, 0));
+    EXPECT_OK(cuGreenCtxRecordEvent(greens[1], event));
+    EXPECT_OK(cuEventSynchronize(event));
+    EXPECT_OK(cuGreenCtxRecordEvent(greens[0], event));
+    EXPECT_EQ(cuEventQuery(event), CUDA_ERROR_NOT_READY);
+    EXPECT_OK(cuGreenCtxWaitEvent(greens[0], event));
+    EXPECT_OK(cuStreamWriteValue32(streams[1], reinterpret_cast<CUdeviceptr>(gate), 1, 0));
+    EXPECT_OK(cuEventSynchronize(event));
+  });
+}
+
 TEST(Launches, TheOldestInterfaceWorks) {
   on_machine({}, [] {
     int* counter = device_zero();

@@ -112,7 +112,8 @@ SOFTWARP_DRIVER(cuCtxRecordEvent, CUcontext handle, CUevent event_handle) {
   const auto recorded = event(event_handle);
   require(&recorded->context() == &owner, CUDA_ERROR_INVALID_HANDLE);
   owner.refuse_if_capturing();
-  owner.after_queued_work([&](device::Stream& last) { last.record(recorded); });
+  owner.after_queued_work([&](device::Stream& last) { last.record(recorded); },
+                          view_of(handle).green);
 }
 SOFTWARP_DRIVER_ALIAS(cuGreenCtxRecordEvent, cuCtxRecordEvent);
 
@@ -121,9 +122,10 @@ SOFTWARP_DRIVER(cuCtxWaitEvent, CUcontext handle, CUevent event_handle) {
   const auto awaited = event(event_handle);
   owner.refuse_if_capturing();
   require(awaited->captured() == nullptr, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-  const auto waiter = owner.create_stream(device::Stream::Kind::NonBlocking);
+  const auto green = view_of(handle).green;
+  const auto waiter = owner.create_stream(device::Stream::Kind::NonBlocking, 0, green);
   waiter->wait(awaited);
-  owner.hold_back(waiter->tail());
+  owner.hold_back(waiter->tail(), green);
   owner.destroy_stream(*waiter);
 }
 SOFTWARP_DRIVER_ALIAS(cuGreenCtxWaitEvent, cuCtxWaitEvent);

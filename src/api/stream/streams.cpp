@@ -46,8 +46,8 @@ CUstream add_stream(device::Context& owner, std::shared_ptr<device::GreenContext
                     unsigned flags, int priority) {
   require(flags <= CU_STREAM_NON_BLOCKING);
   const auto kind = flags != 0 ? Stream::Kind::NonBlocking : Stream::Kind::Blocking;
-  const auto made = owner.create_stream(kind, clamp_priority(owner.device(), priority));
-  made->green_context = std::move(green);
+  const auto made =
+      owner.create_stream(kind, clamp_priority(owner.device(), priority), std::move(green));
   return handle_of<CUstream>(made.get());
 }
 

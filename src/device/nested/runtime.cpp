@@ -86,7 +86,7 @@ uint64_t DeviceRuntime::make_buffer(Buffer buffer) {
 }
 
 void DeviceRuntime::launch(uint64_t kernel_address, const LaunchShape& shape, uint64_t parameters,
-                           const StreamKey& stream) {
+                           Caller& caller) {
   const auto buffer = buffers_.extract(parameters);
   const uint64_t room = buffer.empty() ? 0 : buffer.mapped().size;
   if (room != 0) spare_buffers_.emplace(room, parameters);
@@ -94,9 +94,8 @@ void DeviceRuntime::launch(uint64_t kernel_address, const LaunchShape& shape, ui
   const size_t size = kernel.info().parameter_size;
   require(size <= room);
   require(fits_device(shape.grid, shape.block), cudaErrorInvalidConfiguration);
-  // All its ancestors are pending until it ends.
-  require(lineage_.depth < module_.context().limit(CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT),
-          cudaErrorLaunchPendingCountExceeded);
+  const StreamKey stream = next_stream(caller);
+  count_as_pending(stream, caller);
   const std::span<const std::byte> arguments(size == 0 ? nullptr : memory::host_view(parameters),
                                              size);
   submit([grid = make_grid(module_.function(kernel), shape, arguments)](
@@ -119,14 +118,14 @@ uint64_t DeviceRuntime::dispatch(RuntimeCall which, Caller& caller) {
       const uint64_t kernel = caller.next();
       const uint64_t parameters = caller.next();
       const LaunchShape shape = caller.next_shape();
-      launch(kernel, shape, parameters, next_stream(caller));
+      launch(kernel, shape, parameters, caller);
       break;
     }
     case LaunchDeviceV2: {
       const uint64_t parameters = caller.next();
       require(buffers_.contains(parameters));
       const Buffer buffer = buffers_.at(parameters);
-      launch(buffer.kernel, buffer.shape, parameters, next_stream(caller));
+      launch(buffer.kernel, buffer.shape, parameters, caller);
       break;
     }
     case GetLastError:

@@ -63,11 +63,11 @@ class DeviceRuntime {
   Operation transfer(ir::RuntimeCall which, Caller& caller);
   Kernel& kernel_at(uint64_t address) const;
   uint64_t make_buffer(Buffer buffer);
-  void launch(uint64_t kernel, const LaunchShape& shape, uint64_t parameters,
-              const StreamKey& stream);
+  void launch(uint64_t kernel, const LaunchShape& shape, uint64_t parameters, Caller& caller);
   StreamKey next_stream(Caller& caller) const;
   void submit(Body body, const StreamKey& stream);
   Piece start(Body body, uint32_t depth, const Piece& after, Piece completion);
+  void count_as_pending(const StreamKey& stream, const Caller& caller);
   void manage(ir::RuntimeCall which, Caller& caller);
 
   Module& module_;
@@ -76,6 +76,7 @@ class DeviceRuntime {
   uint64_t group_ = 0;  // of its pieces, so that a grid's descendants come before its siblings
   Piece children_;      // done when all are, but for the tail launches
   std::vector<Body> tails_;
+  std::set<std::pair<uint64_t, uint32_t>> launchers_;  // by block and thread
   std::set<uint64_t> streams_;
   std::map<StreamKey, Piece> stream_ends_;
   std::map<uint64_t, Piece> events_;  // what each stands for

@@ -1,8 +1,11 @@
 // The streams and events of the device runtime, which order what a grid starts.
 #include <driver_types.h>
+#include <fmt/core.h>
 
 #include "device/base/error.h"
+#include "device/module/module_context.h"
 #include "device/nested/caller.h"
+#include "support/message.h"
 
 namespace softwarp::device {
 namespace {
@@ -36,6 +39,22 @@ DeviceRuntime::Piece DeviceRuntime::start(Body body, uint32_t depth, const Piece
   if (is_new) branches.release(completion);
   branches.release(piece);
   return completion;
+}
+
+// On a GPU, children end about as fast as one thread can launch them, but not as fast as many can.
+// So each thread that launches holds one place, as do tail launches and the grid's ancestors.
+void DeviceRuntime::count_as_pending(const StreamKey& stream, const Caller& caller) {
+  const bool is_tail = std::get<0>(stream) == kTailLaunch;
+  if (!is_tail && launchers_.contains(caller.identity())) return;
+  const uint64_t limit = module_.context().limit(CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT);
+  if (lineage_.depth + launchers_.size() + tails_.size() >= limit) {
+    say_once(fmt::format(
+        "a kernel's launch is refused, as on a GPU, because {} others are pending. Raise "
+        "cudaLimitDevRuntimePendingLaunchCount with cudaDeviceSetLimit.",
+        limit));
+    fail(cudaErrorLaunchPendingCountExceeded);
+  }
+  if (!is_tail) launchers_.insert(caller.identity());
 }
 
 void DeviceRuntime::submit(Body body, const StreamKey& stream) {

@@ -1,7 +1,7 @@
 #include "device/stream/stream_context.h"
 
 #include <algorithm>
-#include <functional>
+#include <utility>
 
 #include "device/base/handles.h"
 #include "device/base/process.h"
@@ -20,30 +20,42 @@ struct ThreadStreams {
   }
 };
 
+bool belongs_to(const Stream& stream, const std::shared_ptr<GreenContext>& green) {
+  return green == nullptr || stream.green_context == green ||
+         (stream.green_context == nullptr && stream.kind() != Stream::Kind::NonBlocking);
+}
+
 }  // namespace
 
 StreamContext::StreamContext(Device& device)
     : ContextState(device),
       legacy_stream_(std::make_shared<Stream>(*this, Stream::Kind::Legacy, 0)) {}
 
-std::shared_ptr<Stream> StreamContext::create_stream(Stream::Kind kind, int priority) {
+std::shared_ptr<Stream> StreamContext::create_stream(Stream::Kind kind, int priority,
+                                                     std::shared_ptr<GreenContext> green) {
   auto stream = std::make_shared<Stream>(*this, kind, priority);
+  stream->green_context = std::move(green);
   Handles<Stream>::add(stream);
   const std::lock_guard lock(mutex_);
   streams_.emplace(stream->id(), stream);
   if (kind == Stream::Kind::Blocking) has_blocking_streams_ = true;
-  for (const Milestone& hold : holds_) stream->wait(hold, Ordering::Event);
+  for (const Hold& hold : holds_) {
+    if (belongs_to(*stream, hold.green)) stream->wait(hold.milestone, Ordering::Event);
+  }
   return stream;
 }
 
-void StreamContext::hold_back(const Milestone& milestone) {
+void StreamContext::hold_back(const Milestone& milestone,
+                              const std::shared_ptr<GreenContext>& green) {
   {
     const std::lock_guard lock(mutex_);
-    std::erase_if(holds_, std::mem_fn(&Milestone::is_reached));
-    holds_.push_back(milestone);
+    std::erase_if(holds_, [](const Hold& hold) { return hold.milestone.is_reached(); });
+    holds_.push_back({milestone, green});
   }
   legacy_stream_->wait(milestone, Ordering::Event);
-  for (const auto& stream : created_streams()) stream->wait(milestone, Ordering::Event);
+  for (const auto& stream : created_streams()) {
+    if (belongs_to(*stream, green)) stream->wait(milestone, Ordering::Event);
+  }
 }
 
 void StreamContext::destroy_stream(Stream& stream) {
@@ -97,9 +109,12 @@ bool StreamContext::is_idle() {
   return std::ranges::all_of(busy_streams_.tails(), &Milestone::is_reached);
 }
 
-void StreamContext::after_queued_work(const std::function<void(Stream&)>& submit) {
-  const auto gatherer = create_stream(Stream::Kind::NonBlocking);
-  for (const Milestone& tail : busy_streams_.tails()) gatherer->wait(tail, Ordering::Other);
+void StreamContext::after_queued_work(const std::function<void(Stream&)>& submit,
+                                      const std::shared_ptr<GreenContext>& green) {
+  const auto gatherer = create_stream(Stream::Kind::NonBlocking, 0, green);
+  for (const Milestone& tail : busy_streams_.tails()) {
+    if (belongs_to(*tail.stream, green)) gatherer->wait(tail, Ordering::Other);
+  }
   try {
     submit(*gatherer);
   } catch (...) {

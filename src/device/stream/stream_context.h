@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -17,10 +18,12 @@ namespace softwarp::device {
 class StreamContext : public ContextState {
  public:
   // The stream is in Handles<Stream> until it is destroyed; its queued work still runs then.
-  std::shared_ptr<Stream> create_stream(Stream::Kind kind, int priority = 0);
+  std::shared_ptr<Stream> create_stream(Stream::Kind kind, int priority = 0,
+                                        std::shared_ptr<GreenContext> green = nullptr);
   void destroy_stream(Stream& stream);
-  // All work that is submitted from now on, to any stream, starts after `milestone`.
-  void hold_back(const Milestone& milestone);
+  // All work that is submitted from now on, to any stream, starts after `milestone`. Here and
+  // below, a green context narrows that to its own streams and the default ones.
+  void hold_back(const Milestone& milestone, const std::shared_ptr<GreenContext>& green);
   const std::shared_ptr<Stream>& legacy_stream() const { return legacy_stream_; }
   std::shared_ptr<Stream> per_thread_stream();
   BusyStreams& busy_streams() { return busy_streams_; }
@@ -34,7 +37,8 @@ class StreamContext : public ContextState {
   void drain();
   bool is_idle();
   // Lends `submit` a stream that follows the work that is queued now. The host does not wait.
-  void after_queued_work(const std::function<void(Stream&)>& submit);
+  void after_queued_work(const std::function<void(Stream&)>& submit,
+                         const std::shared_ptr<GreenContext>& green = nullptr);
 
  protected:
   explicit StreamContext(Device& device);
@@ -43,6 +47,11 @@ class StreamContext : public ContextState {
   void destroy_streams();
 
  private:
+  struct Hold {
+    Milestone milestone;
+    std::shared_ptr<GreenContext> green;
+  };
+
   std::vector<std::shared_ptr<Stream>> created_streams();
 
   const std::shared_ptr<Stream> legacy_stream_;
@@ -51,7 +60,7 @@ class StreamContext : public ContextState {
 
   std::mutex mutex_;                                     // guards the rest
   std::map<uint64_t, std::shared_ptr<Stream>> streams_;  // by id, until they are destroyed
-  std::vector<Milestone> holds_;                         // what new streams must wait for
+  std::vector<Hold> holds_;                              // what new streams must wait for
 };
 
 }  // namespace softwarp::device

@@ -7,8 +7,8 @@
 #include <thread>
 
 #include "device/context.h"
+#include "device/launch/kernel_launch.h"
 #include "device/module/code.h"
-#include "device/module/grid.h"
 #include "device/startup.h"
 #include "device/stream/event.h"
 #include "device/stream/host_call.h"
@@ -102,7 +102,7 @@ TEST_F(Streams, ThreadsLoadAndLaunchOneKernelAtOnce) {
     const auto function = context.module_of(library)->function(*library->find_kernel("k"));
     for (int i = 0; i < 50; ++i) {
       context.per_thread_stream()->submit(
-          make_launch(function, {.grid = {3}, .block = {33}}, nullptr));
+          KernelLaunch{make_grid(function, {.grid = {3}, .block = {33}}, nullptr)});
     }
   });
   context.synchronize();

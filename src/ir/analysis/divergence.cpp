@@ -170,8 +170,9 @@ Divergence find_divergence(const DefUse& values, const Loops& loops, const Domin
 bool leads_to_exit(const Kernel& kernel, Edge edge) {
   const Block& from = kernel.blocks[edge.from];
   const Block& to = kernel.blocks[from.code.back().targets[edge.side]];
-  // After a barrier there must be a block for the warp to go on at.
-  return to.code[0].op == Op::Exit && !has_barrier(from);
+  // After a barrier or a yield there must be a block for the warp to go on at.
+  return to.code[0].op == Op::Exit && !has_barrier(from) &&
+         std::ranges::count(from.code, Op::Yield, &Instruction::op) == 0;
 }
 
 }  // namespace softwarp::ir

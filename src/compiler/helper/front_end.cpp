@@ -164,6 +164,8 @@ class DialectParser {
   void adapt_tokens() {
     drop_stray_unroll_pragmas(tokens_);
     join_launch_brackets(tokens_);
+    if (!sema_.getLangOpts().GPURelocatableDeviceCode)
+      define_sized_extern_shared(tokens_, preprocessor_);
     add_template_keywords(tokens_, preprocessor_);
     adapt_asm_statements(tokens_, preprocessor_);
     reveal_references(tokens_, preprocessor_);
@@ -196,6 +198,8 @@ class DialectParser {
     auto& function = cast<FunctionDecl>(declaration);
     const bool is_definition =
         parser_.getCurToken().isOneOf(tok::l_brace, tok::colon, tok::kw_try, tok::equal);
+    if (parser_.getCurToken().is(tok::equal) && parser_.NextToken().is(tok::kw_default))
+      ignore_space_of_defaulted(function);
     merge_execution_spaces(sema_, function, is_definition);
     if (is_definition && function.hasAttr<CUDAGlobalAttr>()) kernels_.push_back(&function);
   }

@@ -56,6 +56,7 @@ struct CommandLine {
                          severities()};
   Field<Severity> stream{"default-stream-launch", cl::location(settings.default_stream_launch),
                          severities()};
+  cl::opt<bool> cached_prelude{"cached-prelude"};
   cl::opt<std::string> dropped_list{"dropped-list"};
   cl::opt<std::string> linked_ptx{"linked-ptx"};
   cl::list<std::string> bitcode{cl::Positional};
@@ -63,12 +64,12 @@ struct CommandLine {
 
 class DiagnosticPrinter final : public TextDiagnosticPrinter {
  public:
-  explicit DiagnosticPrinter(DiagnosticOptions& options)
-      : TextDiagnosticPrinter(llvm::errs(), options) {}
+  DiagnosticPrinter(DiagnosticOptions& options, bool is_prelude_cached)
+      : TextDiagnosticPrinter(llvm::errs(), options), is_prelude_cached_(is_prelude_cached) {}
 
   void HandleDiagnostic(DiagnosticsEngine::Level level, const Diagnostic& diagnostic) override {
     const unsigned id = diagnostic.getID();
-    if (level >= DiagnosticsEngine::Error &&
+    if (is_prelude_cached_ && level >= DiagnosticsEngine::Error &&
         (id == diag::err_fe_unable_to_load_ast_file ||
          (id >= diag::DIAG_START_SERIALIZATION && id < diag::DIAG_START_LEX))) {
       has_stale_prelude = true;
@@ -92,7 +93,7 @@ class DiagnosticPrinter final : public TextDiagnosticPrinter {
                                                                         : diagnostic.getArgCStr(0);
   }
 
-  bool hides_notes_ = false;
+  bool is_prelude_cached_, hides_notes_ = false;
 };
 
 // Leaves out the -f and -m flags that only g++ knows.
@@ -154,7 +155,7 @@ int run(const Arguments& all) {
   if (!invocation) return link_device_bitcode(line.bitcode, line.settings, line.linked_ptx) ? 0 : 1;
 
   invocation->getHeaderSearchOpts().ModulesValidateSystemHeaders = true;
-  DiagnosticPrinter printer(invocation->getDiagnosticOpts());
+  DiagnosticPrinter printer(invocation->getDiagnosticOpts(), line.cached_prelude);
   CompilerInstance compiler(invocation);
   compiler.createVirtualFileSystem();
   compiler.createDiagnostics(&printer, /*ShouldOwnClient=*/false);

@@ -5,7 +5,7 @@
 
 namespace softwarp::compiler {
 
-// The exit status when the precompiled prelude is out of date. Nothing has been printed.
+// With -cached-prelude, the exit status when that is out of date. Nothing has been printed.
 inline constexpr int kStalePrelude = 75;
 
 enum class Severity { ignore, warning, error };

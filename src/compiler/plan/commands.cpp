@@ -16,8 +16,9 @@ const Words kLeniency{
     "-Wno-c++11-narrowing", "-Wno-register", "-Wno-unknown-pragmas", "-Wno-unknown-attributes",
     "-Wno-unknown-warning-option", "-Wno-reserved-user-defined-literal", "-Wno-invalid-constexpr",
     "-Wno-missing-template-arg-list-after-template-kw", "-Wno-vla-cxx-extension",
-    "-Wno-ignored-optimization-argument", "-Wno-pass-failed", "-Wno-cuda-compat",
-    "-Wno-error=return-mismatch", "-Wno-error=non-pod-varargs", "-Wno-error=user-defined-warnings",
+    "-Wno-ignored-optimization-argument", "-Wno-pass-failed", "-Wno-cuda-compat", "-Wno-switch",
+    "-Wno-deprecated-literal-operator", "-Wno-error=return-mismatch", "-Wno-error=non-pod-varargs",
+    "-Wno-error=user-defined-warnings",
     // The host's pass does not instantiate the device code that needs it.
     "-Wno-unneeded-internal-declaration"};
 
@@ -319,7 +320,8 @@ Words link_command(const Build& build, const Words& objects, const std::string& 
   for (const auto& [inputs_before, word] : options.linker_words) {
     while (next < objects.begin() + static_cast<long>(inputs_before)) command.push_back(*next++);
     // A partial link leaves the libraries to the final one.
-    if (!options.partial_link || !word.starts_with("-l")) command.push_back(word);
+    if (!options.partial_link || !word.starts_with("-l") || command.back() == "-Xlinker")
+      command.push_back(word);
   }
   command.insert(command.end(), next, first_extra);
   if (options.partial_link) return command;

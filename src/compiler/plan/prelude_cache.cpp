@@ -40,27 +40,27 @@ Words plain_command(const Build& build, const ClangPass& pass) {
 
 void run_with_precompiled_prelude(const Build& build, const ClangPass& pass) {
   const CacheEntry entry(CacheKind::headers, {key_of(build, pass)});
-  int status = entry.is_intact() ? status_of_tool(reading(pass, entry.path())) : kStalePrelude;
-  if (status == kStalePrelude) {
-    const ScratchFolder scratch("softwarp-nvcc");
-    const std::string precompiled = scratch.path() + "/prelude.pch";
-    ClangPass maker = pass;
-    maker.source_flags = {"-w",
-                          "-S",
-                          "-Xclang",
-                          "-emit-pch",
-                          "-fpch-instantiate-templates",
-                          build.tools.prelude_directory + "/empty.h",
-                          "-o",
-                          precompiled};
-    run_tool(plain_command(build, maker));
-    entry.write(MappedFile(precompiled).bytes());
-    status = status_of_tool(reading(pass, precompiled));
+  if (entry.is_intact()) {
+    ClangPass cached = pass;
+    cached.helper_flags.emplace_back("-cached-prelude");
+    const int status = status_of_tool(reading(cached, entry.path()));
+    if (status == 0) return;
+    if (status != kStalePrelude) throw ToolFailed{status};
   }
-  if (status == kStalePrelude)
-    throw Error(
-        "clang refuses the prelude that it has just precompiled; did a header change meanwhile?");
-  if (status != 0) throw ToolFailed{status};
+  const ScratchFolder scratch("softwarp-nvcc");
+  const std::string precompiled = scratch.path() + "/prelude.pch";
+  ClangPass maker = pass;
+  maker.source_flags = {"-w",
+                        "-S",
+                        "-Xclang",
+                        "-emit-pch",
+                        "-fpch-instantiate-templates",
+                        build.tools.prelude_directory + "/empty.h",
+                        "-o",
+                        precompiled};
+  run_tool(plain_command(build, maker));
+  entry.write(MappedFile(precompiled).bytes());
+  run_tool(reading(pass, precompiled));
 }
 
 }  // namespace softwarp::compiler

@@ -129,6 +129,13 @@ void merge_execution_spaces(Sema& sema, FunctionDecl& function, bool is_definiti
   }
 }
 
+void ignore_space_of_defaulted(FunctionDecl& function) {
+  if (function.isOutOfLine() || function.isVirtualAsWritten() ||
+      spaces_of(function) == (kHost | kDevice))
+    return;
+  function.dropAttrs<CUDAHostAttr, CUDADeviceAttr>();
+}
+
 void drop_undefined_device_twins(Sema& sema) {
   TranslationUnitDecl& unit = *sema.getASTContext().getTranslationUnitDecl();
   SmallVector<FunctionTemplateDecl*> twins;

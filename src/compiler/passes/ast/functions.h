@@ -12,6 +12,10 @@ namespace softwarp::compiler {
 // overloads. This runs on each new declaration, before clang looks for the earlier ones.
 void merge_execution_spaces(clang::Sema& sema, clang::FunctionDecl& function, bool is_definition);
 
+// nvcc ignores the execution space of a member that is defaulted in its class, unless it is
+// virtual.
+void ignore_space_of_defaulted(clang::FunctionDecl& function);
+
 // The toolkit declares cudaMalloc<T> and three more templates a second time, for the device, and
 // never defines those. They would make the address of the host's ambiguous.
 void drop_undefined_device_twins(clang::Sema& sema);

@@ -50,7 +50,7 @@ size_t end_of_configuration(const Tokens& tokens, size_t first) {
 // Is the "<" at `open` that of f<arguments>(...)? The other reading is a chain of comparisons,
 // which clang refuses, or two that a comma parts, which nobody writes without spaces.
 bool starts_arguments_of_call(const Tokens& tokens, size_t open) {
-  if (tokens[open].isNot(tok::less) || tokens[open].hasLeadingSpace()) return false;
+  if (tokens[open].isNot(tok::less)) return false;
   int depth = 0, angles = 0;
   for (size_t at = open; at < open + kMaxArgumentTokens && tokens[at].isNot(tok::eof); ++at) {
     const Token& token = tokens[at];
@@ -61,6 +61,7 @@ bool starts_arguments_of_call(const Tokens& tokens, size_t open) {
                       tok::question, tok::colon, tok::equal, tok::equalequal, tok::exclaimequal)) {
       return false;
     }
+    if (token.is(tok::comma) && tokens[open].hasLeadingSpace()) return false;
     angles += int{token.is(tok::less)} - closing_angles(token);
     if (angles > 0) continue;
     if (angles < 0 || tokens[at + 1].isNot(tok::l_paren)) return false;
@@ -82,8 +83,8 @@ bool starts_reference_type(const Tokens& tokens, size_t at) {
          tokens[at + 1].is(tok::less) &&
          (at == 0 ||
           tokens[at - 1].isOneOf(tok::semi, tok::l_brace, tok::r_brace, tok::kw_static,
-                                 tok::kw_extern, tok::kw_typedef, tok::kw_const, tok::equal,
-                                 tok::r_paren) ||
+                                 tok::kw_extern, tok::kw_typedef, tok::kw_struct, tok::kw_const,
+                                 tok::equal, tok::r_paren) ||
           tokens[at - 1].isAnnotation()) &&
          // An expression such as "surface < 3;" has no "," or ">" so soon.
          std::any_of(&tokens[at], &tokens[std::min(at + 8, tokens.size() - 1)],
@@ -163,6 +164,20 @@ std::vector<SourceLocation> launches_without_stream(const Tokens& tokens) {
     if (close != 0 && commas < 3) places.push_back(tokens[open].getLocation());
   }
   return places;
+}
+
+void define_sized_extern_shared(Tokens& tokens, Preprocessor& preprocessor) {
+  for (size_t keyword = 0; keyword < tokens.size(); ++keyword) {
+    if (tokens[keyword].isNot(tok::kw_extern)) continue;
+    bool is_shared = false, is_unsized = false;
+    for (size_t at = keyword + 1; !tokens[at].isOneOf(tok::semi, tok::l_brace, tok::eof); ++at) {
+      is_shared = is_shared || (is_named(tokens[at], "shared") && tokens[at - 1].is(tok::l_paren) &&
+                                tokens[at - 2].is(tok::l_paren));
+      is_unsized = is_unsized || (tokens[at].is(tok::l_square) && tokens[at + 1].is(tok::r_square));
+    }
+    if (is_shared && !is_unsized)
+      tokens[keyword] = word_token(preprocessor, "static", tokens[keyword].getLocation());
+  }
 }
 
 void add_template_keywords(Tokens& tokens, Preprocessor& preprocessor) {

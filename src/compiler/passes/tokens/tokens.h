@@ -28,11 +28,15 @@ void join_launch_brackets(Tokens& tokens);
 // The "<<<" of each launch that names no stream.
 std::vector<clang::SourceLocation> launches_without_stream(const Tokens& tokens);
 
+// Without -rdc, nvcc takes an extern __shared__ variable of known size for a definition.
+void define_sized_extern_shared(Tokens& tokens, clang::Preprocessor& preprocessor);
+
 // x.f<3>(y) becomes x.template f<3>(y). nvcc parses a template again for each instantiation, and so
 // needs no hint.
 void add_template_keywords(Tokens& tokens, clang::Preprocessor& preprocessor);
 
-// Doubles the "%" of registers such as %laneid, and leaves "C" operands to inline_string_operands.
+// Lets a register such as %laneid have one "%" or two, and leaves "C" operands to
+// inline_string_operands.
 void adapt_asm_statements(Tokens& tokens, clang::Preprocessor& preprocessor);
 
 // Shows the prelude's texture and surface references to a file that uses them. Other files are free

@@ -7,6 +7,7 @@
 #include <llvm-c/Transforms/PassBuilder.h>
 
 #include <cstdlib>
+#include <vector>
 
 #include "engine/jit/helper.h"
 #include "support/host/cpu.h"
@@ -33,12 +34,19 @@ Cpu choose_cpu() {
 
 std::string generate_object(LLVMModuleRef module, const Cpu& cpu, size_t instruction_count,
                             const std::string& dump_prefix) {
-  // Sinking would move all the arithmetic of an unrolled loop behind all its checked loads, and
-  // hoisting all the vector constants of a kernel before its loop over warps. Strength reduction
-  // would give every address in that loop a counter of its own, far more than there are registers.
-  const char* const options[] = {"softwarp-jit", "-instcombine-code-sinking=false",
-                                 "-disable-machine-sink", "-disable-lsr", "-disable-machine-licm"};
-  LLVMParseCommandLineOptions(instruction_count > kLargeKernel ? 5 : 4, options, "");
+  std::vector<const char*> options{
+      "softwarp-jit",
+      // Sinking would move all the arithmetic of an unrolled loop behind all its checked loads.
+      "-instcombine-code-sinking=false", "-disable-machine-sink",
+      // Every address in the loop over warps would get a counter, far more than there are
+      // registers.
+      "-disable-lsr",
+      // A warp's value takes several registers. This order ends one slice before it starts the
+      // next.
+      "-pre-RA-sched=list-burr", "-disable-post-ra"};
+  // It would hoist all the vector constants of a kernel before its loop over warps.
+  if (instruction_count > kLargeKernel) options.push_back("-disable-machine-licm");
+  LLVMParseCommandLineOptions(static_cast<int>(options.size()), options.data(), "");
   LLVMInitializeX86TargetInfo();
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();

@@ -8,13 +8,17 @@ namespace {
 
 // Bounds the work in a cycle of empty blocks.
 constexpr int kMostHops = 16;
+// A block that passes more on is one of the stages that order_blocks() has put before a large join.
+constexpr size_t kMostArguments = 32;
 
 void skip_empty_blocks(Kernel& kernel, Block& block) {
   const auto targets = targets_of(block.code.back());
   for (size_t side = 0; side < targets.size(); ++side)
     for (int hops = 0; hops < kMostHops; ++hops) {
       const Block& next = kernel.blocks[targets[side]];
-      if (next.code[0].op != Op::Jump || !next.parameters.empty() || &next == &block) break;
+      if (next.code[0].op != Op::Jump || !next.parameters.empty() || &next == &block ||
+          next.arguments[0].size() > kMostArguments)
+        break;
       block.arguments[side] = next.arguments[0];
       targets[side] = next.code[0].targets[0];
     }

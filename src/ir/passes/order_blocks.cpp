@@ -11,6 +11,57 @@
 namespace softwarp::ir {
 namespace {
 
+// Each edge has an argument for every register that differs on any of them. So that many ways out
+// of a long stretch of code do not cost the square of their number, more than these meet in stages.
+constexpr size_t kMostEdges = 32;
+constexpr size_t kJoinsInStage = 4;
+
+// Leads edges to `target` through a new block, which passes their arguments on.
+uint32_t add_join(Kernel& kernel, std::span<const Edge> edges, uint32_t target) {
+  const auto number = static_cast<uint32_t>(kernel.blocks.size());
+  Block join{{jump_to(target, kernel.blocks[edges.back().from].code.back().origin)}};
+  for (const Value parameter : kernel.blocks[target].parameters)
+    join.parameters.push_back(kernel.add_register(parameter.width));
+  join.arguments[0] = join.parameters;
+  kernel.blocks.push_back(std::move(join));
+  for (const Edge edge : edges) kernel.blocks[edge.from].code.back().targets[edge.side] = number;
+  return number;
+}
+
+// Adds the stages to an ordered kernel, each join after the last block that it serves, and says
+// whether there were any.
+bool stage_joins(Kernel& kernel) {
+  const auto incoming = incoming_edges(kernel);
+  std::vector<std::vector<uint32_t>> joins_after(incoming.size());
+  for (uint32_t block = 0; block < incoming.size(); ++block) {
+    if (incoming[block].size() <= kMostEdges || kernel.blocks[block].code[0].op == Op::Exit ||
+        incoming[block].back().from >= block)
+      continue;
+    std::vector<Edge> edges = incoming[block];
+    // For each edge, the last of the blocks whose lanes come along it.
+    std::vector<uint32_t> lasts(edges.size());
+    std::ranges::transform(edges, lasts.begin(), &Edge::from);
+    for (size_t width = kMostEdges; edges.size() > width; width = kJoinsInStage) {
+      size_t count = 0;
+      for (size_t first = 0; first < edges.size(); first += width, ++count) {
+        const size_t size = std::min(width, edges.size() - first);
+        lasts[count] = lasts[first + size - 1];
+        edges[count] = {add_join(kernel, std::span(edges).subspan(first, size), block), 0};
+        joins_after[lasts[count]].push_back(edges[count].from);
+      }
+      edges.resize(count);
+    }
+  }
+  if (kernel.blocks.size() == incoming.size()) return false;
+  std::vector<uint32_t> order;
+  for (uint32_t block = 0; block < incoming.size(); ++block) {
+    order.push_back(block);
+    order.insert(order.end(), joins_after[block].begin(), joins_after[block].end());
+  }
+  reorder_blocks(kernel, order);
+  return true;
+}
+
 class Orderer {
  public:
   explicit Orderer(Kernel& kernel) : kernel_(kernel), nodes_(kernel.blocks.size()) {}
@@ -53,17 +104,6 @@ class Orderer {
     return last.op == Op::Branch && std::ranges::count(last.targets, block) > 0;
   }
 
-  // A block that passes its parameters on to the head.
-  uint32_t add_latch(uint32_t head, uint32_t origin) {
-    Block latch{{jump_to(head, origin)}};
-    for (const Value parameter : kernel_.blocks[head].parameters)
-      latch.parameters.push_back(kernel_.add_register(parameter.width));
-    latch.arguments[0] = latch.parameters;
-    kernel_.blocks.push_back(std::move(latch));
-    nodes_.emplace_back();
-    return kernel_.blocks.size() - 1;
-  }
-
   void open_loop(Step& loop) {
     std::vector<Edge> back_edges;
     for (const uint32_t block : loop.blocks) {
@@ -76,9 +116,8 @@ class Orderer {
     if (back_edges.size() == 1 && last.op == Op::Jump) {
       std::erase(loop.blocks, latch);
     } else {
-      latch = add_latch(loop.entry, last.origin);
-      for (const Edge edge : back_edges)
-        kernel_.blocks[edge.from].code.back().targets[edge.side] = latch;
+      latch = add_join(kernel_, back_edges, loop.entry);
+      nodes_.emplace_back();
     }
     steps_.push_back({{latch}, latch});
     push_components(loop.blocks, loop.entry);
@@ -161,6 +200,9 @@ class Orderer {
 
 }  // namespace
 
-void order_blocks(Kernel& kernel) { Orderer(kernel).run(); }
+void order_blocks(Kernel& kernel) {
+  Orderer(kernel).run();
+  if (stage_joins(kernel)) Orderer(kernel).run();
+}
 
 }  // namespace softwarp::ir

@@ -83,6 +83,12 @@ Value Builder::first(Value lanes, Value mask) {
   return value;
 }
 
+Value Builder::read_warp(size_t offset) {
+  const Value word = scalar(Kind::ReadWarp, Width::B32, {});
+  last().number = offset;
+  return word;
+}
+
 Value Builder::base_of(Value lanes) {
   return scalar(Kind::Extract, lanes.width, {lanes, ir::imm32(0)});
 }

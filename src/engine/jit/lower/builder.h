@@ -39,6 +39,8 @@ class Builder {
   // Whether the mask has a lane.
   Value any(Value mask);
   Value first(Value lanes, Value mask);
+  // A word of the WarpSlot.
+  Value read_warp(size_t offset);
   // The value in lane 0.
   Value base_of(Value lanes);
 

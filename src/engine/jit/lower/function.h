@@ -28,11 +28,12 @@ constexpr bool moves_data(Kind kind) {
 }
 
 enum Marks : uint8_t {
-  kLikely = 1,      // a Branch mostly goes to its first target
-  kOverhangs = 2,   // the lanes outside `mask` may point before the span
-  kBaseInside = 4,  // no base lies before the span, even without the offset
-  kOnlyFaults = 8,  // if the guard fails, the runtime does not return
-  kIsStaged = 16,   // if it fails, the runtime's result is loaded from a copy in the same way
+  kLikely = 1,           // a Branch mostly goes to its first target
+  kOverhangs = 2,        // the lanes outside `mask` may point before the span
+  kBaseInside = 4,       // no base lies before the span, even without the offset
+  kOnlyFaults = 8,       // if the guard fails, the runtime does not return
+  kIsStaged = 16,        // if it fails, the runtime's result is loaded from a copy in the same way
+  kPassesArgument = 32,  // a Move or Select on an edge of the kernel
 };
 
 // Its `origin` is the pc at which the interpreter has the instruction.

@@ -4,10 +4,11 @@
 // saved whenever it is written, and each entry restores only what its own part reads. The other
 // pauses are rare, and save the rest of their values themselves. Values whose live ranges are apart
 // share a place, which keeps the frames of a block in the first cache.
-#include <map>
+#include <numeric>
 #include <utility>
 
 #include "engine/jit/lower/passes.h"
+#include "ir/builder.h"
 
 namespace softwarp::engine::jit::lower {
 namespace {
@@ -16,6 +17,7 @@ using ir::LiveRange;
 
 constexpr uint32_t kScalarSize = 8;
 constexpr uint32_t kLineSize = 64;
+constexpr uint32_t kMostPassedInBlock = 32;
 
 uint32_t size_in_frame(const ir::Form& form, ir::Width width) {
   if (form.groups != 0) return kScalarSize * (form.groups + (form.jump ? 1 : 0));
@@ -25,6 +27,11 @@ uint32_t size_in_frame(const ir::Form& form, ir::Width width) {
 
 constexpr uint32_t whole_lines(uint32_t size) {
   return (size + kLineSize - 1) / kLineSize * kLineSize;
+}
+
+void sort_and_drop_twins(std::vector<uint32_t>& registers) {
+  std::ranges::sort(registers);
+  registers.erase(std::unique(registers.begin(), registers.end()), registers.end());
 }
 
 class FrameLayout {
@@ -41,10 +48,12 @@ class FrameLayout {
         form_numbers_(count_, ir::kNone) {}
 
   void run(std::span<const uint32_t> registers) {
+    find_reads();
     cover_waiting_parameters();
     find_residents();
     place_values();
     insert_saves();
+    find_reads();
     insert_restores();
     describe_points(registers);
     function_.image.frame_size = whole_lines(function_.image.frame_size);
@@ -54,6 +63,21 @@ class FrameLayout {
   uint32_t start_of(uint32_t block) const { return ir::reading_at(plan_.liveness.pc_of(block)); }
   Value value_of(uint32_t reg) const { return {reg, function_.registers[reg], false}; }
   const ir::Form& form_of(uint32_t reg) const { return function_.shapes[reg]; }
+
+  void find_reads() {
+    reads_.assign(plan_.parts.back() + 1, {});
+    for (const Block& block : function_.blocks)
+      for (const Instruction& in : block.code)
+        for_each_input(in, [&](Value value) {
+          if (value.reg() < count_ && !passes_in_frame(in))
+            reads_[block.part].push_back(value.reg());
+        });
+    for (std::vector<uint32_t>& reads : reads_) sort_and_drop_twins(reads);
+  }
+
+  bool is_read(Value value, uint32_t part) const {
+    return std::ranges::binary_search(reads_[part], value.reg());
+  }
 
   // A parameter is written on its edges, and keeps what it has while other lanes finish a loop.
   void cover_waiting_parameters() {
@@ -81,30 +105,52 @@ class FrameLayout {
       is_resident_[reg] = is_cut(ranges_[reg].first, ranges_[reg].last);
     for (uint32_t block = 0; block < plan_.parts.size(); ++block)
       for (const Value parameter : plan_.kernel.blocks[block].parameters)
-        is_saved_late_[parameter.reg()] =
-            !plan_.loops.is_head(block) && !is_cut(ranges_[parameter.reg()].first, start_of(block));
+        is_saved_late_[parameter.reg()] = !plan_.loops.is_head(block) &&
+                                          is_read(parameter, plan_.parts[block]) &&
+                                          !is_cut(ranges_[parameter.reg()].first, start_of(block));
     for (const Pause& pause : function_.pauses)
       if (pause.kind == PointKind::PlainBarrier || pause.kind == PointKind::OtherBarrier)
         for (const uint32_t reg : pause.paths[0].values) is_resident_[reg] = true;
   }
 
-  // A sum that goes round a loop with barriers needs no copy if its next value takes its place.
-  std::map<uint32_t, uint32_t> find_successors() {
-    std::map<uint32_t, uint32_t> parameter_of;
-    for (const ir::Loop& loop : plan_.loops.all())
-      for (const Value parameter : plan_.kernel.blocks[loop.head].parameters) {
-        const Value next = plan_.values.argument(parameter.reg(), {loop.latch, 0});
-        if (next.is_constant || !is_resident_[next.reg()] || !is_resident_[parameter.reg()])
-          continue;
-        ir::Form form = form_of(next.reg());
-        form.zero_bits = form_of(parameter.reg()).zero_bits;
-        const ir::Definition& from = plan_.values.definition(next.reg());
-        const bool has_successor = !from.instruction && plan_.loops.is_head(from.block);
-        if (form == form_of(parameter.reg()) && !has_successor &&
-            plan_.liveness.ranges()[parameter.reg()].last < ranges_[next.reg()].first)
-          parameter_of.emplace(next.reg(), parameter.reg());
+  bool can_share(Value argument, Value parameter) const {
+    if (!is_resident(argument) || !is_resident(parameter)) return false;
+    ir::Form form = form_of(argument.reg());
+    form.zero_bits = form_of(parameter.reg()).zero_bits;
+    return form == form_of(parameter.reg());
+  }
+
+  // An argument needs no copy if its parameter has the same place. That is so where lanes come
+  // straight along the only edge, and for a sum whose next value is made after its last use. Gives
+  // the owner of each value's place, and leaves only the owners a range.
+  std::vector<uint32_t> share_with_arguments(std::vector<LiveRange>& ranges) const {
+    std::vector<uint32_t> owners(count_);
+    std::iota(owners.begin(), owners.end(), 0);
+    const auto share = [&](uint32_t reg, uint32_t with) {
+      owners[reg] = owners[with];
+      ranges[owners[reg]].cover(std::exchange(ranges[reg], {}));
+    };
+    std::vector<bool> is_waited_at(plan_.parts.size());
+    for (const ir::BlockLanes& lanes : plan_.divergence.blocks)
+      for (const uint32_t block : lanes.frontier) is_waited_at[block] = true;
+
+    for (uint32_t block = 1; block < plan_.parts.size(); ++block) {
+      const std::vector<ir::Edge>& edges = plan_.values.incoming(block);
+      const bool is_head = plan_.loops.is_head(block);
+      for (const Value parameter : plan_.kernel.blocks[block].parameters) {
+        const uint32_t reg = parameter.reg();
+        const Value first = plan_.values.argument(reg, edges.front());
+        if (owners[reg] != reg) continue;
+        if (edges.size() == (is_head ? 2 : 1) && !is_waited_at[block] &&
+            can_share(first, parameter) && ranges[owners[first.reg()]].last < start_of(block))
+          share(reg, first.reg());
+        const Value next = plan_.values.argument(reg, edges.back());
+        if (is_head && can_share(next, parameter) && owners[next.reg()] == next.reg() &&
+            plan_.liveness.ranges()[reg].last < ranges_[next.reg()].first)
+          share(next.reg(), reg);
       }
-    return parameter_of;
+    }
+    return owners;
   }
 
   void place(const std::vector<LiveRange>& ranges) {
@@ -122,11 +168,9 @@ class FrameLayout {
     std::vector<LiveRange> residents(count_), visitors(count_);
     for (uint32_t reg = 0; reg < count_; ++reg)
       if (is_resident_[reg]) residents[reg] = ranges_[reg];
-    const std::map<uint32_t, uint32_t> successors = find_successors();
-    for (const auto& [next, parameter] : successors)
-      residents[parameter].cover(std::exchange(residents[next], {}));
+    const std::vector<uint32_t> owners = share_with_arguments(residents);
     place(residents);
-    for (const auto& [next, parameter] : successors) offsets_[next] = offsets_[parameter];
+    for (uint32_t reg = 0; reg < count_; ++reg) offsets_[reg] = offsets_[owners[reg]];
 
     size_t masks = 0;
     for (const Crossing& crossing : function_.crossings)
@@ -155,8 +199,7 @@ class FrameLayout {
       for (const uint32_t reg : pause.paths[i].values)
         if (!is_resident_[reg] || (i > 0 && is_saved_late_[reg])) visitors.push_back(reg);
     }
-    std::ranges::sort(visitors);
-    visitors.erase(std::unique(visitors.begin(), visitors.end()), visitors.end());
+    sort_and_drop_twins(visitors);
     for (const uint32_t reg : visitors) save(value_of(reg), offsets_[reg]);
   }
 
@@ -169,9 +212,41 @@ class FrameLayout {
            offsets_[in.operands[0].reg()] == offsets_[in.results[0].reg()];
   }
 
+  // In a long kernel thousands of arguments may be passed at once. Those that the part has no other
+  // use for go from frame to frame, one after another.
+  bool passes_in_frame(const Instruction& in) const {
+    return (in.marks & kPassesArgument) && plan_.parts.back() > 0;
+  }
+
+  void pass_in_frame(Instruction in, uint32_t part) {
+    const Value parameter = in.results[0];
+    const auto is_only_in_frame = [&](Value value) {
+      return is_resident(value) && !is_read(value, part);
+    };
+    if (is_only_in_frame(parameter) && is_in_place(in)) return;
+    for (Value& operand : in.operands)
+      if (is_only_in_frame(operand)) {
+        const uint32_t offset = offsets_[operand.reg()];
+        operand = b_.fresh(operand.width, b_.shape_of(operand));
+        restore(operand, offset);
+      }
+    if (is_only_in_frame(parameter))
+      in.results = {b_.fresh(parameter.width, b_.shape_of(parameter))};
+    in.marks = 0;
+    const Value passed = b_.emit(std::move(in)).results[0];
+    if (is_resident(parameter) && !is_saved_late_[parameter.reg()])
+      save(passed, offsets_[parameter.reg()]);
+    // LLVM's time grows with the square of a block's length, and a jump would not end one for it.
+    if (++passed_in_block_ % kMostPassedInBlock == 0)
+      b_.unless(
+          b_.compare(ir::Comparison::Eq, b_.read_warp(offsetof(WarpSlot, live)), ir::imm32(0)),
+          [&] { b_.leave(Kind::Finish, kFalse); });
+  }
+
   void insert_saves() {
     b_.rewrite([&](Instruction& in) {
       const Block& block = function_.blocks[b_.block()];
+      const uint32_t part = block.part;
       if (block.starts_source && block.code.empty())
         for (const Value parameter : plan_.kernel.blocks[block.source].parameters)
           if (is_resident(parameter) && is_saved_late_[parameter.reg()])
@@ -180,6 +255,8 @@ class FrameLayout {
       if (in.kind == Kind::Cross)
         for (size_t i = 0; i < function_.crossings[in.number].masks.size(); ++i)
           save_mask(function_.crossings[in.number].masks[i], i);
+      if (passes_in_frame(in)) return pass_in_frame(std::move(in), part);
+      passed_in_block_ = 0;
       b_.emit(in);
       for (const Value result : in.results)
         if (is_resident(result) && !is_saved_late_[result.reg()] && !is_in_place(in))
@@ -199,31 +276,19 @@ class FrameLayout {
   }
 
   void insert_restores() {
-    std::vector<std::vector<uint32_t>> read_in(plan_.parts.back() + 1);
-    for (const Block& block : function_.blocks)
-      for (const Instruction& in : block.code)
-        for_each_input(in, [&](Value value) {
-          if (value.reg() < count_ && offsets_[value.reg()] != ir::kNone)
-            read_in[block.part].push_back(value.reg());
-        });
-    for (std::vector<uint32_t>& read : read_in) {
-      std::ranges::sort(read);
-      read.erase(std::unique(read.begin(), read.end()), read.end());
-    }
-
     for (const Pause& pause : function_.pauses) {
       if (pause.entry == ir::kNone) continue;
-      const std::vector<uint32_t>& read = read_in[function_.blocks[pause.entry].part];
+      const uint32_t part = function_.blocks[pause.entry].part;
       prepend(pause.entry, [&] {
         for (const uint32_t reg : pause.paths[0].values)
-          if (std::ranges::binary_search(read, reg)) restore(value_of(reg), offsets_[reg]);
+          if (is_read(value_of(reg), part)) restore(value_of(reg), offsets_[reg]);
       });
     }
     for (const Crossing& crossing : function_.crossings)
       prepend(crossing.entry, [&] {
         for (size_t i = 0; i < crossing.masks.size(); ++i)
           restore(crossing.masks[i], mask_offset(i));
-        for (const uint32_t reg : read_in[plan_.parts[crossing.source]])
+        for (const uint32_t reg : reads_[plan_.parts[crossing.source]])
           if (is_resident_[reg] && ranges_[reg].contains(start_of(crossing.source)))
             restore(value_of(reg), offsets_[reg]);
       });
@@ -260,10 +325,12 @@ class FrameLayout {
   Builder b_;
   const uint32_t count_;  // of the kernel's values
   std::vector<LiveRange> ranges_;
+  std::vector<std::vector<uint32_t>> reads_;  // the values that each part reads, ascending
   std::vector<bool> is_resident_;
   std::vector<bool> is_saved_late_;  // a parameter that need not be saved until it is whole
   std::vector<uint32_t> offsets_, form_numbers_;
   uint32_t first_mask_ = 0;
+  uint32_t passed_in_block_ = 0;
 };
 
 }  // namespace

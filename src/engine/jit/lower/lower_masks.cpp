@@ -19,6 +19,7 @@ using ir::imm32;
 using ir::Op;
 using ir::Width;
 
+constexpr size_t kFewEdges = 4;
 constexpr uint32_t kSpinsPerYield = 64;
 // A loop of compare-and-swap takes a warp up to 32 rounds, and should not cost it its compiled
 // code.
@@ -38,6 +39,8 @@ class MaskLowering {
         parted_spins_(b_.fresh(Width::B32, ir::uniform_shape())) {}
 
   Function run() {
+    for (uint32_t block = 0; block < lanes_.size(); ++block)
+      entries_before_.push_back(entries_before_.back() + (may_be_entered(block) ? 1 : 0));
     add_entry(PointKind::Entry, 0);
     for (uint32_t block = 0; block < lanes_.size(); ++block)
       if (lanes_[block].is_reached) lower_block(block);
@@ -49,11 +52,21 @@ class MaskLowering {
   // The lanes that are about to wait at each block.
   using Waiting = std::map<uint32_t, Value>;
 
+  enum class Passing : uint8_t { OnEdge, Ahead, Done };
+
   // What stands for a block of the kernel, made when first needed.
   struct Place {
     uint32_t gate = ir::kNone, body = ir::kNone, crossing = ir::kNone;
     Value mask;  // holds while the block is next, or in the frontier of the one that runs
   };
+
+  bool may_be_entered(uint32_t block) const {
+    const auto pauses = [](const ir::Instruction& in) {
+      return in.op == Op::Barrier || in.op == Op::Yield;
+    };
+    return block == 0 || (plan_.loops.is_head(block) && plan_.specialization.enters_loops) ||
+           std::ranges::any_of(plan_.kernel.blocks[block - 1].code, pauses);
+  }
 
   uint32_t add_block(uint32_t source) { return b_.add_block(source, plan_.parts[source]); }
 
@@ -87,19 +100,13 @@ class MaskLowering {
             plan_.liveness.live_before(block, index, plan_.dominators)};
   }
 
-  Value read_warp(size_t field) {
-    const Value value = b_.scalar(Kind::ReadWarp, Width::B32, {});
-    b_.last().number = field;
-    return value;
-  }
-
   // The point is the next in the image. `votes` gets the result of a barrier before the block.
   void add_entry(PointKind kind, uint32_t block, std::span<const Value> votes = {}) {
     b_.enter(add_block(block));
     const bool needs_all = !lanes_[block].may_lack_lanes;
     function_.pauses.push_back({kind, needs_all, b_.block(), {path_at(block, 0, kTrue)}});
-    for (const Value result : votes) b_.assign(result, read_warp(offsetof(WarpSlot, result)));
-    go_on({{block, needs_all ? kTrue : b_.to_mask(read_warp(offsetof(WarpSlot, live)))}}, block);
+    for (const Value result : votes) b_.assign(result, b_.read_warp(offsetof(WarpSlot, result)));
+    go_on({{block, needs_all ? kTrue : b_.to_mask(b_.read_warp(offsetof(WarpSlot, live)))}}, block);
   }
 
   uint32_t crossing_to(uint32_t block) {
@@ -131,10 +138,37 @@ class MaskLowering {
       b_.jump(start_of(next, certain == next));
   }
 
-  void pass_arguments(uint32_t side, Value mask, bool blends) {
+  // Whether all lanes at `later` have passed `earlier` since the warp last entered.
+  bool follows(ir::Edge earlier, ir::Edge later) const {
+    return earlier.from < later.from && plan_.dominators.dominates(earlier.from, later.from) &&
+           plan_.loops.innermost(earlier.from) == plan_.loops.innermost(later.from) &&
+           entries_before_[later.from + 1] == entries_before_[earlier.from + 1];
+  }
+
+  // Many ways out of a stretch of code mostly have the same arguments. The first of them gives an
+  // argument to all its lanes, whether they leave there or not, and the next ones need not.
+  std::vector<Passing> plan_arguments(uint32_t side) const {
+    const ir::Block& from = plan_.kernel.blocks[block_];
+    const uint32_t target = from.code.back().targets[side];
+    const std::vector<ir::Edge>& edges = plan_.values.incoming(target);
+    std::vector<Passing> passings(from.arguments[side].size(), Passing::OnEdge);
+    if (edges.size() <= kFewEdges || plan_.loops.is_head(target)) return passings;
+    const auto own = std::ranges::lower_bound(edges, block_, {}, &ir::Edge::from);
+    const auto mark_same = [&](ir::Edge other, Passing passing) {
+      for (size_t i = 0; i < passings.size(); ++i)
+        if (plan_.kernel.blocks[other.from].arguments[other.side][i] == from.arguments[side][i])
+          passings[i] = passing;
+    };
+    if (own + 1 != edges.end() && follows(*own, own[1])) mark_same(own[1], Passing::Ahead);
+    if (own != edges.begin() && follows(own[-1], *own)) mark_same(own[-1], Passing::Done);
+    return passings;
+  }
+
+  void pass_arguments(uint32_t side, Passing which, Value mask, bool blends) {
     const ir::Block& from = plan_.kernel.blocks[block_];
     const uint32_t target = from.code.back().targets[side];
     const std::vector<Value>& parameters = plan_.kernel.blocks[target].parameters;
+    const std::vector<Passing> passings = plan_arguments(side);
     std::vector<Value> arguments = from.arguments[side];
     // On the way round a loop, parameters may take each other's values.
     for (size_t i = 0; i < arguments.size(); ++i) {
@@ -145,8 +179,9 @@ class MaskLowering {
       b_.assign(copy, std::exchange(arguments[i], copy));
     }
     for (size_t i = 0; i < arguments.size(); ++i) {
-      if (arguments[i] == parameters[i]) continue;
+      if (arguments[i] == parameters[i] || passings[i] != which) continue;
       b_.assign(parameters[i], arguments[i]);
+      b_.last().marks = kPassesArgument;
       if (!blends) continue;
       b_.last().op = Op::Select;
       b_.last().operands = {mask, arguments[i], parameters[i]};
@@ -165,11 +200,11 @@ class MaskLowering {
       const uint32_t after = b_.add_block();
       b_.branch(b_.opposite(b_.any(mask)), after, leaving, kLikely);
       b_.enter(leaving);
-      pass_arguments(side, mask, !is_first);
+      pass_arguments(side, Passing::OnEdge, mask, !is_first);
       b_.jump(after);
       b_.enter(after);
     } else {
-      pass_arguments(side, mask, !is_first);
+      pass_arguments(side, Passing::OnEdge, mask, !is_first);
     }
   }
 
@@ -215,6 +250,9 @@ class MaskLowering {
   void lower_terminator(const ir::Instruction& last) {
     if (last.op == Op::Trap) return abort(last);
     if (last.op == Op::Exit) return go_on(waiting_lanes(), ir::kNone);
+    for (uint32_t side = 0; side < ir::targets_of(last).size(); ++side)
+      pass_arguments(side, Passing::Ahead, mask_,
+                     std::ranges::binary_search(lanes_[block_].frontier, last.targets[side]));
     const auto go_to = [&](uint32_t side) {
       Waiting waiting = waiting_lanes();
       send(waiting, side, mask_, false);
@@ -288,7 +326,7 @@ class MaskLowering {
     const auto count_spins = [&](Value spins) {
       b_.emit(Kind::WriteWarp, {}, {spins}).number = offsetof(WarpSlot, spins);
     };
-    const Value spins = b_.op(Op::Add, {read_warp(offsetof(WarpSlot, spins)), imm32(1)});
+    const Value spins = b_.op(Op::Add, {b_.read_warp(offsetof(WarpSlot, spins)), imm32(1)});
     count_spins(spins);
     const Value is_due = b_.compare(Comparison::Ge, spins, imm32(kSpinsPerYield));
     b_.unless(b_.both(is_due, b_.opposite(is_parted)), [&] {
@@ -303,6 +341,7 @@ class MaskLowering {
   Function function_;
   Builder b_;
   std::vector<Place> places_;
+  std::vector<uint32_t> entries_before_{0};  // how many of the earlier blocks start at a point
   const Value parted_spins_;
 
   // Of the instruction that is being lowered

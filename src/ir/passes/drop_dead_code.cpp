@@ -1,11 +1,19 @@
 #include "ir/analysis/def_use.h"
+#include "ir/op_table.h"
 #include "ir/passes/passes.h"
 
 namespace softwarp::ir {
 namespace {
 
-bool is_removable(const Instruction& in) {
-  if (in.op == Op::Load) return in.space == Space::Param;
+bool cannot_fault(const Kernel& kernel, const Instruction& load) {
+  const uint64_t size = access_size(load);
+  const uint64_t address = static_cast<uint32_t>(load.operands[0].bits + load.offset);
+  return load.space == Space::Param && load.operands[0].is_constant && address % size == 0 &&
+         address + size <= kernel.parameter_size;
+}
+
+bool can_go(const Kernel& kernel, const Instruction& in) {
+  if (in.op == Op::Load) return cannot_fault(kernel, in);
   if (in.op == Op::Call)
     return (traits_of(in) & kOnlyObserved) || (traits_of(in) == kPure && !in.results.empty());
   return !(traits_of(in) & (kEffect | kTerminator));
@@ -14,6 +22,7 @@ bool is_removable(const Instruction& in) {
 }  // namespace
 
 void drop_dead_code(Kernel& kernel) {
+  const auto is_removable = [&](const Instruction& in) { return can_go(kernel, in); };
   std::vector<Value> roots;
   for (const Block& block : kernel.blocks)
     for (const Instruction& in : block.code)

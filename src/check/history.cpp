@@ -7,7 +7,7 @@
 #include <cstring>
 #include <optional>
 
-#include "check/kernel/facts.h"
+#include "check/kernel/code/facts.h"
 #include "support/source_names.h"
 
 namespace softwarp::check {

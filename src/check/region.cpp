@@ -4,7 +4,7 @@
 
 #include <mutex>
 
-#include "check/kernel/facts.h"
+#include "check/kernel/code/facts.h"
 
 namespace softwarp::check {
 

@@ -99,6 +99,11 @@ class CheckTest(unittest.TestCase):
         (finding,) = self.check(program("in_kernels.cu"), "reader_lacks_fence")[1]["findings"]
         self.assertIn("__threadfence() after that read", finding["fix"])
 
+    def test_the_fix_says_where_a_loop_lacks_its_barrier(self) -> None:
+        (finding,) = self.check(program("signals.cu"), "race_across_rounds")[1]["findings"]
+        line = max(place["line"] for place in finding["locations"] if "read" in place["role"])
+        self.assertIn(f"next round. Put another __syncthreads() after line {line}.", finding["fix"])
+
     def test_both_compilers_give_the_users_lines(self) -> None:
         lines = [
             "template <class T> __global__ void put(T* p) { p[threadIdx.x] = 1; }  // 写</script>",

@@ -8,64 +8,53 @@ namespace softwarp::check {
 
 void LaunchChecker::begin(const engine::Launch& launch, const ir::Kernel& kernel) {
   const std::scoped_lock lock(study_->mutex);
-  if (!study_->facts) study_->facts = std::make_shared<KernelFacts>(kernel);
-  grid_.reset(new GridState{
-      LaunchState(process_.journal, process_.regions, operation_, launch, kernel, study_->facts)});
+  if (!study_->code) {
+    study_->code = std::make_shared<SsaCode>(kernel);
+    study_->facts = std::make_shared<KernelFacts>(*study_->code);
+  }
+  LaunchState& state =
+      state_.emplace(process_.journal, process_.regions, operation_, launch, kernel, study_->facts);
 
-  ObjectFinder finder(grid_->launch.objects);
+  ObjectFinder finder(state.objects);
   std::vector<bool> pointers;
   for (size_t at = 0; at + sizeof(uint64_t) <= launch.parameters.size(); at += sizeof(uint64_t)) {
     uint64_t word = 0;
     std::memcpy(&word, &launch.parameters[at], sizeof word);
-    pointers.push_back(grid_->parameters.emplace_back(finder.pointee(word)) != nullptr);
+    pointers.push_back(state.parameters.emplace_back(finder.pointee(word)) != nullptr);
   }
   if (!study_->plan || study_->plan->pointers() != pointers) {
-    study_->plan = std::make_shared<ProvenancePlan>(kernel, std::move(pointers));
+    study_->plan = std::make_shared<ProvenancePlan>(study_->code, std::move(pointers));
   }
-  grid_->plan = study_->plan;
-  if (std::ranges::any_of(study_->facts->sites, &Site::polls)) find_polled_variables();
-}
-
-void LaunchChecker::find_polled_variables() {
-  const LaunchState& launch = grid_->launch;
-  uint32_t pc = 0;
-  for (const ir::Block& block : launch.kernel.blocks) {
-    for (const ir::Instruction& load : block.code) {
-      const uint32_t site = launch.facts->site_numbers[pc++];
-      if (load.op != ir::Op::Load || load.space == ir::Space::Global ||
-          !launch.facts->sites[site].polls) {
-        continue;
-      }
-      const Derivation from = grid_->plan->of(load.operands[0]);
-      if (from.kind != Derivation::Kind::Symbol) {
-        grid_->polled.has_unknown |= from.kind != Derivation::Kind::Parameter;
-      } else if (const Object* object = launch.objects.of_symbol(from.index)) {
-        grid_->polled.known.push_back(object);
-      }
-    }
-  }
+  state.plan = study_->plan;
+  if (state.facts->has_volatile_data)
+    state.flags =
+        Flags(*state.facts, *state.plan, state.objects, state.parameters, launch.parameters);
+  rules_ = RuleEntry::begin_launch(state);
 }
 
 // One thread sees atomic operations in their true order, and makes a small launch's report repeat.
 bool LaunchChecker::wants_one_thread() const {
   constexpr uint64_t kSmallLaunch = 4096;
-  const engine::Launch& launch = grid_->launch.launch;
-  const KernelFacts& facts = *grid_->launch.facts;
+  const engine::Launch& launch = state_->launch;
+  const KernelFacts& facts = *state_->facts;
   return facts.orders_across_blocks || facts.has_global_tickets ||
          launch.grid.count() * launch.block.count() <= kSmallLaunch;
 }
 
 bool LaunchChecker::watches(const ir::Instruction& instruction) const {
-  return BlockChecker::watches(instruction) || grid_->plan->watches(instruction);
+  for (const auto& rule : rules_) {
+    if (rule->watches(instruction)) return true;
+  }
+  return BlockChecker::watches(instruction) || state_->plan->watches(instruction);
 }
 
 std::shared_ptr<ClusterState> LaunchChecker::cluster_of(uint32_t block) {
-  const uint32_t size = grid_->launch.cluster_size();
-  if (size == 1) return std::make_shared<ClusterState>(1, grid_->launch.shared_end());
+  const uint32_t size = state_->cluster_size();
+  if (size == 1) return std::make_shared<ClusterState>(1, state_->shared_end());
   const std::scoped_lock lock(mutex_);
   auto& [entry, missing] = starting_[block / size];
   if (!entry) {
-    entry = std::make_shared<ClusterState>(size, grid_->launch.shared_end());
+    entry = std::make_shared<ClusterState>(size, state_->shared_end());
     missing = size;
   }
   auto cluster = entry;
@@ -75,20 +64,21 @@ std::shared_ptr<ClusterState> LaunchChecker::cluster_of(uint32_t block) {
 
 std::unique_ptr<engine::BlockObserver> LaunchChecker::begin_block(
     engine::Dim3 index, const engine::Registers& registers) {
-  const uint32_t block = grid_->launch.number_of(index);
-  return std::make_unique<BlockChecker>(*grid_, cluster_of(block), block, registers);
+  const uint32_t block = state_->number_of(index);
+  return std::make_unique<BlockChecker>(*state_, rules_, cluster_of(block), block, registers);
 }
 
 void LaunchChecker::end(const std::optional<engine::Fault>& fault) {
   if (fault) report_unexplained(*fault);
   add_to_history();
   add_constants_to_history();
-  grid_.reset();
+  rules_.clear();
+  state_.reset();
 }
 
 // The engine has found what no rule did, such as memory of a GPU that is no peer.
 void LaunchChecker::report_unexplained(const engine::Fault& fault) {
-  LaunchState& launch = grid_->launch;
+  LaunchState& launch = *state_;
   Kind kind = Kind::OutOfBounds;
   if (fault.kind == engine::FaultKind::MisalignedAddress) {
     kind = Kind::Misaligned;
@@ -105,13 +95,15 @@ void LaunchChecker::report_unexplained(const engine::Fault& fault) {
   });
 }
 
-const UseRef& LaunchChecker::use_of(uint32_t site_number, bool writes) {
-  const auto& facts = grid_->launch.facts;
+const UseRef& LaunchChecker::use_of(uint32_t site_number, bool writes, bool may_be_flag) {
+  const auto& facts = state_->facts;
   const Site& site = facts->sites[site_number];
   Use::Kind kind = Use::Kind::Read;
   if (writes) kind = site.op == ir::Op::Store ? Use::Kind::Store : Use::Kind::Write;
   Atomicity atomicity = Atomicity::None;
-  if (site.is_strong && site.scope >= ir::Scope::Device) {
+  // Another kernel, or the host, may poll what a volatile store writes.
+  const bool is_data = site.may_be_data && !writes && !may_be_flag;
+  if (site.is_strong && !is_data && site.scope >= ir::Scope::Device) {
     atomicity = site.scope == ir::Scope::System ? Atomicity::System : Atomicity::Device;
   }
   UseRef& use = uses_[uint64_t{site.line} << 16 | static_cast<uint32_t>(kind) << 8 |
@@ -123,13 +115,15 @@ const UseRef& LaunchChecker::use_of(uint32_t site_number, bool writes) {
 
 TouchedPage LaunchChecker::summarise(const Region& region, const ShadowPage& page) {
   TouchedPage summary{&region, page.index, {}, page.values_if_any()};
-  const RecordFormat format = grid_->launch.format;
+  const RecordFormat format = state_->format;
+  const bool may_be_flag = state_->flags.may_overlap(
+      ir::Space::Global, region.origin() + page.index * kPageBytes, kPageBytes);
   for (const Planes* planes : {&page.reads, &page.writes}) {
     std::unordered_map<uint32_t, size_t> touch_by_site;
     const auto touch_of = [&](uint32_t site) {
       const auto [entry, is_new] = touch_by_site.try_emplace(site);
       if (is_new) {
-        const UseRef& use = use_of(site, planes == &page.writes);
+        const UseRef& use = use_of(site, planes == &page.writes, may_be_flag);
         auto& touches = summary.touches;
         entry->second = std::ranges::find(touches, use, &Touch::use) - touches.begin();
         if (entry->second == touches.size()) touches.push_back({use});
@@ -153,7 +147,7 @@ TouchedPage LaunchChecker::summarise(const Region& region, const ShadowPage& pag
 }
 
 void LaunchChecker::add_constants_to_history() {
-  const LaunchState& state = grid_->launch;
+  const LaunchState& state = *state_;
   if (state.constant_reads().empty()) return;
   const std::span bank = state.launch.constants;
   for (const uint64_t variable : state.launch.variables) {
@@ -169,8 +163,8 @@ void LaunchChecker::add_constants_to_history() {
 }
 
 void LaunchChecker::add_to_history() {
-  const auto& objects = grid_->launch.objects.globals();
-  if (grid_->launch.facts->orders_across_blocks) {
+  const auto& objects = state_->objects.globals();
+  if (state_->facts->orders_across_blocks) {
     for (const auto& object : objects) {
       for (const auto& page : object->shadow->pages()) {
         process_.history.look_for_signals(summarise(*object->region, *page));

@@ -18,6 +18,7 @@ class HostWatch;
 // What has been worked out about a kernel, for its later launches.
 struct KernelStudy {
   std::mutex mutex;
+  std::shared_ptr<const SsaCode> code;
   std::shared_ptr<const KernelFacts> facts;
   std::shared_ptr<const ProvenancePlan> plan;
 };
@@ -47,19 +48,19 @@ class LaunchChecker final : public engine::Observer {
   void end(const std::optional<engine::Fault>& fault) override;
 
  private:
-  void find_polled_variables();
   std::shared_ptr<ClusterState> cluster_of(uint32_t block);
   void report_unexplained(const engine::Fault& fault);
   void add_to_history();
   void add_constants_to_history();
   TouchedPage summarise(const Region& region, const ShadowPage& page);
-  const UseRef& use_of(uint32_t site, bool writes);
+  const UseRef& use_of(uint32_t site, bool writes, bool may_be_flag);
 
   ProcessState process_;
   const std::shared_ptr<KernelStudy> study_;
   const OperationRef operation_;
   const int device_;
-  std::unique_ptr<GridState> grid_;
+  std::optional<LaunchState> state_;
+  std::vector<std::unique_ptr<LaunchRule>> rules_;
   std::mutex mutex_;
   // Each cluster that has begun, with the number of its blocks that have not.
   std::unordered_map<uint32_t, std::pair<std::shared_ptr<ClusterState>, uint32_t>> starting_;

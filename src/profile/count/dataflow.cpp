@@ -1,5 +1,8 @@
 #include "profile/count/dataflow.h"
 
+#include "ir/analysis/needed_values.h"
+#include "ir/passes/passes.h"
+
 namespace softwarp::profile {
 namespace {
 
@@ -11,51 +14,27 @@ bool tells_lanes_apart(const ir::Instruction& instruction) {
 
 }  // namespace
 
-std::vector<bool> needed_registers(const ir::Kernel& kernel) {
-  std::vector<std::vector<const ir::Instruction*>> makers(kernel.registers.size());
-  std::vector<const ir::Instruction*> work;
+Dataflow find_dataflow(ir::Kernel kernel) {
+  const size_t registers = kernel.registers.size();
+  const std::vector<uint32_t> homes = ir::enter_ssa(kernel);
+  const ir::DefUse values(kernel);
+  std::vector<ir::Value> seeds;
   for (const ir::Block& block : kernel.blocks) {
     for (const ir::Instruction& instruction : block.code) {
-      if (ir::traits_of(instruction) != ir::kPure) work.push_back(&instruction);
-      for (const ir::Value result : instruction.results)
-        makers[result.reg()].push_back(&instruction);
+      if (tells_lanes_apart(instruction))
+        seeds.insert(seeds.end(), instruction.results.begin(), instruction.results.end());
     }
   }
-  std::vector<bool> needed(kernel.registers.size());
-  while (!work.empty()) {
-    const ir::Instruction& instruction = *work.back();
-    work.pop_back();
-    for (const ir::Value operand : instruction.operands) {
-      if (operand.is_constant || needed[operand.reg()]) continue;
-      needed[operand.reg()] = true;
-      work.insert(work.end(), makers[operand.reg()].begin(), makers[operand.reg()].end());
+  const auto by_register = [&](const std::vector<bool>& marked) {
+    std::vector<bool> any(registers);
+    for (size_t value = 0; value < marked.size(); ++value) {
+      if (marked[value]) any[homes[value]] = true;
     }
-  }
-  return needed;
-}
-
-std::vector<bool> varying_registers(const ir::Kernel& kernel) {
-  std::vector<std::vector<const ir::Instruction*>> users(kernel.registers.size());
-  std::vector<const ir::Instruction*> work;
-  for (const ir::Block& block : kernel.blocks) {
-    for (const ir::Instruction& instruction : block.code) {
-      if (tells_lanes_apart(instruction)) work.push_back(&instruction);
-      for (const ir::Value operand : instruction.operands) {
-        if (!operand.is_constant) users[operand.reg()].push_back(&instruction);
-      }
-    }
-  }
-  std::vector<bool> varying(kernel.registers.size());
-  while (!work.empty()) {
-    const ir::Instruction& instruction = *work.back();
-    work.pop_back();
-    for (const ir::Value result : instruction.results) {
-      if (varying[result.reg()]) continue;
-      varying[result.reg()] = true;
-      work.insert(work.end(), users[result.reg()].begin(), users[result.reg()].end());
-    }
-  }
-  return varying;
+    return any;
+  };
+  return {by_register(ir::needed_values(values)),
+          by_register(
+              values.dependents(seeds, [](const ir::Instruction&, ir::Value) { return true; }))};
 }
 
 }  // namespace softwarp::profile

@@ -7,10 +7,12 @@
 
 namespace softwarp::profile {
 
-// The registers on which some effect depends. ptxas drops the instructions that make the others.
-std::vector<bool> needed_registers(const ir::Kernel& kernel);
+struct Dataflow {
+  std::vector<bool> needed;   // some effect depends on it
+  std::vector<bool> varying;  // its value follows from which lane holds it
+};
 
-// The registers whose values follow from which lane holds them.
-std::vector<bool> varying_registers(const ir::Kernel& kernel);
+// Of a kernel in execution order.
+Dataflow find_dataflow(ir::Kernel kernel);
 
 }  // namespace softwarp::profile

@@ -168,8 +168,7 @@ class Planner {
  public:
   explicit Planner(const ir::Kernel& kernel)
       : kernel_(kernel),
-        needed_(needed_registers(kernel)),
-        varying_(varying_registers(kernel)),
+        dataflow_(find_dataflow(kernel)),
         origins_(kernel.origins.size()),
         costs_(kernel) {}
 
@@ -209,7 +208,8 @@ class Planner {
   }
 
   [[nodiscard]] bool is_used(const ir::Instruction& instruction) const {
-    return std::ranges::any_of(instruction.results, [&](auto r) { return needed_[r.reg()]; });
+    return std::ranges::any_of(instruction.results,
+                               [&](auto r) { return dataflow_.needed[r.reg()]; });
   }
 
   void plan_block(const ir::Block& block) {
@@ -293,16 +293,15 @@ class Planner {
       step.operation = Operation::Reduction;
     if (atomic.op != Op::Atomic || step.is_float) return;
     const ir::Value address = atomic.operands[0];
-    step.is_aggregated =
-        atomic.combine <= ir::Combine::Xor && (address.is_constant || !varying_[address.reg()]);
+    step.is_aggregated = atomic.combine <= ir::Combine::Xor &&
+                         (address.is_constant || !dataflow_.varying[address.reg()]);
     step.is_increment = atomic.combine == ir::Combine::Add &&
                         step.operation == Operation::Reduction &&
                         atomic.operands[1] == ir::constant(ir::Width::B32, 1);
   }
 
   const ir::Kernel& kernel_;
-  std::vector<bool> needed_;
-  std::vector<bool> varying_;
+  Dataflow dataflow_;
   std::vector<OriginPlan> origins_;
   Costs costs_;
   Plan plan_;

@@ -1,0 +1,138 @@
+#include "check/kernel/code/atomic_idioms.h"
+
+#include <algorithm>
+#include <initializer_list>
+
+#include "ir/analysis/pointer_origins.h"
+#include "ir/op_table.h"
+
+namespace softwarp::check {
+namespace {
+
+using ir::Combine;
+using ir::Instruction;
+using ir::Op;
+using ir::Value;
+
+template <class T>
+bool is_one_of(T value, std::initializer_list<T> choices) {
+  return std::find(choices.begin(), choices.end(), value) != choices.end();
+}
+
+bool fetches_with(const Instruction& instruction, std::initializer_list<Combine> ways) {
+  return (instruction.op == Op::Atomic || instruction.op == Op::Call) &&
+         !instruction.results.empty() &&
+         info_of(instruction).options.contains(ir::Option::combine) &&
+         is_one_of(instruction.combine, ways);
+}
+
+bool tests_equality(const Instruction& instruction) {
+  return instruction.op == Op::Compare &&
+         is_one_of(instruction.comparison, {ir::Comparison::Eq, ir::Comparison::Ne});
+}
+
+// Marks `seeds`, and what they are computed from without a trip through memory.
+std::vector<bool> sources_of(const SsaCode& code, std::vector<Value> seeds) {
+  return code.values.sources(std::move(seeds), [](const Instruction& instruction) {
+    return info_of(instruction).cost != ir::CostClass::Access;
+  });
+}
+
+bool is_invariant(const SsaCode& code, const ir::Loop& loop, Value value, int depth = 6) {
+  if (value.is_constant || !loop.contains(code.values.definition(value.reg()).block)) return true;
+  const Instruction* producer = code.values.producer(value);
+  if (producer == nullptr || depth == 0) return false;
+  if (producer->op == Op::Load) return producer->space == ir::Space::Param;
+  bool is_fixed = ir::traits_of(*producer) == ir::kPure;
+  for (const Value operand : producer->operands)
+    is_fixed = is_fixed && is_invariant(code, loop, operand, depth - 1);
+  return is_fixed;
+}
+
+}  // namespace
+
+std::vector<bool> find_tickets(const SsaCode& code) {
+  using enum Combine;
+  std::vector<Value> compared;
+  for (const auto [test, block] : code.places) {
+    if (tests_equality(*test))
+      compared.insert(compared.end(), {test->operands[0], test->operands[1]});
+  }
+  const std::vector<bool> tested = code.values.sources(compared, [](const Instruction& step) {
+    return is_one_of(step.op, {Op::Move, Op::Convert, Op::Add, Op::Sub});
+  });
+  std::vector<bool> tickets(tested.size());
+  for (const auto [counter, block] : code.places) {
+    if (counter->op == Op::Atomic && fetches_with(*counter, {Add, Increment, Decrement}))
+      tickets[counter->results[0].reg()] = tested[counter->results[0].reg()];
+  }
+  return tickets;
+}
+
+std::vector<bool> find_guesses(const SsaCode& code) {
+  // In a loop, what one swap finds is what the next expects.
+  std::vector<bool> guesses(code.kernel.registers.size(), true);
+  for (int round = 0; round < 2; ++round) {
+    std::vector<Value> expected;
+    for (const auto [swap, block] : code.places) {
+      if (fetches_with(*swap, {Combine::Cas}) && guesses[swap->results[0].reg()])
+        expected.push_back(swap->operands[1]);
+    }
+    guesses = code.values.sources(std::move(expected), [](const Instruction& step) {
+      return is_one_of(step.op, {Op::Move, Op::Convert, Op::Select});
+    });
+  }
+  return guesses;
+}
+
+// The value of a poll most often decides a branch out of its loop. It may also set a variable that
+// does, by another branch or through shared memory; then it takes the same address in every round
+// to tell it from data. Unoptimised code keeps even addresses on the stack.
+std::vector<bool> find_polls(const SsaCode& code) {
+  const ir::PointerOrigins origins(code.values);
+  std::vector<Value> surely, perhaps;
+  for (const auto [instruction, block] : code.places) {
+    const ir::Loop* loop = code.loops.innermost(block);
+    if (loop == nullptr) continue;
+    if (instruction->op == Op::Branch) {
+      const bool stays =
+          loop->contains(instruction->targets[0]) && loop->contains(instruction->targets[1]);
+      (stays ? perhaps : surely).push_back(instruction->operands[0]);
+    } else if (instruction->op == Op::Store && instruction->order == ir::Order::Weak) {
+      const ir::Space space =
+          instruction->space == ir::Space::Generic
+              ? origins.window(instruction->operands[0]).value_or(ir::Space::Global)
+              : instruction->space;
+      if (space != ir::Space::Global)
+        (space == ir::Space::Local ? surely : perhaps).push_back(instruction->operands[1]);
+    }
+  }
+  const std::vector<bool> decides = sources_of(code, std::move(surely));
+  const std::vector<bool> may_decide = sources_of(code, std::move(perhaps));
+  std::vector<bool> polls(decides.size());
+  for (const auto [read, block] : code.places) {
+    const ir::Loop* loop = code.loops.innermost(block);
+    if (loop == nullptr || read->order == ir::Order::Weak || read->operands.empty()) continue;
+    for (const Value result : read->results) {
+      polls[result.reg()] = decides[result.reg()] || (may_decide[result.reg()] &&
+                                                      is_invariant(code, *loop, read->operands[0]));
+    }
+  }
+  return polls;
+}
+
+std::vector<bool> find_claims(const SsaCode& code) {
+  std::vector<Value> conditions;
+  for (const auto [branch, block] : code.places) {
+    if (branch->op == Op::Branch) conditions.push_back(branch->operands[0]);
+  }
+  const std::vector<bool> decides = sources_of(code, std::move(conditions));
+  std::vector<bool> claims(decides.size());
+  for (const auto [claim, block] : code.places) {
+    if (claim->op == Op::Atomic && fetches_with(*claim, {Combine::Cas, Combine::Exchange}))
+      claims[claim->results[0].reg()] = decides[claim->results[0].reg()];
+  }
+  return claims;
+}
+
+}  // namespace softwarp::check

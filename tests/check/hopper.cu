@@ -15,16 +15,15 @@ __device__ void init_barrier(uint64_t* barrier, unsigned count) {
 __device__ void wait_for(uint64_t* barrier, unsigned parity) {
   unsigned passes = 0;
   for (int tries = 0; tries < 2000 && passes == 0; ++tries) {
-    asm volatile("{ .reg .pred p; mbarrier.test_wait.parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"  // <- stale_parity
-                 : "=r"(passes) : "r"(shared_address(barrier)), "r"(parity) : "memory");
+    asm volatile("{ .reg .pred p; mbarrier.test_wait.parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
+                 : "=r"(passes) : "r"(shared_address(barrier)), "r"(parity) : "memory");  // <- stale_parity
   }
 }
 
 __device__ void load_in_bulk(void* to, const void* from, unsigned bytes, uint64_t* barrier) {
   asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(shared_address(barrier)), "r"(bytes) : "memory");
-  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"  // <- unwritten_through_bulk_load, <- bulk_load_overruns
-               ::"r"(shared_address(to)),
-               "l"(from), "r"(bytes), "r"(shared_address(barrier)) : "memory");
+  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(shared_address(to)),
+               "l"(from), "r"(bytes), "r"(shared_address(barrier)) : "memory");  // <- unwritten_through_bulk_load, <- bulk_load_overruns
 }
 
 enum class Fencer { Nobody,
@@ -39,9 +38,9 @@ __global__ void send_tile(int* out, Fencer fencer, int written) {
   if (threadIdx.x != 0) return;
   if (fencer == Fencer::Sender) fence_proxies();
   asm volatile(
-      "cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 256;"  // <- proxy_fence_missing, <- unwritten_bulk_store
+      "cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 256;"
       "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;" ::"l"(out),
-      "r"(shared_address(tile)) : "memory");
+      "r"(shared_address(tile)) : "memory");  // <- proxy_fence_missing, <- unwritten_bulk_store
 }
 // expect: race
 SCENARIO(proxy_fence_missing) { send_tile<<<1, 64>>>(Buffer<int>(64), Fencer::Nobody, 64); }
@@ -98,10 +97,10 @@ constexpr uint16_t kOne = 0x3c00;
 __device__ void multiply(float (&d)[4], const void* a, const void* b) {
   const auto describe = [](const void* tile) { return shared_address(tile) >> 4 | 8ULL << 16 | 16ULL << 32; };
   asm volatile(
-      "wgmma.fence.sync.aligned;"  // <- tile_reused_early, <- accumulator_read_early, <- unwritten_column_in_wgmma
+      "wgmma.fence.sync.aligned;"
       "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0, %1, %2, %3}, %4, %5, 1, 1, 1, 0, 0;"
       "wgmma.commit_group.sync.aligned;"
-      : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3]) : "l"(describe(a)), "l"(describe(b)) : "memory");
+      : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3]) : "l"(describe(a)), "l"(describe(b)) : "memory");  // <- tile_reused_early, <- accumulator_read_early, <- unwritten_column_in_wgmma
 }
 
 template <int kPending>
@@ -143,8 +142,8 @@ __global__ void multiply_rows(uint32_t* out, int rows, int stored_rows) {
   for (int i = 0; i < 4 && lane < rows; ++i) a[lane][i] = kOne;
   __syncwarp();
   uint32_t upper, lower, first, second;
-  asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];"  // <- unwritten_row_in_mma
-               : "=r"(upper), "=r"(lower) : "r"(shared_address(a[lane % 16])) : "memory");
+  asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];"
+               : "=r"(upper), "=r"(lower) : "r"(shared_address(a[lane % 16])) : "memory");  // <- unwritten_row_in_mma
   asm volatile("mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16 {%0, %1}, {%2, %3}, {%4}, {%4, %4};"
                : "=r"(first), "=r"(second) : "r"(upper), "r"(lower), "r"(0));
   asm volatile("stmatrix.sync.aligned.m8n8.x2.shared.b16 [%0], {%1, %2};" ::"r"(shared_address(d[lane % 16])), "r"(first), "r"(second) : "memory");

@@ -146,6 +146,11 @@ void Bounds::report_stray(const Visit& visit) const {
 }
 
 void Bounds::report(Kind kind, const Visit& visit, uint32_t lane, const Object* object) const {
+  // The other rules will not see the write, and its bytes are not to be reported as unwritten too.
+  if (visit.kind != ir::AccessKind::Read && visit.space == ir::Space::Shared)
+    block_.cluster->shared[visit.rank].written.mark(visit.addresses[lane], visit.size);
+  if (visit.kind != ir::AccessKind::Read && visit.object != nullptr)
+    visit.object->region->written.mark(visit.addresses[lane], visit.size);
   const uint32_t origin = visit.step.instruction.origin;
   launch_.note(kind, origin, origin, [&](Finding& finding) {
     const uint64_t address = visit.addresses[lane];

@@ -36,12 +36,25 @@ void UndefinedFactors::read(const ir::Instruction& product, uint32_t unwritten,
     lines = 0;
     for (const uint32_t byte : Lanes(unwritten)) lines |= 1U << byte / 2;
   }
+  const uint32_t first = (is_a ? matrix % 2 : (matrix - of_a) / 2) * kRows;
+  for (const uint32_t line : Lanes(lines)) add(is_a, first + line, source);
+}
+
+void UndefinedFactors::add(bool is_a, uint32_t line, const Source& source) {
   if (is_a) {
-    rows_ |= lines << matrix % 2 * kRows;
+    rows_ |= 1U << line;
   } else {
-    columns_[(matrix - of_a) / 2] |= lines;
+    columns_[line / kRows] |= 1U << line % kRows;
   }
-  source_ = source;
+  has_any_ = true;
+  sources_.resize((2 + kMostTiles) * kRows);
+  sources_[is_a ? line : 2 * kRows + line] = source;
+}
+
+void UndefinedFactors::reset() {
+  reads_ = rows_ = 0;
+  columns_ = {};
+  has_any_ = false;
 }
 
 void UndefinedFactors::add_registers(const engine::Step& step, const Taints& taints, size_t first,
@@ -49,12 +62,7 @@ void UndefinedFactors::add_registers(const engine::Step& step, const Taints& tai
   for (size_t i = 0; i < count; ++i) {
     const ir::Value value = step.instruction.operands[first + i];
     for (const uint32_t lane : Lanes(taints.lanes_of(step.warp, value))) {
-      if (is_a) {
-        rows_ |= 1U << (lane / 4 + i % 2 * kRows);
-      } else {
-        columns_[0] |= 1U << lane / 4;
-      }
-      source_ = taints.of(step.warp, value, lane).source;
+      add(is_a, lane / 4 + (is_a ? i % 2 * kRows : 0), taints.of(step.warp, value, lane).source);
     }
   }
 }
@@ -63,10 +71,9 @@ void UndefinedFactors::multiply(const engine::Step& step, const BlockState& bloc
   const ir::Instruction& call = step.instruction;
   const ir::MatrixProduct& form = call.options.product;
   // An integer zero hides any factor. Volta's products have another layout.
-  if ((!source_ && !taints.has_any()) || is_integer(form.a) ||
+  if ((!has_any_ && !taints.has_any()) || is_integer(form.a) ||
       call.intrinsic == ir::Intrinsic::quad_matrix_product) {
-    *this = {};
-    return;
+    return reset();
   }
   const ir::Signature signature = signature_of(call);
   const size_t a_count = signature.parameters[0].count, b_count = signature.parameters[1].count;
@@ -83,21 +90,25 @@ void UndefinedFactors::multiply(const engine::Step& step, const BlockState& bloc
   for (size_t i = 0; i < call.results.size(); ++i) {
     const ir::Value c = call.operands[first_c + i];
     const uint32_t from_c = taints.lanes_of(step.warp, c) & adding;
-    for (const uint32_t lane : Lanes(source_ ? ir::kAllLanes : from_c)) {
+    for (const uint32_t lane : Lanes(has_any_ ? ir::kAllLanes : from_c)) {
       const uint32_t row = lane / 4 + i % per_tile / (per_tile / 2) * kRows;
-      uint32_t pair = (rows_ >> row & 1) != 0 ? 3 : columns_[i / per_tile] >> lane % 4 * 2 & 3;
-      if (!has_halves) pair = (pair >> i % 2 & 1) * 3;
+      const uint32_t column = i / per_tile * kRows + lane % 4 * 2;
+      const bool is_by_row = (rows_ >> row & 1) != 0;
+      const uint32_t of_columns = columns_[column / kRows] >> column % kRows & 3;
+      uint32_t pair = is_by_row ? 3 : of_columns;  // a bit for each of the two elements
+      const uint32_t second = has_halves ? ~of_columns & 1 : i % 2;
+      if (!has_halves) pair = (pair >> second & 1) * 3;
       Taint taint = (from_c >> lane & 1) != 0 ? taints.of(step.warp, c, lane) : Taint{};
       if (pair != 0) {
         taint.bits |= (pair & 1) * 0xffff | (pair >> 1) * ~uint64_t{0xffff};
-        taint.source = *source_;
+        taint.source = sources_[is_by_row ? row : 2 * kRows + column + second];
       }
       taint.source.is_computed = true;
       taint.source.may_be_padding = false;
       taints.set(step.warp, call.results[i], lane, taint);
     }
   }
-  *this = {};
+  reset();
 }
 
 }  // namespace softwarp::check

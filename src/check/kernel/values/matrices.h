@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "check/kernel/values/taints.h"
 
@@ -34,10 +35,14 @@ class UndefinedFactors {
   void add_registers(const engine::Step& step, const Taints& taints, size_t first, size_t count,
                      bool is_a);
 
+  void add(bool is_a, uint32_t line, const Source& source);
+  void reset();
+
   uint32_t reads_ = 0;
   uint32_t rows_ = 0;
   std::array<uint8_t, kMostTiles> columns_{};  // by tile
-  std::optional<Source> source_;
+  bool has_any_ = false;
+  std::vector<Source> sources_;  // of each row, and then of each column
 };
 
 }  // namespace softwarp::check

@@ -50,6 +50,11 @@ bool calls_program(const device::Operation& work) {
          work.kind == device::OperationKind::Callback;
 }
 
+bool may_start_early(const device::KernelLaunch& launch) {
+  const auto hint = launch.hints.find(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+  return hint != launch.hints.end() && hint->second.programmaticStreamSerializationAllowed != 0;
+}
+
 // As sequence numbers.
 struct StreamProgress {
   uint64_t done = 0;
@@ -269,9 +274,10 @@ std::shared_ptr<engine::Observer> Checker::watch(Position position,
     function = launch.function;
     study = std::make_shared<KernelStudy>();
   }
-  return std::make_shared<LaunchChecker>(ProcessState{journal_, regions_, history_, host_watch_},
-                                         study, std::move(operation),
-                                         launch.function->module().context().device().ordinal());
+  return std::make_shared<LaunchChecker>(
+      ProcessState{journal_, regions_, history_, host_watch_}, study, std::move(operation),
+      LaunchSettings{launch.function->module().context().device().ordinal(),
+                     may_start_early(launch)});
 }
 
 void Checker::signalled(uint64_t address, uint32_t size, bool writes) {

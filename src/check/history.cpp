@@ -202,6 +202,34 @@ void History::remember(Page& old, const TouchedPage& page) {
   }
 }
 
+UseRef History::conflict_with_previous_kernel(const Region& region, uint64_t address, uint64_t size,
+                                              const Use& use) {
+  const Operation& later = *use.operation;
+  const auto conflicts = [&](const Use& earlier) {
+    const Operation& operation = *earlier.operation;
+    return earlier.kernel && operation.timeline == later.timeline &&
+           operation.time + 1 == later.time && !operation.is_known_to(later.after) &&
+           (earlier.writes() || use.writes()) &&
+           std::min(earlier.atomicity, use.atomicity) == Atomicity::None;
+  };
+  const std::scoped_lock lock(mutex_);
+  const auto pages = pages_.find(&region);
+  if (pages == pages_.end()) return nullptr;
+  const uint64_t end = address + size - region.origin();
+  for (uint64_t offset = address - region.origin(), length = 0; offset < end; offset += length) {
+    length = std::min(end - offset, kPageBytes - offset % kPageBytes);
+    const auto page = pages->second.find(offset / kPageBytes);
+    if (page == pages->second.end()) continue;
+    for (const Touch& old : page->second.touches) {
+      if (!conflicts(*old.use)) continue;
+      Touch touch;
+      touch.add(offset % kPageBytes, static_cast<uint32_t>(length));
+      if (first_common_byte(old, touch, [](uint32_t) { return true; })) return old.use;
+    }
+  }
+  return nullptr;
+}
+
 void History::wait_for_word(const Region& region, uint64_t address, const Operation& waiter) {
   const uint64_t offset = address - region.origin();
   const std::scoped_lock lock(mutex_);

@@ -62,6 +62,10 @@ class History {
   // Reports what conflicts with the page's touches, and remembers them. True if nothing did.
   bool add(const TouchedPage& page);
   bool add_range(const Region& region, uint64_t address, uint64_t size, const UseRef& use);
+  // What the operation right before `use`'s in its stream did to these bytes, if it is a kernel
+  // that nothing else orders before `use`, and if the two conflict.
+  UseRef conflict_with_previous_kernel(const Region& region, uint64_t address, uint64_t size,
+                                       const Use& use);
   // `waiter` has waited for the word at `address`, so whoever wrote that has signalled it.
   void wait_for_word(const Region& region, uint64_t address, const Operation& waiter);
   // Reports the uses that `free` is not ordered after.

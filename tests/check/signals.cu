@@ -178,3 +178,43 @@ SCENARIO(unset_register) { sum_from_nothing<<<1, 1>>>(Buffer<float>(8), Buffer<f
 SCENARIO(unset_register_dropped) {
   sum_from_nothing<<<1, 1>>>(Buffer<float>(8), Buffer<float>(1), 8, false);
 }
+
+__global__ void produce(int* data) {
+  cudaTriggerProgrammaticLaunchCompletion();
+  data[threadIdx.x] = 5;  // <- read_before_grid_wait, <- read_only_load_after_grid_wait
+}
+
+enum class Reading { Early,
+                     Late,
+                     ReadOnly };
+
+// One thread waits for the whole block.
+__global__ void consume(const int* older, int* data, int* out, Reading reading) {
+  int value = __ldg(older + threadIdx.x);
+  if (reading == Reading::Early) value += data[threadIdx.x];  // <- read_before_grid_wait
+  if (threadIdx.x == 40) cudaGridDependencySynchronize();
+  __syncthreads();
+  if (reading == Reading::ReadOnly) value += __ldg(data + threadIdx.x);  // <- read_only_load_after_grid_wait
+  out[threadIdx.x] = value + data[63 - threadIdx.x];
+}
+
+void launch_dependent(Reading reading, bool host_waits = false) {
+  Buffer<int> older(64), data(64), out(64);
+  Stream stream;
+  cudaLaunchAttribute overlap{cudaLaunchAttributeProgrammaticStreamSerialization};
+  overlap.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{1, 64, 0, stream, &overlap, 1};
+  produce<<<1, 64, 0, stream>>>(data);
+  if (host_waits) cudaStreamSynchronize(stream);
+  cudaLaunchKernelEx(&config, consume, older.data, data.data, out.data, reading);
+  cudaDeviceSynchronize();
+}
+// expect: clean
+SCENARIO(reads_after_grid_wait) {
+  launch_dependent(Reading::Late);
+  launch_dependent(Reading::Early, true);
+}
+// expect: race
+SCENARIO(read_before_grid_wait) { launch_dependent(Reading::Early); }
+// expect: race
+SCENARIO(read_only_load_after_grid_wait) { launch_dependent(Reading::ReadOnly); }

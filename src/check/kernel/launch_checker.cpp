@@ -12,8 +12,8 @@ void LaunchChecker::begin(const engine::Launch& launch, const ir::Kernel& kernel
     study_->code = std::make_shared<SsaCode>(kernel);
     study_->facts = std::make_shared<KernelFacts>(*study_->code);
   }
-  LaunchState& state =
-      state_.emplace(process_.journal, process_.regions, operation_, launch, kernel, study_->facts);
+  LaunchState& state = state_.emplace(process_.journal, process_.regions, process_.history,
+                                      operation_, launch, kernel, study_->facts);
 
   ObjectFinder finder(state.objects);
   std::vector<bool> pointers;
@@ -26,6 +26,7 @@ void LaunchChecker::begin(const engine::Launch& launch, const ir::Kernel& kernel
     study_->plan = std::make_shared<ProvenancePlan>(study_->code, std::move(pointers));
   }
   state.plan = study_->plan;
+  state.settings = settings_;
   if (state.facts->has_volatile_data)
     state.flags =
         Flags(*state.facts, *state.plan, state.objects, state.parameters, launch.parameters);
@@ -109,7 +110,8 @@ const UseRef& LaunchChecker::use_of(uint32_t site_number, bool writes, bool may_
   UseRef& use = uses_[uint64_t{site.line} << 16 | static_cast<uint32_t>(kind) << 8 |
                       static_cast<uint32_t>(atomicity)];
   if (!use)
-    use = std::make_shared<Use>(Use{operation_, kind, atomicity, device_, facts, site.line});
+    use =
+        std::make_shared<Use>(Use{operation_, kind, atomicity, settings_.device, facts, site.line});
   return use;
 }
 
@@ -155,7 +157,8 @@ void LaunchChecker::add_constants_to_history() {
     const RegionRef region = start < bank.size() ? process_.regions.find(variable) : nullptr;
     for (const auto& [origin, read] : state.constant_reads()) {
       if (!region || read.begin - start >= region->size) continue;
-      const Use use{operation_, Use::Kind::Read, Atomicity::None, device_, state.facts, origin};
+      const Use use{operation_,       Use::Kind::Read, Atomicity::None,
+                    settings_.device, state.facts,     origin};
       process_.history.add_range(*region, variable + (read.begin - start), read.end - read.begin,
                                  std::make_shared<Use>(use));
     }

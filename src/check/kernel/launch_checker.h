@@ -34,11 +34,11 @@ struct ProcessState {
 class LaunchChecker final : public engine::Observer {
  public:
   LaunchChecker(ProcessState process, std::shared_ptr<KernelStudy> study, OperationRef operation,
-                int device)
+                LaunchSettings settings)
       : process_(process),
         study_(std::move(study)),
         operation_(std::move(operation)),
-        device_(device) {}
+        settings_(settings) {}
 
   void begin(const engine::Launch& launch, const ir::Kernel& kernel) override;
   bool wants_one_thread() const override;
@@ -58,7 +58,7 @@ class LaunchChecker final : public engine::Observer {
   ProcessState process_;
   const std::shared_ptr<KernelStudy> study_;
   const OperationRef operation_;
-  const int device_;
+  const LaunchSettings settings_;
   std::optional<LaunchState> state_;
   std::vector<std::unique_ptr<LaunchRule>> rules_;
   std::mutex mutex_;

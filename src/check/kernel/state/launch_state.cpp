@@ -24,10 +24,11 @@ std::string coordinates(Dim3 index, Dim3 size) {
 
 }  // namespace
 
-LaunchState::LaunchState(Journal& journal, const Regions& all_regions,
+LaunchState::LaunchState(Journal& journal, const Regions& all_regions, History& all_history,
                          OperationRef launch_operation, const engine::Launch& engine_launch,
                          const ir::Kernel& code, std::shared_ptr<const KernelFacts> code_facts)
     : regions(all_regions),
+      history(all_history),
       operation(std::move(launch_operation)),
       launch(engine_launch),
       kernel(code),

@@ -10,6 +10,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "check/history.h"
 #include "check/journal.h"
 #include "check/kernel/code/facts.h"
 #include "check/kernel/code/provenance_plan.h"
@@ -31,11 +32,16 @@ struct Interval {
 // By origin. No kernel writes the constant bank, so only the host's copies can race with these.
 using ConstantReads = std::unordered_map<uint32_t, Interval>;
 
+struct LaunchSettings {
+  int device = 0;
+  bool may_start_early = false;  // it may overlap the kernel before it in its stream
+};
+
 class LaunchState {
  public:
-  LaunchState(Journal& journal, const Regions& all_regions, OperationRef launch_operation,
-              const engine::Launch& engine_launch, const ir::Kernel& code,
-              std::shared_ptr<const KernelFacts> code_facts);
+  LaunchState(Journal& journal, const Regions& all_regions, History& all_history,
+              OperationRef launch_operation, const engine::Launch& engine_launch,
+              const ir::Kernel& code, std::shared_ptr<const KernelFacts> code_facts);
 
   // Blocks are numbered cluster by cluster, and within one by rank.
   uint32_t number_of(engine::Dim3 block) const;
@@ -60,8 +66,11 @@ class LaunchState {
   // One finding for each kind and pair of source lines. `describe` fills in the first.
   template <class Describe>
   void note(Kind kind, uint32_t origin, uint32_t other_origin, Describe describe) {
-    const uint64_t a = facts->identity_of(origin);
-    const uint64_t b = facts->identity_of(other_origin);
+    note_between(kind, facts->identity_of(origin), facts->identity_of(other_origin), describe);
+  }
+  // The same with the lines' identities, so that one may be another kernel's.
+  template <class Describe>
+  void note_between(Kind kind, uint64_t a, uint64_t b, Describe describe) {
     reported_kinds_ |= 1U << static_cast<uint32_t>(kind);
     journal_.note({kind, std::min(a, b), std::max(a, b)}, [&] {
       Finding finding;
@@ -78,6 +87,7 @@ class LaunchState {
   const ConstantReads& constant_reads() const { return constant_reads_; }
 
   const Regions& regions;
+  History& history;
   const OperationRef operation;
   const engine::Launch& launch;
   const ir::Kernel& kernel;
@@ -87,6 +97,7 @@ class LaunchState {
   std::vector<const Object*> parameters;  // what each 8-byte word points at
   std::shared_ptr<const ProvenancePlan> plan;
   Flags flags;
+  LaunchSettings settings;
   Releases releases;  // used only by kernels that order across blocks, which run on one thread
 
  private:

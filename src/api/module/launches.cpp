@@ -55,7 +55,7 @@ void launch(const void* kernel, const LaunchShape& shape, CUstream handle, void*
       device::check_cooperative(work.function->kernel(), work.function->settings(), shape,
                                 green->sms);
     }
-    if (target->capture() != nullptr) keep_hints(work, *target, attributes);
+    if (target->capture() != nullptr || !attributes.empty()) keep_hints(work, *target, attributes);
     target->submit(std::move(work));
   } catch (const device::Error&) {
     if (const auto capture = target->capture()) capture->invalidate();

@@ -7,7 +7,7 @@
 
 #include "ir/builder.h"
 #include "ir/intrinsic.h"
-#include "ir/row_rules.h"
+#include "ir/table/row_rules.h"
 
 namespace softwarp::ir {
 namespace {

@@ -1,8 +1,8 @@
 #include "ir/op_table.h"
 
 #include "ir/intrinsic.h"
-#include "ir/row_rules.h"
-#include "ir/row_terms.h"
+#include "ir/table/row_rules.h"
+#include "ir/table/row_terms.h"
 
 namespace softwarp::ir {
 namespace {

@@ -36,6 +36,8 @@ lint: configure-tests
 
 bench: all
 	@cmake/install-packages bench
+	$(WITH_TOOLKIT) nvcc -O2 -cudart shared bench/libraries.cpp -lcublas -ldl -o build/bench-libraries
+	build/bin/softwarp run build/bench-libraries
 	$(WITH_TOOLKIT) bench/run
 
 install: all

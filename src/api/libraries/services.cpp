@@ -12,6 +12,7 @@
 #include "device/stream/event.h"
 #include "device/stream/stream_threads.h"
 #include "engine/schedule/pool.h"
+#include "engine/settings.h"
 #include "support/message.h"
 
 extern "C" const softwarp::api::Entry<int(void**, size_t)> softwarp_cudaMalloc;
@@ -159,6 +160,8 @@ bool host_may_touch(const void* pointer) noexcept {
   return !device::is_initialized() || !device::memory::is_in_window(address_of(pointer)) ||
          device::memory::is_in_host_part(address_of(pointer));
 }
+
+int thread_count() { return is_in_part ? 1 : static_cast<int>(engine::settings().threads); }
 
 void share(int64_t count, const std::function<void(int64_t)>& part) {
   if (count == 1 || is_in_part) {

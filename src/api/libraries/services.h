@@ -82,6 +82,7 @@ bool host_may_touch(const void* pointer) noexcept;
 // Calls `part` for 0 to `count` - 1 on this thread and the engine's, and passes on the first
 // exception. Inside a part, it uses this thread alone.
 void share(int64_t count, const std::function<void(int64_t)>& part);
+int thread_count();
 
 }  // namespace softwarp::api::services
 

@@ -2,10 +2,10 @@
 find_library(OPENBLAS_ARCHIVE libopenblas.a REQUIRED NO_DEFAULT_PATH
              PATHS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/openblas-serial
              DOC "A static, serial OpenBLAS with LAPACK and DYNAMIC_ARCH")
-softwarp_library(dense HEADERS cublas_api.h cublasLt.h cusolverDn.h
+softwarp_library(dense HEADERS cublas_api.h cublasLt.h cusolverDn.h cusparse.h
                  LINK ${OPENBLAS_ARCHIVE} softwarp_support)
 if(TARGET softwarp_dense)
-  set_source_files_properties(arithmetic/matrix.cpp arithmetic/vectors.cpp cublaslt/epilogue.cpp
+  set_source_files_properties(arithmetic/matrix.cpp arithmetic/sparse.cpp arithmetic/vectors.cpp cublaslt/epilogue.cpp
                               PROPERTIES COMPILE_OPTIONS -O2)
   # See arithmetic/openblas_hooks.cpp.
   foreach(symbol blas_memory_alloc blas_memory_free getenv gotoblas_dynamic_quit)

@@ -10,8 +10,9 @@
 namespace softwarp::libraries::dense {
 namespace {
 
-// Each tile packs its rows of a and its columns of b anew, which costs a few percent at this size.
-constexpr int64_t kLargestSide = 512;
+// Each tile packs its rows of a and its columns of b anew, which costs a tenth at this size. Tiles
+// are twice as large if the threads still have equal shares, and smaller if there would be few.
+constexpr int64_t kSide = 512;
 constexpr int64_t kSideStep = 16;
 constexpr double kLeastWork = 1 << 21;
 // How much of the inner dimension is converted at once. It stays in the cache until it is packed.
@@ -68,7 +69,7 @@ void accumulate(const Product& p, const Tile& tile, Number alpha, Number beta, c
   }
   const bool converts = p.a.type != type || p.b.type != type;
   // A narrow tile has little to do between conversions, which are then best long.
-  const int64_t narrow_step = kDepthStep * kLargestSide / std::max(tile.rows, tile.columns);
+  const int64_t narrow_step = kDepthStep * kSide / std::max(p.m, p.n);
   const int64_t step = converts ? std::max(kDepthStep, narrow_step) : 1 << 30;
   for (int64_t done = 0; done < p.k; done += step, beta = 1) {
     const int64_t depth = std::min(step, p.k - done);
@@ -98,14 +99,18 @@ Type sum_type_for(Type input) {
 void for_each_tile(int64_t m, int64_t n, int64_t k, int64_t count,
                    const std::function<void(int64_t, const Tile&)>& work) {
   if (m == 0 || n == 0) return;
+  const int threads = api::services::thread_count();
   int64_t rows = m, columns = n;
   // Reading the operands counts too, which is most of the work for a narrow tile.
   const auto cost = [&] { return (rows + 8.0) * (columns + 8.0) * (k + 8.0); };
   while (cost() > kLeastWork) {
     const int64_t tiles = count * divide_up(m, rows) * divide_up(n, columns);
     int64_t& longer = rows > columns ? rows : columns;
-    if (longer <= (tiles < 4 ? kLargestSide / 8 : tiles < 16 ? kLargestSide / 2 : kLargestSide))
+    const bool fills_threads = tiles % threads == 0 || tiles >= 8 * threads;
+    if (longer <= 2 * kSide && std::min(rows, columns) > kSide / 2 && tiles >= 2 * threads &&
+        fills_threads)
       break;
+    if (longer <= (tiles < 4 ? kSide / 8 : tiles < 16 ? kSide / 2 : kSide)) break;
     longer = divide_up(longer, 2 * kSideStep) * kSideStep;
   }
   const int64_t down = divide_up(m, rows), across = divide_up(n, columns);
@@ -168,8 +173,7 @@ void multiply_triangle(const Product& p, char triangle, bool is_hermitian) {
 
 void for_each_strip(int64_t size, int64_t order,
                     const std::function<void(int64_t, int64_t)>& work) {
-  const int64_t width =
-      std::clamp(divide_up(size, 8 * kSideStep) * kSideStep, kLargestSide / 8, kLargestSide);
+  const int64_t width = std::clamp(divide_up(size, 8 * kSideStep) * kSideStep, kSide / 8, kSide);
   parallel_for(divide_up(size, width), 1.0 * width * order * order / 16,
                [&](int64_t begin, int64_t end) {
                  work(begin * width, std::min(end * width, size) - begin * width);

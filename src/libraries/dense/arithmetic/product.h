@@ -1,5 +1,5 @@
-// Matrix products of any types and layouts. The result is cut into tiles by its shape alone, so its
-// bits do not depend on the number of threads, and each tile is one serial call of OpenBLAS.
+// Matrix products of any types and layouts. The result is cut into tiles, each of which is one
+// serial call of OpenBLAS. No sum is split between threads.
 #pragma once
 
 #include <functional>

@@ -118,6 +118,7 @@ Blas::Blas(cublasXtContext* handle) {
 
 Matrix Blas::result(const char* name, void* pointer, Type type, int count, Role role) {
   if (has_scalars_on_device) return use(*this, name, role, pointer, type, vector(count));
+  require(pointer != nullptr, CUBLAS_STATUS_MAPPING_ERROR);
   require_host_pointer(pointer);
   has_host_result_ = true;
   return {api::services::host_view(pointer), type, count};
@@ -142,11 +143,7 @@ SOFTWARP_ENTRY(cublasGetStream_v2, cublasHandle_t handle, cudaStream_t* stream) 
   out(stream) = now;
 }
 // We need no work space.
-SOFTWARP_ENTRY(cublasSetWorkspace_v2, cublasHandle_t handle, void* workspace, size_t) {
-  find(handle);
-  if (reinterpret_cast<uintptr_t>(workspace) % 256 != 0)
-    reject("the work space must be aligned to 256 bytes");
-}
+SOFTWARP_ENTRY(cublasSetWorkspace_v2, cublasHandle_t handle, void*, size_t) { find(handle); }
 
 #define SOFTWARP_SETTING(name, member, least, most)                                \
   SOFTWARP_GUARDED_("cublasGet" #name, label_get_##name, softwarp_cublasGet##name, \

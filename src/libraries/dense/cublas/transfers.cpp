@@ -30,6 +30,7 @@ void copy_matrix_now(int64_t rows, int64_t columns, int64_t size, const void* fr
 
 void copy_vector(bool is_asynchronous, int64_t n, int64_t size, const void* from, int64_t from_step,
                  void* to, int64_t to_step, cudaStream_t stream) {
+  require(n >= 0, CUBLAS_STATUS_MAPPING_ERROR);
   copy_matrix(is_asynchronous, 1, n, size, from, from_step, to, to_step, stream);
 }
 

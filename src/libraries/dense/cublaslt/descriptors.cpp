@@ -214,7 +214,7 @@ SOFTWARP_ENTRY(cublasLtCreate, cublasLtHandle_t* handle) {
   *handle = Handles<LightHandle>::make<cublasLtHandle_t>();
 }
 SOFTWARP_ENTRY(cublasLtDestroy, cublasLtHandle_t handle) {
-  require(Handles<LightHandle>::remove(handle) != nullptr, CUBLAS_STATUS_NOT_INITIALIZED);
+  require(Handles<LightHandle>::remove(handle) != nullptr);
 }
 
 SOFTWARP_PLAIN_ENTRY(size_t, cublasLtGetVersion) { return version_for(13); }

@@ -98,7 +98,7 @@ void Matmul::declare_vectors(Job& job, const Arguments& given) {
     a_scales_ = each("A's scales", Role::Read, how.a_scale, kS, vector(p_.m), 0);
   if (how.b_scaling == kOuterVector)
     b_scales_ = each("B's scales", Role::Read, how.b_scale, kS, vector(p_.n), 0);
-  if (p_.has(kBias | kBiasGradient | kBiasGradientOfA | kBiasGradientOfB)) {
+  if (p_.has_bias()) {
     bias_ = each("the bias", p_.has(kBias) ? Role::Read : Role::Write, how.bias, p_.bias_type,
                  vector(p_.has(kBiasGradientOfB) ? p_.n : p_.m), how.bias_stride);
   }
@@ -203,7 +203,8 @@ SOFTWARP_ENTRY(cublasLtMatmul, const void* handle, const void* description, cons
   check_handle(handle);
   const Problem problem(description, a_layout, b_layout, c_layout, d_layout);
   if (algorithm != nullptr) descriptor<Algorithm>(algorithm);
-  if (problem.has(kBias) && problem.how.bias == nullptr) reject("the epilogue needs a bias");
+  if (problem.has_bias() != (problem.how.bias != nullptr))
+    reject("the bias pointer must be set if the epilogue has a bias, and only then");
   require_support(!problem.has(kAux) || problem.how.aux != nullptr,
                   "the epilogue needs an auxiliary matrix");
   require(problem.n != 0, CUBLAS_STATUS_EXECUTION_FAILED);

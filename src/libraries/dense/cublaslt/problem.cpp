@@ -38,8 +38,8 @@ void check_scales(const Problem& p) {
     return scaling == kBlocksOf128 || scaling == kSquaresOf128;
   };
   const int a = how.a_scaling, b = how.b_scaling;
-  const bool go_together = is_hoppers(a) ? is_hoppers(b) && (a == kBlocksOf128 || b == kBlocksOf128)
-                                         : a == b && a >= kOneScale && a <= kOuterVector;
+  const bool go_together =
+      is_hoppers(a) ? is_hoppers(b) : a == b && a >= kOneScale && a <= kOuterVector;
   const bool is_blackwells = a == kBlocksOf16 || a == kBlocksOf32;
   if (!go_together || (a != kOneScale && !is_narrow(p.a.type)) ||
       (a == kBlocksOf16) != (p.a.type == kE2M1))
@@ -49,6 +49,8 @@ void check_scales(const Problem& p) {
   if (a != kOneScale)
     require_support(is_blackwells ? capability() >= 100 : capability() == 90,
                     "this GPU lacks that mode of scaling");
+  require_support(a != kSquaresOf128 || b != kSquaresOf128,
+                  "only one operand may be scaled by squares");
   if (how.out_scale || how.c_scaling || how.d_scaling || how.aux_scaling)
     unsupported("scaling an output by blocks");
 }
@@ -56,8 +58,7 @@ void check_scales(const Problem& p) {
 void check_epilogue_arguments(const Problem& p) {
   const Description& how = p.how;
   const bool has_narrow_output = is_narrow(p.d.type);
-  if (how.bias_type != -1 && how.bias_type != p.bias_type &&
-      p.has(kBias | kBiasGradient | kBiasGradientOfA | kBiasGradientOfB)) {
+  if (how.bias_type != -1 && how.bias_type != p.bias_type && p.has_bias()) {
     constexpr std::string_view kReason = "the bias's type does not suit D's";
     is_narrow(p.a.type) ? refuse(kReason) : reject(kReason);
   }

@@ -13,6 +13,7 @@ struct Problem {
           const void* d_layout);
 
   bool has(uint32_t steps) const { return (how.epilogue & steps) != 0; }
+  bool has_bias() const { return has(kBias | kBiasGradient | kBiasGradientOfA | kBiasGradientOfB); }
   bool has_mask() const { return has(kAux) && has(kRelu | kReluGradient); }
 
   Description how;

@@ -202,12 +202,12 @@ void laswp(Type type, Solver s, int n, void* a, int lda, int first, int last, co
   });
 }
 
-// L D L' without pivoting. The upper form starts from the last row, as LAPACK's does.
+// L D L', or U' D U, without pivoting.
 int factor_symmetric(char triangle, int64_t n, const Matrix& a) {
-  const Matrix lower = triangle == 'L' ? a : Matrix(a.at(n - 1, n - 1), a.type, -1, -a.column_step);
+  const Matrix lower = triangle == 'L' ? a : a.under('T');
   for (int64_t j = 0; j < n; ++j) {
     const Number pivot = lower.get(j, j);
-    if (pivot == 0.0) return static_cast<int>(triangle == 'L' ? j + 1 : n - j);
+    if (pivot == 0.0) return static_cast<int>(j + 1);
     const int64_t rest = n - j - 1;
     const Matrix column = lower.from(j + 1, j);
     multiply_triangle({a.type, rest, rest, 1, -1.0 / pivot, 1, column, column.under('T'),
@@ -216,6 +216,15 @@ int factor_symmetric(char triangle, int64_t n, const Matrix& a) {
     add(a.type, rest, 1, 1.0 / pivot, column, 0, {}, column);
   }
   return 0;
+}
+
+void solve_symmetric(char triangle, int64_t n, int64_t sides, const Matrix& a, const Matrix& b) {
+  solve_triangle({'L', triangle, triangle == 'L' ? 'N' : 'T', 'U'}, n, sides, 1, a, b);
+  for (int64_t i = 0; i < n; ++i) {
+    const Matrix row = b.from(i, 0).under('T');
+    add(b.type, sides, 1, 1.0 / a.get(i, i), row, 0, {}, row);
+  }
+  solve_triangle({'L', triangle, triangle == 'L' ? 'T' : 'N', 'U'}, n, sides, 1, a, b);
 }
 
 void sytrf(Type type, Solver s, int uplo, int n, void* a, int lda, int* pivots, void* work,
@@ -257,6 +266,7 @@ void sytrs(Solver s, int uplo, int64_t n, int64_t sides, Type type, const void* 
   const Matrix bs = use(s, "B", Role::Update, b, type, matrix(n, sides, ldb));
   costs(s, type, 1.0 * n * n * sides);
   s.run([=](Accesses& late) {
+    if (swaps.data == nullptr) return solve_symmetric(triangle, n, sides, as, bs), 0;
     int result = 0;
     fortran::sytrs(type, {triangle, n, sides, as, lda, symmetric_pivots(late, swaps, n).data(), bs,
                           ldb, &result});

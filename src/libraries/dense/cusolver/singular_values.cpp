@@ -101,8 +101,7 @@ void either_shape(Solver& s, Type type, int jobz, bool is_thin, int64_t m, int64
                   int64_t count, int shift) {
   const bool has_vectors = s.letter(1, "jobz", jobz, "NV") == 'V';
   s.size(3 - shift, "m", m), s.size(4 - shift, "n", n), s.ld(6 - shift, "lda", lda, m);
-  s.ld(9 - shift, "ldu", ldu, has_vectors ? m : 1),
-      s.ld(11 - shift, "ldv", ldv, has_vectors ? n : 1);
+  s.ld(9 - shift, "ldu", ldu, m), s.ld(11 - shift, "ldv", ldv, n);
   const int64_t least = std::min(m, n);
   if (least == 0 || count == 0) return;
   const auto columns = [&](int64_t all) { return !has_vectors ? 0 : is_thin ? least : all; };

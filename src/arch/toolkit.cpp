@@ -100,11 +100,7 @@ Driver find_driver(std::string_view name) {
   return driver;
 }
 
-Driver default_driver() {
-  Driver driver = driver_of(*find_toolkit(kImplementedCuda));
-  driver.ptx = toolkits().back().ptx;
-  return driver;
-}
+Driver default_driver() { return driver_of(*find_toolkit(kImplementedCuda)); }
 
 Driver newest_driver_for(Capability gpu) {
   for (const auto& [below, branch] : kLastDrivers)

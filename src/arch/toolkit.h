@@ -45,8 +45,8 @@ struct Driver {
 // with a message for the user.
 Driver find_driver(std::string_view name);
 
-// The driver that Softwarp stands in for unless told otherwise. It reports the CUDA version whose
-// interface Softwarp implements, and takes the PTX of every toolkit in the table.
+// The driver that Softwarp stands in for unless told otherwise: that of the CUDA version whose
+// interface Softwarp implements.
 Driver default_driver();
 
 // The last driver that supports a GPU, or the newest in the table.

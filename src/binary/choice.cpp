@@ -22,17 +22,21 @@ const Image* nearest_ptx(std::span<const Image> images, arch::Capability gpu) {
               [&](const Image& image) { return arch::ptx_runs_on(image.target, gpu); });
 }
 
-// A cubin records the number of its virtual target but not the suffix, which is at most its own.
+// A cubin records the number of its virtual target but not the suffix. For its own number we take
+// that to be its own: compute_90 and compute_90a are often different programs.
 const Image* source_ptx(std::span<const Image> images, const Cubin& cubin) {
   const arch::Capability source =
       cubin.virtual_capability != 0 ? cubin.virtual_capability : cubin.target.capability;
   return best(images, ImageKind::ptx, [&](const Image& image) {
+    if (source == cubin.target.capability) return image.target == cubin.target;
     return image.target.capability == source && image.target.suffix <= cubin.target.suffix;
   });
 }
 
-Runnable from_image(const Image& ptx) {
-  return {.modules = {{unpack(ptx), std::string(ptx.options)}}, .target = ptx.target};
+Runnable from_image(const Image& ptx, bool is_assembled = false) {
+  Runnable runnable{.target = ptx.target};
+  runnable.modules.push_back({unpack(ptx), std::string(ptx.options), is_assembled});
+  return runnable;
 }
 
 Cubin unpack_cubin(const Image& image) {
@@ -41,55 +45,64 @@ Cubin unpack_cubin(const Image& image) {
   return cubin;
 }
 
-Runnable from_inside(const Cubin& cubin) {
-  Runnable runnable;
+arch::Target target_inside(const Cubin& cubin) {
+  arch::Target target;
   for (const std::string& text : cubin.ptx) {
-    runnable.modules.push_back({text, cubin.options});
-    if (const auto ptx = ptx_image(text)) runnable.target = std::max(runnable.target, ptx->target);
+    if (const auto ptx = ptx_image(text)) target = std::max(target, ptx->target);
   }
+  return target;
+}
+
+// Takes the texts out of the cubin.
+Runnable from_inside(Cubin& cubin) {
+  Runnable runnable{.target = target_inside(cubin)};
+  for (std::string& text : cubin.ptx)
+    runnable.modules.push_back({std::move(text), cubin.options, true});
+  return runnable;
+}
+
+// The nearest that the GPU could run, or else the oldest: packages such as CuPy ship cubins for
+// each GPU, and PTX for the newest alone.
+Runnable from_other_ptx(std::span<const Image> images, arch::Capability gpu) {
+  const Image* other = nearest_ptx(images, gpu);
+  const bool wants_oldest = other == nullptr;
+  for (const Image& image : images) {
+    if (wants_oldest && image.kind == ImageKind::ptx && (!other || image.target < other->target))
+      other = &image;
+  }
+  if (!other) return {};
+  Runnable runnable = from_image(*other, true);
+  runnable.exact = false;
   return runnable;
 }
 
 // The PTX in the fatbin comes first, since only it has source lines.
-Runnable for_cubin(std::span<const Image> images, const Cubin& cubin, arch::Capability gpu) {
-  Runnable inside = from_inside(cubin);
+Runnable for_cubin(std::span<const Image> images, Cubin& cubin, arch::Capability gpu) {
   const Image* source = source_ptx(images, cubin);
-  if (source && (inside.modules.empty() || inside.target == source->target))
-    return from_image(*source);
-  if (!inside.modules.empty()) return inside;
-  const Image* nearest = nearest_ptx(images, gpu);
-  if (!nearest) return {};
-  Runnable runnable = from_image(*nearest);
-  runnable.exact = false;
-  return runnable;
+  if (source && (cubin.ptx.empty() || target_inside(cubin) == source->target)) {
+    cubin.ptx.clear();
+    return from_image(*source, true);
+  }
+  return cubin.ptx.empty() ? from_other_ptx(images, gpu) : from_inside(cubin);
 }
 
-// Packages such as CuPy ship cubins for each GPU and PTX for the newest alone. The GPU would run
-// its cubin, and we can run PTX of any target.
-Runnable from_newer_ptx(std::span<const Image> images) {
-  const Image* oldest = nullptr;
-  for (const Image& image : images)
-    if (image.kind == ImageKind::ptx && (!oldest || image.target < oldest->target)) oldest = &image;
-  if (!oldest) return {};
-  Runnable runnable = from_image(*oldest);
-  runnable.exact = false;
-  return runnable;
-}
-
-// Inputs without PTX for this GPU, such as the device runtime's, add no module.
+// The device runtime, and inputs without PTX, add no module.
 Runnable for_link(std::span<const std::vector<Image>> inputs, arch::Target linked) {
   Runnable all;
   for (const std::vector<Image>& images : inputs) {
-    const Image* cubin = best(images, ImageKind::cubin, [&](const Image& image) {
-      return arch::cubin_runs_on(image.target, linked.capability);
+    const Image* image = best(images, ImageKind::cubin, [&](const Image& candidate) {
+      return arch::cubin_runs_on(candidate.target, linked.capability);
     });
     Runnable part;
-    if (cubin)
-      part = for_cubin(images, unpack_cubin(*cubin), linked.capability);
-    else if (const Image* ptx = nearest_ptx(images, linked.capability))
-      part = from_image(*ptx);
+    if (image) {
+      Cubin cubin = unpack_cubin(*image);
+      part = for_cubin(images, cubin, linked.capability);
+    } else if (const Image* ptx = nearest_ptx(images, linked.capability)) {
+      part = from_image(*ptx, true);
+    }
+    if (part.modules.empty() || is_device_runtime(part.modules[0].text)) continue;
     for (PtxModule& module : part.modules) all.modules.push_back(std::move(module));
-    all.target = std::max(all.target, part.target);
+    if (all.exact) all.target = part.exact ? std::max(all.target, part.target) : part.target;
     all.exact = all.exact && part.exact;
   }
   return all;
@@ -113,9 +126,26 @@ Runnable ptx_to_run(std::span<const Image> images, const Image& chosen, arch::Ca
   Cubin cubin = unpack_cubin(chosen);
   Runnable runnable = cubin.keeps_all_ptx ? from_inside(cubin) : for_link(inputs, chosen.target);
   if (runnable.modules.empty()) runnable = for_cubin(images, cubin, gpu);
-  if (runnable.modules.empty()) runnable = from_newer_ptx(images);
+  cubin.ptx.clear();
   runnable.cubin = std::move(cubin);
   return runnable;
+}
+
+bool has_ptx_of(std::span<const Image> images, const Image& cubin) {
+  const Cubin opened = unpack_cubin(cubin);
+  return !opened.ptx.empty() || source_ptx(images, opened) != nullptr;
+}
+
+// Programs only declare this function.
+bool is_device_runtime(std::string_view ptx) {
+  const size_t name = ptx.find(" __cudaCDP2GetLastError(");
+  return name != std::string_view::npos &&
+         ptx.substr(ptx.rfind('\n', name) + 1).starts_with(".visible .func");
+}
+
+bool is_device_runtime(std::span<const Image> images) {
+  const Image* ptx = best(images, ImageKind::ptx, [](const Image&) { return true; });
+  return ptx != nullptr && is_device_runtime(unpack(*ptx));
 }
 
 }  // namespace softwarp::binary

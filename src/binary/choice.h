@@ -33,14 +33,15 @@ Choice choose_image(std::span<const Image> images, const Loader& loader);
 
 struct PtxModule {
   std::string text;
-  std::string options;  // for ptxas
+  std::string options;        // for ptxas
+  bool is_assembled = false;  // a cubin was made from it
 };
 
 struct Runnable {
   std::vector<PtxModule> modules;  // to link; empty if there is no PTX for this GPU
   arch::Target target;             // of that PTX
-  bool exact = true;               // false: only the nearest PTX, so the user is to be warned
-  std::optional<Cubin> cubin;      // what the GPU would run, for its register counts
+  bool exact = true;               // false: it is the PTX of another target
+  std::optional<Cubin> cubin;      // what the GPU would run, less its PTX
 };
 
 // The PTX that stands for the chosen image: that image itself; or, for a cubin, the PTX it was made
@@ -49,5 +50,12 @@ struct Runnable {
 // linked.
 Runnable ptx_to_run(std::span<const Image> images, const Image& chosen, arch::Capability gpu,
                     std::span<const std::vector<Image>> inputs = {});
+
+// Whether the cubin's own PTX is there, in the fatbin or inside it. Decompresses no PTX.
+bool has_ptx_of(std::span<const Image> images, const Image& cubin);
+
+// NVIDIA's library of the calls that kernels make. Softwarp supplies these itself.
+bool is_device_runtime(std::string_view ptx);
+bool is_device_runtime(std::span<const Image> images);
 
 }  // namespace softwarp::binary

@@ -179,7 +179,7 @@ std::string_view cubin_at(const void* address) {
 Cubin read_cubin(std::string_view bytes) {
   if (!is_cubin(bytes)) throw FormatError("a cubin does not start with a GPU's ELF header");
   const ElfFile elf = read_elf(bytes);
-  Cubin cubin;
+  Cubin cubin{.is_relocatable = elf.type == ET_REL};
   read_target(elf, cubin);
   cubin.kernels = read_kernels(elf, cubin.target.capability);
   cubin.keeps_all_ptx = elf.find(kKeptPtxSection) != nullptr;

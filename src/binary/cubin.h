@@ -26,6 +26,7 @@ struct Cubin {
   arch::Target target;
   arch::Capability virtual_capability = 0;  // of the PTX that it was made from; 0 if not recorded
   arch::Version toolkit;                    // that made it; 0.0 if not recorded
+  bool is_relocatable = false;              // it has yet to be linked
   std::vector<KernelResources> kernels;
   // With -lineinfo or -G, the PTX that it was made from: one text for each module that was linked.
   std::vector<std::string> ptx;

@@ -207,6 +207,14 @@ std::vector<Image> read_fatbin(std::string_view bytes) {
   return images;
 }
 
+std::vector<std::vector<Image>> read_link_inputs(const FatbinWrapper& wrapper) {
+  std::vector<std::vector<Image>> inputs;
+  if (wrapper.version != 2 || wrapper.inputs == nullptr) return inputs;
+  for (const void* const* input = wrapper.inputs; *input != nullptr; ++input)
+    inputs.push_back(read_fatbin(fatbin_at(*input)));
+  return inputs;
+}
+
 std::vector<std::string_view> split_fatbins(std::string_view bytes) {
   std::vector<std::string_view> fatbins;
   // The linker pads between them with zeros.

@@ -52,6 +52,9 @@ std::string_view fatbin_at(const void* address);
 // The PTX, cubin and LTO entries of the fatbin with which `bytes` start. Decompresses nothing.
 std::vector<Image> read_fatbin(std::string_view bytes);
 
+// The images of each fatbin that was linked into this one; none if it is not the result of a link.
+std::vector<std::vector<Image>> read_link_inputs(const FatbinWrapper& wrapper);
+
 // Splits fatbins that lie back to back, as they do in a section.
 std::vector<std::string_view> split_fatbins(std::string_view bytes);
 

@@ -52,6 +52,7 @@ void add_options(std::vector<std::string>& environment, const Arguments& argumen
     chosen_gpu(arguments);
     set("GPU", arch::names_gpu_file(*name) ? absolute(*name) : name);
   }
+  if (arguments.has("--other-ptx")) environment.emplace_back("SOFTWARP_OTHER_PTX=1");
   set("GPUS", arguments.integer("--gpus", 1, kMaxGpus));
   set("ENGINE", arguments.text("--engine"));
   set("THREADS", arguments.integer("--threads", 1, kMaxThreads));

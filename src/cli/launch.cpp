@@ -68,6 +68,8 @@ std::vector<Option> launch_options(const std::vector<Option>& more) {
       {"--engine", "NAME", "What runs kernels", "SOFTWARP_ENGINE", {"auto", "jit", "interp"}},
       {"--threads", "N", "CPU threads that run kernels (one a core)", "SOFTWARP_THREADS"},
       {"--driver", "VERSION", "Act as this driver, such as 535 or 12.2", "SOFTWARP_DRIVER"},
+      {"--other-ptx", "", "Run the PTX of another target for a cubin that lacks its own",
+       "SOFTWARP_OTHER_PTX"},
       {"--timeout", "SECONDS", "Stop a kernel that runs for longer", "SOFTWARP_TIMEOUT"},
       {"--schedule-seed", "N", "Shuffle streams, blocks and warps", "SOFTWARP_SCHEDULE_SEED"},
       {"--memory-limit", "SIZE", "Cap each GPU's memory, such as 2G", "SOFTWARP_MEMORY_LIMIT"},

@@ -15,6 +15,7 @@ struct Header {
   uint32_t sm = 0;       // 90 for sm_90 and sm_90a
   char suffix = 0;       // 'a', 'f' or nothing
   bool debug = false;
+  bool has_samplers = false;  // texmode_independent
 };
 
 // Reads no further than the header. Throws Error.

@@ -1,17 +1,17 @@
-// One parsed source. Names are resolved to indices, and the text that remains is viewed in place.
+// The index of one source: its symbols, and an outline of each function. That is all that linking
+// needs. A function's body is parsed from the text when a kernel that can reach it is lowered.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
-#include <deque>
 #include <map>
-#include <memory>
-#include <span>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "ptx/operand.h"
+#include "ptx/packed_text.h"
 #include "ptx/program.h"
 
 namespace softwarp::ptx {
@@ -27,68 +27,46 @@ inline void sort_unique(std::vector<uint32_t>& values) {
   values.erase(std::unique(values.begin(), values.end()), values.end());
 }
 
-// A .loc.
-struct Location {
-  uint32_t file = 0;
-  uint32_t line = 0;
-  uint32_t inlined_at = kNone;  // an earlier Location
-};
-
-struct Instruction {
-  std::string_view opcode;
-  std::span<const Operand> operands;
-  uint32_t guard = kNone;  // a predicate register
-  bool guard_inverted = false;
-  uint32_t line = 0;
-  uint32_t location = kNone;
-};
-
-// A .local or .param variable.
-struct LocalVariable {
-  std::string_view name;
-  ir::Space space = ir::Space::Local;
-  uint32_t size = 0;
-  uint32_t alignment = 1;
-  uint32_t element_size = 1;
-  uint32_t kernel_offset = kNone;  // if it is a kernel's parameter
-  bool in_memory = false;          // a .param stays in registers unless its address is taken
-  uint32_t frame_offset = 0;       // if it is in memory
-};
-
 // A parameter or result: a Register or a Local.
 struct Formal {
   Operand operand;
   uint32_t size = 0;  // 0 for an array of open length
+  uint32_t alignment = 1;
+  DataType type = DataType::B8;
+  bool is_array = false;
 };
 
 struct Signature {
   std::vector<Formal> results, parameters;
 };
 
-enum class LabelKind : uint8_t { Undefined, Code, BranchTargets, CallTargets, Prototype };
+// The sizes of the results, a zero, and the sizes of the parameters, in words.
+using CallShape = std::vector<uint32_t>;
 
-struct Label {
-  LabelKind kind = LabelKind::Undefined;
-  uint32_t position = 0;          // Code: the instruction that follows
-  std::vector<uint32_t> targets;  // labels, or the symbols of CallTargets
-  Signature prototype;
+CallShape shape_of(const Signature& signature);
+
+// Where a function is in its module.
+struct Place {
+  uint32_t offset = 0;
+  uint32_t size = 0;
+  uint32_t line = 1;
+  uint32_t earlier_symbols = 0;  // its own, if it declares any, are numbered from here on
 };
 
-struct Function {
+// A declaration or definition of a function, without its statements.
+struct Outline {
   uint32_t symbol = 0;
   bool is_kernel = false;
+  bool never_returns = false;
+  Place place;
   Signature signature;
-  uint32_t parameter_size = 0;  // of a kernel
+  std::vector<Parameter> kernel_parameters;
   uint32_t frame_size = 0;
   uint32_t frame_alignment = 1;
   LaunchBounds bounds;
-  std::vector<DataType> registers;
-  std::vector<LocalVariable> locals;
-  std::vector<Label> labels;
-  std::vector<Instruction> code;
-  std::vector<uint32_t> callees;         // the symbols that it calls by name
-  std::vector<uint32_t> named;           // the symbols that it names in any other way
-  std::vector<uint32_t> indirect_calls;  // instructions
+  std::vector<uint32_t> callees;  // the symbols that it calls by name
+  std::vector<uint32_t> named;    // the symbols that it names in any other way
+  std::vector<CallShape> indirect_calls;
 };
 
 // `size` bytes at `offset` hold (the symbol's address + addend) >> shift.
@@ -104,20 +82,25 @@ struct AddressInitialiser {
 // From the weakest claim on a name to the strongest.
 enum class Linkage : uint8_t { Static, Extern, Weak, Common, Visible };
 
+// The types .texref, .samplerref and .surfref.
+enum class Opaque : uint8_t { None, Texture, Sampler, Surface };
+
 // A function, or a .global, .const or .shared variable (even one declared inside a function).
 struct Symbol {
-  std::string_view name;
+  std::string name;
   Linkage linkage = Linkage::Static;
   uint32_t line = 0;
   bool is_defined = false;
   bool is_function = false;
+  bool is_inner = false;  // declared inside a function
 
   uint32_t function = kNone;  // its definition, or else its declaration
   uint32_t alias_of = kNone;
 
   ir::Space space = ir::Space::Global;
   bool managed = false;
-  bool is_opaque = false;  // .texref, .samplerref or .surfref
+  Opaque opaque = Opaque::None;
+  DataType type = DataType::B8;
   uint64_t size = 0;
   uint32_t alignment = 1;
   uint32_t element_size = 1;
@@ -125,53 +108,30 @@ struct Symbol {
   std::vector<AddressInitialiser> addresses;
 };
 
-// Holds operands at fixed addresses.
-class OperandPool {
- public:
-  std::span<Operand> add(std::span<const Operand> operands);
-
- private:
-  std::vector<std::vector<Operand>> chunks_;
-};
-
 struct Module {
-  Source source;
-  Header header;
+  // From the Source.
+  std::string name, options;
+  bool is_assembled = false;
   bool may_contract = true;
   uint32_t max_registers = 0;
+
+  // From its text.
+  Header header;
+  char line_end = '\n';
   std::vector<Symbol> symbols;
-  std::vector<Function> functions;
-  std::vector<Location> locations;
+  std::vector<Outline> functions;
   std::map<uint32_t, std::string> files;
-  OperandPool operands;
-  std::deque<std::string> made_names;  // opcodes and names that are not in the text as such
+  PackedText text;
+
+  std::unordered_map<std::string_view, uint32_t> outer_symbols;  // by name
+
+  // Whether we are to refuse what ptxas 13.0 does, even where the meaning is plain.
+  bool is_strict() const { return !is_assembled && header.version <= kNewestVersion; }
 
   [[noreturn]] void refuse(uint32_t line, const std::string& cause,
                            ErrorKind kind = ErrorKind::Invalid) const {
-    throw Error(kind, source.name, line, cause);
+    throw Error(kind, name, line, cause);
   }
 };
-
-// The parts of `call (results), callee, (arguments), prototype`.
-struct CallOperands {
-  std::span<const Operand> results, arguments;
-  const Operand* callee = nullptr;  // null if the operands are not a call's
-  const Operand* prototype = nullptr;
-};
-
-CallOperands split_call(std::span<const Operand> operands);
-
-// Whether the opcode is `name`, with or without modifiers.
-constexpr bool is_form_of(std::string_view opcode, std::string_view name) {
-  return opcode.starts_with(name) && (opcode.size() == name.size() || opcode[name.size()] == '.');
-}
-
-constexpr bool is_parameter_access(std::string_view opcode) {
-  return (is_form_of(opcode, "ld") || is_form_of(opcode, "st")) &&
-         opcode.find(".param") != std::string_view::npos;
-}
-
-// Checks the syntax and the names. Throws Error.
-std::unique_ptr<Module> parse(Source source);
 
 }  // namespace softwarp::ptx

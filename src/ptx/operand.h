@@ -37,6 +37,7 @@ struct Operand {
   char selector_text[7] = {};
   uint32_t index = 0;
   uint32_t count = 0;
+  bool is_component = false;  // v.x
   int64_t value = 0;
   const Operand* first = nullptr;
 

@@ -5,23 +5,24 @@
 
 #include "ptx/link/grid_sync.h"
 #include "ptx/link/linked.h"
+#include "ptx/load/load.h"
 #include "ptx/lower/kernel_lowering.h"
-#include "ptx/lower/validation.h"
 
 namespace softwarp::ptx {
 namespace {
 
-Linked parse_and_bind(std::vector<Source> sources) {
-  const auto syncs_grid = [](const Source& source) {
-    return source.text.find(kGridSyncPrefix) != std::string::npos;
-  };
-  if (std::ranges::any_of(sources, syncs_grid)) sources.push_back({std::string(kGridSyncPtx)});
+bool syncs_grid(const std::unique_ptr<Module>& module) {
+  return std::ranges::any_of(module->symbols, [](const Symbol& symbol) {
+    return symbol.name.starts_with(kGridSyncPrefix);
+  });
+}
+
+Linked load_and_bind(const std::vector<Source>& sources, const std::set<std::string>& provided) {
   std::vector<std::unique_ptr<Module>> modules;
-  for (Source& source : sources) {
-    modules.push_back(parse(std::move(source)));
-    lower::validate(*modules.back());
-  }
-  return bind_symbols(std::move(modules));
+  for (const Source& source : sources) modules.push_back(load_module(source));
+  if (std::ranges::any_of(modules, syncs_grid)) modules.push_back(load_module({kGridSyncPtx}));
+  return bind_symbols(std::move(modules), sources.size() == 1 && !sources[0].is_relocatable,
+                      provided);
 }
 
 }  // namespace
@@ -35,8 +36,8 @@ std::vector<std::byte> Variable::initial_bytes(std::span<const uint64_t> address
   return bytes;
 }
 
-Program::Program(std::vector<Source> sources) {
-  auto linked = std::make_shared<Linked>(parse_and_bind(std::move(sources)));
+Program::Program(const std::vector<Source>& sources, const std::set<std::string>& provided) {
+  auto linked = std::make_shared<Linked>(load_and_bind(sources, provided));
   complete_link(*linked);
   linked_ = std::move(linked);
 }
@@ -54,6 +55,6 @@ std::optional<size_t> Program::kernel_at(uint64_t address) const {
 
 ir::Kernel Program::lower(size_t kernel) const { return lower::lower_kernel(*linked_, kernel); }
 
-void check_partial_link(std::vector<Source> sources) { parse_and_bind(std::move(sources)); }
+Excerpt Program::excerpt_with(size_t kernel) const { return cut_excerpt(*linked_, kernel); }
 
 }  // namespace softwarp::ptx

@@ -6,8 +6,10 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "ir/ir.h"
@@ -17,9 +19,17 @@
 namespace softwarp::ptx {
 
 struct Source {
-  std::string text;
-  std::string options;  // ptxas's, such as "--fmad false -maxrregcount=32"
+  std::string_view text;  // a Program does not need it once it is made
+  std::string options;    // ptxas's, such as "--fmad false -maxrregcount=32"
   std::string name = "ptxas application ptx input";  // for the log
+  bool is_assembled = false;                         // it stands for a cubin, so ptxas has taken it
+  bool is_relocatable = false;               // it goes through a linker, even if it is alone
+  std::shared_ptr<const std::string> owner;  // of `text`, unless the caller is
+
+  void keep(std::string own_text) {
+    owner = std::make_shared<const std::string>(std::move(own_text));
+    text = *owner;
+  }
 };
 
 struct Parameter {
@@ -47,6 +57,7 @@ struct KernelInfo {
   uint32_t local_size = 0;          // the .local variables of its deepest chain of calls
   LaunchBounds bounds;
   Header header;
+  bool is_assembled = false;
   uint32_t source = 0;   // its index among the sources
   uint64_t address = 0;  // what device code gets as the kernel's address
 };
@@ -65,6 +76,7 @@ struct Variable {
   std::string name;
   ir::Space space = ir::Space::Global;  // or Const
   bool managed = false;
+  bool is_provided = false;
   uint64_t size = 0;
   uint32_t alignment = 1;
   uint32_t constant_offset = 0;    // in the constant bank
@@ -77,14 +89,22 @@ struct Variable {
   std::vector<std::byte> initial_bytes(std::span<const uint64_t> addresses) const;
 };
 
+// A module that ptxas can assemble alone: one source, less some of its kernels if it is large.
+struct Excerpt {
+  std::string text;
+  std::string options;
+  bool is_relocatable = false;
+  std::vector<size_t> kernels;
+};
+
 struct Linked;
 
 // Immutable, so any number of threads may use it. Copies share their state.
 class Program {
  public:
-  // Parses, checks and links. Throws Error. Whether the targets suit a GPU is the caller's
-  // question.
-  explicit Program(std::vector<Source> sources);
+  // Checks, indexes and links. Throws Error. Whether the targets suit a GPU is the caller's
+  // question. The .extern variables that are `provided` need no definition.
+  explicit Program(const std::vector<Source>& sources, const std::set<std::string>& provided = {});
 
   const std::vector<Header>& headers() const;  // of each source
   const std::vector<KernelInfo>& kernels() const;
@@ -97,12 +117,12 @@ class Program {
   // A kernel that reaches something we lack comes back with `unsupported` set. Never throws Error.
   ir::Kernel lower(size_t kernel) const;
 
+  // The one that has this kernel. No two have the same.
+  Excerpt excerpt_with(size_t kernel) const;
+
  private:
   std::shared_ptr<const Linked> linked_;
 };
-
-// Throws Error as Program's constructor would, except that symbols may be left unresolved.
-void check_partial_link(std::vector<Source> sources);
 
 // Roughly the registers for each thread that ptxas would use, within the kernel's bounds.
 uint32_t estimate_registers(const ir::Kernel& kernel, const LaunchBounds& bounds);

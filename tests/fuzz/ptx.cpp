@@ -35,16 +35,12 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace softwarp;
   // A zero byte starts another source, to be linked with those before.
-  std::vector<ptx::Source> sources(1);
-  for (const uint8_t byte : std::span(data, size)) {
-    if (byte == 0) {
-      sources.emplace_back();
-    } else {
-      sources.back().text += static_cast<char>(byte);
-    }
-  }
+  const std::string_view bytes(reinterpret_cast<const char*>(data), size);
+  std::vector<ptx::Source> sources;
+  for (size_t start = 0; start <= size; start += sources.back().text.size() + 1)
+    sources.push_back({bytes.substr(start, bytes.find('\0', start) - start)});
   try {
-    const ptx::Program program(std::move(sources));
+    const ptx::Program program(sources);
     const std::vector<uint64_t> addresses(program.variables().size());
     for (const ptx::Variable& variable : program.variables()) variable.initial_bytes(addresses);
     for (size_t index = 0; index < program.kernels().size(); ++index) {

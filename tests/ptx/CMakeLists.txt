@@ -9,6 +9,17 @@ foreach(engine interp jit)
   set_tests_properties(ptx.programs.${engine} PROPERTIES ENVIRONMENT SOFTWARP_ENGINE=${engine})
 endforeach()
 
+add_executable(ptx_verdicts EXCLUDE_FROM_ALL verdicts/load_each.cpp)
+set_target_properties(ptx_verdicts PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+target_link_libraries(ptx_verdicts PRIVATE softwarp_ptx)
+add_dependencies(tests ptx_verdicts)
+add_test(NAME ptx.verdicts
+         COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/verdicts/compare.py $<TARGET_FILE:ptx_verdicts>)
+
+add_test(NAME ptx.loading COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/test_loading.py)
+set_tests_properties(ptx.loading PROPERTIES ENVIRONMENT
+  "BUILD=${PROJECT_BINARY_DIR};TOOLKIT=${SOFTWARP_CUDA_ROOT};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli")
+
 # Whole programs: the device runtime's calls, and debug builds, which inline nothing.
 set(conformance ${PROJECT_SOURCE_DIR}/tests/conformance)
 set(runner ${conformance}/run.py --build-dir ${CMAKE_CURRENT_BINARY_DIR}/cases)

@@ -3,6 +3,7 @@
 
 #include "api/objects/objects.h"
 #include "arch/gpu.h"
+#include "device/base/settings.h"
 #include "device/module/code.h"
 #include "device/module/grid.h"
 
@@ -271,8 +272,8 @@ SOFTWARP_DRIVER(cuKernelGetFunction, CUfunction* result, CUkernel handle) {
 SOFTWARP_DRIVER(cuFuncLoad, CUfunction handle) { kernel(handle)->info(); }
 
 SOFTWARP_DRIVER(cuFuncIsLoaded, CUfunctionLoadingState* state, CUfunction handle) {
-  do_cuFuncLoad(handle);
-  out(state) = CU_FUNCTION_LOADING_STATE_LOADED;
+  const bool is_loaded = kernel(handle)->is_loaded() || device::settings().loads_eagerly;
+  out(state) = is_loaded ? CU_FUNCTION_LOADING_STATE_LOADED : CU_FUNCTION_LOADING_STATE_UNLOADED;
 }
 
 SOFTWARP_DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, int* blocks,

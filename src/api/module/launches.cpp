@@ -52,7 +52,8 @@ void launch(const void* kernel, const LaunchShape& shape, CUstream handle, void*
   try {
     device::KernelLaunch work = make_launch(function(kernel, owner), shape, arguments, extra);
     if (const auto green = shape.is_cooperative ? green_context_of(handle) : nullptr) {
-      device::check_cooperative(work.function->kernel(), work.function->settings(), shape,
+      device::check_cooperative(work.function->kernel(), work.function->settings(),
+                                device::shape_to_run(work.function->kernel().info(), shape),
                                 green->sms);
     }
     if (target->capture() != nullptr || !attributes.empty()) keep_hints(work, *target, attributes);

@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "api/objects/objects.h"
+#include "device/base/settings.h"
 #include "device/module/code.h"
 #include "device/module/module.h"
 #include "support/file.h"
@@ -26,10 +27,20 @@ class JitOptions {
     for (unsigned i = 0; i < count; ++i) read(options[i], values[i]);
     if (info_.size != nullptr) info_.write("");
     if (errors_.size != nullptr) errors_.write("");
+    require(has_symbols() == (symbol_names_ != nullptr) &&
+            has_symbols() == (symbol_addresses_ != nullptr));
   }
+
+  bool has_symbols() const { return symbol_count_ != 0; }
 
   void apply(device::Selection& selection) const {
     for (ptx::Source& source : selection.sources) source.options += ptxas_options_;
+  }
+
+  // Only for a module or a library: the driver's linker takes the options, and ignores them.
+  void give_addresses(device::Selection& selection) const {
+    for (unsigned i = 0; i < symbol_count_; ++i)
+      selection.addresses[&in(symbol_names_[i])] = address_of(symbol_addresses_[i]);
   }
 
   // Runs `action`. If the code is refused, the log says why; so does standard error if there is no
@@ -80,6 +91,15 @@ class JitOptions {
       case CU_JIT_MAX_REGISTERS:
         if (number != 0) ptxas_options_ += " -maxrregcount=" + std::to_string(number);
         break;
+      case CU_JIT_GLOBAL_SYMBOL_NAMES:
+        symbol_names_ = static_cast<const char* const*>(value);
+        break;
+      case CU_JIT_GLOBAL_SYMBOL_ADDRESSES:
+        symbol_addresses_ = static_cast<void* const*>(value);
+        break;
+      case CU_JIT_GLOBAL_SYMBOL_COUNT:
+        symbol_count_ = number;
+        break;
       default:
         require(static_cast<unsigned>(option) < CU_JIT_NUM_OPTIONS);
     }
@@ -87,6 +107,9 @@ class JitOptions {
 
   Log info_, errors_;
   std::string ptxas_options_;
+  const char* const* symbol_names_ = nullptr;
+  void* const* symbol_addresses_ = nullptr;
+  unsigned symbol_count_ = 0;
 };
 
 struct Link {
@@ -109,8 +132,21 @@ std::shared_ptr<Library> load(Image image, JitOptions options) {
   return options.logging([&] {
     device::Selection selection = device::select_code(image);
     options.apply(selection);
+    options.give_addresses(selection);
     return std::make_shared<Library>(std::make_shared<const device::Code>(std::move(selection)));
   });
+}
+
+// A fault in a library's code shows when the library is first used.
+template <class Image>
+CUlibrary load_library(Image image, const JitOptions& options) {
+  std::shared_ptr<Library> library;
+  try {
+    library = load(image, options);
+  } catch (const device::Error& error) {
+    library = std::make_shared<Library>(error.code);
+  }
+  return handle_of<CUlibrary>(Handles<Library>::add(std::move(library)));
 }
 
 template <class Image>
@@ -132,8 +168,8 @@ std::shared_ptr<Module> module_of(CUlibrary handle) {
   return context().module_of(Handles<Library>::get(handle));
 }
 
-CUfunction function_named(Module& module, std::string_view name) {
-  return handle_of<CUfunction>(module.function(*module.library().find_kernel(name)).get());
+std::shared_ptr<device::Function> function_named(Module& module, std::string_view name) {
+  return module.function(*module.library().find_kernel(name));
 }
 
 device::Variable describe_variable(CUdeviceptr* address, size_t* size, Module& module,
@@ -155,6 +191,7 @@ std::span<const ptx::KernelInfo> first_kernels(Library& library, unsigned most =
 void add_input(CUlinkState handle, CUjitInputType type, std::string_view bytes, const char* name,
                const JitOptions& options) {
   const auto link = Handles<Link>::get(handle);
+  require(!options.has_symbols());
   if (type == CU_JIT_INPUT_NVVM) unsupported("Linking LTO IR in the driver (use nvJitLink)");
   link->options.logging([&] {
     device::Selection input = device::select_relocatable_code(bytes);
@@ -193,11 +230,13 @@ SOFTWARP_DRIVER(cuModuleUnload, CUmodule handle) {
 }
 
 SOFTWARP_DRIVER(cuModuleGetLoadingMode, CUmoduleLoadingMode* mode) {
-  out(mode) = CU_MODULE_LAZY_LOADING;
+  out(mode) = device::settings().loads_eagerly ? CU_MODULE_EAGER_LOADING : CU_MODULE_LAZY_LOADING;
 }
 
 SOFTWARP_DRIVER(cuModuleGetFunction, CUfunction* result, CUmodule handle, const char* name) {
-  out(result) = function_named(*module(handle), &in(name));
+  const auto function = function_named(*module(handle), &in(name));
+  function->kernel().load();
+  out(result) = handle_of<CUfunction>(function.get());
 }
 
 SOFTWARP_DRIVER(cuModuleGetFunctionCount, unsigned* count, CUmodule handle) {
@@ -207,7 +246,7 @@ SOFTWARP_DRIVER(cuModuleGetFunctionCount, unsigned* count, CUmodule handle) {
 SOFTWARP_DRIVER(cuModuleEnumerateFunctions, CUfunction* results, unsigned count, CUmodule handle) {
   const auto owner = module(handle);
   for (const ptx::KernelInfo& each : first_kernels(owner->library(), count)) {
-    out(results++) = function_named(*owner, each.name);
+    out(results++) = handle_of<CUfunction>(function_named(*owner, each.name).get());
   }
 }
 
@@ -216,19 +255,18 @@ SOFTWARP_DRIVER(cuModuleGetGlobal_v2, CUdeviceptr* address, size_t* size, CUmodu
   describe_variable(address, size, *module(handle), name);
 }
 
-// Library options only say how long the image lives, and we keep our own copy.
+// Library options only say how long the image lives, and we need it only here.
 SOFTWARP_DRIVER(cuLibraryLoadData, CUlibrary* result, const void* image,
                 const CUjit_option* options, void** values, unsigned count) {
   require(result != nullptr && image != nullptr);
-  *result = handle_of<CUlibrary>(Handles<Library>::add(load(image, {count, options, values})));
+  *result = load_library(image, {count, options, values});
 }
 SOFTWARP_RUNTIME_ALIAS(cudaLibraryLoadData, cuLibraryLoadData);
 
 SOFTWARP_DRIVER(cuLibraryLoadFromFile, CUlibrary* result, const char* path,
                 const CUjit_option* options, void** values, unsigned count) {
   require(result != nullptr);
-  auto library = load(std::string_view(read_image(path)), {count, options, values});
-  *result = handle_of<CUlibrary>(Handles<Library>::add(std::move(library)));
+  *result = load_library(std::string_view(read_image(path)), {count, options, values});
 }
 SOFTWARP_RUNTIME_ALIAS(cudaLibraryLoadFromFile, cuLibraryLoadFromFile);
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <strings.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
@@ -11,6 +13,7 @@
 
 #include "device/base/device.h"
 #include "device/base/error.h"
+#include "device/base/gpu_choice.h"
 #include "support/environment.h"
 #include "support/message.h"
 
@@ -52,13 +55,15 @@ uint64_t read_memory_limit() {
 }
 
 Settings read_settings() {
-  Settings result{arch::gpu_from_environment(), arch::driver_from_environment(), read_gpu_count()};
-  result.total_memory = std::min(result.gpu.memory_bytes, read_memory_limit());
+  Settings result{.driver = arch::driver_from_environment(), .gpu_count = read_gpu_count()};
   result.launches_block = variable("CUDA_LAUNCH_BLOCKING") == "1";
-  result.uses_cache = variable("CUDA_CACHE_DISABLE") != "1";
   result.forces_ptx = variable("CUDA_FORCE_PTX_JIT") == "1" || variable("CUDA_FORCE_JIT") == "1";
   result.forbids_ptx =
       variable("CUDA_DISABLE_PTX_JIT") == "1" || variable("CUDA_DISABLE_JIT") == "1";
+  result.allows_other_ptx = variable("SOFTWARP_OTHER_PTX") == "1";
+  result.loads_eagerly = strcasecmp(variable("CUDA_MODULE_LOADING").c_str(), "eager") == 0;
+  result.gpu = choose_gpu(result.driver, !result.allows_other_ptx && !result.forces_ptx);
+  result.total_memory = std::min(result.gpu.memory_bytes, read_memory_limit());
   return result;
 }
 

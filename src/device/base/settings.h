@@ -18,9 +18,10 @@ struct Settings {
   int gpu_count = 1;
   uint64_t total_memory = 0;  // of each GPU, within SOFTWARP_MEMORY_LIMIT
   bool launches_block = false;
-  bool uses_cache = true;    // CUDA_CACHE_DISABLE
-  bool forces_ptx = false;   // CUDA_FORCE_PTX_JIT
-  bool forbids_ptx = false;  // CUDA_DISABLE_PTX_JIT
+  bool forces_ptx = false;        // CUDA_FORCE_PTX_JIT
+  bool forbids_ptx = false;       // CUDA_DISABLE_PTX_JIT
+  bool allows_other_ptx = false;  // SOFTWARP_OTHER_PTX
+  bool loads_eagerly = false;     // CUDA_MODULE_LOADING
 };
 
 // Read once. A bad value is explained on standard error, and fails with "no device".

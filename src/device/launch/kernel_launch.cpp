@@ -66,7 +66,7 @@ void run_grid(const KernelLaunch& launch, const Execution& run, engine::Services
   const Module& module = launch.function->module();
   ModuleContext& context = module.context();
   const Device& device = context.device();
-  const LaunchShape& shape = launch.shape;
+  const LaunchShape shape = shape_to_run(kernel.info(), launch.shape);
   const Workspace workspace(context, shape.is_cooperative);
 
   engine::Launch grid;

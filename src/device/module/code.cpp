@@ -7,6 +7,7 @@
 
 #include "binary/choice.h"
 #include "binary/container.h"
+#include "binary/faithful.h"
 #include "device/base/error.h"
 #include "device/base/settings.h"
 #include "support/message.h"
@@ -17,8 +18,9 @@ namespace {
 
 using Images = std::vector<binary::Image>;
 
-// The entries of a fatbin that pack_sources made carry this name, and belong together.
+// The entries of a fatbin that pack_sources made carry these names, and belong together.
 constexpr std::string_view kLinkedName = "softwarp linked input";
+constexpr std::string_view kLinkedCubinName = "softwarp linked input, assembled";
 
 arch::Capability capability() { return settings().gpu.capability(); }
 
@@ -30,10 +32,13 @@ std::string list_targets(const Images& images) {
 
 LoadError too_new(arch::Version version) {
   const arch::Driver& driver = settings().driver;
-  return {CUDA_ERROR_UNSUPPORTED_PTX_VERSION,
-          fmt::format("the PTX has version {}, but driver {} compiles only up to {}. Build with an "
-                      "older toolkit, add a cubin for this GPU, or use a newer driver.",
-                      version.name(), driver.version, driver.ptx.name())};
+  const arch::Toolkit* needed = arch::first_toolkit_for_ptx(version);
+  return {
+      CUDA_ERROR_UNSUPPORTED_PTX_VERSION,
+      fmt::format("the PTX has version {}, but driver {} compiles only up to {}. Build with an "
+                  "older toolkit, {}add a cubin for this GPU{}.",
+                  version.name(), driver.version, driver.ptx.name(), needed ? "" : "or ",
+                  needed ? fmt::format(", or run with --driver {}", needed->driver_branch) : "")};
 }
 
 LoadError translate(const ptx::Error& error, bool is_linker) {
@@ -77,7 +82,7 @@ Selection select_text(std::string_view text) {
                                 image.target.real_name(), capability())};
   }
   require_jit();
-  return {{{.text = std::string(text)}}};
+  return {{{.text = text}}};
 }
 
 const binary::Image& choose(const Images& images) {
@@ -102,6 +107,19 @@ const binary::Image& choose(const Images& images) {
   return *choice.image;
 }
 
+LoadError other_target(const binary::Image& chosen, arch::Target other,
+                       std::span<const Images> fatbins) {
+  std::vector<std::string> names;
+  for (const arch::Gpu& gpu : binary::faithful_gpus(fatbins, settings().driver))
+    names.push_back(gpu.id);
+  return {CUDA_ERROR_NO_BINARY_FOR_GPU,
+          fmt::format("the {} would run this program's machine code for {}, whose PTX is not in "
+                      "it; the PTX for {} may be other code. Build with -lineinfo, which keeps the "
+                      "right PTX{}; or allow that PTX with --other-ptx.",
+                      settings().gpu.product, chosen.target_name(), other.virtual_name(),
+                      names.empty() ? "" : "; choose one of --gpu " + join(names, ", "))};
+}
+
 Selection select_among(const Images& images, const std::vector<Images>& inputs = {}) {
   const binary::Image& chosen = choose(images);
   binary::Runnable runnable = binary::ptx_to_run(images, chosen, capability(), inputs);
@@ -114,68 +132,66 @@ Selection select_among(const Images& images, const std::vector<Images>& inputs =
                     "If the code comes from a cache of cubins, clear that cache.",
                     chosen.target_name(), chosen.target.number(), chosen.target.number())};
   }
+  if (!runnable.exact && !settings().allows_other_ptx)
+    throw other_target(chosen, runnable.target, inputs.empty() ? std::span(&images, 1) : inputs);
   if (!runnable.exact) {
-    say_once(
-        fmt::format("a GPU would run the machine code for {}, whose PTX is not in the program; "
-                    "running the PTX for {} instead. Build with -lineinfo to run the same code.",
-                    chosen.target_name(), runnable.target.virtual_name()));
+    say_once(fmt::format(
+        "running the PTX for {} in place of the machine code for {}, as --other-ptx allows.",
+        runnable.target.virtual_name(), chosen.target_name()));
   }
   Selection selection{.cubin = std::move(runnable.cubin)};
   for (binary::PtxModule& module : runnable.modules) {
-    selection.sources.push_back({std::move(module.text), std::move(module.options)});
+    const bool is_relocatable =
+        !inputs.empty() || (selection.cubin ? selection.cubin->is_relocatable
+                                            : contains(module.options, "--compile-only"));
+    selection.sources
+        .emplace_back(ptx::Source{.options = std::move(module.options),
+                                  .is_assembled = module.is_assembled,
+                                  .is_relocatable = is_relocatable})
+        .keep(std::move(module.text));
   }
   return selection;
 }
 
-// Softwarp supplies the device runtime's functions itself.
-bool is_device_runtime(const ptx::Source& source) {
-  return contains(source.text, "cuda_device_runtime_cu");
-}
-
-void append(Selection& all, Selection part) {
+void add_to_link(Selection& all, Selection part) {
   for (ptx::Source& source : part.sources) {
-    if (!is_device_runtime(source)) all.sources.push_back(std::move(source));
+    source.is_relocatable = true;
+    if (source.owner == nullptr) source.keep(std::string(source.text));
+    if (!binary::is_device_runtime(source.text)) all.sources.push_back(std::move(source));
   }
-}
-
-bool is_device_runtime(const Images& images) {
-  return std::ranges::any_of(images, [](const binary::Image& image) {
-    return image.kind == binary::ImageKind::ptx && is_device_runtime({binary::unpack(image)});
-  });
 }
 
 // Without a linked cubin for the GPU, the driver links the inputs again.
 Selection select_linked(const Images& linked, std::vector<Images> inputs) {
   const binary::Loader loader{capability(), settings().driver.ptx, settings().forces_ptx};
   if (inputs.size() > 1) {
-    std::erase_if(inputs, [](const Images& input) { return is_device_runtime(input); });
+    std::erase_if(inputs, [](const Images& input) { return binary::is_device_runtime(input); });
   }
   if (inputs.empty() || binary::choose_image(linked, loader).refusal == binary::Refusal::none) {
     return select_among(linked, inputs);
   }
   Selection all;
-  for (const Images& input : inputs) append(all, select_among(input));
+  for (const Images& input : inputs) add_to_link(all, select_among(input));
   return all;
 }
 
 Selection select_wrapped(const binary::FatbinWrapper& wrapper) {
   const Images images = binary::read_fatbin(binary::fatbin_at(wrapper.fatbin));
-  if (wrapper.version != 2 || wrapper.inputs == nullptr) return select_among(images);
-  std::vector<Images> inputs;
-  for (const void* const* input = wrapper.inputs; *input != nullptr; ++input) {
-    inputs.push_back(binary::read_fatbin(binary::fatbin_at(*input)));
-  }
-  return select_linked(images, std::move(inputs));
+  return select_linked(images, binary::read_link_inputs(wrapper));
 }
 
 Selection select_bytes(std::string_view bytes) {
   if (binary::is_cubin(bytes)) return select_among(binary::find_units(bytes).at(0).images);
   if (!binary::is_fatbin(bytes)) return select_text(bytes);
   const Images images = binary::read_fatbin(bytes);
-  if (images.empty() || images[0].name != kLinkedName) return select_among(images);
+  if (images.empty() || !images[0].name.starts_with(kLinkedName)) return select_among(images);
   Selection selection;
   for (const binary::Image& image : images) {
-    selection.sources.push_back({binary::unpack(image), std::string(image.options)});
+    selection.sources
+        .emplace_back(ptx::Source{.options = std::string(image.options),
+                                  .is_assembled = image.name == kLinkedCubinName,
+                                  .is_relocatable = true})
+        .keep(binary::unpack(image));
   }
   return selection;
 }
@@ -195,6 +211,19 @@ auto with_load_errors(Action action, bool is_linker = false) {
 bool starts_with(const void* image, uint32_t magic) {
   return std::strncmp(static_cast<const char*>(image), reinterpret_cast<const char*>(&magic),
                       sizeof magic) == 0;
+}
+
+void check_shared(const ptx::KernelInfo& kernel, uint32_t most, int error) {
+  if (kernel.is_assembled || kernel.static_shared_size <= most) return;
+  throw LoadError{error, fmt::format("{} uses too much shared data: {} bytes of it are static, and "
+                                     "ptxas allows {}. Use dynamic shared memory.",
+                                     kernel.name, kernel.static_shared_size, most)};
+}
+
+ptx::Program link(const Selection& selection) {
+  std::set<std::string> provided;
+  for (const auto& [name, address] : selection.addresses) provided.insert(name);
+  return ptx::Program(selection.sources, provided);
 }
 
 // The first of each name.
@@ -232,13 +261,14 @@ Selection select_relocatable_code(std::string_view file) {
   return with_load_errors(
       [&] {
         const binary::FileKind kind = binary::file_kind(file);
-        if (kind != binary::FileKind::elf && kind != binary::FileKind::archive) {
-          return select_bytes(file);
-        }
         Selection all;
+        if (kind != binary::FileKind::elf && kind != binary::FileKind::archive) {
+          add_to_link(all, select_bytes(file));
+          return all;
+        }
         for (const binary::Unit& unit : binary::find_units(file)) {
-          if (unit.relocatable && !is_device_runtime(unit.images)) {
-            append(all, select_among(unit.images));
+          if (unit.relocatable && !binary::is_device_runtime(unit.images)) {
+            add_to_link(all, select_among(unit.images));
           }
         }
         return all;
@@ -250,18 +280,39 @@ std::string pack_sources(const std::vector<ptx::Source>& sources) {
   Images images;
   for (const ptx::Source& source : sources) {
     images.push_back(describe(source.text));
-    images.back().name = kLinkedName;
+    images.back().name = source.is_assembled ? kLinkedCubinName : kLinkedName;
     images.back().options = source.options;
   }
   return binary::write_fatbin(images);
 }
 
 Code::Code(Selection selection, bool is_linker)
-    : selection_(std::move(selection)),
-      program_(with_load_errors([&] { return ptx::Program(selection_.sources); }, is_linker)),
+    : cubin_(std::move(selection.cubin)),
+      program_(with_load_errors([&] { return link(selection); }, is_linker)),
+      addresses_(std::move(selection.addresses)),
       kernels_(index_by_name(program_.kernels())),
       variables_(index_by_name(program_.variables())) {
   if (cubin()) resources_ = index_by_name(cubin()->kernels);
+  for (const auto& [name, address] : addresses_) {
+    const std::optional<size_t> index = variable_index(name);
+    if (!index || program_.variables()[*index].is_provided) continue;
+    throw LoadError{CUDA_ERROR_INVALID_VALUE,
+                    fmt::format("CU_JIT_GLOBAL_SYMBOL_NAMES has {}, which is not an unresolved "
+                                "variable of a relocatable cubin.",
+                                name)};
+  }
+  // Where it needs no linker, the driver compiles for the GPU's specific target, if there is one.
+  const arch::Architecture& gpu = *settings().gpu.architecture;
+  for (const ptx::KernelInfo& kernel : program_.kernels()) {
+    const bool is_specific = is_linker ? kernel.header.suffix == 'a' : gpu.has_specific_target;
+    check_shared(kernel, is_specific ? gpu.shared_per_block_optin : arch::kSharedPerBlock,
+                 is_linker ? CUDA_ERROR_INVALID_SOURCE : CUDA_ERROR_INVALID_PTX);
+  }
+}
+
+void check_kernel(const ptx::KernelInfo& kernel) {
+  if (kernel.header.suffix != 'a')
+    check_shared(kernel, arch::kSharedPerBlock, CUDA_ERROR_INVALID_PTX);
 }
 
 std::optional<size_t> Code::kernel_index(std::string_view name) const {
@@ -285,7 +336,7 @@ void check_link_input(const std::vector<ptx::Source>& earlier, std::vector<ptx::
   for (const ptx::Source& source : earlier) size += source.text.size();
   if (size <= kMostParsedAgain) input.insert(input.begin(), earlier.begin(), earlier.end());
   try {
-    const ptx::Program program(std::move(input));
+    const ptx::Program program(input);
   } catch (const ptx::Error& error) {
     if (error.kind() != ptx::ErrorKind::UnresolvedSymbol) throw translate(error, true);
   }

@@ -38,7 +38,8 @@ uint32_t threads_with(uint32_t registers) {
 // ptxas keeps a kernel that has launch bounds within them. An estimate refuses nothing.
 void check_registers(Kernel& kernel, uint32_t threads) {
   if (threads <= threads_with(architecture().regs_per_thread)) return;
-  if (kernel.info().max_threads != 0 || threads <= threads_with(kernel.at_most_registers())) return;
+  if (kernel.info().max_threads != 0 || kernel.info().required_block) return;
+  if (threads <= threads_with(kernel.at_most_registers())) return;
   const RegisterCount registers = kernel.registers();
   if (threads <= threads_with(registers.count)) return;
   require(registers.is_estimate, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
@@ -57,10 +58,11 @@ void settle_cluster(Kernel& kernel, const KernelSettings& settings, LaunchShape&
   require(fits, CUDA_ERROR_INVALID_CLUSTER_SIZE);
 }
 
-Grid check_grid(std::shared_ptr<Function> function, LaunchShape shape) {
+Grid check_grid(std::shared_ptr<Function> function, LaunchShape given) {
   Kernel& kernel = function->kernel();
   const KernelSettings& settings = function->settings();
   const KernelInfo& info = kernel.info();
+  LaunchShape shape = shape_to_run(info, given);
   require(fits_device(shape.grid, shape.block));
   const uint32_t threads = shape.block.count();
   require(info.max_threads == 0 || threads <= info.max_threads);
@@ -78,10 +80,25 @@ Grid check_grid(std::shared_ptr<Function> function, LaunchShape shape) {
     say_once(fmt::format("cannot launch {}: {}", kernel.name(), missing));
     fail(CUDA_ERROR_NOT_SUPPORTED);
   }
-  return {std::move(function), shape, std::vector<std::byte>(info.parameter_size)};
+  given.cluster = shape.cluster;
+  return {std::move(function), given, std::vector<std::byte>(info.parameter_size)};
 }
 
 }  // namespace
+
+LaunchShape shape_to_run(const KernelInfo& kernel, LaunchShape given) {
+  if (kernel.required_block && given.block == engine::Dim3{1, 1, 1})
+    given.block = *kernel.required_block;
+  if (kernel.grid_counts_clusters) {
+    const engine::Dim3 cluster = kernel.required_cluster.value();
+    const auto blocks = [](uint64_t clusters, uint32_t size) {
+      return static_cast<uint32_t>(std::min<uint64_t>(clusters * size, UINT32_MAX));
+    };
+    given.grid = {blocks(given.grid.x, cluster.x), blocks(given.grid.y, cluster.y),
+                  blocks(given.grid.z, cluster.z)};
+  }
+  return given;
+}
 
 bool fits_device(engine::Dim3 grid, engine::Dim3 block) {
   return block.x <= arch::kMaxBlockDim[0] && block.y <= arch::kMaxBlockDim[1] &&
@@ -128,8 +145,9 @@ void reshape(Grid& grid, const LaunchShape& shape) {
 uint32_t resident_blocks(const Grid& grid) {
   Kernel& kernel = grid.function->kernel();
   const KernelSettings& settings = grid.function->settings();
-  const uint32_t per_sm = blocks_per_sm(kernel, settings, grid.shape.block.count(),
-                                        grid.shape.dynamic_shared_size, kernel.known_registers());
+  const LaunchShape shape = shape_to_run(kernel.info(), grid.shape);
+  const uint32_t per_sm = blocks_per_sm(kernel, settings, shape.block.count(),
+                                        shape.dynamic_shared_size, kernel.known_registers());
   return std::max(per_sm, 1U) * gpu_model().sms;
 }
 

@@ -19,9 +19,13 @@ struct LaunchShape {
 // Made by make_grid.
 struct Grid {
   std::shared_ptr<Function> function;
-  LaunchShape shape;
+  LaunchShape shape;  // as the program gave it, but with the kernel's own cluster
   std::vector<std::byte> parameters;
 };
+
+// What runs. A kernel may fix its block, for which a launch may then give 1, and with
+// __block_size__ a launch counts clusters.
+LaunchShape shape_to_run(const KernelInfo& kernel, LaunchShape given);
 
 // Whether the dimensions are within the GPU's limits, whatever the kernel.
 bool fits_device(engine::Dim3 grid, engine::Dim3 block);

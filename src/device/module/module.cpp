@@ -5,12 +5,12 @@
 #include <set>
 
 #include "arch/gpu.h"
+#include "device/base/gpu_choice.h"
 #include "device/base/handles.h"
 #include "device/memory/memory.h"
 #include "device/memory/observer.h"
 #include "device/module/code.h"
 #include "device/module/module_context.h"
-#include "device/module/registers.h"
 #include "ir/barriers.h"
 #include "support/message.h"
 
@@ -54,12 +54,12 @@ KernelInfo describe(const ptx::KernelInfo& declared) {
   info.local_size = declared.local_size;
   const ptx::LaunchBounds& bounds = declared.bounds;
   info.required_block = dimensions(bounds.required_threads);
-  if (const auto most =
-          info.required_block ? info.required_block : dimensions(bounds.max_threads)) {
+  if (const auto most = dimensions(bounds.max_threads)) {
     info.max_threads = std::min<uint64_t>(most->count(), arch::kMaxThreadsPerBlock);
   }
   info.required_cluster = dimensions(bounds.required_cluster);
   info.must_have_cluster = bounds.explicit_cluster;
+  info.grid_counts_clusters = bounds.blocks_are_clusters;
   info.max_cluster_size = bounds.max_cluster_rank;
   info.ptx_architecture = static_cast<int>(declared.header.sm);
   info.binary_architecture = gpu_model().capability();
@@ -68,14 +68,26 @@ KernelInfo describe(const ptx::KernelInfo& declared) {
 
 }  // namespace
 
+void Kernel::load() {
+  const Code& code = library_.code();
+  const auto index = code.kernel_index(name_);
+  require(index.has_value(), CUDA_ERROR_NOT_FOUND);
+  try {
+    check_kernel(code.program().kernels()[*index]);
+  } catch (const LoadError& error) {
+    say_once(error.log);
+    fail(error.code);
+  }
+  is_loaded_ = true;
+}
+
 const KernelInfo& Kernel::info() {
   if (has_info_.load(std::memory_order_acquire)) return info_;
+  load();
   const Code& code = library_.code();
   const std::lock_guard lock(mutex_);
   if (has_info_) return info_;
-  const auto index = code.kernel_index(name_);
-  require(index.has_value(), CUDA_ERROR_NOT_FOUND);
-  index_ = *index;
+  index_ = code.kernel_index(name_).value();
   info_ = describe(code.program().kernels()[index_]);
   info_.program = engine::make_program(code.program().lower(index_));
   info_.barriers = count_barriers(engine::kernel_of(*info_.program));
@@ -103,9 +115,7 @@ RegisterCount Kernel::registers() {
   const Code& code = library_.code();
   const std::lock_guard lock(mutex_);
   if (!registers_) {
-    const ptx::Program& program = code.program();
-    const auto count = registers_from_ptxas(code.source(program.kernels()[index_].source), name_,
-                                            program.headers().size() > 1);
+    const auto count = library_.register_counts().of(code.program(), index_);
     known_registers_ = count ? count->count : 0;
     registers_ = count ? *count : RegisterCount{estimate_registers(), true};
   }
@@ -122,6 +132,8 @@ uint32_t Kernel::at_most_registers() {
   }
   return register_bound_;
 }
+
+Library::Library(const void* wrapper) : wrapper_(wrapper) { add_program_code(wrapper); }
 
 const Code& Library::code() {
   const std::lock_guard lock(code_mutex_);
@@ -166,6 +178,7 @@ void Library::unload() {
   }
   Handles<Library>::remove(this);
   // The wrapper may be about to leave with its shared object.
+  remove_program_code(wrapper_);
   const std::lock_guard lock(code_mutex_);
   if (code_ == nullptr) load_error_ = CUDA_ERROR_INVALID_HANDLE;
 }
@@ -215,6 +228,9 @@ void Module::place_variables() {
     bool is_new = true;
     if (variable.space == ir::Space::Const) {
       addresses_.push_back(bank + variable.constant_offset);
+    } else if (variable.is_provided) {
+      addresses_.push_back(code_.address_of(variable));
+      is_new = false;
     } else if (variable.managed) {
       const std::string key = variable.name + ' ' + std::to_string(variable.source);
       addresses_.push_back(library_->managed_address(key, variable.size, is_new));

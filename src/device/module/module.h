@@ -15,6 +15,7 @@
 
 #include "device/base/device.h"
 #include "device/module/kernel_settings.h"
+#include "device/module/registers.h"
 #include "engine/launch.h"
 
 namespace softwarp::device {
@@ -41,15 +42,10 @@ struct KernelInfo {
   std::optional<engine::Dim3> required_block;
   std::optional<engine::Dim3> required_cluster;
   bool must_have_cluster = false;
-  uint32_t max_cluster_size = 0;  // or 0
-  int ptx_architecture = 0;       // 75
+  bool grid_counts_clusters = false;  // __block_size__
+  uint32_t max_cluster_size = 0;      // or 0
+  int ptx_architecture = 0;           // 75
   int binary_architecture = 0;
-};
-
-struct RegisterCount {
-  uint32_t count = 0;
-  bool is_estimate = false;
-  uint32_t stack_size = 0;  // local arrays and spills, as ptxas laid them out
 };
 
 class Kernel {
@@ -60,6 +56,9 @@ class Kernel {
   const std::string& name() const { return name_; }  // mangled
   // Loads the library and lowers the kernel at first use, and fails if that cannot be done.
   const KernelInfo& info();
+  // Fails where info() would, but lowers nothing.
+  void load();
+  bool is_loaded() const { return is_loaded_; }
   // For each thread. May run ptxas; at_most_registers() never does.
   RegisterCount registers();
   uint32_t at_most_registers();
@@ -73,6 +72,7 @@ class Kernel {
   uint32_t estimate_registers() const;
 
   std::mutex mutex_;
+  std::atomic<bool> is_loaded_{false};
   std::atomic<bool> has_info_{false};
   KernelInfo info_;
   std::atomic<uint32_t> register_bound_{0};
@@ -91,10 +91,13 @@ struct Variable {
 class Library : public std::enable_shared_from_this<Library> {
  public:
   // The runtime's: a fatbin wrapper, which is read at first use.
-  explicit Library(const void* wrapper) : wrapper_(wrapper) {}
+  explicit Library(const void* wrapper);
   explicit Library(std::shared_ptr<const Code> code) : code_(std::move(code)) {}
+  // One whose code was refused, which shows at its first use.
+  explicit Library(int load_error) : load_error_(load_error) {}
 
   const Code& code();
+  RegisterCounts& register_counts() { return register_counts_; }
   // The kernel is in Handles<Kernel> until unload(). Only find_kernel checks that it exists.
   std::shared_ptr<Kernel> declare_kernel(std::string_view name);
   std::shared_ptr<Kernel> find_kernel(std::string_view name);
@@ -109,6 +112,7 @@ class Library : public std::enable_shared_from_this<Library> {
   std::mutex code_mutex_;
   std::shared_ptr<const Code> code_;
   int load_error_ = 0;
+  RegisterCounts register_counts_;
 
   std::mutex mutex_;
   std::map<std::string, Kernel, std::less<>> kernels_;

@@ -1,14 +1,15 @@
 #include "device/module/registers.h"
 
 #include <fmt/core.h>
-#include <xxhash.h>
+#include <sys/resource.h>
 
 #include <filesystem>
 #include <sstream>
-#include <system_error>
+#include <stdexcept>
 
 #include "binary/cubin.h"
 #include "device/base/settings.h"
+#include "ptx/program.h"
 #include "support/cache.h"
 #include "support/file.h"
 #include "support/process.h"
@@ -18,6 +19,11 @@
 namespace softwarp::device {
 namespace {
 
+void limit_time(int process) {
+  constexpr rlimit kCpuSeconds{120, 120};
+  prlimit(process, RLIMIT_CPU, &kCpuSeconds, nullptr);
+}
+
 std::optional<std::string> find_ptxas() {
   if (auto found = find_program("ptxas")) return found;
   for (const std::string& toolkit : toolkit_folders()) {
@@ -26,77 +32,68 @@ std::optional<std::string> find_ptxas() {
   return std::nullopt;
 }
 
-std::vector<std::string> options_for(const ptx::Source& source, const std::string& kernel,
-                                     bool is_relocatable) {
-  const ptx::Header header = ptx::read_header(source.text);
+std::vector<std::string> command_for(const std::string& ptxas, const ptx::Excerpt& excerpt) {
+  const ptx::Header header = ptx::read_header(excerpt.text);
   std::string target = fmt::format("-arch=sm_{}", settings().gpu.capability());
   if (header.suffix != 0) target += header.suffix;
-  std::vector<std::string> options{target, "--entry", kernel};
-  if (is_relocatable) options.emplace_back("--compile-only");
+  std::vector<std::string> command{ptxas, target};
+  if (excerpt.is_relocatable) command.emplace_back("--compile-only");
   // The other options are the binary's to choose, and some of them name files to write.
-  std::istringstream words(source.options);
+  std::istringstream words(excerpt.options);
   for (std::string word; words >> word;) {
-    if (word.starts_with("-maxrregcount=") || word == "-g") options.push_back(word);
+    if (word.starts_with("-maxrregcount=") || word == "-g") command.push_back(word);
   }
-  return options;
+  return command;
 }
 
-// The count is 0 if ptxas refuses.
-RegisterCount assemble(std::vector<std::string> command, const ptx::Source& source,
-                       const std::string& kernel) {
+// A line for each kernel, with its name, registers and stack. Empty if ptxas refuses.
+std::string assemble(std::vector<std::string> command, std::string_view text) {
   const ScratchFolder scratch("softwarp");
-  const std::string input = scratch.path() + "/kernel.ptx";
-  const std::string output = scratch.path() + "/kernel.cubin";
-  write_file(input, source.text);
+  const std::string input = scratch.path() + "/module.ptx";
+  const std::string output = scratch.path() + "/module.cubin";
+  write_file(input, text);
   command.insert(command.end(), {input, "-o", output});
   // The status is lost if the program ignores SIGCHLD, so the output file is the judge.
-  run_process(command, {Output::capture, {"LD_PRELOAD"}});
-  if (!std::filesystem::exists(output)) return {};
-  for (const auto& resources : binary::read_cubin(read_file(output)).kernels) {
-    if (resources.name == kernel) {
-      return {static_cast<uint32_t>(resources.registers), false,
-              static_cast<uint32_t>(resources.local_bytes)};
-    }
-  }
-  return {};
+  run_process(command,
+              {.output = Output::capture, .environment = {"LD_PRELOAD"}, .on_start = limit_time});
+  std::string table;
+  if (!std::filesystem::exists(output)) return table;
+  for (const binary::KernelResources& kernel : binary::read_cubin(read_file(output)).kernels)
+    table += fmt::format("{} {} {}\n", kernel.name, kernel.registers, kernel.local_bytes);
+  return table;
 }
 
-RegisterCount count_with_cache(const std::vector<std::string>& command, const ptx::Source& source,
-                               const std::string& kernel) {
-  const std::string folder = settings().uses_cache ? cache_directory("registers") : "";
-  if (folder.empty()) return assemble(command, source, kernel);
-  const std::string recipe = fmt::format("{} {} with stack", quote_command(command),
-                                         std::filesystem::file_size(command[0]));
-  const XXH128_hash_t key = XXH3_128bits_withSeed(source.text.data(), source.text.size(),
-                                                  XXH3_64bits(recipe.data(), recipe.size()));
-  // The count is the target of a link, which appears whole or not at all.
-  const std::string entry = fmt::format("{}/{:016x}{:016x}", folder, key.high64, key.low64);
-  std::error_code error;
-  const std::string cached = std::filesystem::read_symlink(entry, error);
-  RegisterCount result;
-  if (std::istringstream(cached) >> result.count >> result.stack_size) return result;
-  result = assemble(command, source, kernel);
-  if (result.count != 0) {
-    std::filesystem::create_symlink(fmt::format("{} {}", result.count, result.stack_size), entry,
-                                    error);
+std::string ask_ptxas(const ptx::Excerpt& excerpt) {
+  const std::optional<std::string> ptxas = find_ptxas();
+  if (!ptxas) return {};
+  const std::vector<std::string> command = command_for(*ptxas, excerpt);
+  try {
+    const CacheEntry entry(CacheKind::registers,
+                           {"name, registers, stack", quote_command(command),
+                            std::to_string(std::filesystem::file_size(*ptxas)), excerpt.text});
+    if (std::optional<std::string> cached = entry.read()) return std::move(*cached);
+    std::string table = assemble(command, excerpt.text);
+    if (!table.empty()) entry.write(table);
+    return table;
+  } catch (const std::runtime_error&) {  // no room for the files, or a cubin that we cannot read
+    return {};
   }
-  return result;
 }
 
 }  // namespace
 
-std::optional<RegisterCount> registers_from_ptxas(const ptx::Source& source,
-                                                  const std::string& kernel, bool is_relocatable) {
-  const auto ptxas = find_ptxas();
-  if (!ptxas) return std::nullopt;
-  std::vector<std::string> command = options_for(source, kernel, is_relocatable);
-  command.insert(command.begin(), *ptxas);
-  try {
-    const RegisterCount result = count_with_cache(command, source, kernel);
-    return result.count != 0 ? std::optional(result) : std::nullopt;
-  } catch (const std::runtime_error&) {  // no room for the files, or a cubin that we cannot read
-    return std::nullopt;
+std::optional<RegisterCount> RegisterCounts::of(const ptx::Program& program, size_t kernel) {
+  const std::lock_guard lock(mutex_);
+  if (known_.contains(kernel)) return known_[kernel];
+  const ptx::Excerpt excerpt = program.excerpt_with(kernel);
+  std::map<std::string, std::optional<RegisterCount>> by_name;
+  std::istringstream table(ask_ptxas(excerpt));
+  std::string name;
+  for (RegisterCount found; table >> name >> found.count >> found.stack_size;) {
+    if (found.count != 0) by_name[name] = found;
   }
+  for (const size_t index : excerpt.kernels) known_[index] = by_name[program.kernels()[index].name];
+  return known_[kernel];
 }
 
 }  // namespace softwarp::device

@@ -1,17 +1,33 @@
-// Asks ptxas how many registers a kernel gets.
+// Asks ptxas how many registers kernels get.
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <mutex>
 #include <optional>
-#include <string>
 
-#include "device/module/module.h"
-#include "ptx/program.h"
+namespace softwarp::ptx {
+class Program;
+}
 
 namespace softwarp::device {
 
-// Nothing if there is no ptxas, or none that compiles for this GPU. Answers are cached on disk.
-std::optional<RegisterCount> registers_from_ptxas(const ptx::Source& source,
-                                                  const std::string& kernel, bool is_relocatable);
+struct RegisterCount {
+  uint32_t count = 0;
+  bool is_estimate = false;
+  uint32_t stack_size = 0;  // local arrays and spills, as ptxas laid them out
+};
+
+// The answers for one program. One run of ptxas gives those of a whole module, or of a few
+// megabytes of it, and they are cached on disk.
+class RegisterCounts {
+ public:
+  // Nothing if there is no ptxas that compiles the kernel for this GPU in good time.
+  std::optional<RegisterCount> of(const ptx::Program& program, size_t kernel);
+
+ private:
+  std::mutex mutex_;
+  std::map<size_t, std::optional<RegisterCount>> known_;
+};
 
 }  // namespace softwarp::device

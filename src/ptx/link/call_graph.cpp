@@ -82,7 +82,7 @@ class GraphMaker {
       }
     }
     if (node.cycle == kNone) {
-      const Function& function = *linked_.routines[group[0]].function;
+      const Outline& function = *linked_.routines[group[0]].function;
       node.frame_base = align_up(node.frame_end, function.frame_alignment);
       node.frame_end = node.frame_base + function.frame_size;
     }

@@ -13,16 +13,6 @@
 namespace softwarp::ptx {
 namespace {
 
-uint32_t words(uint32_t bytes) { return std::max((bytes + 3) / 4, 1U); }
-
-CallShape shape_of(const Signature& signature) {
-  CallShape shape;
-  for (const Formal& result : signature.results) shape.push_back(words(result.size));
-  shape.push_back(0);
-  for (const Formal& parameter : signature.parameters) shape.push_back(words(parameter.size));
-  return shape;
-}
-
 void require_resolved(const Linked& linked, uint32_t module, uint32_t index) {
   const Entity entity = linked.entities[module][index];
   const Symbol& symbol = linked.modules[module]->symbols[index];
@@ -37,12 +27,27 @@ void require_resolved(const Linked& linked, uint32_t module, uint32_t index) {
       ErrorKind::UnresolvedSymbol);
 }
 
+// A linker drops what no kernel reaches. Without one, ptxas wants every function that is named.
+void require_all_resolved(const Linked& linked) {
+  const Module& module = *linked.modules[0];
+  for (const Outline& function : module.functions) {
+    if (module.symbols[function.symbol].linkage != Linkage::Extern)
+      require_resolved(linked, 0, function.symbol);
+    for (const uint32_t symbol : function.callees) require_resolved(linked, 0, symbol);
+    for (const uint32_t symbol : function.named) require_resolved(linked, 0, symbol);
+  }
+  for (const Symbol& symbol : module.symbols) {
+    for (const AddressInitialiser& address : symbol.addresses)
+      require_resolved(linked, 0, address.symbol);
+  }
+}
+
 void note_address_taken(Linked& linked, Entity entity) {
   if (entity.kind != Entity::Kind::Routine) return;
   const Routine& routine = linked.routines[entity.index];
   if (routine.function->is_kernel || (!routine.has_body && find_supplied(routine.name) == nullptr))
     return;
-  static const Function kEmpty;
+  static const Outline kEmpty;
   const auto [junction, is_new] =
       linked.junctions.try_emplace(shape_of(routine.function->signature), linked.routines.size());
   if (is_new) linked.routines.push_back({.function = &kEmpty});
@@ -70,13 +75,12 @@ void place_address(Linked& linked, Variable& variable, const AddressInitialiser&
 }
 
 void find_uses(const Linked& linked, Routine& routine) {
-  const Function& function = *routine.function;
+  const Outline& function = *routine.function;
   const std::vector<Entity>& entities = linked.entities[routine.module];
   for (const uint32_t symbol : function.callees) routine.callees.push_back(entities[symbol].index);
-  for (const uint32_t position : function.indirect_calls) {
-    const uint32_t junction =
-        linked.junction_of(function, split_call(function.code[position].operands));
-    if (junction != kNone) routine.callees.push_back(junction);
+  for (const CallShape& call : function.indirect_calls) {
+    const auto junction = linked.junctions.find(call);
+    if (junction != linked.junctions.end()) routine.callees.push_back(junction->second);
   }
   sort_unique(routine.callees);
   for (const uint32_t symbol : function.named) {
@@ -89,7 +93,7 @@ KernelInfo describe_kernel(const Linked& linked, const CallGraph::Node& node,
                            SharedPlanner& planner) {
   const Routine& routine = linked.routines[node.routine];
   const Module& module = *linked.modules[routine.module];
-  const Function& function = *routine.function;
+  const Outline& function = *routine.function;
   const uint32_t line = module.symbols[function.symbol].line;
   const uint64_t shared_size = planner.lay_out(node.routine).static_size;
   if (shared_size > kMaxSharedBytes || node.frame_end > kMaxFrameBytes) {
@@ -104,16 +108,16 @@ KernelInfo describe_kernel(const Linked& linked, const CallGraph::Node& node,
   }
 
   KernelInfo kernel{.name = std::string(routine.name),
-                    .parameter_size = function.parameter_size,
+                    .parameters = function.kernel_parameters,
                     .static_shared_size = static_cast<uint32_t>(shared_size),
                     .local_size = static_cast<uint32_t>(align_up(node.frame_end, 8)),
                     .bounds = function.bounds,
                     .header = module.header,
+                    .is_assembled = module.is_assembled,
                     .source = routine.module,
                     .address = address_of_routine(node.routine)};
-  for (const Formal& formal : function.signature.parameters) {
-    kernel.parameters.push_back({function.locals[formal.operand.index].kernel_offset, formal.size});
-  }
+  if (!kernel.parameters.empty())
+    kernel.parameter_size = kernel.parameters.back().offset + kernel.parameters.back().size;
   // Launch bounds override the option.
   if (kernel.bounds.max_registers == 0 && kernel.bounds.max_threads[0] == 0) {
     kernel.bounds.max_registers = module.max_registers;
@@ -141,32 +145,13 @@ void describe_kernels(Linked& linked) {
 
 }  // namespace
 
-uint32_t size_of_argument(const Function& function, const Operand& argument) {
-  if (argument.is(OperandKind::Local)) return function.locals[argument.index].size;
-  return argument.is(OperandKind::Register) ? bytes_of(argument.type) : 0;
-}
-
-uint32_t Linked::junction_of(const Function& caller, const CallOperands& call) const {
-  Signature actual;
-  for (const Operand& result : call.results)
-    actual.results.push_back({result, size_of_argument(caller, result)});
-  for (const Operand& argument : call.arguments) {
-    actual.parameters.push_back({argument, size_of_argument(caller, argument)});
-  }
-  const bool has_prototype = call.prototype != nullptr && call.prototype->is(OperandKind::Label) &&
-                             caller.labels[call.prototype->index].kind == LabelKind::Prototype;
-  const auto found = junctions.find(
-      shape_of(has_prototype ? caller.labels[call.prototype->index].prototype : actual));
-  return found == junctions.end() ? kNone : found->second;
-}
-
-std::span<const uint32_t> Linked::targets_of(const Function& caller,
-                                             const CallOperands& call) const {
-  const uint32_t junction = junction_of(caller, call);
-  return junction == kNone ? std::span<const uint32_t>{} : routines[junction].callees;
+std::span<const uint32_t> Linked::targets_of(const CallShape& call) const {
+  const auto found = junctions.find(call);
+  return found == junctions.end() ? std::span<const uint32_t>{} : routines[found->second].callees;
 }
 
 void complete_link(Linked& linked) {
+  if (linked.is_whole_program && linked.modules[0]->is_strict()) require_all_resolved(linked);
   for (size_t index = 0; index < linked.variables.size(); ++index) {
     for (const AddressInitialiser& place : linked.variable_symbols[index]->addresses) {
       place_address(linked, linked.variables[index], place);

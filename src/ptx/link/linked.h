@@ -24,7 +24,7 @@ struct Entity {
 struct Routine {
   std::string_view name;
   uint32_t module = 0;
-  const Function* function = nullptr;
+  const Outline* function = nullptr;
   bool has_body = false;
   std::vector<uint32_t> callees;  // routines, ascending
   std::vector<uint32_t> shared;   // the shared variables that it names
@@ -37,11 +37,9 @@ struct SharedVariable {
   bool is_dynamic = false;
 };
 
-// The sizes of the results, a zero, and the sizes of the parameters, in words.
-using CallShape = std::vector<uint32_t>;
-
 struct Linked {
   std::vector<std::unique_ptr<Module>> modules;
+  bool is_whole_program = false;  // one source, which ptxas would take with no linker after it
   std::vector<std::vector<Entity>> entities;  // by module and symbol
   std::vector<Routine> routines;
   std::vector<SharedVariable> shared;
@@ -56,21 +54,19 @@ struct Linked {
   std::vector<Variable> variables;
   uint32_t constant_bank_size = 0;
 
-  // Of an indirect call in `caller`; kNone if it can reach nothing.
-  uint32_t junction_of(const Function& caller, const CallOperands& call) const;
-  // The routines, ascending, that it may reach.
-  std::span<const uint32_t> targets_of(const Function& caller, const CallOperands& call) const;
+  // The routines, ascending, that an indirect call may reach.
+  std::span<const uint32_t> targets_of(const CallShape& call) const;
 };
 
 // Even, since the low bit of a pointer to a member function means "virtual".
 constexpr uint64_t address_of_routine(uint32_t routine) { return (uint64_t{routine} + 1) * 16; }
 
-// The bytes that an argument or result has; 0 for a literal.
-uint32_t size_of_argument(const Function& function, const Operand& argument);
-
 // Gives every symbol its entity. Throws Error.
-Linked bind_symbols(std::vector<std::unique_ptr<Module>> modules);
+Linked bind_symbols(std::vector<std::unique_ptr<Module>> modules, bool is_whole_program,
+                    const std::set<std::string>& provided);
 // Fills in the rest: initial values, callees and kernels. Throws Error.
 void complete_link(Linked& linked);
+
+Excerpt cut_excerpt(const Linked& linked, size_t kernel);
 
 }  // namespace softwarp::ptx

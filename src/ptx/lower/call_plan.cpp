@@ -47,8 +47,9 @@ class Planner {
   std::vector<Plan> run() {
     uint64_t cells = 0;
     for (const CallGraph::Node& node : graph_.nodes) {
-      const Function& function = *linked_.routines[node.routine].function;
-      const Plan& plan = plans_.emplace_back(Plan{node, true, cut_parameters(function)});
+      Plan& plan = plans_.emplace_back(Plan{node, parse(linked_.routines[node.routine])});
+      const Function& function = *plan.function;
+      plan.parameter_extents = cut_parameters(function);
       check_kernel_size(cells += count_cells(plan));
       uint64_t& moves = moves_into_.emplace_back(0);
       for (const Formal& formal : function.signature.parameters)
@@ -66,10 +67,16 @@ class Planner {
     uint64_t operations = 0;
   };
 
+  std::unique_ptr<const Function> parse(const Routine& routine) {
+    const bool is_junction = routine.name.empty();
+    if (is_junction) return std::make_unique<const Function>();
+    return parse_function(*linked_.modules[routine.module], *routine.function, reader_);
+  }
+
   Calls find_calls(const Plan& plan) const {
     const Routine& routine = linked_.routines[plan.node.routine];
     Calls calls;
-    for (const Instruction& instruction : routine.function->code) {
+    for (const Instruction& instruction : plan.function->code) {
       if (!is_form_of(instruction.opcode, "call")) continue;
       const CallOperands call = split_call(instruction.operands);
       uint64_t operations = kOperationsPerCall;
@@ -77,7 +84,7 @@ class Planner {
       const std::span<const uint32_t> targets =
           call.callee->is(OperandKind::Global)
               ? std::span(&linked_.entities[routine.module][call.callee->index].index, 1)
-              : linked_.targets_of(*routine.function, call);
+              : linked_.targets_of(shape_of(*plan.function, call));
       for (const uint32_t target : targets) {
         calls.callees.push_back(graph_.node_of.at(target));
         calls.operations += operations + moves_into_[calls.callees.back()];
@@ -88,7 +95,7 @@ class Planner {
   }
 
   void decide(Plan& plan, uint64_t times_called) {
-    const Function& function = *linked_.routines[plan.node.routine].function;
+    const Function& function = *plan.function;
     const Calls calls = find_calls(plan);
     const uint64_t weight =
         weigh(function,
@@ -107,6 +114,7 @@ class Planner {
 
   const Linked& linked_;
   const CallGraph& graph_;
+  TextReader reader_;
   std::vector<Plan> plans_;
   std::vector<uint64_t> moves_into_;  // by node: what passing its arguments takes
   std::vector<uint64_t> calls_;       // by node, from all copies of its callers

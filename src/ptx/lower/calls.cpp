@@ -16,7 +16,7 @@ uint32_t bytes_in(Value value) { return value.width == ir::Width::B64 ? 8 : 4; }
 
 // The parts of an argument as a supplied function takes them.
 std::vector<Extent> words_of(const Function& function, const Operand& operand, bool wants_wide) {
-  const uint32_t size = size_of_argument(function, operand);
+  const uint32_t size = describe_argument(function, operand).size;
   if (wants_wide && (size == 8 || size == 0)) return {{0, 8}};
   std::vector<Extent> words{{0, 4}};
   for (uint32_t offset = 4; offset < size; offset += 4) words.push_back({offset, 4});
@@ -59,7 +59,8 @@ void FunctionCopy::call(Statement& s, const CallOperands& call) {
 }
 
 void FunctionCopy::call_indirectly(Statement& s, const CallOperands& call) {
-  const std::span<const uint32_t> routines = kernel_.linked().targets_of(function(), call);
+  const std::span<const uint32_t> routines =
+      kernel_.linked().targets_of(shape_of(function(), call));
   std::vector<Case> cases;
   for (const uint32_t routine : routines)
     cases.push_back({address_of_routine(routine), s.add_block()});
@@ -127,7 +128,8 @@ void FunctionCopy::call_routine(Statement& s, const CallOperands& call, uint32_t
 
   std::vector<Cells> arguments;
   for (size_t i = 0; i < call.arguments.size(); ++i) {
-    if (signature.parameters[i].size == 0 && size_of_argument(function(), call.arguments[i]) != 0) {
+    if (signature.parameters[i].size == 0 &&
+        describe_argument(function(), call.arguments[i]).size != 0) {
       s.unsupported(fmt::format("the variable arguments of {}", target.name));
     }
     const Cells cells = cells_of(call.arguments[i], signature.parameters[i].size);

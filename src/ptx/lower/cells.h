@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "ir/builder.h"
-#include "ptx/module.h"
+#include "ptx/function.h"
 
 namespace softwarp::ptx::lower {
 

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "ir/builder.h"
+#include "ptx/function.h"
 #include "ptx/lower/statement.h"
-#include "ptx/module.h"
 
 namespace softwarp::ptx::lower {
 
@@ -37,8 +37,14 @@ class Frame {
   ir::Space space_of(const Operand& variable) const;
   // What an index into it counts.
   uint32_t element_size_of(const Operand& variable) const;
+  Opaque opaque_type_of(const Operand& operand) const {
+    return operand.is(OperandKind::Global) ? module_.symbols[operand.index].opaque : Opaque::None;
+  }
   // Whether it is a .param variable that has no address.
   bool is_in_registers(const Operand& variable) const;
+
+  // Whether to refuse what ptxas does, even where the meaning is plain.
+  virtual bool is_strict() const { return false; }
 
   virtual Value reg(uint32_t index) = 0;
   virtual Value carry() = 0;

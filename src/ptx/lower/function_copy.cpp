@@ -15,8 +15,8 @@ const Routine& routine_of(const KernelLowering& kernel, const Plan& plan) {
 
 FunctionCopy::FunctionCopy(KernelLowering& kernel, const Plan& plan,
                            std::optional<uint32_t> inlined_at)
-    : Frame(*kernel.linked().modules[routine_of(kernel, plan).module],
-            *routine_of(kernel, plan).function, kernel.builder()),
+    : Frame(*kernel.linked().modules[routine_of(kernel, plan).module], *plan.function,
+            kernel.builder()),
       kernel_(kernel),
       plan_(plan),
       routine_(routine_of(kernel, plan)),
@@ -95,7 +95,7 @@ void FunctionCopy::lower_body() {
     const Instruction& instruction = position < code.size() ? code[position] : implied_return;
     // The jump into a block belongs to the instruction before it.
     if (position != 0 && label != blocks_.end() && block_is_open()) builder().jump(label->second);
-    origin_ = kernel_.add_origin(module(), instruction, inlined_at_);
+    origin_ = kernel_.add_origin(*this, instruction, inlined_at_);
     builder().set_origin(origin_);
     if (position == 0) lower_prologue();
     if (label != blocks_.end()) {
@@ -130,13 +130,13 @@ void FunctionCopy::lower_return() {
 }
 
 Value FunctionCopy::local_address(ir::Builder& at, uint32_t local) {
-  if (!is_recursive()) return kernel_.address_of(at, plan_.node, local);
+  if (!is_recursive()) return kernel_.address_of(at, plan_, local);
   return at.add(frame_base_, imm32(function().locals[local].frame_offset));
 }
 
 Value FunctionCopy::address_of(Statement& s, const Operand& variable) {
   if (variable.is(OperandKind::Local)) return local_address(s, variable.index);
-  if (module().symbols[variable.index].is_opaque) {
+  if (module().symbols[variable.index].opaque != Opaque::None) {
     s.unsupported("a texture or surface reference; use a texture or surface object");
   }
   return kernel_.address_of(s, kernel_.linked().entities[routine_.module][variable.index]);

@@ -82,18 +82,20 @@ ir::SourceLine KernelLowering::source_line(const Module& module, const Location&
   return {entry->second, location.line};
 }
 
-uint32_t KernelLowering::add_origin(const Module& module, const Instruction& instruction,
+uint32_t KernelLowering::add_origin(const Frame& frame, const Instruction& instruction,
                                     std::optional<uint32_t> call) {
+  const Module& module = frame.module();
+  const std::vector<Location>& locations = frame.function().locations;
   ir::Origin origin{.opcode = std::string(instruction.opcode), .ptx_line = instruction.line};
   const auto add_caller = [&](ir::SourceLine line) {
     if (line.line != 0 && origin.inlined_at.size() < kMaxInlinedAt)
       origin.inlined_at.push_back(line);
   };
   if (instruction.location != kNone) {
-    const Location* location = &module.locations[instruction.location];
+    const Location* location = &locations[instruction.location];
     origin.source = source_line(module, *location);
     for (size_t depth = 0; location->inlined_at != kNone && depth < kMaxInlinedAt; ++depth) {
-      location = &module.locations[location->inlined_at];
+      location = &locations[location->inlined_at];
       add_caller(source_line(module, *location));
     }
   }
@@ -135,8 +137,9 @@ Value KernelLowering::address_of(ir::Builder& at, Entity entity) {
   return name(at, key, {variable.name, variable.space, location, variable.size});
 }
 
-Value KernelLowering::address_of(ir::Builder& at, const CallGraph::Node& node, uint32_t local) {
-  const LocalVariable& variable = linked_.routines[node.routine].function->locals[local];
+Value KernelLowering::address_of(ir::Builder& at, const Plan& plan, uint32_t local) {
+  const CallGraph::Node& node = plan.node;
+  const LocalVariable& variable = plan.function->locals[local];
   ir::Symbol symbol{std::string(variable.name), ir::Space::Param, variable.kernel_offset,
                     variable.size};
   if (variable.in_memory) {

@@ -17,6 +17,7 @@ namespace softwarp::ptx::lower {
 
 ir::Kernel lower_kernel(const Linked& linked, size_t kernel);
 
+class Frame;
 class FunctionCopy;
 
 // What the copies of functions in one kernel share.
@@ -35,14 +36,14 @@ class KernelLowering {
 
   // The copy that a call at `origin` goes to. Its body is lowered later.
   FunctionCopy& copy_to_call(uint32_t routine, std::optional<uint32_t> origin);
-  uint32_t add_origin(const Module& module, const Instruction& instruction,
+  uint32_t add_origin(const Frame& frame, const Instruction& instruction,
                       std::optional<uint32_t> call);
   // Throws Refusal once there are too many.
   void count_operations(uint64_t count) { check_kernel_size(operations_ += count); }
 
   ir::Value address_of(ir::Builder& at, Entity entity);
   // Of a variable of a routine that is not recursive.
-  ir::Value address_of(ir::Builder& at, const CallGraph::Node& node, uint32_t local);
+  ir::Value address_of(ir::Builder& at, const Plan& plan, uint32_t local);
 
   ir::Value stack_pointer();
   ir::Value push(ir::Builder& at, ir::Value size, uint32_t alignment);

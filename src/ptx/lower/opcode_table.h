@@ -11,9 +11,10 @@ class Statement;
 
 struct OpcodeRow {
   std::string_view name;
-  void (*lower)(Statement&);  // null if we lack the instruction
+  void (*lower)(Statement&);
   uint32_t sm;
   uint32_t version;
+  bool is_missing = false;  // then `lower` only checks the form
 };
 
 std::span<const OpcodeRow> opcode_rows();

@@ -1,8 +1,6 @@
 // The start and end of a statement: its writes and its guard.
 #include "ptx/lower/statement.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <iterator>
 
@@ -13,7 +11,8 @@ namespace softwarp::ptx::lower {
 namespace {
 
 // ptxas lets these stand twice.
-constexpr std::string_view kRepeatable[] = {"sync", "approx", "sat", "satfinite", "cc"};
+constexpr std::string_view kRepeatable[] = {"sync", "approx", "sat",  "satfinite", "cc",
+                                            "uni",  "NaN",    "relu", "shiftamt"};
 
 ir::Numbers numbers_of(DataType type) {
   using enum DataType;
@@ -33,6 +32,7 @@ Statement::Statement(Frame& frame, std::string_view opcode, std::string_view nam
       frame_(frame),
       opcode_(opcode),
       name_(name),
+      is_strict_(frame.is_strict()),
       operands_(operands),
       first_block_(block()),
       first_instruction_(kernel().blocks[block()].code.size()),
@@ -45,6 +45,12 @@ Statement::Statement(Frame& frame, std::string_view opcode, std::string_view nam
       modifiers_.push_back(modifier);
     dot = next;
   }
+  // ptxas passes over a .pred beside another type.
+  const auto is_data = [](std::string_view word) { return word != "pred" && find_data_type(word); };
+  if (has("pred") && !name.starts_with("cluster") && std::ranges::any_of(modifiers_, is_data) &&
+      !is_one_of({"mov", "and", "or", "xor", "not", "vote", "bar", "barrier"}))
+    take("pred");
+  if (is_strict_) check_name();
 }
 
 void Statement::costs_as(ir::Op op) { costs_as(info_of(op).cost); }
@@ -94,8 +100,8 @@ void Statement::commit_writes() {
 }
 
 void Statement::finish(std::optional<Value> guard) {
-  if (!modifiers_.empty())
-    invalid(fmt::format("does not take the modifier .{} here", modifiers_[0]));
+  check_modifiers_taken();
+  if (!lacking_.empty()) unsupported(std::string(lacking_));
   if (first_type_) work_.numbers = numbers_of(*first_type_);
   // Code that is only being validated has no origins.
   if (origin() < kernel().origins.size()) kernel().origins[origin()].work = work_;

@@ -47,6 +47,8 @@ class Statement : public ir::Builder {
   std::string_view opcode() const { return opcode_; }  // "cp.async.ca.shared.global"
   std::string_view name() const { return name_; }      // the row's: "cp.async"
 
+  bool is_one_of(std::initializer_list<std::string_view> names) const;
+
   // Modifiers are spelled without the dot, and are found wherever they stand.
   bool has(std::string_view modifier) const;
   bool take(std::string_view modifier);
@@ -123,8 +125,15 @@ class Statement : public ir::Builder {
 
   // ptxas would refuse it, so the module fails to load.
   [[noreturn]] void invalid(const std::string& cause) const;
+  // A rule of ptxas that the meaning does not depend on. It is not applied to text that ptxas has
+  // taken already.
+  void check(bool holds, std::string_view cause) const;
+  // The same for an operand that may be a literal.
+  void check_range(const Operand& operand, int64_t least, int64_t most) const;
   // It is valid and we lack it, so kernels that can reach it fail to launch.
   [[noreturn]] void unsupported(const std::string& what) const;
+  // The same, once the rest of the statement has proved valid.
+  void lack(std::string_view what) { lacking_ = what; }
 
   // For the profiler. Calls and effects have their cost in their rows of the IR's table, and other
   // instructions that say nothing cost as logic does.
@@ -141,8 +150,14 @@ class Statement : public ir::Builder {
     Value to, from;
   };
 
+  void check_name() const;
+  void check_modifiers_taken() const;
+  bool names_type(DataType type) const;
   void check_register(const Operand& operand, DataType type, Fit fit) const;
   void check_literal(const Operand& operand, DataType type) const;
+  void check_special(const Operand& operand, Value value, DataType type, Fit fit) const;
+  void check_address_register(const Operand& base, ir::Space space) const;
+  [[noreturn]] void undescribed() const;
   Value variable_address(const Operand& variable);
   ir::Address named_address(const Operand& variable, int64_t offset, ir::Space space);
   bool is_zero_extended(Value value, uint32_t bits);
@@ -152,6 +167,8 @@ class Statement : public ir::Builder {
   Frame& frame_;
   std::string_view opcode_;
   std::string_view name_;
+  bool is_strict_;
+  std::string_view lacking_;
   std::vector<std::string_view> modifiers_;
   std::span<const Operand> operands_;
   std::vector<Write> writes_;

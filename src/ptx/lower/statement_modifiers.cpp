@@ -8,6 +8,73 @@
 
 namespace softwarp::ptx::lower {
 
+namespace {
+
+// To ptxas these modifiers are part of the name, so they come first.
+constexpr std::pair<std::string_view, std::string_view> kNameParts[] = {
+    {" mul mad madc mul24 mad24 dp2a ", " lo hi wide "},
+    {" shf ", " l r "},
+    {" div ", " full "},
+    {" pmevent ", " mask "},
+    {" cvta ", " to "},
+    {" bar barrier ", " cta arrive red "},
+    {" barrier.cluster ", " arrive wait "},
+    {" setmaxnreg ", " inc dec "},
+    {" createpolicy ", " range fractional cvt "},
+    {" mbarrier.arrive mbarrier.arrive_drop ", " expect_tx "},
+    {" mbarrier.test_wait mbarrier.try_wait ", " parity "},
+    {" clusterlaunchcontrol.try_cancel ", " async "},
+    {" wmma.load wmma.store ", " a b c d "},
+    {" tex txq ", " base level grad "},
+    {" suld sust sured ", " b p "},
+    {" tcgen05.ld ", " red "},
+    {" tcgen05.mma ", " ws "},
+};
+
+// ptxas passes over these on the instructions that have no use for them.
+constexpr std::string_view kIgnoredElsewhere =
+    " finite infinite number notanumber normal subnormal acc::f16 acc::f32 b4x16_p64 b6x16_p32 "
+    "global_address rank box_dim global_dim global_stride element_stride elemtype "
+    "b8x16 interleave_layout swizzle_mode swizzle_atomicity fill_mode ";
+
+bool lists(std::string_view words, std::string_view word) {
+  return words.find(fmt::format(" {} ", word)) != std::string_view::npos;
+}
+
+}  // namespace
+
+bool Statement::is_one_of(std::initializer_list<std::string_view> names) const {
+  return std::ranges::find(names, name_) != names.end();
+}
+
+void Statement::check_name() const {
+  for (const auto& [names, parts] : kNameParts) {
+    if (!lists(names, name_)) continue;
+    for (size_t i = 1; i < modifiers_.size(); ++i) {
+      if (lists(parts, modifiers_[i]) && (i > 1 || modifiers_[0] != "cta"))
+        invalid(fmt::format(".{} must come right after the name", modifiers_[i]));
+    }
+  }
+}
+
+void Statement::check_modifiers_taken() const {
+  for (const std::string_view modifier : modifiers_) {
+    if (!lists(kIgnoredElsewhere, modifier) ||
+        is_one_of({"testp", "ldmatrix", "tensormap.replace", "multimem.ld_reduce"}))
+      invalid(fmt::format("does not take the modifier .{} here", modifier));
+  }
+}
+
+// Signs apart. ptxas is more lenient with such operands than with counts and masks.
+bool Statement::names_type(DataType type) const {
+  const std::string words = std::string(opcode_) + '.';
+  const auto names = [&](std::string_view name) {
+    return words.find(fmt::format(".{}.", name)) != std::string::npos;
+  };
+  return !is_one_of({"nanosleep", "redux"}) &&
+         (names(name_of(type)) || (type == DataType::U32 && name_[0] == 'v' && names("s32")));
+}
+
 bool Statement::has(std::string_view modifier) const {
   return std::ranges::find(modifiers_, modifier) != modifiers_.end();
 }
@@ -126,6 +193,20 @@ void Statement::require_specific(std::initializer_list<uint32_t> sms, bool famil
 
 void Statement::invalid(const std::string& cause) const {
   throw Refusal{false, fmt::format("Instruction '{}': {}", opcode_, cause)};
+}
+
+void Statement::check(bool holds, std::string_view cause) const {
+  if (!holds && is_strict_) invalid(std::string(cause));
+}
+
+void Statement::check_range(const Operand& operand, int64_t least, int64_t most) const {
+  if (is_strict_ && operand.is(OperandKind::Integer) &&
+      (operand.value < least || operand.value > most))
+    invalid(fmt::format("{} is outside the range from {} to {}", operand.value, least, most));
+}
+
+void Statement::undescribed() const {
+  unsupported("an operand that ptxas takes and the ISA does not describe");
 }
 
 void Statement::unsupported(const std::string& what) const {

@@ -1,7 +1,5 @@
 #include "ptx/lower/validation.h"
 
-#include <unordered_set>
-
 #include "ptx/lower/frame.h"
 
 namespace softwarp::ptx::lower {
@@ -11,6 +9,7 @@ class StandIn final : public Frame {
  public:
   using Frame::Frame;
 
+  bool is_strict() const override { return module().is_strict(); }
   Value reg(uint32_t index) override {
     return builder().fresh(width_of(function().registers[index]));
   }
@@ -38,8 +37,8 @@ void append(std::string& form, T value) {
 void append_form(std::string& form, const Frame& frame, std::span<const Operand> operands) {
   for (const Operand& operand : operands) {
     append(form, operand.kind);
-    append(form,
-           static_cast<char>(operand.inverted | operand.minus << 1 | (operand.value != 0) << 2));
+    append(form, static_cast<char>(operand.inverted | operand.minus << 1 |
+                                   (operand.value != 0) << 2 | operand.is_component << 3));
     append(form, operand.displacement);
     switch (operand.kind) {
       case OperandKind::Register:
@@ -56,6 +55,7 @@ void append_form(std::string& form, const Frame& frame, std::span<const Operand>
       case OperandKind::Global:
         append(form, frame.space_of(operand));
         append(form, frame.is_in_registers(operand));
+        append(form, frame.opaque_type_of(operand));
         break;
       case OperandKind::Label:
         append(form, frame.function().labels[operand.index].kind);
@@ -68,39 +68,37 @@ void append_form(std::string& form, const Frame& frame, std::span<const Operand>
   }
 }
 
-// What a later version of PTX may have added fails only the kernels that reach it. Calls and their
-// parameters shape the whole kernel, so they must be as we know them.
-bool may_be_newer(const Module& module, const Instruction& instruction) {
-  return module.header.version > kNewestVersion && !is_form_of(instruction.opcode, "call") &&
-         !is_parameter_access(instruction.opcode);
+// Calls and their parameters shape the whole kernel, so they must be as we know them. Any other
+// instruction that ptxas has taken, or that a later version may have added, can fail only the
+// kernels that reach it.
+bool needs_check(const Module& module, const Instruction& instruction) {
+  return module.is_strict() || is_form_of(instruction.opcode, "call") ||
+         is_parameter_access(instruction.opcode);
 }
 
 }  // namespace
 
-void validate(const Module& module) {
-  std::unordered_set<std::string> checked;
+void Validator::check(const Module& module, const Function& function) {
   std::string form;
   ir::Kernel scratch;
   ir::Builder builder(scratch);
-  for (const Function& function : module.functions) {
-    StandIn frame(module, function, builder);
-    for (const Instruction& instruction : function.code) {
-      form = instruction.opcode;
-      form += ' ';
-      append_form(form, frame, instruction.operands);
-      // A call must also match its callee.
-      if (!checked.insert(form).second && !is_form_of(instruction.opcode, "call")) continue;
-      try {
-        frame.lower(instruction);
-      } catch (const Refusal& refusal) {
-        if (!refusal.is_valid_ptx && !may_be_newer(module, instruction))
-          module.refuse(instruction.line, refusal.cause);
-      }
-      scratch.blocks.resize(1);
-      scratch.blocks[0].code.clear();
-      scratch.registers.clear();
-      builder.enter(0);
+  StandIn frame(module, function, builder);
+  for (const Instruction& instruction : function.code) {
+    if (!needs_check(module, instruction)) continue;
+    form = instruction.opcode;
+    form += ' ';
+    append_form(form, frame, instruction.operands);
+    // A call must also match its callee.
+    if (!checked_.insert(form).second && !is_form_of(instruction.opcode, "call")) continue;
+    try {
+      frame.lower(instruction);
+    } catch (const Refusal& refusal) {
+      if (!refusal.is_valid_ptx) module.refuse(instruction.line, refusal.cause);
     }
+    scratch.blocks.resize(1);
+    scratch.blocks[0].code.clear();
+    scratch.registers.clear();
+    builder.enter(0);
   }
 }
 

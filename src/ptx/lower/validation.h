@@ -1,12 +1,22 @@
 // Finds invalid instructions when a module loads.
 #pragma once
 
-#include "ptx/module.h"
+#include <string>
+#include <unordered_set>
+
+#include "ptx/function.h"
 
 namespace softwarp::ptx::lower {
 
 // Lowers one instruction of each form and discards the result, so that the rules of an instruction
-// are written once. Throws Error.
-void validate(const Module& module);
+// are written once.
+class Validator {
+ public:
+  // Throws Error.
+  void check(const Module& module, const Function& function);
+
+ private:
+  std::unordered_set<std::string> checked_;
+};
 
 }  // namespace softwarp::ptx::lower

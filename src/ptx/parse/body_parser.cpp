@@ -46,7 +46,10 @@ void Parser::parse_body() {
       names_.open_scope();
     } else if (lexer_.accept('}')) {
       names_.close_scope(*function_);
-    } else if (!lexer_.accept(';') && !parse_annotation()) {
+    } else if (lexer_.at(';')) {
+      check(false, "PTX has no empty statement; remove this ';'");
+      lexer_.next();
+    } else if (!parse_annotation()) {
       parse_body_directive();
     }
   } while (names_.depth() > outer);
@@ -57,8 +60,10 @@ void Parser::parse_body() {
 
 void Parser::parse_body_directive() {
   if (lexer_.accept(".reg")) return parse_registers();
+  const Place place = here();
   const Linkage linkage = lexer_.accept(".extern") ? Linkage::Extern : Linkage::Static;
-  if (linkage == Linkage::Extern && lexer_.accept(".func")) return parse_inner_declaration();
+  if (linkage == Linkage::Extern && lexer_.at(".func")) return parse_inner_declaration(place);
+  check(linkage == Linkage::Static, "An .extern variable is declared outside functions");
   const Storage early = parse_attributes();
   if (lexer_.accept(".param")) return parse_locals(ir::Space::Param, early);
   if (lexer_.accept(".local")) return parse_locals(ir::Space::Local, early);
@@ -72,6 +77,7 @@ void Parser::parse_labelled(std::string_view name) {
   Label label{.kind = LabelKind::Code, .position = static_cast<uint32_t>(function_->code.size())};
   if (lexer_.accept(".branchtargets")) {
     label.kind = LabelKind::BranchTargets;
+    require(".branchtargets", 30, 60);
     do {
       for (const std::string_view target : parse_numbered_names())
         label.targets.push_back(names_.label(target, *function_));
@@ -85,15 +91,17 @@ void Parser::parse_labelled(std::string_view name) {
   } else if (lexer_.accept(".callprototype")) {
     label.kind = LabelKind::Prototype;
     Function prototype;
-    label.prototype.results = parse_formals(prototype, false);
-    expect_name();
-    label.prototype.parameters = parse_formals(prototype, false);
+    prototype.signature.results = parse_formals(prototype, false);
+    lexer_.expect(TokenKind::Word, "'_'");
+    prototype.signature.parameters = parse_formals(prototype, false);
     parse_function_directives(prototype);
+    label.prototype = std::move(prototype.signature);
   }
   if (label.kind != LabelKind::Code) lexer_.expect(';');
 
   const uint32_t index = names_.label(name, *function_);
-  if (function_->labels[index].kind != LabelKind::Undefined) {
+  if (function_->labels[index].kind != LabelKind::Undefined ||
+      (module_.is_strict() && names_.is_taken(name))) {
     lexer_.fail(fmt::format("Duplicate definition of label '{}'", name));
   }
   function_->labels[index] = std::move(label);
@@ -101,7 +109,7 @@ void Parser::parse_labelled(std::string_view name) {
 
 void Parser::parse_instruction(Instruction instruction, std::string_view opcode) {
   if (lexer_.at(TokenKind::Directive)) {
-    std::string& joined = module_.made_names.emplace_back(opcode);
+    std::string& joined = function_->texts.emplace_front(opcode);
     while (lexer_.at(TokenKind::Directive)) joined += lexer_.next().text;
     opcode = joined;
   }
@@ -113,9 +121,6 @@ void Parser::parse_instruction(Instruction instruction, std::string_view opcode)
   instruction.operands = parse_operands(';');
 
   const Operand* callee = is_call ? split_call(instruction.operands).callee : nullptr;
-  if (callee != nullptr && !callee->is(OperandKind::Global)) {
-    function_->indirect_calls.push_back(static_cast<uint32_t>(function_->code.size()));
-  }
   note_symbols(instruction.operands, callee);
   if (!is_call) note_parameter_addresses(instruction);
   function_->code.push_back(instruction);
@@ -140,6 +145,15 @@ void Parser::note_parameter_addresses(const Instruction& instruction) {
         !(is_address && is_parameter_access(instruction.opcode))) {
       variable.in_memory = true;
     }
+  }
+}
+
+void Parser::note_indirect_calls() {
+  for (const Instruction& instruction : function_->code) {
+    if (!is_form_of(instruction.opcode, "call")) continue;
+    const CallOperands call = split_call(instruction.operands);
+    if (call.callee != nullptr && !call.callee->is(OperandKind::Global))
+      function_->indirect_calls.push_back(shape_of(*function_, call));
   }
 }
 

@@ -69,11 +69,18 @@ class Evaluator {
     return number;
   }
 
+  Number operand_of_operator(Number number) const {
+    if (number.kind == OperandKind::Float32)
+      lexer_.fail("A 0f constant stands alone, with no operator");
+    return number;
+  }
+
   Number binary(int least) {
     Number left = unary();
     for (int level = 0; (level = precedence(lexer_.peek())) >= least;) {
       const std::string_view op = lexer_.next().text;
-      const Number right = binary(level + 1);
+      const Number right = operand_of_operator(binary(level + 1));
+      operand_of_operator(left);
       const bool integers = left.is_integer() && right.is_integer();
       left = integers ? apply(op, left, right) : apply(op, left.real(), right.real());
     }
@@ -135,14 +142,14 @@ class Evaluator {
 
   static Number negate(Number a) {
     if (a.is_integer()) return {a.kind, -a.bits, a.is_unsigned};
-    return {a.kind, a.bits ^ uint64_t{1} << (a.kind == OperandKind::Float32 ? 31 : 63)};
+    return {a.kind, a.bits ^ uint64_t{1} << 63};
   }
 
   Number unary() {
     if (!lexer_.at(TokenKind::Punctuation)) return literal();
     const NestingGuard guard(lexer_, depth_);
     if (lexer_.accept('+')) return unary();
-    if (lexer_.accept('-')) return negate(unary());
+    if (lexer_.accept('-')) return negate(operand_of_operator(unary()));
     if (lexer_.accept('!')) return truth(integer(unary()).bits == 0);
     if (lexer_.accept('~')) return {OperandKind::Integer, ~integer(unary()).bits, true};
     if (!lexer_.accept('(')) lexer_.fail_expecting("an operand");

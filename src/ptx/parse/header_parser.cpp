@@ -8,6 +8,9 @@
 namespace softwarp::ptx {
 namespace {
 
+// The last minor version of each major one, from 1 on. The newest major one is still open.
+constexpr uint32_t kLastMinor[] = {5, 3, 2, 3, 1, 5, 8, 8};
+
 uint32_t parse_version(Lexer& lexer) {
   const std::string_view text = lexer.peek().text;
   const size_t dot = text.find('.');
@@ -23,6 +26,8 @@ uint32_t parse_version(Lexer& lexer) {
                            text, kNewestVersion / 10),
                ErrorKind::UnsupportedVersion);
   }
+  if (major == 0 || (major <= std::size(kLastMinor) && version % 10 > kLastMinor[major - 1]))
+    lexer.fail(fmt::format("There is no .version {}", text), ErrorKind::UnsupportedVersion);
   lexer.next();
   return static_cast<uint32_t>(version);
 }
@@ -32,7 +37,7 @@ void read_architecture(const Lexer& lexer, Header& header) {
   const std::optional<arch::Target> target = arch::parse_target(name);
   if (!target) lexer.fail(fmt::format("Unknown .target '{}'", name));
   header.sm = target->capability;
-  if (target->suffix != arch::Suffix::none) header.suffix = name.back();
+  header.suffix = target->suffix != arch::Suffix::none ? name.back() : '\0';
   if (header.sm >= 10 && header.sm <= 13 && header.suffix == 0) return;
 
   const arch::Architecture* architecture = arch::find_architecture(target->capability);
@@ -52,7 +57,7 @@ void read_architecture(const Lexer& lexer, Header& header) {
 
 Lexer open_text(std::string_view text, const std::string& source_name) {
   try {
-    Lexer lexer(text, source_name);
+    Lexer lexer(text, source_name, line_end_of(text));
     if (lexer.at(".version")) return lexer;
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): not even a token, so not PTX either
   }
@@ -67,12 +72,13 @@ Header parse_header(Lexer& lexer) {
   do {
     if (lexer.at("debug")) {
       header.debug = true;
-    } else if (!lexer.at("texmode_unified") && !lexer.at("texmode_independent") &&
-               !lexer.at("map_f64_to_f32")) {
+    } else if (lexer.at("texmode_independent")) {
+      header.has_samplers = true;
+    } else if (!lexer.at("texmode_unified") && !(lexer.at("map_f64_to_f32") && header.sm < 13)) {
       read_architecture(lexer, header);
     }
     lexer.expect(TokenKind::Word, "a target");
-  } while (lexer.accept(','));
+  } while (lexer.accept(',') || lexer.accept(".target"));
   if (header.sm == 0) lexer.fail(".target names no architecture");
   return header;
 }

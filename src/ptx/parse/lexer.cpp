@@ -13,11 +13,11 @@
 namespace softwarp::ptx {
 namespace {
 
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 constexpr std::string_view kMarks = ",;:{}[]()<>@!|+-*/%&^~?=";
 constexpr std::string_view kDoubleMarks[] = {"<<", ">>", "<=", ">=", "==", "!=", "&&", "||"};
 
-bool is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+// The last is the mark with which DOS ends a file.
+bool is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r') || c == '\x1a'; }
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_letter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
 bool starts_name(char c) { return is_letter(c) || c == '_' || c == '$'; }
@@ -25,10 +25,8 @@ bool continues_name(char c) { return starts_name(c) || is_digit(c); }
 
 }  // namespace
 
-Lexer::Lexer(std::string_view text, std::string source_name)
-    : text_(text),
-      source_name_(std::move(source_name)),
-      line_end_(text.find('\n') == std::string_view::npos ? '\r' : '\n') {
+Lexer::Lexer(std::string_view text, std::string source_name, char line_end, uint32_t line)
+    : text_(text), source_name_(std::move(source_name)), line_end_(line_end), line_(line) {
   if (text_.starts_with(kByteOrderMark)) position_ = kByteOrderMark.size();
   advance();
 }
@@ -68,13 +66,20 @@ void Lexer::fail_expecting(std::string_view description) const {
   fail(fmt::format("Expected {} before '{}'", description, token_.text.substr(0, 80)));
 }
 
+// # 12 "file" or #line 12 "file". No other directive is left by a preprocessor.
+bool Lexer::at_line_marker() const {
+  size_t ahead = 1;
+  while (look(ahead) == ' ' || look(ahead) == '\t') ++ahead;
+  return is_digit(look(ahead)) || text_.substr(position_ + ahead).starts_with("line");
+}
+
 void Lexer::skip_blanks() {
   for (;;) {
     const char c = look();
     if (is_blank(c)) {
       line_ += c == line_end_ ? 1 : 0;
       ++position_;
-    } else if (c == '#' || ((c == '/' || c == '@') && look(1) == c)) {
+    } else if ((c == '#' && at_line_marker()) || ((c == '/' || c == '@') && look(1) == c)) {
       // Besides comments: a preprocessor's line markers, and the @@DWARF lines of old compilers.
       position_ = std::min(text_.find(line_end_, position_), text_.size());
     } else if (c == '/' && look(1) == '*') {
@@ -128,6 +133,8 @@ void Lexer::advance() {
     const bool is_double =
         may_be_double && std::ranges::count(kDoubleMarks, text_.substr(start, 2)) != 0;
     position_ += is_double ? 2 : 1;
+  } else if (c == '#') {
+    fail("The driver does not preprocess PTX; run cpp on it first");
   } else {
     fail(fmt::format("Unexpected byte 0x{:02x}", static_cast<uint8_t>(c)));
   }

@@ -27,11 +27,18 @@ struct Token {
   uint32_t line = 1;
 };
 
+inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
+inline char line_end_of(std::string_view text) {
+  return text.find('\n') == std::string_view::npos ? '\r' : '\n';
+}
+
 class Lexer {
  public:
-  Lexer(std::string_view text, std::string source_name);
+  Lexer(std::string_view text, std::string source_name, char line_end, uint32_t line = 1);
 
   const Token& peek() const { return token_; }
+  uint32_t offset() const { return static_cast<uint32_t>(token_.text.data() - text_.data()); }
   Token next();
   bool at(TokenKind kind) const { return token_.kind == kind; }
   bool at(std::string_view text) const { return token_.text == text; }
@@ -57,6 +64,7 @@ class Lexer {
     return position_ + ahead < text_.size() ? text_[position_ + ahead] : '\0';
   }
   void advance();
+  bool at_line_marker() const;
   void skip_blanks();
   void skip_name();
   void skip_suffix();
@@ -67,9 +75,9 @@ class Lexer {
 
   std::string_view text_;
   std::string source_name_;
-  char line_end_;  // '\r' only in a text that has no '\n'
+  char line_end_;
   size_t position_ = 0;
-  uint32_t line_ = 1;
+  uint32_t line_;
   Token token_;
 };
 

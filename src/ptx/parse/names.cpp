@@ -101,14 +101,33 @@ std::optional<Meaning> Names::find(std::string_view name, Function& function) {
     return entry->second.back().meaning;
   }
   if (in_range) return in_range->meaning;
-  return std::nullopt;
+  const std::optional<uint32_t> symbol = find_symbol(name);
+  if (!symbol) return std::nullopt;
+  return Meaning{{.kind = OperandKind::Global, .index = *symbol}};
 }
 
 std::optional<uint32_t> Names::find_symbol(std::string_view name) const {
   const auto entry = bindings_.find(name);
-  if (entry == bindings_.end()) return std::nullopt;
+  if (entry == bindings_.end()) {
+    const auto [module, count] = inherited_;
+    if (module == nullptr) return std::nullopt;
+    const auto symbol = module->outer_symbols.find(name);
+    if (symbol == module->outer_symbols.end() || symbol->second >= count) return std::nullopt;
+    return symbol->second;
+  }
   const Operand& operand = entry->second.back().meaning.operand;
   return operand.is(OperandKind::Global) ? std::optional(operand.index) : std::nullopt;
+}
+
+bool Names::is_taken(std::string_view name) const {
+  const auto entry = bindings_.find(name);
+  if (entry != bindings_.end() && entry->second.back().depth == depth()) return true;
+  const size_t split = name.find_last_not_of("0123456789") + 1;
+  const auto ranges = ranges_.find(name.substr(0, split));
+  uint32_t number = kNone;
+  std::from_chars(name.data() + split, name.data() + name.size(), number);
+  return ranges != ranges_.end() && !ranges->second.empty() &&
+         ranges->second.back().depth == depth() && number < ranges->second.back().count;
 }
 
 uint32_t Names::label(std::string_view name, Function& function) {

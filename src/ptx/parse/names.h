@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "ptx/module.h"
+#include "ptx/function.h"
 #include "ptx/parse/lexer.h"
 
 namespace softwarp::ptx {
@@ -24,6 +24,8 @@ struct Meaning {
 class Names {
  public:
   explicit Names(const Lexer& lexer) : lexer_(lexer), scopes_(1) {}
+  // For one function of a module that has loaded: the module's first symbols are declared already.
+  void inherit(const Module& module, uint32_t count) { inherited_ = {&module, count}; }
 
   void open_scope();
   void close_scope(const Function& function);
@@ -34,6 +36,8 @@ class Names {
   void declare_range(std::string_view prefix, uint32_t count, DataType type, uint32_t vector_size);
   std::optional<Meaning> find(std::string_view name, Function& function);
   std::optional<uint32_t> find_symbol(std::string_view name) const;
+  // Whether the innermost scope has a register or variable of this name.
+  bool is_taken(std::string_view name) const;
 
   uint32_t label(std::string_view name, Function& function);
   // After the function's last scope has closed: the definition of each of its labels.
@@ -66,6 +70,7 @@ class Names {
   Meaning member(Range& range, uint32_t number, Function& function);
 
   const Lexer& lexer_;
+  std::pair<const Module*, uint32_t> inherited_;
   std::vector<Scope> scopes_;
   std::unordered_map<std::string_view, std::vector<Binding>> bindings_;
   std::unordered_map<std::string_view, std::vector<Range>> ranges_;

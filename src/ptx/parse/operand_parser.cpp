@@ -23,6 +23,19 @@ bool is_selector(std::string_view suffix) {
          suffix.find_first_not_of("01234567", 1) == std::string_view::npos;
 }
 
+bool is_element(const Operand& operand, const Function& function) {
+  if (operand.is(OperandKind::Local)) {
+    const LocalVariable& variable = function.locals[operand.index];
+    if (variable.space != ir::Space::Param || variable.kernel_offset != kNone) return false;
+  }
+  return operand.count == 0 && operand.displacement == Displacement::None && !operand.minus &&
+         !operand.is(OperandKind::Global) && !operand.is(OperandKind::Label);
+}
+
+bool is_plain(const Operand& operand) {
+  return !operand.minus && !operand.inverted && !operand.is_component && operand.selector().empty();
+}
+
 int64_t wrapping_add(int64_t a, int64_t b) {
   return static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
 }
@@ -39,7 +52,7 @@ void Parser::add_to_list(size_t first, const Operand& operand) {
 
 // Moves them to their final place.
 std::span<const Operand> Parser::store_operands(size_t first) {
-  const std::span<Operand> stored = module_.operands.add(std::span(pending_).subspan(first));
+  const std::span<Operand> stored = function_->operands.add(std::span(pending_).subspan(first));
   pending_.resize(first);
   for (Operand& operand : stored) {
     if (operand.is(OperandKind::Label)) label_operands_.push_back(&operand);
@@ -58,6 +71,10 @@ std::span<const Operand> Parser::parse_operands(char close) {
   if (!lexer_.at(close)) {
     do {
       const Operand operand = parse_operand();
+      check(close != '}' || is_element(operand, *function_),
+            "Only registers and constants stand between braces");
+      check(close != ')' || !operand.is(OperandKind::Vector) || operand.count != 1,
+            "An argument takes no braces");
       // A call passes a vector as its elements.
       const bool is_spread = close == ')' && operand.is(OperandKind::Vector);
       for (const Operand& part : is_spread ? operand.elements() : std::span(&operand, 1))
@@ -97,6 +114,7 @@ Operand Parser::parse_term() {
               .value = inverted ? int64_t{value == 0} : wrapping_add(~value, 1)};
     }
     Operand operand = parse_named();
+    check(operand.is(OperandKind::Register), "Only a register can be negated");
     (inverted ? operand.inverted : operand.minus) = true;
     return operand;
   }
@@ -108,6 +126,7 @@ Operand Parser::parse_address() {
   const NestingGuard guard(lexer_, depth_);
   const size_t first = pending_.size();
   Operand base = parse_term();
+  check(is_plain(base), "An address is a register or a variable, with or without an offset");
   const int64_t offset = base.is(OperandKind::Special) ? 0 : std::exchange(base.value, 0);
   pending_.push_back(base);
   while (lexer_.accept(',')) add_to_list(first, parse_term());
@@ -125,13 +144,14 @@ void Parser::parse_index(Operand& variable) {
   if (has_register) {
     const Operand index = parse_named();
     if (!index.is(OperandKind::Register)) lexer_.fail("An index must be a register or a constant");
-    variable.first = module_.operands.add({&index, 1}).data();
+    check(!is_float(index.type), "An index must be an integer");
+    variable.first = function_->operands.add({&index, 1}).data();
     variable.count = 1;
   }
   if (!has_register || lexer_.at('+') || lexer_.at('-')) {
     const uint64_t stride = variable.is(OperandKind::Local)
                                 ? function_->locals[variable.index].element_size
-                                : module_.symbols[variable.index].element_size;
+                                : symbol_at(variable.index).element_size;
     variable.value = static_cast<int64_t>(stride * parse_integer(lexer_));
   }
   lexer_.expect(']');
@@ -141,6 +161,7 @@ Operand Parser::parse_displacement(Operand named) {
   const bool is_variable = named.is(OperandKind::Local) || named.is(OperandKind::Global);
   if (is_variable && lexer_.accept('[')) parse_index(named);
   if ((is_variable || named.is(OperandKind::Register)) && (lexer_.at('+') || lexer_.at('-'))) {
+    check(named.selector().empty(), "A part of a register takes no offset");
     if (named.displacement == Displacement::None) named.displacement = Displacement::Offset;
     named.value = wrapping_add(named.value, parse_integer(lexer_));
   }
@@ -183,6 +204,7 @@ Operand Parser::select_part(const Meaning& meaning, std::string_view name,
   } else if (const auto component = component_of(suffix);
              component && *component < meaning.vector_size) {
     operand.index += *component;
+    operand.is_component = true;
     return operand;
   }
   lexer_.fail(fmt::format("'{}' has no part '{}'", name, suffix));
@@ -202,6 +224,7 @@ Operand Parser::select_part(SpecialName special, std::string_view name, std::str
   const std::optional<uint32_t> component = component_of(suffix);
   if (!is_vector || !component) lexer_.fail(fmt::format("'{}' has no part '{}'", name, suffix));
   operand.value = *component;
+  operand.is_component = true;
   return operand;
 }
 

@@ -1,18 +1,25 @@
-// The parser. Its methods are in module_parser.cpp, variable_parser.cpp, body_parser.cpp and
-// operand_parser.cpp.
+// The parser. Its methods are in module_parser.cpp, head_parser.cpp, variable_parser.cpp,
+// body_parser.cpp and operand_parser.cpp.
 #pragma once
 
 #include <array>
+#include <functional>
 #include <map>
 #include <optional>
 #include <vector>
 
-#include "ptx/module.h"
+#include "ptx/function.h"
 #include "ptx/parse/lexer.h"
 #include "ptx/parse/names.h"
 #include "ptx/special_registers.h"
 
 namespace softwarp::ptx {
+
+// Sees each function that has a body, after its last statement.
+using Inspector = std::function<void(const Function&)>;
+
+// Checks the syntax and the names, and fills in the index, but for its text. Throws Error.
+void parse_module(Module& module, std::string_view text, const Inspector& inspect);
 
 // Reads .version and .target.
 Header parse_header(Lexer& lexer);
@@ -25,39 +32,59 @@ struct Storage {
   uint32_t vector_size = 1;
   uint32_t alignment = 0;
   bool managed = false;
-  bool is_opaque = false;
+  Opaque opaque = Opaque::None;
+  bool is_pointer = false;
 
   uint32_t element_size() const { return bytes_of(type) * vector_size; }
 };
 
 class Parser {
  public:
-  explicit Parser(Module& module);
-  void parse_module();
+  // What it declares goes into `module`.
+  Parser(Module& module, Lexer lexer);
+
+  void parse_module(const Inspector& inspect);
+  // Parses a function of `whole` alone. Its own symbols get the numbers that they have there.
+  void parse_again(const Module& whole, const Outline& outline, Function& function);
 
  private:
+  // Rules of ptxas that the meaning does not depend on.
+  void check(bool holds, std::string_view cause) const;
+  void require(std::string_view feature, uint32_t sm, uint32_t version) const;
+
   // The module
-  void parse_top_level();
+  void parse_top_level(const Inspector& inspect);
+  Linkage parse_linkage();
   bool parse_annotation();
   void parse_file();
+  void parse_section();
   void parse_location();
   void skip_group(char open, char close);
   void parse_alias();
-  Function parse_function_head(Linkage linkage, bool is_kernel);
-  void parse_inner_declaration();
-  void parse_function(Linkage linkage, bool is_kernel);
-  std::vector<Formal> parse_formals(Function& function, bool named);
-  void parse_function_directives(Function& function);
-  void lay_out_parameters(Function& kernel);
-  uint32_t declare_symbol(Symbol symbol);
+  uint32_t declare_symbol(std::string_view name, Symbol symbol);
+  const Symbol& symbol_at(uint32_t index) const;
   uint32_t expect_symbol();
   std::string_view expect_name();
   std::vector<std::string_view> parse_numbered_names();
+  void declare(std::string_view name, const Meaning& meaning);
+
+  // The heads of functions
+  Place here() const;
+  void parse_function(Function& function, Linkage linkage, Place place);
+  void parse_inner_declaration(Place place);
+  uint32_t parse_head(Function& function, Linkage linkage);
+  void check_redeclaration(const Function& function, Linkage linkage) const;
+  std::vector<Formal> parse_formals(Function& function, bool named);
+  void lay_out_parameters(Function& kernel);
+  void parse_kernel_directives(LaunchBounds& bounds);
+  void parse_function_directives(Function& function);
+  void record(Function& function, uint32_t index, Place place);
 
   // Variables
   Storage parse_attributes(Storage storage = {});
   Storage parse_storage(Storage storage = {});
-  void check_memory_type(const Storage& storage) const;
+  void check_variable(const Storage& storage, ir::Space space) const;
+  void parse_opaque_initialiser();
   std::vector<uint64_t> parse_dimensions();
   uint64_t size_of(const Storage& storage, std::span<const uint64_t> dimensions) const;
   void parse_registers();
@@ -80,6 +107,7 @@ class Parser {
   void note_symbols(std::span<const Operand> operands, const Operand* callee);
   void note_parameter_addresses(const Instruction& instruction);
   void resolve_labels();
+  void note_indirect_calls();
 
   // Operands
   std::span<const Operand> parse_operands(char close);
@@ -96,6 +124,8 @@ class Parser {
   Operand parse_displacement(Operand named);
 
   Module& module_;
+  const Module* whole_ = nullptr;  // has the symbols that are numbered below `first_symbol_`
+  uint32_t first_symbol_ = 0;
   Lexer lexer_;
   Names names_;
   Function* function_ = nullptr;
@@ -108,6 +138,7 @@ class Parser {
   std::map<std::array<uint32_t, 3>, uint32_t> latest_locations_;  // by file, line and column
   std::vector<Operand> pending_;                                  // a stack of unfinished lists
   std::vector<Operand*> label_operands_;
+  std::forward_list<std::string> numbered_names_;  // outside functions
 };
 
 }  // namespace softwarp::ptx

@@ -42,10 +42,17 @@ Storage Parser::parse_attributes(Storage storage) {
     if (lexer_.accept(".align")) {
       storage.alignment = parse_alignment(lexer_);
     } else if (lexer_.accept(".attribute")) {
-      Lexer inside = lexer_;
-      skip_group('(', ')');
-      inside.next();
-      storage.managed = storage.managed || inside.at(".managed");
+      lexer_.expect('(');
+      do {
+        if (lexer_.accept(".unified")) {
+          skip_group('(', ')');
+        } else if (lexer_.accept(".managed")) {
+          storage.managed = true;
+        } else {
+          lexer_.fail_expecting(".managed or .unified");
+        }
+      } while (lexer_.accept(','));
+      lexer_.expect(')');
     } else {
       return storage;
     }
@@ -53,39 +60,47 @@ Storage Parser::parse_attributes(Storage storage) {
 }
 
 Storage Parser::parse_storage(Storage storage) {
-  bool has_type = false;
-  while (lexer_.at(TokenKind::Directive)) {
-    if (const auto type = find_data_type(lexer_.peek().text.substr(1)); type && !has_type) {
-      if (!is_declarable(*type))
-        lexer_.fail(fmt::format("Nothing is declared as .{}; use a .b type", name_of(*type)));
-      storage.type = *type;
-      has_type = true;
-      lexer_.next();
-    } else if (lexer_.at(".align") || lexer_.at(".attribute")) {
-      storage = parse_attributes(storage);
-    } else if (lexer_.at(".v2") || lexer_.at(".v4") || lexer_.at(".v8")) {
-      storage.vector_size = lexer_.next().text.back() - '0';
-    } else if (lexer_.accept(".ptr")) {
-      skip_pointer_attributes(lexer_);
-    } else if (lexer_.accept(".texref") || lexer_.accept(".samplerref") ||
-               lexer_.accept(".surfref")) {
-      storage.type = DataType::U64;
-      storage.is_opaque = has_type = true;
-    } else {
-      break;
-    }
+  storage = parse_attributes(storage);
+  if (lexer_.at(".v2") || lexer_.at(".v4") || (lexer_.at(".v8") && !module_.is_strict()))
+    storage.vector_size = lexer_.next().text.back() - '0';
+  constexpr std::string_view kOpaque[] = {".texref", ".samplerref", ".surfref"};
+  if (const auto* name = std::ranges::find(kOpaque, lexer_.peek().text);
+      name != std::end(kOpaque)) {
+    storage.type = DataType::U64;
+    storage.opaque = static_cast<Opaque>(1 + name - kOpaque);
+    check(storage.opaque != Opaque::Sampler || module_.header.has_samplers,
+          "A .samplerref needs texmode_independent in .target");
+  } else {
+    const std::string_view word = lexer_.at(TokenKind::Directive) ? lexer_.peek().text : ".";
+    const std::optional<DataType> type = find_data_type(word.substr(1));
+    if (!type) lexer_.fail_expecting("a type");
+    if (!is_declarable(*type))
+      lexer_.fail(fmt::format("Nothing is declared as .{}; use a .b type", name_of(*type)));
+    storage.type = *type;
   }
-  if (!has_type) lexer_.fail_expecting("a type");
+  if (storage.type == DataType::B128) require(".b128", 70, 83);
+  if (storage.type == DataType::F16x2) require(".f16x2", 53, 42);
+  lexer_.next();
+  storage.is_pointer = lexer_.accept(".ptr");
+  if (storage.is_pointer) skip_pointer_attributes(lexer_);
   if (storage.vector_size != 1 &&
       (storage.type == DataType::B128 || storage.type == DataType::Pred)) {
     lexer_.fail(fmt::format("There are no vectors of .{}", name_of(storage.type)));
   }
+  check(storage.element_size() <= 16, "A vector may have at most 16 bytes");
   storage.alignment = std::max(storage.alignment, storage.element_size());
   return storage;
 }
 
-void Parser::check_memory_type(const Storage& storage) const {
+void Parser::check_variable(const Storage& storage, ir::Space space) const {
   if (storage.type == DataType::Pred) lexer_.fail("Only a register can be a .pred");
+  const bool is_formal = function_ == nullptr && space == ir::Space::Param;
+  check(!storage.is_pointer || is_formal, "Only a kernel's parameter can be a .ptr");
+  check(!storage.managed || space == ir::Space::Global, "Only a .global variable can be .managed");
+  check(storage.vector_size == 1 || space != ir::Space::Param, "A .param cannot be a vector");
+  check(storage.opaque == Opaque::None || is_formal ||
+            (function_ == nullptr && space == ir::Space::Global),
+        "A reference is a .global variable outside functions, or a kernel's parameter");
 }
 
 // An open length is 0.
@@ -113,13 +128,14 @@ uint64_t Parser::size_of(const Storage& storage, std::span<const uint64_t> dimen
 
 void Parser::parse_registers() {
   const Storage storage = parse_storage();
+  if (lexer_.accept(';')) return;
   do {
     const std::string_view name = expect_name();
     if (lexer_.accept('<')) {
       names_.declare_range(name, lexer_.expect_count("a count"), storage.type, storage.vector_size);
       lexer_.expect('>');
     } else {
-      names_.declare(name, add_registers(*function_, storage.type, storage.vector_size));
+      declare(name, add_registers(*function_, storage.type, storage.vector_size));
     }
   } while (lexer_.accept(','));
   lexer_.expect(';');
@@ -127,30 +143,37 @@ void Parser::parse_registers() {
 
 Operand Parser::parse_local(Function& function, ir::Space space, const Storage& storage,
                             std::string_view name) {
-  check_memory_type(storage);
-  const uint64_t size = size_of(storage, parse_dimensions());
+  check_variable(storage, space);
+  const std::vector<uint64_t> dimensions = parse_dimensions();
+  const uint64_t size = size_of(storage, dimensions);
   frame_bytes_ += size + storage.alignment;
   if (frame_bytes_ > kMaxFrameBytes) {
     lexer_.fail(fmt::format("A function may have at most {} MiB of .local and .param variables",
                             kMaxFrameBytes >> 20));
   }
-  function.locals.push_back(
-      {name, space, static_cast<uint32_t>(size), storage.alignment, storage.element_size()});
+  function.locals.push_back({name, space, static_cast<uint32_t>(size), storage.alignment,
+                             storage.element_size(), storage.type, !dimensions.empty()});
   return {.kind = OperandKind::Local, .index = static_cast<uint32_t>(function.locals.size() - 1)};
 }
 
 void Parser::parse_locals(ir::Space space, const Storage& attributes) {
   const Storage storage = parse_storage(attributes);
+  if (lexer_.accept(';')) return;
   do {
-    for (const std::string_view name : parse_numbered_names())
-      names_.declare(name, {parse_local(*function_, space, storage, name)});
+    for (const std::string_view name : parse_numbered_names()) {
+      declare(name, {parse_local(*function_, space, storage, name)});
+      check(function_->locals.back().size != 0, "This array needs a length");
+    }
   } while (lexer_.accept(','));
   lexer_.expect(';');
 }
 
 void Parser::parse_variables(Linkage linkage, ir::Space space, const Storage& attributes) {
   const Storage storage = parse_storage(attributes);
-  check_memory_type(storage);
+  check_variable(storage, space);
+  check(linkage != Linkage::Common || space == ir::Space::Global,
+        "Only a .global variable can be .common");
+  if (lexer_.accept(';')) return;
   do {
     for (const std::string_view name : parse_numbered_names())
       parse_variable(linkage, space, storage, name);
@@ -161,30 +184,43 @@ void Parser::parse_variables(Linkage linkage, ir::Space space, const Storage& at
 void Parser::parse_variable(Linkage linkage, ir::Space space, const Storage& storage,
                             std::string_view name) {
   std::vector<uint64_t> dimensions = parse_dimensions();
-  const uint32_t index = declare_symbol({.name = name,
-                                         .linkage = linkage,
-                                         .line = lexer_.peek().line,
-                                         .is_defined = linkage != Linkage::Extern,
-                                         .space = space,
-                                         .managed = storage.managed,
-                                         .is_opaque = storage.is_opaque,
-                                         .size = size_of(storage, dimensions),
-                                         .alignment = storage.alignment,
-                                         .element_size = storage.element_size()});
+  const uint32_t index = declare_symbol(name, {.linkage = linkage,
+                                               .line = lexer_.peek().line,
+                                               .is_defined = linkage != Linkage::Extern,
+                                               .space = space,
+                                               .managed = storage.managed,
+                                               .opaque = storage.opaque,
+                                               .type = storage.type,
+                                               .size = size_of(storage, dimensions),
+                                               .alignment = storage.alignment,
+                                               .element_size = storage.element_size()});
   if (!lexer_.accept('=')) {
-    if (linkage != Linkage::Extern && module_.symbols[index].size == 0)
+    if (linkage != Linkage::Extern && symbol_at(index).size == 0)
       lexer_.fail(fmt::format("'{}' needs a length, or .extern", name));
     return;
   }
   if (space == ir::Space::Shared || linkage == Linkage::Extern) {
     lexer_.fail(fmt::format("'{}' cannot have an initial value", name));
   }
-  if (storage.is_opaque) return skip_group('{', '}');
+  if (storage.opaque != Opaque::None) return parse_opaque_initialiser();
+  check(storage.type != DataType::F16 && storage.type != DataType::F16x2,
+        "Give a .b type to halves that have initial values");
 
-  Symbol& symbol = module_.symbols[index];
+  Symbol& symbol = module_.symbols[index - first_symbol_];
   if (storage.vector_size != 1) dimensions.push_back(storage.vector_size);
   const uint64_t end = parse_initialiser(symbol, storage.type, dimensions, 0);
   symbol.size = std::max(symbol.size, size_of({}, {&end, 1}));
+}
+
+// { name = value, ... }
+void Parser::parse_opaque_initialiser() {
+  lexer_.expect('{');
+  do {
+    lexer_.expect(TokenKind::Word, "the name of a field");
+    lexer_.expect('=');
+    if (!lexer_.accept(TokenKind::Word)) parse_integer(lexer_);
+  } while (lexer_.accept(','));
+  lexer_.expect('}');
 }
 
 // Gives the offset after the last element.
@@ -217,7 +253,9 @@ void Parser::parse_initial_value(Symbol& symbol, DataType type, uint64_t offset)
   symbol.initial.resize(offset + size);
 
   const auto at_address = [&] { return lexer_.at(TokenKind::Word) && !lexer_.at("WARP_SZ"); };
+  constexpr std::string_view kNeedsUnsigned = "A variable that holds an address needs a .u type";
   if (at_address()) {
+    check(kind_of(type) == TypeKind::Unsigned, kNeedsUnsigned);
     if (size != 4 && size != 8) lexer_.fail("An address needs a type of 32 or 64 bits");
     return parse_initial_address(symbol, {.offset = offset, .size = static_cast<uint8_t>(size)});
   }
@@ -230,6 +268,7 @@ void Parser::parse_initial_value(Symbol& symbol, DataType type, uint64_t offset)
     if (bits >> shift != 0xff) lexer_.fail("A mask must select one byte");
     bits = 0;
     if (at_address()) {
+      check(kind_of(type) == TypeKind::Unsigned, kNeedsUnsigned);
       parse_initial_address(symbol, {.offset = offset, .size = 1, .shift = shift});
     } else {
       bits = static_cast<uint64_t>(parse_integer(lexer_)) >> shift & 0xff;
@@ -245,7 +284,7 @@ void Parser::parse_initial_address(Symbol& symbol, AddressInitialiser address) {
   address.symbol = expect_symbol();
   if (address.generic) lexer_.expect(')');
   if (lexer_.at('+') || lexer_.at('-')) address.addend = parse_integer(lexer_);
-  if (module_.symbols[address.symbol].space == ir::Space::Shared) {
+  if (symbol_at(address.symbol).space == ir::Space::Shared) {
     lexer_.fail("The address of a .shared variable cannot be an initial value");
   }
   symbol.addresses.push_back(address);

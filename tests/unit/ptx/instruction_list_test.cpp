@@ -15,7 +15,7 @@ namespace {
 // Whether each opcode is lowered.
 const std::map<std::string, bool> kOpcodes = {
 #define SOFTWARP_INSTRUCTION(name, function, sm, version) {name, true},
-#define SOFTWARP_MISSING(name, sm, version) {name, false},
+#define SOFTWARP_MISSING(name, function, sm, version) {name, false},
 #include "ptx/lower/opcodes/all.inc"
 #undef SOFTWARP_INSTRUCTION
 #undef SOFTWARP_MISSING

@@ -37,9 +37,9 @@ inline std::string repeat(const std::string& text, size_t count) {
 inline Program load(const std::string& text) { return Program({{.text = text}}); }
 
 // The log, or nothing if the sources load.
-inline std::string log_of(std::vector<Source> sources, ErrorKind* kind = nullptr) {
+inline std::string log_of(const std::vector<Source>& sources, ErrorKind* kind = nullptr) {
   try {
-    const Program program(std::move(sources));
+    const Program program(sources);
   } catch (const Error& error) {
     if (kind != nullptr) *kind = error.kind();
     return error.what();

@@ -91,14 +91,13 @@ TEST(Program, ChoosesAmongDefinitions) {
 }
 
 TEST(Program, NeedsOneDefinitionOfWhatAKernelReaches) {
-  const Source user{
-      .text = module_text(
-          ".extern .func f(); .extern .func unreached(); .func g() { call unreached; }" +
-          kernel_text("call f;"))};
-  const Source provider{.text = module_text(".visible .func f() { ret; }"), .name = "b.ptx"};
-  const Source hidden{.text = module_text(".func f() { ret; }")};
+  const std::string calls =
+      module_text(".extern .func f(); .extern .func unreached(); .func g() { call unreached; }" +
+                  kernel_text("call f;"));
+  const std::string visible = module_text(".visible .func f() { ret; }");
+  const std::string own = module_text(".func f() { ret; }");
+  const Source user{calls}, provider{.text = visible, .name = "b.ptx"}, hidden{own};
   EXPECT_EQ(log_of({user, provider}), "");
-  EXPECT_NO_THROW(check_partial_link({user}));
   EXPECT_NE(log_of({user, hidden}).find("Unresolved extern function 'f'"), std::string::npos);
   EXPECT_EQ(log_of({user, provider, provider}),
             "b.ptx, line 4; error   : Multiple definition of 'f'");
@@ -107,12 +106,45 @@ TEST(Program, NeedsOneDefinitionOfWhatAKernelReaches) {
 TEST(Program, ReadsTextAsEditorsSaveIt) {
   const std::string plain = module_text(kernel_text("mov.b32 r, 1; // one"));
   for (const std::string line_end : {"\r\n", "\r"}) {
-    std::string saved = "\xef\xbb\xbf/* 内核 */";
-    for (const char c : plain) saved += c == '\n' ? " // 注释" + line_end : std::string(1, c);
+    std::string saved;
+    for (const char c : plain) saved += c == '\n' ? " // note" + line_end : std::string(1, c);
     const ir::Kernel kernel = load(saved).lower(0);
     EXPECT_EQ(print(kernel), print(load(plain).lower(0)));
     EXPECT_EQ(kernel.origins.at(0).ptx_line, 6);
   }
+  EXPECT_NE(log_of({{"\xef\xbb\xbf" + plain}}).find("byte-order mark"), std::string::npos);
+  EXPECT_NE(log_of({{plain + "// 注释"}}).find("line 9; error   : PTX must be ASCII"),
+            std::string::npos);
+}
+
+// Each function is parsed alone, and must find the symbols that it found in the whole text.
+TEST(Program, LowersWithoutItsSources) {
+  std::string text = module_text(
+      ".global .u32 g;" + repeat(".func f#() { .shared .u32 g; st.shared.u32 [g], #; }\n", 3000) +
+      kernel_text(
+          ".extern .func free(.param .b64 a); call free, (d); call f2999; st.global.u32 [g], 1;"
+          ".global .u32 own; st.global.u32 [own], 2;"));
+  const Program program({{text}});
+  text.assign(text.size(), '?');
+  const ir::Kernel kernel = program.lower(0);
+  EXPECT_EQ(kernel.unsupported + verify(kernel), "");
+  std::string named;
+  for (const ir::Symbol& symbol : kernel.symbols)
+    named += symbol.name + std::to_string(symbol.location) + " ";
+  EXPECT_EQ(named, "g0 own1 g" + std::to_string(ir::kSharedStart) + " ");
+}
+
+TEST(Program, CutsALargeSourceIntoExcerpts) {
+  const std::string padding = "//" + std::string(1 << 20, '-') + "\n";
+  const Program program =
+      load(module_text(".func f() { ret; }" + repeat(kernel_text(padding + "call f;", "k#"), 5) +
+                       ".global .u64 launched = k0;"));
+  const Excerpt excerpt = program.excerpt_with(3);
+  EXPECT_EQ(excerpt.kernels, (std::vector<size_t>{2, 3}));
+  std::string names;
+  const Program part = load(excerpt.text);
+  for (const KernelInfo& kernel : part.kernels()) names += kernel.name;
+  EXPECT_EQ(names, "k0k2k3");
 }
 
 TEST(Lowering, KeepsSourceLinesThroughInlining) {
@@ -145,7 +177,7 @@ TEST(Lowering, BranchesOnlyAroundEffects) {
 
 TEST(Lowering, ReadsPathsAsCompilersAndPeopleWriteThem) {
   const std::pair<std::string, std::string> cases[] = {
-      {R"("/my dir/内核.cu")", "/my dir/内核.cu"},
+      {R"("/my dir/\345\206\205.cu")", "/my dir/内.cu"},
       {R"("/a \"b\" 'c'.cu")", R"(/a "b" 'c'.cu)"},
       {R"("C:\\new\\a.cu", 1, 2)", R"(C:\new\a.cu)"},
       {R"("C:\new\1.cu")", R"(C:\new\1.cu)"},

@@ -60,6 +60,12 @@ TEST(Refusal, NamesTheLineAndTheCause) {
       {"fence.mbarrier_init.release.gpu;", "needs .cluster"},
       {"mbarrier.arrive.release.b64 d, [d];", "go together"},
       {"cp.async.bulk.prefetch.L2.global [d], 24;", "multiple of 16"},
+      {"add.u32 r, {r}, r;", "takes no braces"},
+      {".reg .u16 w; add.f16 w, w, w;", ".u16 register does not fit"},
+      {"ld.global.u32 r, [r];", "needs a register of 64 bits"},
+      {"mul.u32.lo r, r, r;", "right after the name"},
+      {"bfe.u32 r, r, 256, 1;", "range from 0 to 255"},
+      {"ret;;", "no empty statement"},
       {".reg .bf16 b;", "Nothing is declared as .bf16"},
       {".local .pred q;", "Only a register"},
       {".shared .b8 s[];", "needs a length"},
@@ -90,6 +96,10 @@ TEST(Refusal, OfWhatTheTargetLacks) {
   expect_refused(module_text(kernel_text("mov.u32 r, %clusterid.x;"), "sm_89"), "sm_90");
   expect_refused(module_text(kernel_text("elect.sync r|p, -1;"), "sm_90", "7.8"), ".version 8.0");
   expect_refused(module_text("", "sm_90", "7.0"), "needs .version 7.8");
+  const std::string wait = kernel_text("tcgen05.wait::ld.sync.aligned;");
+  EXPECT_EQ(log_of({{.text = module_text(wait, "sm_103f", "9.0")}}), "");
+  for (const char* target : {"sm_100", "sm_120a"})
+    expect_refused(module_text(wait, target, "9.0"), "sm_100a");
   expect_refused(module_text("", "sm_91"), "Unknown .target");
   EXPECT_EQ(log_of({{.text = module_text(kernel_text("vote.ballot.b32 r, p;"), "sm_60")}}), "");
 }
@@ -101,6 +111,7 @@ TEST(Refusal, HasAKind) {
        "ELF",
        ErrorKind::NotPtx},
       {".version 8.0\n.entry k() { ret; }", ErrorKind::Invalid},
+      {module_text("", "sm_90", "8.9"), ErrorKind::UnsupportedVersion},
       {module_text("", "sm_90", "10.0"), ErrorKind::UnsupportedVersion},
       {module_text(".extern .func f();" + kernel_text("call f;")), ErrorKind::UnresolvedSymbol},
   };
@@ -137,6 +148,21 @@ TEST(Refusal, SparesRareForms) {
       "mma.sync.aligned.kind::f8f6f4.m16n8k32.row.col.f32.e4m3.e5m2.f32 "
       "{x, x, x, x}, {r, r, r, r}, {r, r}, {x, x, x, x};");
   EXPECT_EQ(log_of({{.text = module_text(product, "sm_100a", "9.0")}}), "");
+}
+
+TEST(Refusal, OfDirectives) {
+  expect_refused(module_text(".entry k() .maxnreg 0 { ret; }"), "at least 1");
+  expect_refused(module_text(".entry k() .maxntid 32 .reqntid 1 { ret; }"), "not both");
+  expect_refused(module_text(".func f(.param .b32 a); .func f() { ret; }"),
+                 "differs from its declaration");
+}
+
+TEST(Refusal, SparesWhatPtxasHasTaken) {
+  const std::string text =
+      module_text(kernel_text("add.u32 r, {r}, r; // 和") + kernel_text("frobnicate;", "other"));
+  const Program program({{.text = text, .is_assembled = true}});
+  EXPECT_EQ(program.lower(0).unsupported, "");
+  EXPECT_NE(program.lower(1).unsupported.find("frobnicate"), std::string::npos);
 }
 
 TEST(Refusal, OfWhatALaterVersionMayHaveAddedWaitsForTheLaunch) {

@@ -79,6 +79,12 @@ Word permute(Word a, Word b, Word selector) {
   return result;
 }
 
+// A position or length of a field.
+Word read_byte(Statement& s, size_t index) {
+  s.check_range(s[index], 0, 0xff);
+  return read_word(s, index, U32) & 0xff;
+}
+
 // A count that is clamped to 32 or taken modulo 32.
 Word read_count(Statement& s, size_t index, bool wraps) {
   const Word count = read_word(s, index, U32);
@@ -203,8 +209,8 @@ void lower_bfe(Statement& s) {
   const DataType type = s.type({U32, S32, U64, S64});
   s.expect_operands(4);
   const Word a = read_word(s, 1, type);
-  const Word position = read_word(s, 2, U32) & 0xff;
-  const Word length = read_word(s, 3, U32) & 0xff;
+  const Word position = read_byte(s, 2);
+  const Word length = read_byte(s, 3);
   if (!is_signed(type)) {
     const Word shifted = a >> position;
     return s.write(s[0], type, shifted & mask_of_length(a, length));
@@ -220,8 +226,8 @@ void lower_bfi(Statement& s) {
   s.expect_operands(5);
   const Word field = read_word(s, 1, type);
   const Word base = read_word(s, 2, type);
-  const Word position = read_word(s, 3, U32) & 0xff;
-  const Word mask = mask_of_length(base, read_word(s, 4, U32) & 0xff) << position;
+  const Word position = read_byte(s, 3);
+  const Word mask = mask_of_length(base, read_byte(s, 4)) << position;
   const Word kept = base & ~mask;
   s.write(s[0], type, kept | (field << position & mask));
 }

@@ -82,6 +82,7 @@ void lower_setp(Statement& s) {
   const Word outcome = test.compare(0);
   s.write_optional(p, Pred, test.combine(outcome));
   if (q.is(OperandKind::Sink)) return;
+  s.check(type != F16 && type != BF16, "one 16-bit float gives one predicate");
   s.write_predicate(q, test.combine(element_count(type) == 2 ? test.compare(1) : ~outcome));
 }
 

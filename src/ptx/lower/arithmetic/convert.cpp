@@ -112,6 +112,8 @@ void lower_cvt(Statement& s) {
   }
   check_bfloat(s, to, from);
   s.expect_operands(2);
+  s.check(!s[1].is(OperandKind::Special) || is_whole(to),
+          "a special register converts only to an integer");
   const Fit fit = to == BF16 || from == BF16 ? Fit::Exact : Fit::Wider;
   const Word a(s, s.read_any(s[1], from, fit));
   const auto convert = is_float(to) ? (is_float(from) ? between_floats : integer_to_float)

@@ -10,6 +10,7 @@ using ir::kSingle;
 using ir::Rounding;
 using enum DataType;
 
+constexpr DataType kRandomBits = BF16x2;  // as for that type, only a .b32 register will do
 constexpr uint32_t kTf32Dropped = kSingle.fraction_bits - ir::kTensorFloat.fraction_bits;
 
 bool is_minifloat_pair(DataType type) {
@@ -36,7 +37,8 @@ Word round_stochastically(DataType to, Real value, Word random) {
   const uint32_t dropped = kSingle.fraction_bits - format_of(to).fraction_bits;
   const Word noise = random & low_bits(dropped);
   const Word is_finite = (value.bits() & kSingle.infinity()) < kSingle.infinity();
-  const Real noisy = value.unless(is_finite, value.bits() + noise);
+  // Cut here: a carry out of the largest numbers must leave infinity, and not the bits of a NaN.
+  const Real noisy = value.unless(is_finite, (value.bits() + noise) & ~low_bits(dropped));
   if (is_bfloat(to)) return pack(to, noisy, Rounding::Zero);
   // An f16 denormal drops more bits: its noise is a part of 2^-24.
   const Real step(noise.with(noise.builder().convert(ir::Type::F32, ir::Type::U32, noise)));
@@ -58,10 +60,10 @@ void to_short_floats(Statement& s, DataType to) {
           join_elements(to,
                         [&](uint32_t index) {
                           const Real value = read_element(s, to, F32, index);
-                          Word code = stochastic
-                                          ? round_stochastically(
-                                                to, value, read_word(s, 3, B32) >> (16 * index))
-                                          : pack(to, value, rounding);
+                          Word code = stochastic ? round_stochastically(
+                                                       to, value,
+                                                       read_word(s, 3, kRandomBits) >> (16 * index))
+                                                 : pack(to, value, rounding);
                           if (finite) code = without_infinity(to, code);
                           return relu ? without_negatives(to, code) : code;
                         }),
@@ -86,7 +88,7 @@ void to_tf32(Statement& s) {
     if (take_since(s, "satfinite", 100, 86)) code = without_infinity(TF32, code);
     if (s.take("relu")) code = without_negatives(TF32, code);
   }
-  s.write(s[0], B32, code << kTf32Dropped);
+  s.write(s[0], TF32, code << kTf32Dropped);
 }
 
 void with_minifloats(Statement& s, DataType to, DataType from) {
@@ -100,6 +102,18 @@ void with_minifloats(Statement& s, DataType to, DataType from) {
             const Word code = pack(to, read_element(s, to, from, index));
             return relu ? without_negatives(to, code) : code;
           }));
+}
+
+void check_stochastic_quad(Statement& s, DataType to) {
+  s.require(100, 87);
+  s.require_specific({100, 103});
+  s.expect("rs");
+  s.expect("satfinite");
+  s.take("relu");
+  s.expect_operands(3);
+  s.read_vector(s[1], 4, F32);
+  s.write(s[0], to, s.read(s[2], kRandomBits));
+  s.lack("stochastic rounding to 8 bits or fewer");
 }
 
 // A ue8m0 is an exponent field alone: it has no sign and no zero, and 0xff is NaN.
@@ -146,8 +160,7 @@ void lower_narrow_conversion(Statement& s, DataType to, DataType from) {
   } else if (to == BF16x2 && from == UE8M0x2) {
     from_scales(s);
   } else if (from == F32 && is_one_of(to, {E4M3x4, E5M2x4, E2M3x4, E3M2x4, E2M1x4})) {
-    s.require_specific({100, 103});
-    s.unsupported("stochastic rounding to 8 bits or fewer");
+    check_stochastic_quad(s, to);
   } else {
     s.invalid("no such conversion from ." + std::string(name_of(from)) + " to ." +
               std::string(name_of(to)));

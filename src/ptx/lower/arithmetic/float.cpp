@@ -81,9 +81,9 @@ void lower_float_arithmetic(Statement& s, Op op, DataType type) {
       op == Op::Fma && !is_old_mad ? expect_rounding(s) : take_rounding(s);
   FloatMode mode{type, rounding.value_or(Rounding::Nearest)};
   if (is_short_float(type) && mode.rounding != Rounding::Nearest) {
-    if (op == Op::Fma && is_bfloat(type))
-      s.unsupported("a rounding that the ISA does not describe");
-    s.invalid("16-bit arithmetic rounds only to nearest");
+    if (op != Op::Fma || !is_bfloat(type)) s.invalid("16-bit arithmetic rounds only to nearest");
+    s.lack("a rounding that the ISA does not describe");
+    mode.rounding = Rounding::Nearest;
   }
   mode.clamp = take_clamp(s, op, type);
   const bool may_mix = type == F32 && op != Op::Mul && s.name() != "mad";

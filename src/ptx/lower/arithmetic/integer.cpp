@@ -114,9 +114,16 @@ void lower_quotient(Statement& s, Op op, DataType type) {
   s.write(s[0], type, a.apply(op, s.read(s[2], type), is_signed(type)));
 }
 
+DataType take_type_with_carry(Statement& s) {
+  const DataType type = s.type({U16, S16, U32, S32, U64, S64});
+  if (bits_of(type) == 16) s.lack("a carry into 16 bits");
+  s.check(bits_of(type) > 16 || !s.has("cc"), "16 bits give no carry");
+  return type;
+}
+
 void lower_sum_with_carry(Statement& s, Op op) {
   s.costs_as(op);
-  const DataType type = s.type({U32, S32, U64, S64});
+  const DataType type = take_type_with_carry(s);
   s.expect_operands(3);
   const Word a = read_word(s, 1, type);
   s.write(s[0], type, with_carry(s, op, a, read_word(s, 2, type), true));
@@ -184,7 +191,7 @@ void lower_mad(Statement& s) {
 }
 
 void lower_madc(Statement& s) {
-  const DataType type = s.type({U32, S32, U64, S64});
+  const DataType type = take_type_with_carry(s);
   s.expect_operands(4);
   const Word ab = product(s, type, static_cast<Part>(s.expect_one_of({"lo", "hi"})));
   s.write(s[0], type, with_carry(s, Op::Add, ab, read_word(s, 3, type), true));

@@ -38,6 +38,8 @@ Part selected_part(const Statement& s, const Operand& operand) {
 // The whole register, whatever its selector. vmad applies the minus.
 Operand whole(const Statement& s, size_t index) {
   Operand operand = s[index];
+  s.check(!operand.is_component && (operand.displacement == Displacement::None || index == 3),
+          "takes plain registers");
   operand.selector_text[0] = '\0';
   if (s.name() == "vmad") operand.minus = false;
   return operand;
@@ -76,7 +78,9 @@ void finish_scalar(Statement& s, Word result, bool is_signed, bool saturates) {
   constexpr Op kSecondOps[] = {Op::Add, Op::Min, Op::Max};
   const Part part = selected_part(s, s[0]);
   const auto second = part.bits == 32 ? s.take_one_of({"add", "min", "max"}) : std::nullopt;
-  s.expect_operands(second || part.bits < 32 ? 4 : 3);
+  s.expect_operands(second || part.bits < 32 ? 4 : 3, 4);
+  if (s.operand_count() == 4) read_whole(s, 3);
+  s.check(s.operand_count() == 3 || s[3].selector().empty(), "the last operand takes no selector");
   if (saturates) result = result.saturate(part.bits, is_signed);
   if (second) result = result.apply(kSecondOps[*second], read_part(s, 3, is_signed), true);
   s.write(whole(s, 0), U32,
@@ -113,6 +117,11 @@ void lower_lanes(Statement& s, uint32_t lanes, Operation operation) {
   const bool b_signed = take_sign(s);
   const bool accumulates = s.take("add");
   s.expect_operands(4);
+  for (const size_t index : {1, 2, 3}) {
+    s.check(s[index].is(OperandKind::Register) && s[index].displacement == Displacement::None,
+            "expected a register");
+    read_whole(s, index);
+  }
   const std::string_view written = selector_digits(s, s[0], lanes, lanes);
   const uint32_t bits = 32 / lanes;
   Word result = read_word(s, 3, U32);
@@ -147,6 +156,7 @@ void lower_video_shift(Statement& s) {
 }
 
 void lower_vset(Statement& s) {
+  s.check(!is_float(s[0].type), "the result is an integer");
   const Word a = read_part(s, 1, take_sign(s));
   const Word b = read_part(s, 2, take_sign(s));
   finish_scalar(s, a.compare(take_comparison(s), b, true).select(imm64(1), imm64(0)), false, false);
@@ -157,6 +167,7 @@ void lower_vmad(Statement& s) {
   const bool a_signed = take_sign(s);
   const bool b_signed = take_sign(s);
   s.expect_operands(4);
+  s.check(s[3].selector().empty(), "the last operand takes no selector");
   const bool negates_product = s[1].minus != s[2].minus;
   const bool plus_one = s.take("po");
   if ((negates_product ? 1 : 0) + (s[3].minus ? 1 : 0) + (plus_one ? 1 : 0) > 1) {

@@ -5,6 +5,18 @@ namespace softwarp::ptx::lower {
 
 using ir::Intrinsic;
 
+namespace {
+
+Value read_shared_pointer(Statement& s, DataType type) {
+  const bool is_variable = s[1].is(OperandKind::Global) || s[1].is(OperandKind::Local);
+  const ir::Space space = is_variable ? s.frame().space_of(s[1]) : ir::Space::Generic;
+  s.check(space == ir::Space::Shared || space == ir::Space::Generic,
+          "the variable is not in shared memory");
+  return s.read_any(s[1], type);
+}
+
+}  // namespace
+
 void lower_barrier_cluster(Statement& s) {
   s.expect_operands(0);
   s.take("aligned");
@@ -30,7 +42,7 @@ void lower_mapa(Statement& s) {
   s.take("shared::cluster");
   const DataType type = s.type({DataType::U32, DataType::U64, DataType::S32, DataType::S64});
   s.expect_operands(3);
-  const Value address = s.read_any(s[1], type);
+  const Value address = read_shared_pointer(s, type);
   const Value tag =
       s.shl(s.add(s.read(s[2], DataType::U32), imm32(1)), imm32(ir::kClusterRankShift));
   const Value untagged =
@@ -42,7 +54,7 @@ void lower_getctarank(Statement& s) {
   s.take("shared::cluster");
   const DataType type = s.type({DataType::U32, DataType::U64, DataType::S32, DataType::S64});
   s.expect_operands(2);
-  const Value tag = s.shr(s.low_half(s.read_any(s[1], type)), imm32(ir::kClusterRankShift));
+  const Value tag = s.shr(s.low_half(read_shared_pointer(s, type)), imm32(ir::kClusterRankShift));
   s.write(s[0], DataType::U32,
           s.select(s.eq(tag, imm32(0)), cluster_rank(s), s.sub(tag, imm32(1))));
 }

@@ -57,12 +57,13 @@ void lower_release_async(Statement& s, Space space, bool reduces) {
   s.take("mmio");
   s.expect("release");
   if (space != Space::Generic && space != Space::Global) s.invalid("releases only to .global");
-  const ir::Scope scope = s.take_scope(ir::Scope::Device);
+  const ir::Scope scope =
+      s.expect_one_of({"gpu", "sys"}) == 0 ? ir::Scope::Device : ir::Scope::System;
   if (reduces) s.expect("add");
   const DataType type =
       reduces ? s.type({U32, S32, U64, S64})
               : s.type({B8, B16, B32, B64, U8, U16, U32, U64, S8, S16, S32, S64, F32, F64});
-  const Value value = s.read(s[1], type, Fit::Wider);
+  const Value value = s.read(s[1], type, reduces || bits_of(type) >= 32 ? Fit::Exact : Fit::Wider);
   ir::Instruction& access =
       s.access(reduces ? ir::Op::Atomic : ir::Op::Store, ir::unsigned_type(value.width),
                bytes_of(type), s.address(s[0], space), {}, {value});
@@ -87,7 +88,8 @@ void lower_cp_async(Statement& s) {
   Value read = imm32(size);
   if (is_partial) {
     const bool ignores = s[3].is(OperandKind::Register) && s[3].type == DataType::Pred;
-    read = ignores ? s.select(s.read_predicate(s[3]), imm32(0), read) : s.read(s[3], DataType::B32);
+    read = ignores ? s.select(s.read_predicate(s[3]), imm32(0), read) : s.read(s[3], DataType::U32);
+    s.check_range(s[3], 0, size);
   }
   s.call(Intrinsic::cp_async,
          {shared_address(s, s[0], Space::Shared), global_address(s, s[1]), read});
@@ -117,10 +119,11 @@ void lower_bulk_copy(Statement& s) {
     const bool is_masked = s.take("cp_mask");
     const size_t count = s.take_cache_policy() ? 4 : 3;
     s.expect_operands(count + (is_masked ? 1 : 0));
+    if (count == 4) s.read(s[3], DataType::U64);
     if (is_masked) s.require(100, 86);
     s.call(Intrinsic::bulk_store,
            {global_address(s, s[0]), shared_address(s, s[1], from), bytes,
-            is_masked ? s.read(s[count], DataType::B16) : imm32(0xffff)},
+            is_masked ? s.read(s[count], DataType::U16) : imm32(0xffff)},
            {.element = reduction.type});
     s.last().combine = reduction.combine;
     return;
@@ -170,8 +173,9 @@ void lower_store_async(Statement& s) {
   const Space space = s.take_space();
   if (s.has("release") && !s.has(kCompletesOnBarrier))
     return lower_release_async(s, space, reduces);
-  s.expect_operands(3);
   s.expect(kCompletesOnBarrier);
+  if (s.operand_count() == 2 && s.has("weak")) s.unsupported("a store with no mbarrier");
+  s.expect_operands(3);
   s.take(reduces ? "relaxed" : "weak");
   s.take("cluster");
   const Combine combine = reduces ? take_combine(s) : Combine::Exchange;
@@ -193,10 +197,11 @@ void lower_st_bulk(Statement& s) {
   s.take("weak");
   s.expect_operands(3);
   if (s.integer(s[2]) != 0) s.invalid("st.bulk stores only zeros");
+  s.check_range(s[1], 0, 1 << 24);
   const bool is_narrow = s[1].is(OperandKind::Register) && bits_of(s[1].type) == 32;
   s.call(Intrinsic::bulk_clear,
          {shared_address(s, s[0], s.take_space()),
-          s.low_half(s.read(s[1], is_narrow ? DataType::B32 : DataType::B64))});
+          s.low_half(s.read(s[1], is_narrow ? DataType::U32 : DataType::U64))});
 }
 
 }  // namespace softwarp::ptx::lower

@@ -5,6 +5,10 @@ namespace softwarp::ptx::lower {
 Value shared_address(Statement& s, const Operand& operand, ir::Space space) {
   if (space != ir::Space::Generic && !is_shared(space))
     s.invalid("the address must be in shared memory");
+  if (operand.is(OperandKind::Register) && s.name().ends_with(".tensor")) {
+    s.lack("an address without brackets");
+    return s.read(operand, DataType::U32);
+  }
   // The window of shared memory starts at a multiple of 2^32.
   return s.low_half(s.flatten(s.address(operand, space)));
 }
@@ -40,13 +44,13 @@ ir::ElementType element_in_memory(DataType type) {
 }
 
 Value take_multicast(Statement& s, size_t& next) {
-  return s.take("multicast::cluster") ? s.read(s[next++], DataType::B16) : imm32(0);
+  return s.take("multicast::cluster") ? s.read(s[next++], DataType::U16) : imm32(0);
 }
 
 void expect_operands_and_policy(Statement& s, size_t count) {
   const bool has_policy = s.take_cache_policy();
   s.expect_operands(count + (has_policy ? 1 : 0));
-  if (has_policy) s.read(s[count], DataType::B64);
+  if (has_policy) s.read(s[count], DataType::U64);
 }
 
 }  // namespace softwarp::ptx::lower

@@ -14,20 +14,29 @@ using ir::TensorMap;
 struct Shape {
   uint32_t rank;
   bool is_im2col;
+  uint32_t coordinates;
+  uint32_t offsets;  // of an im2col that loads
 };
 
-Shape take_shape(Statement& s, std::string_view im2col_name) {
+Shape take_shape(Statement& s, bool stores, bool reaches_cluster = false) {
   const auto rank = static_cast<uint32_t>(s.expect_one_of({"1d", "2d", "3d", "4d", "5d"}) + 1);
-  const std::optional<size_t> group = s.take_one_of({"cta_group::1", "cta_group::2"});
+  const auto group = stores ? std::nullopt : s.take_one_of({"cta_group::1", "cta_group::2"});
   if (group) s.require_specific({100, 101, 110}, true);
-  if (group == 1 ||
-      s.take_one_of({"tile::gather4", "tile::scatter4", "im2col::w", "im2col::w::128"})) {
+  enum Mode : uint8_t { kTile, kIm2col, kRows, kWide, kWide128 };
+  const size_t mode =
+      (stores ? s.take_one_of({"tile", "im2col_no_offs", "tile::scatter4"})
+              : s.take_one_of({"tile", "im2col", "tile::gather4", "im2col::w", "im2col::w::128"}))
+          .value_or(kTile);
+  if (group == 1 || mode >= kRows) {
     s.require(100, 86);
-    s.unsupported("the gather, scatter, wide and paired forms of " + std::string(s.name()));
+    const bool is_local_load = s.name() == "cp.async.bulk.tensor" && !stores && !reaches_cluster;
+    if (!is_local_load || mode == kWide128) s.require_specific({100, 101, 110}, true);
+    s.lack("the gather, scatter, wide and paired forms");
   }
-  const bool is_im2col = !s.take("tile") && s.take(im2col_name);
+  const bool is_im2col = mode == kIm2col || mode >= kWide;
   if (is_im2col && rank < 3) s.invalid("im2col needs at least three dimensions");
-  return {rank, is_im2col};
+  s.check(mode != kRows || rank == 2, "rows are gathered and scattered in two dimensions");
+  return {rank, is_im2col, mode == kRows ? 5 : rank, mode >= kWide ? 2 : rank - 2};
 }
 
 // [map, {x, y, ...}]
@@ -41,7 +50,7 @@ Value map_address(Statement& s, const Operand& operand) {
 void add_coordinates(Statement& s, const Operand& operand, Shape shape,
                      std::vector<Value>& operands) {
   if (operand.elements().size() != 2) s.invalid("expected [tensor map, {coordinates}]");
-  for (const Value value : s.read_vector(operand.elements()[1], shape.rank, DataType::B32)) {
+  for (const Value value : s.read_vector(operand.elements()[1], shape.coordinates, DataType::S32)) {
     operands.push_back(value);
   }
 }
@@ -50,7 +59,8 @@ struct Field {
   std::string_view name;
   size_t offset;
   uint32_t size;
-  uint32_t count;  // 0 if it takes no ordinal
+  uint32_t count;       // 0 if it takes no ordinal
+  int64_t choices = 0;  // of a field that takes a constant only
 };
 
 constexpr Field kFields[] = {
@@ -60,11 +70,11 @@ constexpr Field kFields[] = {
     {"global_dim", offsetof(TensorMap, sizes), 4, TensorMap::kMaxRank},
     {"global_stride", offsetof(TensorMap, strides), 8, TensorMap::kMaxRank - 1},
     {"element_stride", offsetof(TensorMap, steps), 1, TensorMap::kMaxRank},
-    {"elemtype", offsetof(TensorMap, type), 1, 0},
-    {"interleave_layout", offsetof(TensorMap, interleave), 1, 0},
-    {"swizzle_mode", offsetof(TensorMap, swizzle), 1, 0},
-    {"swizzle_atomicity", offsetof(TensorMap, atomicity), 1, 0},
-    {"fill_mode", offsetof(TensorMap, fills_with_nan), 1, 0},
+    {"elemtype", offsetof(TensorMap, type), 1, 0, 16},
+    {"interleave_layout", offsetof(TensorMap, interleave), 1, 0, 3},
+    {"swizzle_mode", offsetof(TensorMap, swizzle), 1, 0, 4},
+    {"swizzle_atomicity", offsetof(TensorMap, atomicity), 1, 0, 4},
+    {"fill_mode", offsetof(TensorMap, fills_with_nan), 1, 0, 2},
 };
 
 const Field& take_field(Statement& s) {
@@ -83,7 +93,9 @@ void lower_tensor_copy(Statement& s) {
   if (!stores && (reduces || !is_shared(to) || from != Space::Global)) {
     s.invalid("there is no tensor copy between these state spaces");
   }
-  const Shape shape = take_shape(s, stores ? "im2col_no_offs" : "im2col");
+  const Shape shape = take_shape(s, stores, to == Space::Cluster);
+  s.check(s.opcode().find(".shared::") != std::string_view::npos,
+          "needs .shared::cta or .shared::cluster");
   const ir::CallOptions options{.rank = static_cast<uint8_t>(shape.rank),
                                 .is_im2col = shape.is_im2col};
   if (stores) {
@@ -102,7 +114,7 @@ void lower_tensor_copy(Statement& s) {
     expect_operands_and_policy(s, next);
     add_coordinates(s, s[1], shape, operands);
     if (shape.is_im2col) {
-      for (const Value offset : s.read_vector(s[3], shape.rank - 2, DataType::B16))
+      for (const Value offset : s.read_vector(s[3], shape.offsets, DataType::U16))
         operands.push_back(offset);
     }
     s.call(Intrinsic::tensor_load, operands, options);
@@ -113,7 +125,11 @@ void lower_tensor_copy(Statement& s) {
 void lower_tensor_prefetch(Statement& s) {
   s.expect("L2");
   s.expect("global");
-  expect_operands_and_policy(s, take_shape(s, "im2col").is_im2col ? 2 : 1);
+  const Shape shape = take_shape(s, false);
+  expect_operands_and_policy(s, shape.is_im2col ? 2 : 1);
+  std::vector<Value> operands{map_address(s, s[0])};
+  add_coordinates(s, s[0], shape, operands);
+  if (shape.is_im2col) s.read_vector(s[1], shape.offsets, DataType::U16);
 }
 
 void lower_tensormap_replace(Statement& s) {
@@ -134,7 +150,15 @@ void lower_tensormap_replace(Statement& s) {
     s.store(sizeof TensorMap::kMagic, magic, imm64(TensorMap::kMagic));
   }
   address.offset += static_cast<int64_t>(field.offset) + ordinal * field.size;
-  const Value value = s.read(s[s.operand_count() - 1], type);
+  const Operand& last = s[s.operand_count() - 1];
+  if (field.choices != 0) {
+    s.integer(last);
+    // sm_103a has one more swizzle.
+    s.check_range(
+        last, 0,
+        field.name == "swizzle_mode" && s.header().sm == 103 ? field.choices : field.choices - 1);
+  }
+  const Value value = s.read(last, type == DataType::B64 ? DataType::U64 : DataType::U32);
   // No copy reads a fifth stride.
   if (field.count == 0 || ordinal < field.count) s.store(field.size, address, value);
 }
@@ -145,6 +169,7 @@ void lower_tensormap_copy(Statement& s) {
        {"global", "shared::cta", "tensormap::generic", "release", "sync", "aligned"}) {
     s.expect(modifier);
   }
+  s.check(!s.modifiers().empty(), "needs a scope");
   const ir::Scope scope = s.take_scope(ir::Scope::Device);
   s.expect_operands(3);
   if (s.integer(s[2]) != ir::kTensorMapSize) s.invalid("the size must be 128");

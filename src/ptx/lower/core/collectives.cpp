@@ -17,7 +17,7 @@ class Members {
     s.expect_operands(count + (synchronises ? 1 : 0));
     if (synchronises) {
       s.require(30, 60);
-      mask_ = s.read(s[count], B32);
+      mask_ = s.read(s[count], U32);
     } else if (s.header().sm >= 70 && s.header().version >= 64) {
       s.invalid("needs .sync on .target sm_70 and later, from PTX ISA 6.4 on");
     }
@@ -100,7 +100,7 @@ void lower_barrier(Statement& s) {
 
 void lower_sync_warp(Statement& s) {
   s.expect_operands(1);
-  s.emit(Op::SyncWarp, Type::U32, {}, {s.read(s[0], B32)});
+  s.emit(Op::SyncWarp, Type::U32, {}, {s.read(s[0], U32)});
 }
 
 void lower_shfl(Statement& s) {
@@ -180,7 +180,7 @@ void lower_elect(Statement& s) {
   const Value leader =
       s.op(Op::LeadingZeros, Type::U32, {s.op(Op::ReverseBits, Type::U32, {present})});
   const auto [lane, predicate] = s.split(s[0]);
-  s.write_optional(lane, B32, leader);
+  s.write_optional(lane, U32, leader);
   s.write_predicate(predicate, s.eq(s.special(ir::Special::Lane), leader));
 }
 

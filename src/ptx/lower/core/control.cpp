@@ -4,7 +4,6 @@
 #include <bit>
 
 #include "ptx/limits.h"
-#include "ptx/link/linked.h"
 #include "ptx/lower/frame.h"
 
 namespace softwarp::ptx::lower {
@@ -33,7 +32,25 @@ void check_actuals(Statement& s, std::span<const Operand> actuals, bool are_resu
         !(are_results ? actual.is(OperandKind::Sink) : is_literal)) {
       s.invalid("arguments and results must be registers or .param variables");
     }
+    s.check(!actual.inverted && !actual.minus && actual.selector().empty() &&
+                (actual.displacement == Displacement::None || (!are_results && !is_parameter)),
+            "arguments and results must be plain names");
   }
+}
+
+bool matches(const Formal& actual, const Formal& formal) {
+  const Operand& operand = actual.operand;
+  if (operand.is(OperandKind::Sink) || formal.size == 0) return true;
+  if (actual.is_array != formal.is_array) return false;
+  const bool is_untyped = kind_of(formal.type) == TypeKind::Bits;
+  if (actual.size == 0)
+    return is_untyped || is_float(formal.type) != operand.is(OperandKind::Integer);
+  if (operand.is(OperandKind::Local) && formal.operand.is(OperandKind::Local) &&
+      actual.alignment != formal.alignment) {
+    return false;
+  }
+  return actual.size == formal.size && (is_untyped || kind_of(actual.type) == TypeKind::Bits ||
+                                        is_float(actual.type) == is_float(formal.type));
 }
 
 void check_sizes(Statement& s, std::span<const Operand> actuals,
@@ -45,10 +62,13 @@ void check_sizes(Statement& s, std::span<const Operand> actuals,
                           formals.size()));
   }
   for (size_t i = 0; i < actuals.size(); ++i) {
-    const uint32_t size = size_of_argument(s.frame().function(), actuals[i]);
+    const Formal actual = describe_argument(s.frame().function(), actuals[i]);
+    const uint32_t size = actual.size;
     if (size != 0 && formals[i].size != 0 && align_up(size, 4) != align_up(formals[i].size, 4)) {
       s.invalid(fmt::format("passes {} bytes where the callee has {}", size, formals[i].size));
     }
+    s.check(matches(actual, formals[i]),
+            "an argument or result differs from the callee's in type, size or alignment");
   }
 }
 
@@ -60,6 +80,8 @@ const Signature* declared_signature(Statement& s, const CallOperands& call) {
     if (!symbol.is_function || module.functions[symbol.function].is_kernel) {
       s.invalid(fmt::format("'{}' is not a .func", symbol.name));
     }
+    s.check(call.callee->displacement == Displacement::None, "a function takes no offset");
+    s.check(call.prototype == nullptr, "a direct call takes no prototype");
     return &module.functions[symbol.function].signature;
   }
   if (!call.callee->is(OperandKind::Register) || bits_of(call.callee->type) < 32 ||
@@ -154,6 +176,7 @@ void lower_stacksave(Statement& s) {
 
 void lower_stackrestore(Statement& s) {
   s.expect_operands(1);
+  s.check(s[0].is(OperandKind::Register), "expected a register");
   const Value saved = s.low_half(s.read(s[0], s.type({U32, U64})));
   s.assign(s.frame().stack_pointer(), saved);
 }

@@ -23,8 +23,11 @@ Scope expect_scope(Statement& s) {
 }
 
 bool take_restriction(Statement& s) {
-  if (!s.take_one_of({"sync_restrict::shared::cta", "sync_restrict::shared::cluster"}))
-    return false;
+  const auto memory =
+      s.take_one_of({"sync_restrict::shared::cta", "sync_restrict::shared::cluster"});
+  if (!memory) return false;
+  s.check(s.name() != "fence" || s.has(memory == 0 ? "release" : "acquire"),
+          "a block's own memory is released, and its cluster's acquired");
   s.require(90, 86);
   return true;
 }
@@ -64,7 +67,7 @@ void lower_proxy_fence(Statement& s) {
   expect_scope(s);
   if (kind != kTensorMap || !acquires) return s.expect_operands(0);
   s.expect_operands(2);
-  if (!s[0].is(OperandKind::Address)) s.invalid("expected an address in brackets");
+  s.address(s[0], ir::Space::Generic);
   if (s.integer(s[1]) != 128) s.invalid("the size must be 128");
 }
 

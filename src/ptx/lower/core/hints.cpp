@@ -36,13 +36,28 @@ void lower_line_hint(Statement& s) {
 
 // A policy is opaque, and nothing here reads one.
 void lower_createpolicy(Statement& s) {
-  s.expect_one_of({"range", "fractional", "cvt"});
-  s.take("global");
-  s.expect_one_of(
-      {"L2", "L2::evict_last", "L2::evict_normal", "L2::evict_first", "L2::evict_unchanged"});
-  s.take_one_of({"L2::evict_first", "L2::evict_unchanged"});
-  s.expect_operands(1, 4);
-  s.write(s[0], s.type({DataType::B64}), imm64(0));
+  enum Kind : uint8_t { kRange, kFraction, kProperty };
+  const size_t kind = s.expect_one_of({"range", "fractional", "cvt"});
+  if (kind == kProperty) {
+    s.expect("L2");
+    s.expect_operands(2);
+    s.read(s[1], DataType::U64);
+  } else {
+    s.expect_one_of(
+        {"L2::evict_last", "L2::evict_normal", "L2::evict_first", "L2::evict_unchanged"});
+    s.take_one_of({"L2::evict_first", "L2::evict_unchanged"});
+  }
+  if (kind == kRange) {
+    s.expect_operands(4);
+    s.address(s[1], s.take("global") ? ir::Space::Global : ir::Space::Generic);
+    for (const size_t size : {2, 3}) s.read(s[size], DataType::U32);
+    if (s[3].is(OperandKind::Integer)) s.check_range(s[2], 0, s[3].value);
+  } else if (kind == kFraction) {
+    s.expect_operands(1, 2);
+    if (s.operand_count() == 2) s.read(s[1], DataType::F32);
+  }
+  s.type({DataType::B64});
+  s.write(s[0], DataType::U64, imm64(0));
 }
 
 void lower_setmaxnreg(Statement& s) {
@@ -71,8 +86,8 @@ void lower_nanosleep(Statement& s) {
 }
 
 void lower_pmevent(Statement& s) {
-  s.take("mask");
   s.expect_operands(1);
+  s.check_range(s[0], 0, s.take("mask") ? 0xffff : 15);
   s.integer(s[0]);
 }
 

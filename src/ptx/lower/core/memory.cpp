@@ -60,6 +60,9 @@ bool take_hints(Statement& s, const Transfer& transfer, bool is_load) {
   if (for_l1) s.require(70, 74);
   const bool for_l2 = transfer.bytes() == kLongestVector &&
                       s.take_one_of({"L2::evict_normal", "L2::evict_first", "L2::evict_last"});
+  for (const std::string_view cache : {"ca", "cg", "cs", "lu", "cv", "wb", "wt"})
+    s.check(!(for_l1 || for_l2) || !s.has(cache),
+            "takes a cache operator or an eviction priority, not both");
   if ((for_l1 || transfer.has_policy) && transfer.order == Order::Volatile)
     s.invalid("a volatile access takes no eviction priority or cache policy");
   return (is_load && s.take_prefetch_size()) || for_l1 || for_l2 || transfer.has_policy;
@@ -88,7 +91,7 @@ Transfer take_transfer(Statement& s, Order own_order) {
     if (!may_be_global(transfer.space)) s.invalid("only global memory takes 32 bytes at once");
   }
   s.expect_operands(transfer.has_policy ? 3 : 2);
-  if (transfer.has_policy) s.read(s[2], B64);
+  if (transfer.has_policy) s.read(s[2], U64);
   return transfer;
 }
 
@@ -141,7 +144,8 @@ std::vector<Value> read_stored(Statement& s, const Transfer& transfer) {
     // Only the low bytes are stored, so a narrow value needs no extension.
     const bool is_narrow = bits_of(transfer.type) < 32 && element.is(OperandKind::Register) &&
                            bits_of(element.type) >= bits_of(transfer.type) &&
-                           bits_of(element.type) <= 32;
+                           bits_of(element.type) <= 32 && !is_float(element.type) &&
+                           element.displacement == Displacement::None;
     const DataType type = is_narrow ? untyped(bits_of(element.type)) : transfer.type;
     values.push_back(s[1].is(OperandKind::Vector) ? s.read_element(element, type, Fit::Wider)
                                                   : s.read(element, type, Fit::Wider));
@@ -151,6 +155,10 @@ std::vector<Value> read_stored(Statement& s, const Transfer& transfer) {
 
 void store_some_elements(Statement& s, const Transfer& transfer) {
   ir::Address address = s.address(s[0], transfer.space);
+  // The whole vector must be aligned. Where it is not, the first part that is stored faults.
+  const Value start = s.flatten(address);
+  const Value is_aligned = s.eq(s.bit_and(s.low_half(start), imm32(kLongestVector - 1)), imm32(0));
+  address = {address.space, s.select(is_aligned, start, s.bit_or(start, imm_like(start, 1)))};
   for (const Operand& element : s.elements(s[1], transfer.count)) {
     if (!element.is(OperandKind::Sink)) {
       s.store(transfer.part_size(), address, s.read_element(element, transfer.type, Fit::Wider));
@@ -178,7 +186,9 @@ void check_atomic_type(const Statement& s, ir::Combine combine, DataType type) {
 void lower_ld(Statement& s) {
   Transfer transfer = take_transfer(s, Order::Acquire);
   if (s.name() == "ldu" && !may_be_global(transfer.space)) s.invalid("reads global memory only");
+  s.check(s.name() != "ldu" || transfer.bytes() < kLongestVector, "the vector is too long");
   const std::optional<size_t> cache = s.take_one_of({"cg", "cv", "ca", "cs", "lu"});
+  s.check(!cache || s.name() == "ld", "takes no cache operator");
   const bool is_read_only = s.take("nc");
   if (is_read_only) {
     s.require(32, 31);
@@ -256,6 +266,11 @@ void lower_atomic(Statement& s) {
   if (order < Order::Relaxed || order == Order::Sequential || (acquires && !has_result))
     s.invalid("does not take this memory order");
   if (!has_result && combine >= ir::Combine::Exchange) s.invalid("needs a result; use atom");
+
+  if (has_policy) s.read(s[s.operand_count() - 1], U64);
+  s.check(!has_policy || may_be_global(space), "only global memory takes cache hints");
+  s.check(count != 1 || !(s[0].is(OperandKind::Vector) || s[first + 1].is(OperandKind::Vector)),
+          "takes braces only with a vector size");
 
   const AtomicForm form{combine,
                         type,

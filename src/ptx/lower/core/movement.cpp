@@ -13,6 +13,7 @@ DataType part_type(const Statement& s, const Operand& vector, DataType type) {
       bits_of(type) < 8 * vector.count) {
     s.invalid("packs and unpacks 2 or 4 whole bytes or more, with a .b type");
   }
+  s.elements(vector, vector.count);
   return untyped(bits_of(type) / vector.count);
 }
 
@@ -70,6 +71,10 @@ void lower_mov(Statement& s) {
   const uint32_t count = s.take_vector_size();
   DataType type = s.type({Pred, B16, B32, B64, B128, U16, U32, U64, S16, S32, S64, F32, F64});
   s.expect_operands(2);
+  s.check(count * bytes_of(type) <= 16, "the vector is too long");
+  s.check(bits_of(type) != 32 || s[1].displacement != Displacement::None ||
+              !s[1].is(OperandKind::Global) || s.frame().space_of(s[1]) != Space::Global,
+          "the address of a .global variable needs 64 bits");
   if (type == S16) type = U16;
   if (type == B128) {
     s.require(70, 83);
@@ -77,11 +82,18 @@ void lower_mov(Statement& s) {
   } else if (count != 1) {
     s.write_vector(s[0], type, s.read_vector(s[1], count, type));
   } else {
+    // A vector of one register packs into a register.
+    const auto alone = [&](size_t index) -> const Operand& {
+      const bool is_wrapped =
+          s[index].is(OperandKind::Vector) && kind_of(type) == TypeKind::Bits &&
+          (index == 0 ? !s[1].is(OperandKind::Vector) : s[0].is(OperandKind::Register));
+      return is_wrapped ? s.elements(s[index], 1)[0] : s[index];
+    };
     const Value value = is_packed(s[1])
                             ? pack(s, s[1].elements(), part_type(s, s[1], type), width_of(type))
-                            : s.read_any(s[1], type);
+                            : s.read_any(alone(1), type);
     if (is_packed(s[0])) return unpack(s, s[0].elements(), part_type(s, s[0], type), value);
-    s.write(s[0], type, value);
+    s.write(alone(0), type, value);
   }
 }
 
@@ -90,6 +102,7 @@ void lower_cvta(Statement& s) {
   const bool from_generic = s.take("to");
   Space space = expect_space(s);
   const DataType type = s.type({U32, U64});
+  s.check(type == U64, "generic addresses have 64 bits");
   s.expect_operands(2);
   if (s[1].is(OperandKind::Local) || s[1].is(OperandKind::Global)) {
     if (from_generic) s.invalid("needs a register");

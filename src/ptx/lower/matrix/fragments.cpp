@@ -21,7 +21,37 @@ uint32_t take_size(std::string_view& text, char letter) {
   return size;
 }
 
-DataType register_type(DataType type) { return type == F64 ? B64 : B32; }
+// What one register of a fragment holds.
+DataType register_type(const Statement& s, DataType element) {
+  if (element == F16) return F16x2;
+  if (element == BF16) return BF16x2;
+  if (is_one_of(element, {TF32, F32, F64, S32})) return element;
+  return s.name() == "wmma.load" ? S32 : B32;
+}
+
+void check_fragment(const Statement& s, const Operand& fragment, DataType type) {
+  s.check(fragment.is(OperandKind::Vector), "a fragment stands between braces");
+  const auto is_odd = [](const Operand& element) {
+    return element.is(OperandKind::Special) || element.is(OperandKind::Local) ||
+           element.is_component || !element.selector().empty();
+  };
+  s.check(!s.is_one_of({"wmma.load", "wmma.store"}) ||
+              std::ranges::none_of(fragment.elements(), is_odd),
+          "this fragment needs plain registers");
+  const auto is_bits = [](const Operand& element) {
+    return element.is(OperandKind::Register) && kind_of(element.type) == TypeKind::Bits;
+  };
+  if (std::ranges::any_of(fragment.elements(), is_bits)) return;
+  for (const Operand& element : fragment.elements()) {
+    const bool is_register = element.is(OperandKind::Register);
+    const bool is_whole = is_register ? is_integer(element.type) : element.is(OperandKind::Integer);
+    s.check(!is_whole || type == S32 || (is_register && type == B32) ||
+                (type == F64 && fragment.count == 1),
+            "an integer does not fit this fragment");
+    s.check(!element.is(OperandKind::Float64) || is_float(type),
+            "a decimal constant does not fit this fragment");
+  }
+}
 
 }  // namespace
 
@@ -88,11 +118,13 @@ uint32_t registers_for(uint32_t elements, Element element) {
 }
 
 Fragment read_fragment(Statement& s, size_t operand, uint32_t registers, DataType type) {
-  return s.read_vector(s[operand], registers, type == F32 || type == F64 ? type : B32);
+  check_fragment(s, s[operand], register_type(s, type));
+  return s.read_vector(s[operand], registers, register_type(s, type));
 }
 
 void write_fragment(Statement& s, DataType type, const Fragment& fragment) {
-  s.write_vector(s[0], register_type(type), fragment);
+  check_fragment(s, s[0], register_type(s, type));
+  s.write_vector(s[0], register_type(s, type), fragment);
 }
 
 Fragment convert_accumulator(Statement& s, const Fragment& fragment, DataType from, DataType to) {

@@ -24,6 +24,7 @@ RowLayout take_layout_of_halves(Statement& s, Shape shape) {
 
 Fragment call_move(Statement& s, ir::Intrinsic intrinsic, const Operand& rows, Fragment data,
                    const ir::CallOptions& options) {
+  if (s.has("shared::cta")) s.require(75, 78);
   const ir::Space space =
       s.take_one_of({"shared", "shared::cta"}) ? ir::Space::Shared : ir::Space::Generic;
   const ir::Address address = s.address(rows, space);
@@ -84,6 +85,7 @@ void lower_movmatrix(Statement& s) {
   converge(s);
   s.expect_operands(2);
   if (take_layout_of_halves(s, take_shape(s)) == RowLayout::Plain) s.expect("trans");
+  s.check(!s[1].is(OperandKind::Integer), "expected a register");
   s.write(s[0], B32, s.call(ir::Intrinsic::transpose_matrix, {s.read(s[1], B32)})[0]);
 }
 

@@ -96,15 +96,15 @@ Fragment read_extras(Statement& s, MatrixProduct& product, uint32_t row_bits) {
   Fragment extras;
   size_t next = 4;
   if (product.is_sparse) {
-    extras.push_back(s.read(s[next++], B32));
+    extras.push_back(s.read(s[next++], U32));
     const int64_t selector = s.integer(s[next++]);
     const int64_t choices = (ir::bits_of(product.a) <= 8 ? 256 : 512) / row_bits;
     if (selector < 0 || selector >= choices) s.invalid("the sparsity selector is out of range");
     product.selector = static_cast<uint8_t>(selector);
   }
   for (; next < s.operand_count(); next += 2) {
-    extras.push_back(s.read(s[next], B32));
-    for (const Value id : s.read_vector(s[next + 1], 2, B16)) extras.push_back(id);
+    extras.push_back(s.read(s[next], U32));
+    for (const Value id : s.read_vector(s[next + 1], 2, U16)) extras.push_back(id);
   }
   return extras;
 }

@@ -69,12 +69,12 @@ void lower_wgmma(Statement& s) {
   check_shape(s, shape, a_type, product.is_sparse);
 
   const Fragment a =
-      product.a_in_memory ? Fragment{s.read(s[1], B64)} : read_fragment(s, 1, 4, a_type);
-  const Value b = s.read(s[2], B64);
+      product.a_in_memory ? Fragment{s.read(s[1], U64)} : read_fragment(s, 1, 4, a_type);
+  const Value b = s.read(s[2], U64);
   size_t next = 3;
   Value metadata = imm32(0);
   if (product.is_sparse) {
-    metadata = s.read(s[next++], B32);
+    metadata = s.read(s[next++], U32);
     product.selector = read_switch(s, next++, 0, 1) ? 1 : 0;
     if (product.selector != 0 && bits_of(a_type) == 8) s.invalid("the sparsity selector must be 0");
   }

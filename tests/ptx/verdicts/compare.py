@@ -19,6 +19,7 @@ Verdicts = dict[Form, str]
 
 BATCH = 300
 WRONG_ONE_IN = 400
+KNOWN = ", but not to Softwarp"
 PRELUDE = (HERE / "prelude.ptx").read_text()
 # ptxas also reports faults in the text of its own macros, by lines of that text.
 BLANK_LINES = 3000
@@ -105,28 +106,26 @@ def measure(ptxas: str, seed: int, count: int) -> Verdicts:
     return verdicts | judge(ptxas, [mutate_module(modules, chance) for _ in range(count // 20)])
 
 
-def read(path: Path) -> Verdicts:
-    rows = (line.split("\t") for line in path.read_text().splitlines())
-    return {Form(header, text): verdict for header, text, verdict in rows}
-
-
-def write(path: Path, verdicts: Verdicts) -> None:
-    words = {form: "refused" if verdict else "" for form, verdict in verdicts.items()}
-    path.write_text("".join(f"{f.header}\t{f.text}\t{words[f]}\n" for f in sorted(words)))
-
-
-def compare(loader: str, verdicts: Verdicts) -> bool:
+def differences(loader: str, verdicts: Verdicts) -> Verdicts:
+    """Softwarp's verdicts, where they are not those of ptxas."""
     texts = "\0".join(module_of([form]) for form in verdicts)
     done = subprocess.run([loader], input=texts, stdout=subprocess.PIPE, text=True, check=True)
-    taken = refused = 0
-    for (form, theirs), ours in zip(verdicts.items(), done.stdout.splitlines(), strict=True):
-        if bool(ours) != bool(theirs):
-            print(f"{form.header}: {form.text}\n    {ours or 'taken; ptxas: ' + theirs}")
-            taken += not ours
-            refused += not theirs
-    valid = sum(not verdict for verdict in verdicts.values())
-    print(f"{len(verdicts)} forms, {valid} valid: {taken} wrongly taken, {refused} wrongly refused")
-    return max(taken, refused) < len(verdicts) / WRONG_ONE_IN
+    ours = zip(verdicts, done.stdout.splitlines(), strict=True)
+    return {form: log for form, log in ours if bool(log) != bool(verdicts[form])}
+
+
+def read(path: Path) -> tuple[Verdicts, set[Form]]:
+    """Also the forms that were known to differ."""
+    rows = [line.split("\t") for line in path.read_text().splitlines()]
+    verdicts = {Form(*row[:2]): "" if row[2].startswith("valid") else "refused" for row in rows}
+    return verdicts, {Form(*row[:2]) for row in rows if row[2].endswith(KNOWN)}
+
+
+def write(path: Path, verdicts: Verdicts, differing: Verdicts) -> None:
+    with path.open("w") as file:
+        for form in sorted(verdicts):
+            verdict = ("refused" if verdicts[form] else "valid") + KNOWN * (form in differing)
+            print(form.header, form.text, verdict, sep="\t", file=file)
 
 
 def main() -> int:
@@ -137,13 +136,24 @@ def main() -> int:
     parser.add_argument("--count", type=int, default=40000)
     parser.add_argument("--file", type=Path, help="the verdicts: written with --ptxas, else read")
     options = parser.parse_args()
+    known: set[Form] = set()
     if options.ptxas:
         verdicts = measure(options.ptxas, options.seed, options.count)
-        if options.file:
-            write(options.file, verdicts)
     else:
-        verdicts = read(options.file or HERE / "ptxas.tsv")
-    return 0 if compare(options.loader, verdicts) else 1
+        verdicts, known = read(options.file or HERE / "ptxas.tsv")
+    differing = differences(options.loader, verdicts)
+    if options.ptxas and options.file:
+        write(options.file, verdicts, differing)
+    for form, log in differing.items():
+        if form not in known:
+            print(f"{form.header}: {form.text}\n    {log or 'taken; ptxas: ' + verdicts[form]}")
+    valid = sum(not verdict for verdict in verdicts.values())
+    refused = sum(map(bool, differing.values()))
+    taken = len(differing) - refused
+    print(f"{len(verdicts)} forms, {valid} valid: {taken} wrongly taken, {refused} wrongly refused")
+    if options.ptxas:
+        return int(max(taken, refused) >= len(verdicts) / WRONG_ONE_IN)
+    return int(not known.issuperset(differing))
 
 
 if __name__ == "__main__":

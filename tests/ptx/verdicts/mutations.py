@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 HERE = Path(__file__).parent
+words_of = str.split
 
 # Most forms are tried on the targets that have most instructions.
 USUAL_HEADERS = ["9.0 sm_90a", "9.0 sm_100a", "9.0 sm_120a"]
@@ -18,13 +19,15 @@ OTHER_HEADERS = """
     9.0 sm_90, 9.0 sm_100, 9.0 sm_103a, 9.0 sm_110a, 9.0 sm_110f, 9.0 sm_120, 9.0 sm_120f"""
 HEADERS = [header.strip() for header in OTHER_HEADERS.split(",")]
 
-REGISTER_TYPES = "pred b8 b16 b32 b64 b128 u8 u16 u32 u64 s8 s16 s32 s64 f16 f16x2 f32 f64".split()
-OTHER_TYPES = "bf16 bf16x2 tf32 f32x2 u16x2 s16x2 e4m3 e4m3x2 e5m2x2 e2m1x2 u4 b1".split()
+REGISTER_TYPES = words_of(
+    "pred b8 b16 b32 b64 b128 u8 u16 u32 u64 s8 s16 s32 s64 f16 f16x2 f32 f64"
+)
+OTHER_TYPES = words_of("bf16 bf16x2 tf32 f32x2 u16x2 s16x2 e4m3 e4m3x2 e5m2x2 e2m1x2 u4 b1")
 TYPES = REGISTER_TYPES + OTHER_TYPES
 REGISTERS = [f"%{name}" for name in REGISTER_TYPES]
-CONSTANTS = "0 1 -1 2 3 7 16 33 256 65536 0x100000000 1.5 0f3f800000 0d3ff0000000000000".split()
-NAMES = """_ %tid.x %laneid %clock64 %vector %vector.x in_global in_shared in_const in_local
-    in_param argument callee label texture""".split()
+CONSTANTS = words_of("0 1 -1 2 3 7 16 33 256 65536 0x100000000 1.5 0f3f800000 0d3ff0000000000000")
+NAMES = words_of("""_ %tid.x %laneid %clock64 %vector %vector.x in_global in_shared in_const in_local
+    in_param argument callee label texture""")
 ATOM = re.compile(r"(?<![\w.])[-!]?[%\w][\w.]*")
 
 

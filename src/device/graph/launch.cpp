@@ -45,18 +45,26 @@ void execute_chain(std::span<const Step> steps, const Execution& run) {
   for (const Step& step : steps) execute_step(step, run, run.branches);
 }
 
-// All the steps of a graph, which must be plain.
+// All the steps of a graph, which must be plain. They run in their order until one waits. Then the
+// rest become pieces, and the one that waits is a piece without a body until it has ended.
 void execute_all(std::span<const Step> steps, const Execution& run) {
-  if (is_chain(steps)) return execute_chain(steps, run);
-  Branches branches(run.branches);
-  std::vector<Branches::Piece> pieces;
-  pieces.reserve(steps.size());
-  for (const Step& step : steps) {
-    pieces.push_back(branches.make([&] { execute_step(step, run, &branches); }));
-    for (const size_t earlier : step.after) branches.order(pieces[earlier], pieces.back());
-    branches.release(pieces.back());
+  size_t running = 0;
+  std::vector<Branches::Piece> pieces;  // null for the steps that are done
+  Branches branches(run.branches, [&] {
+    pieces.resize(steps.size());
+    pieces[running] = branches.make();
+    for (size_t i = running + 1; i < steps.size(); ++i) {
+      pieces[i] = branches.make([&, i] { execute_step(steps[i], run, &branches); });
+      for (const size_t earlier : steps[i].after) branches.order(pieces[earlier], pieces[i]);
+      branches.release(pieces[i]);
+    }
+  });
+  for (; running < steps.size(); ++running) {
+    execute_step(steps[running], run, &branches);
+    if (pieces.empty()) continue;
+    branches.release(pieces[running]);
+    return branches.finish();
   }
-  branches.finish();
 }
 
 // Turns nested graphs into one list of steps.

@@ -104,7 +104,8 @@ void run_grid(const KernelLaunch& launch, const Execution& run, engine::Services
 void run_member(const KernelLaunch& launch, const Lineage& lineage) {
   DeviceRuntime runtime(launch.function->module(), lineage);
   KernelServices services(launch.function->module().context(), runtime, lineage.branches);
-  lineage.run.perform_part([&] { run_grid(launch, lineage.run, services); });
+  const auto part = [&] { run_grid(launch, lineage.run, services); };
+  lineage.run.perform_part(std::ref(part));  // which allocates nothing
   runtime.end();
 }
 

@@ -67,6 +67,7 @@ void Branches::work(std::unique_lock<std::mutex>& lock) {
 
 void Branches::make_way() {
   if (outer_ != nullptr) outer_->make_way();
+  if (!has_waited_.exchange(true) && on_first_wait_) on_first_wait_();
   std::unique_lock lock(mutex_);
   if (ready_.empty() || helpers_ == kMostHelpers) return;
   const Clock::time_point now = Clock::now();

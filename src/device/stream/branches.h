@@ -26,7 +26,9 @@ class Branches {
   using Piece = std::shared_ptr<State>;
 
   // `outer` is what runs the piece that these are a part of, if anything does.
-  explicit Branches(Branches* outer) : outer_(outer) {}
+  // `on_first_wait` may make pieces, for an owner that does without them until then.
+  explicit Branches(Branches* outer, std::function<void()> on_first_wait = nullptr)
+      : outer_(outer), on_first_wait_(std::move(on_first_wait)) {}
 
   // A piece does not start before it is released. One without a body only joins others. Of those
   // that are ready, the ones of the highest group go first.
@@ -47,6 +49,8 @@ class Branches {
   void work(std::unique_lock<std::mutex>& lock);
 
   Branches* const outer_;
+  const std::function<void()> on_first_wait_;
+  std::atomic<bool> has_waited_{false};
   std::atomic<uint64_t> last_group_{0};
   std::atomic<uint64_t> made_{0};
 

@@ -50,24 +50,44 @@ void add_rows(const Pattern& pattern, const T* values, const DenseRows<T>& b, in
 }
 
 template <class T>
-void multiply_as(const Product& product, const SparseMatrix& a, const Pattern& pattern,
-                 const DenseMatrix& b, const DenseMatrix& c) {
+void finish_rows(const Product& product, std::vector<T>& sums, const DenseMatrix& c, int64_t begin,
+                 int64_t end) {
   const T alpha = value_as<T>(product.alpha), beta = value_as<T>(product.beta);
+  std::vector<T> old(sums.size());
+  if (beta != T{}) c.load_rows(begin, end, old.data());
+  for (size_t i = 0; i < sums.size(); ++i) sums[i] = alpha * sums[i] + beta * old[i];
+  c.store_rows(begin, end, sums.data());
+}
+
+template <class T>
+void multiply_by_rows(const Product& product, const SparseMatrix& a, const Pattern& pattern,
+                      const DenseRows<T>& b, const DenseMatrix& c) {
   const bool is_usable =
       a.type == kTypeOf<T> && pattern.is_in_stored_order() && !product.conjugates_left;
   const auto copy =
       is_usable ? std::vector<T>{} : values_of<T>(a, pattern, product.conjugates_left);
   const T* const values = is_usable ? static_cast<const T*>(a.values) : copy.data();
-  const DenseRows<T> right(b, product.conjugates_right);
   const auto add = pattern.columns().is_wide ? add_rows<T, int64_t> : add_rows<T, int32_t>;
   const double work = (pattern.mean_length() + 4) * static_cast<double>(c.columns + 1);
   parallel_for(c.rows, work, [&](int64_t begin, int64_t end) {
-    std::vector<T> sums((end - begin) * c.columns), old(sums.size());
-    if (alpha != T{}) add(pattern, values, right, c.columns, begin, end, sums.data());
-    if (beta != T{}) c.load_rows(begin, end, old.data());
-    for (size_t i = 0; i < sums.size(); ++i) sums[i] = alpha * sums[i] + beta * old[i];
-    c.store_rows(begin, end, sums.data());
+    std::vector<T> sums((end - begin) * c.columns);
+    if (product.alpha != 0.0) add(pattern, values, b, c.columns, begin, end, sums.data());
+    finish_rows(product, sums, c, begin, end);
   });
+}
+
+// For one column, sorting the entries into rows would cost more than all threads gain.
+template <class T>
+void multiply_as_stored(const Product& product, const SparseMatrix& a, bool transposes,
+                        const DenseRows<T>& x, const DenseMatrix& y, const Accesses& late) {
+  const DenseRows<T> values({a.stored, 1, a.stored, a.values, a.type}, product.conjugates_left);
+  std::vector<T> sums(y.rows);
+  if (product.alpha != 0.0) {
+    for_each_entry(a, late, [&](int64_t row, int64_t column, int64_t place) {
+      sums[transposes ? column : row] += *values[place] * *x[transposes ? row : column];
+    });
+  }
+  finish_rows(product, sums, y, 0, y.rows);
 }
 
 template <class T>
@@ -84,9 +104,14 @@ T dot(const T* x, const T* y, int64_t count) {
 
 }  // namespace
 
-void multiply(const Product& product, const SparseMatrix& a, const Pattern& pattern,
-              const DenseMatrix& b, const DenseMatrix& c) {
-  const auto as = [&](auto zero) { multiply_as<decltype(zero)>(product, a, pattern, b, c); };
+void multiply(const Product& product, const SparseMatrix& a, bool transposes, const DenseMatrix& b,
+              const DenseMatrix& c, const Accesses& late) {
+  const auto as = [&]<class T>(T) {
+    const DenseRows<T> right(b, product.conjugates_right);
+    if (c.columns == 1 && !a.is_by_rows(transposes))
+      return multiply_as_stored(product, a, transposes, right, c, late);
+    multiply_by_rows(product, a, Pattern(a, late, transposes), right, c);
+  };
   if (product.compute_type == CUDA_R_32I) return as(int32_t{});
   if (!with_float_type(product.compute_type, as)) as(float{});
 }

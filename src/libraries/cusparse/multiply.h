@@ -11,9 +11,9 @@ struct Product {
   bool conjugates_left, conjugates_right;
 };
 
-// c = alpha a b + beta c, where `pattern` is that of a, or of its transpose.
-void multiply(const Product& product, const SparseMatrix& a, const Pattern& pattern,
-              const DenseMatrix& b, const DenseMatrix& c);
+// c = alpha op(a) b + beta c.
+void multiply(const Product& product, const SparseMatrix& a, bool transposes, const DenseMatrix& b,
+              const DenseMatrix& c, const Accesses& late);
 
 // The same for dense a and b, at the entries of c alone.
 void multiply_sampled(const Product& product, const DenseMatrix& a, const DenseMatrix& b,

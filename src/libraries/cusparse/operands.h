@@ -34,6 +34,9 @@ inline constexpr Names kC{"C's offsets", "C's indices", "C's values"};
 // A sparse vector is a matrix of one column in COO, without `indices`.
 struct SparseMatrix {
   Indices as_indices(void* array) const { return {array, index_type == CUSPARSE_INDEX_64I, base}; }
+  bool is_by_rows(bool transposed) const {
+    return format == (transposed ? CUSPARSE_FORMAT_CSC : CUSPARSE_FORMAT_CSR);
+  }
   int index_size() const { return 1 << index_type; }
   int64_t offset_count() const;
   int64_t index_count() const { return stored / (block_rows * block_columns); }

@@ -1,58 +1,11 @@
 #include "libraries/cusparse/pattern.h"
 
 #include <numeric>
-#include <string>
 
 #include "libraries/common/parallel.h"
 
 namespace softwarp::libraries::cusparse {
 namespace {
-
-// Calls `visit(row, column, place)` for each entry. The offsets are known to be right.
-template <class Visit>
-void for_each_entry(const SparseMatrix& a, const Accesses& late, const Visit& visit) {
-  const Indices offsets = a.as_indices(a.offsets), indices = a.as_indices(a.indices);
-  const int64_t height = a.block_rows, width = a.block_columns;
-  const auto index = [&](const Indices& array, int64_t i, int64_t size) {
-    const int64_t found = array[i];
-    if (found < 0 || found >= size) check_index(late, found, size);
-    return found;
-  };
-  const auto block = [&](int64_t row, int64_t k, int64_t place, int64_t down, int64_t across) {
-    const int64_t column = index(indices, k, a.columns / width);
-    for (int64_t i = 0; i < height; ++i)
-      for (int64_t j = 0; j < width; ++j)
-        visit(row * height + i, column * width + j, place + i * down + j * across);
-  };
-  if (a.stored == 0) return;
-  if (a.format == CUSPARSE_FORMAT_COO) {
-    for (int64_t k = 0; k < a.stored; ++k)
-      visit(index(offsets, k, a.rows), index(indices, k, a.columns), k);
-  } else if (a.format == CUSPARSE_FORMAT_BLOCKED_ELL) {
-    // The values are one row-major array. A negative index marks padding, here and in slices.
-    const int64_t length = a.stored / a.rows, blocks = length / width;
-    for (int64_t k = 0; k < a.index_count(); ++k) {
-      const int64_t row = k / blocks;
-      if (indices[k] >= 0) block(row, k, row * height * length + k % blocks * width, length, 1);
-    }
-  }
-  const int64_t groups = a.format == CUSPARSE_FORMAT_COO ? 0 : a.offset_count() - 1;
-  for (int64_t group = 0; group < groups; ++group) {
-    for (int64_t k = offsets[group], end = offsets[group + 1]; k < end; ++k) {
-      if (a.format == CUSPARSE_FORMAT_CSR) {
-        visit(group, index(indices, k, a.columns), k);
-      } else if (a.format == CUSPARSE_FORMAT_CSC) {
-        visit(index(indices, k, a.rows), group, k);
-      } else if (a.format == CUSPARSE_FORMAT_BSR) {
-        block(group, k, k * height * width, a.has_row_major_blocks ? width : 1,
-              a.has_row_major_blocks ? 1 : height);
-      } else {
-        const int64_t row = group * a.slice_rows + (k - offsets[group]) % a.slice_rows;
-        if (row < a.rows && indices[k] >= 0) visit(row, index(indices, k, a.columns), k);
-      }
-    }
-  }
-}
 
 template <class Index>
 void check_indices(const Accesses& late, const Indices& indices, int64_t count, int64_t size) {
@@ -68,33 +21,12 @@ void check_indices(const Accesses& late, const Indices& indices, int64_t count, 
 
 }  // namespace
 
-void check_index(const Accesses& late, int64_t index, int64_t size) {
-  if (index >= 0 && index < size) return;
-  late.fault(CUDA_ERROR_ILLEGAL_ADDRESS, "cuSPARSE was given the index " + std::to_string(index) +
-                                             ", counted from 0, in a dimension of " +
-                                             std::to_string(size) +
-                                             ". Check its sizes and its index base.");
-}
-
-void check_offsets(const Accesses& late, const Indices& offsets, int64_t count, int64_t limit) {
-  for (int64_t i = 0, last = 0; i < count; last = offsets[i++]) {
-    if (offsets[i] >= last && offsets[i] <= limit) continue;
-    late.fault(CUDA_ERROR_ILLEGAL_ADDRESS,
-               "cuSPARSE was given a matrix whose offset " + std::to_string(i) + " is " +
-                   std::to_string(offsets[i] + offsets.base) +
-                   ". Offsets must ascend from the index base, within the " +
-                   std::to_string(limit) + " entries.");
-  }
-}
-
 Pattern::Pattern(const SparseMatrix& a, const Accesses& late, bool transposes)
     : rows_(transposes ? a.columns : a.rows),
       offsets_(a.as_indices(a.offsets)),
       columns_(a.as_indices(a.indices)) {
-  if (a.format != CUSPARSE_FORMAT_COO && a.stored > 0)
-    check_offsets(late, offsets_, a.offset_count(), a.index_count());
-  const bool is_ready = a.format == (transposes ? CUSPARSE_FORMAT_CSC : CUSPARSE_FORMAT_CSR);
-  if (is_ready && a.stored > 0 && begin(0) == 0 && size() > 0) {
+  if (a.is_by_rows(transposes) && a.stored > 0 && begin(0) == 0 && size() > 0) {
+    check_offsets(late, offsets_, a.offset_count(), a.stored);
     const auto check = columns_.is_wide ? check_indices<int64_t> : check_indices<int32_t>;
     check(late, columns_, size(), transposes ? a.rows : a.columns);
     return;

@@ -5,7 +5,7 @@
 #include <functional>
 #include <vector>
 
-#include "libraries/cusparse/operands.h"
+#include "libraries/cusparse/entries.h"
 
 namespace softwarp::libraries::cusparse {
 
@@ -44,11 +44,6 @@ class Pattern {
   Indices offsets_, columns_;
   std::vector<int64_t> own_offsets_, own_columns_, places_;
 };
-
-// Faults unless `index` is one of `size`.
-void check_index(const Accesses& late, int64_t index, int64_t size);
-// Faults unless the `count` offsets ascend, within `limit`.
-void check_offsets(const Accesses& late, const Indices& offsets, int64_t count, int64_t limit);
 
 // The values of a pattern's entries.
 template <class T>

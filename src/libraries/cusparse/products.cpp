@@ -44,7 +44,7 @@ struct SparseTimesDense {
     job.submit(call.stream, [*this, alpha, beta](Accesses& late) {
       for (int i = 0; i < c.batch; ++i) {
         multiply({compute_type, *alpha, *beta, op.conjugates, conjugates_b}, a.member(i),
-                 Pattern(a.member(i), late, op.transposes), b.member(i), c.member(i));
+                 op.transposes, b.member(i), c.member(i), late);
       }
     });
   }

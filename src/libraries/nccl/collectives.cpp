@@ -33,6 +33,25 @@ void enqueue(Kind kind, const void* from, void* to, size_t count, int type, int 
   });
 }
 
+// ncclCollConfig_t. All that it has but the event is tuning.
+struct CallConfig {
+  size_t size;
+  std::byte tuning[56];
+  cudaEvent_t launched;
+};
+
+template <auto plain>
+struct Configured;
+
+template <class... Arguments, void (*plain)(Arguments...)>
+struct Configured<plain> {
+  static void call(Arguments... arguments, const CallConfig* config) {
+    if (config != nullptr && config->size >= sizeof(CallConfig) && config->launched != nullptr)
+      unsupported("launchCompletionEvent");
+    plain(arguments...);
+  }
+};
+
 }  // namespace
 
 SOFTWARP_ENTRY(ncclAllReduce, const void* from, void* to, size_t count, int type, int reduction,
@@ -79,6 +98,19 @@ SOFTWARP_ENTRY(ncclScatter, const void* from, void* to, size_t count, int type, 
                const void* handle, cudaStream_t stream) {
   enqueue(Kind::Scatter, from, to, count, type, 0, root, handle, stream);
 }
+
+#define SOFTWARP_CONFIGURED(name)                                                  \
+  SOFTWARP_GUARDED_(#name "Config", label_##name##Config, softwarp_##name##Config, \
+                    decltype(Configured<do_##name>::call), Configured<do_##name>::call)
+
+SOFTWARP_CONFIGURED(ncclAllReduce);
+SOFTWARP_CONFIGURED(ncclReduce);
+SOFTWARP_CONFIGURED(ncclReduceScatter);
+SOFTWARP_CONFIGURED(ncclBroadcast);
+SOFTWARP_CONFIGURED(ncclAllGather);
+SOFTWARP_CONFIGURED(ncclAlltoAll);
+SOFTWARP_CONFIGURED(ncclGather);
+SOFTWARP_CONFIGURED(ncclScatter);
 
 SOFTWARP_ENTRY(ncclSend, const void* from, size_t count, int type, int peer, const void* handle,
                cudaStream_t stream) {

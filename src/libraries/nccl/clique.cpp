@@ -19,6 +19,7 @@ namespace softwarp::libraries::nccl {
 struct Clique::Header {
   static constexpr size_t kBytes = 4096;
 
+  int maker;  // a process
   std::atomic<int> size;
   std::atomic<int> seated;
   std::atomic<uint64_t> epoch;
@@ -59,7 +60,7 @@ void* map_file(int descriptor, size_t offset, size_t size) {
 
 size_t bytes_for(size_t size) { return size * sizeof(Seat) + size * size * sizeof(Channel); }
 
-flock lock_of(int rank) { return {.l_type = F_WRLCK, .l_start = rank, .l_len = 1}; }
+flock lock_of(int byte) { return {.l_type = F_WRLCK, .l_start = byte, .l_len = 1}; }
 
 }  // namespace
 
@@ -69,12 +70,14 @@ UniqueId Clique::create() {
   check_system(getrandom(&address.token, sizeof address.token, 0) == sizeof address.token);
   address.descriptor = memfd_create(name_of(address.token).c_str(), MFD_CLOEXEC);
   check_system(address.descriptor >= 0 && ftruncate(address.descriptor, Header::kBytes) == 0);
+  const auto clique = std::make_shared<Clique>(address.descriptor, address.token);
+  clique->header_->maker = address.process;
+  clique->hold_lock(kMostRanks);
   auto& registry = per_process<Registry>();
   const std::lock_guard lock(registry.mutex);
   std::erase_if(registry.offered, [](const auto& entry) { return entry.second->is_full(); });
   std::erase_if(registry.open, [](const auto& entry) { return entry.second.expired(); });
-  registry.open[address.token] = registry.offered[address.token] =
-      std::make_shared<Clique>(address.descriptor, address.token);
+  registry.open[address.token] = registry.offered[address.token] = clique;
   return std::bit_cast<UniqueId>(address);
 }
 
@@ -140,7 +143,18 @@ void Clique::map(int size) {
   size_ = size;
 }
 
-// A rank's process holds a lock on a byte of the file, which the kernel drops when it ends.
+// A process shows that it lives by a lock on a byte of the file, which the kernel drops when it
+// ends.
+void Clique::hold_lock(int byte) const {
+  flock lock = lock_of(byte);
+  check_system(fcntl(descriptor_, F_SETLK, &lock) == 0);
+}
+
+bool Clique::is_unlocked(int byte) const {
+  flock lock = lock_of(byte);
+  return fcntl(descriptor_, F_GETLK, &lock) == 0 && lock.l_type == F_UNLCK;
+}
+
 void Clique::take_seat(int rank, const std::array<uint8_t, 16>& gpu) {
   Seat& own = seat(rank);
   if (auto empty = Seat::State::Empty;
@@ -149,8 +163,7 @@ void Clique::take_seat(int rank, const std::array<uint8_t, 16>& gpu) {
     if (!is_full()) set_failure({kInvalidUsage, reason});
     refuse(reason, kInvalidUsage);
   }
-  flock lock = lock_of(rank);
-  check_system(fcntl(descriptor_, F_SETLK, &lock) == 0);
+  hold_lock(rank);
   own.process = getpid();
   own.gpu = gpu;
   own.state = Seat::State::Taken;
@@ -161,9 +174,18 @@ void Clique::take_seat(int rank, const std::array<uint8_t, 16>& gpu) {
 bool Clique::is_full() const { return header_->size > 0 && header_->seated == header_->size; }
 
 bool Clique::has_died(int rank) const {
-  if (seat(rank).state != Seat::State::Taken || seat(rank).process == getpid()) return false;
-  flock lock = lock_of(rank);
-  return fcntl(descriptor_, F_GETLK, &lock) == 0 && lock.l_type == F_UNLCK;
+  return seat(rank).state == Seat::State::Taken && seat(rank).process != getpid() &&
+         is_unlocked(rank);
+}
+
+int Clique::first_absent() const {
+  int rank = 0;
+  while (rank + 1 < size_ && seat(rank).state != Seat::State::Empty) ++rank;
+  return rank;
+}
+
+bool Clique::has_lost_its_maker() const {
+  return header_->maker != getpid() && is_unlocked(kMostRanks) && !is_full();
 }
 
 std::atomic<uint64_t>& Clique::epoch() const { return header_->epoch; }

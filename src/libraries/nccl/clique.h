@@ -83,8 +83,12 @@ class Clique {
 
   void take_seat(int rank, const std::array<uint8_t, 16>& gpu);
   bool is_full() const;
+  int first_absent() const;
+  // Until it is full, the process that made the id is the way in for the others.
+  bool has_lost_its_maker() const;
   // Whether a rank took its seat, and its process is gone.
   bool has_died(int rank) const;
+  bool is_gone(int rank) const { return has_died(rank) || seat(rank).state == Seat::State::Left; }
 
   // It moves on whenever a rank does something that another may be waiting for.
   std::atomic<uint64_t>& epoch() const;
@@ -96,6 +100,8 @@ class Clique {
  private:
   struct Header;
   void map(int size);
+  void hold_lock(int byte) const;
+  bool is_unlocked(int byte) const;
 
   const int descriptor_;
   const uint64_t token_;

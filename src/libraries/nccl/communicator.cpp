@@ -30,6 +30,29 @@ constexpr double kSecondsBeforeLooking = 0.01, kSecondsBeforeRemark = 120;
 // After a failure, a program has this long to notice, and then this long to abort.
 constexpr double kSecondsToNotice = 1, kSecondsToAbort = 30;
 
+void check_gpus(const Clique& clique) {
+  for (int i = 0; i < clique.size(); ++i) {
+    for (int j = 0; j < i; ++j) {
+      if (clique.seat(i).gpu != clique.seat(j).gpu) continue;
+      clique.set_failure(
+          {kInvalidUsage, fmt::format("rank {} and rank {} use the same GPU. Run with `--gpus {}`, "
+                                      "and give each rank its own with cudaSetDevice.",
+                                      j, i, clique.size())});
+    }
+  }
+}
+
+void check_joining(const Clique& clique, int rank) {
+  const auto give_up = [&](const std::string& who) {
+    clique.set_failure(
+        {kRemoteError, fmt::format("{} has gone, while rank {} waits for rank {} to join.", who,
+                                   rank, clique.first_absent())});
+  };
+  for (int other = 0; other < clique.size(); ++other)
+    if (clique.is_gone(other) && !clique.is_full()) give_up(fmt::format("rank {}", other));
+  if (clique.has_lost_its_maker()) give_up("the process that called ncclGetUniqueId");
+}
+
 }  // namespace
 
 // An operation that is in a stream, and not in a graph.
@@ -102,21 +125,7 @@ void Communicator::join(const UniqueId& id, int size, int own_rank) {
 Result Communicator::state() {
   if (clique == nullptr) return kInProgress;
   const bool is_full = clique->is_full();
-  for (int i = 0; i < clique->size() && !is_complete_; ++i) {
-    if (!is_full && (clique->has_died(i) || clique->seat(i).state == Seat::State::Left) &&
-        !clique->is_full()) {
-      clique->set_failure(
-          {kRemoteError,
-           fmt::format("rank {} has gone, while rank {} waits for all to join.", i, rank)});
-    }
-    for (int j = 0; j < i && is_full; ++j) {
-      if (clique->seat(i).gpu != clique->seat(j).gpu) continue;
-      clique->set_failure(
-          {kInvalidUsage, fmt::format("rank {} and rank {} use the same GPU. Run with `--gpus {}`, "
-                                      "and give each rank its own with cudaSetDevice.",
-                                      j, i, clique->size())});
-    }
-  }
+  if (!is_complete_) is_full ? check_gpus(*clique) : check_joining(*clique, rank);
   is_complete_ = is_full;
   const Failure failure = clique->failure();
   if (failure.result == kSuccess) return is_full ? kSuccess : kInProgress;

@@ -1,5 +1,7 @@
 #include "libraries/nccl/group.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <chrono>
 #include <thread>
@@ -39,12 +41,15 @@ void Group::end() {
   for (Batch& batch : ended.batches_) batch.owner->submit(std::move(batch.calls), batch.streams);
   using std::chrono::steady_clock;
   for (const auto start = steady_clock::now(); !ended.tasks_.empty();) {
-    if (ended.tasks_.remove_if([](const auto& task) { return task(); }) > 0) continue;
+    Awaited awaited;
+    if (ended.tasks_.remove_if([&](const Task& task) { return !(awaited = task()); }) > 0) continue;
     std::this_thread::sleep_for(std::chrono::microseconds(500));
-    if (steady_clock::now() - start > std::chrono::minutes(2)) {
-      api::services::complain(
-          "has waited for two minutes for other ranks to make the same call, and goes on waiting. "
-          "One thread with several ranks needs ncclGroupStart.");
+    if (steady_clock::now() - start > std::chrono::minutes(1)) {
+      api::services::complain(fmt::format(
+          "has waited a minute for rank {} to make the same call, and goes on waiting. If that "
+          "rank "
+          "has ended, stop this one. One thread with several ranks needs ncclGroupStart.",
+          *awaited));
     }
   }
 }

@@ -3,10 +3,14 @@
 
 #include <functional>
 #include <list>
+#include <optional>
 
 #include "libraries/nccl/communicator.h"
 
 namespace softwarp::libraries::nccl {
+
+// A rank that has yet to come. Nothing: done.
+using Awaited = std::optional<int>;
 
 class Group {
  public:
@@ -15,7 +19,8 @@ class Group {
 
   void add(const std::shared_ptr<Communicator>& owner, const Call& call, cudaStream_t stream);
   // Work of the host that needs other ranks. It is called in turn with the rest until it is done.
-  void add(std::function<bool()> task) { tasks_.push_back(std::move(task)); }
+  using Task = std::function<Awaited()>;
+  void add(Task task) { tasks_.push_back(std::move(task)); }
 
   void start() { ++depth_; }
   void end();
@@ -30,7 +35,7 @@ class Group {
   int depth_ = 0;
   int failure_ = kSuccess;
   std::vector<Batch> batches_;
-  std::list<std::function<bool()>> tasks_;
+  std::list<Task> tasks_;
 };
 
 }  // namespace softwarp::libraries::nccl

@@ -23,13 +23,14 @@ bool is_blocking(const Config* config, bool otherwise) {
   return config->blocking == 1;
 }
 
-// A task's last part. The program gets its handle at once, as it does from NCCL.
-bool has_joined(Communicator& made, const UniqueId& id) {
+// A task's last part.
+Awaited finish_joining(Communicator& made, const UniqueId& id) {
   const Result result = made.state();
-  if (result == kInProgress) return !made.is_blocking;
+  if (result == kInProgress)
+    return made.is_blocking ? Awaited(made.clique->first_absent()) : std::nullopt;
   if (result != kSuccess) refuse(made.clique->failure().reason, result);
   Clique::discard(id);
-  return true;
+  return std::nullopt;
 }
 
 void add_rank(Group& group, void** handle, int size, const UniqueId& id, int rank, int device,
@@ -39,35 +40,37 @@ void add_rank(Group& group, void** handle, int size, const UniqueId& id, int ran
     refuse(fmt::format("there is no rank {} among {}", rank, size));
   if (size > kMostRanks) refuse(fmt::format("a communicator has at most {} ranks", kMostRanks));
   const auto made = std::make_shared<Communicator>(device, is_blocking(config, true));
-  *handle = Handles<Communicator>::add(made);
+  *handle = Handles<Communicator>::add(made);  // at once, as from NCCL
   group.add([=] {
     if (made->clique == nullptr) made->join(id, size, rank);
-    return has_joined(*made, id);
+    return finish_joining(*made, id);
   });
 }
 
 // Each of the `members` posts its wish, with an id. Those of one color then join by their first's.
 struct Split {
-  bool operator()() {
+  Awaited operator()() {
     if (!is_posted) {
-      if (parent->splits_ended + 1 != number) return false;
+      if (parent->splits_ended + 1 != number) return parent->rank;
       Seat& own = parent->clique->seat(parent->rank);
       own.wishes[number % 2] = wish;
       own.splits = number;
       is_posted = true;
     }
-    if (parent->splits_ended < number && !join()) return false;
-    return made == nullptr || has_joined(*made, wish.id);
+    if (parent->splits_ended < number) {
+      if (const Awaited member = join()) return member;
+    }
+    return made != nullptr ? finish_joining(*made, wish.id) : std::nullopt;
   }
 
-  bool join() {
+  Awaited join() {
     const Clique& clique = *parent->clique;
     std::vector<std::pair<int, int>> order;  // keys and ranks
     for (const int member : members) {
       const Seat& seat = clique.seat(member);
-      const bool is_gone = clique.has_died(member) || seat.state == Seat::State::Left;
+      const bool is_gone = clique.is_gone(member);
       if (seat.splits < number) {
-        if (!is_gone) return false;
+        if (!is_gone) return member;
         refuse(fmt::format("rank {} waits for rank {}, which has gone", parent->rank, member),
                kRemoteError);
       }
@@ -75,14 +78,14 @@ struct Split {
       if (theirs.color == wish.color) order.emplace_back(theirs.key, member);
     }
     ++parent->splits_ended;
-    if (made == nullptr) return true;
+    if (made == nullptr) return std::nullopt;
     std::sort(order.begin(), order.end());
     const auto rank =
         std::find(order.begin(), order.end(), std::pair(wish.key, parent->rank)) - order.begin();
     if (rank != 0) Clique::discard(wish.id);
     made->join(clique.seat(order[0].second).wishes[number % 2].id, static_cast<int>(order.size()),
                static_cast<int>(rank));
-    return true;
+    return std::nullopt;
   }
 
   std::shared_ptr<Communicator> parent, made;
@@ -124,7 +127,7 @@ void when_idle(const std::shared_ptr<Communicator>& owner, bool leaves) {
     group.add([=] {
       owner->wait_for_work();
       if (leaves) owner->leave();
-      return true;
+      return Awaited();
     });
   });
 }

@@ -95,15 +95,15 @@ void end_stall(const Clique& clique, int rank) { clique.seat(rank).stalled_at = 
 
 void look_for_absence(const Clique& clique, int rank, Exchange& exchange) {
   for (const Exchange::Wait wait : exchange.waits()) {
-    const bool has_died = clique.has_died(wait.rank);
-    if (!has_died && clique.seat(wait.rank).state != Seat::State::Left) continue;
+    if (!clique.is_gone(wait.rank)) continue;
     // It may have done its part just before it went.
     if (exchange.advance()) return;
     clique.set_failure(
         {kRemoteError, fmt::format("rank {} waits in {} for rank {}, {}. On GPUs this hangs.", rank,
                                    wait.call->describe(), wait.rank,
-                                   has_died ? "whose process has ended"
-                                            : "which has destroyed or aborted its communicator")});
+                                   clique.has_died(wait.rank)
+                                       ? "whose process has ended"
+                                       : "which has destroyed or aborted its communicator")});
     return;
   }
 }

@@ -1,4 +1,4 @@
-foreach(name loading observers docs)
+foreach(name loading observers docs nccl operands)
   add_test(NAME libraries.${name} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
   set_tests_properties(libraries.${name} PROPERTIES ENVIRONMENT
     "BUILD=${PROJECT_BINARY_DIR};TOOLKIT=${SOFTWARP_CUDA_ROOT};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli")

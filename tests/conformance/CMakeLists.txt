@@ -26,6 +26,20 @@ foreach(suite simt features api fatbin libraries)
   endforeach()
 endforeach()
 
+# Where the engines would take AVX-512, they run again without it.
+file(STRINGS /proc/cpuinfo has_avx512 REGEX "avx512vl" LIMIT_COUNT 1)
+if(has_avx512)
+  foreach(suite simt features)
+    foreach(engine interp jit)
+      add_test(NAME conformance.${suite}.${engine}.avx2
+               COMMAND ${runner} ${CMAKE_CURRENT_SOURCE_DIR}/${suite} --launcher
+                       "\"$<TARGET_FILE:softwarp>\" run --engine ${engine} --")
+      set_tests_properties(conformance.${suite}.${engine}.avx2
+                           PROPERTIES FIXTURES_REQUIRED ${suite} ENVIRONMENT SOFTWARP_ISA=avx2)
+    endforeach()
+  endforeach()
+endif()
+
 # A suite with a runner of its own registers its own tests.
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite ${suites})

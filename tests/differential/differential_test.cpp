@@ -91,8 +91,8 @@ ir::Kernel optimized(ir::Kernel kernel) {
   return kernel;
 }
 
-// How the ways differ, or nothing.
-std::string find_difference(const Case& made) {
+// How the ways up to the `last` differ, or nothing.
+std::string find_difference(const Case& made, Way last) {
   if (std::string fault = ir::verify(made.kernel); !fault.empty())
     return "as built, " + fault + "\n";
   const ir::Kernel ssa = optimized(made.kernel);
@@ -102,6 +102,7 @@ std::string find_difference(const Case& made) {
   const Outcome wanted = run(made, program, Way::Unoptimized);
   if (std::string text = compare(made, run(made, program, Way::Optimized), wanted); !text.empty())
     return "optimised, " + text;
+  if (last == Way::Optimized) return {};
   // A kernel that does not compile is interpreted, with a message.
   testing::internal::CaptureStderr();
   const Outcome got = run(made, program, Way::Compiled);
@@ -111,7 +112,7 @@ std::string find_difference(const Case& made) {
 }
 
 // Drops ever shorter runs of statements, if the ways still differ without them.
-Case shrink(uint32_t seed) {
+Case shrink(uint32_t seed, Way last) {
   std::set<uint32_t> dropped;
   const uint32_t statements = generate(seed).statements;
   uint32_t tries = setting("FUZZ_SHRINK", kUsualTries);
@@ -123,14 +124,14 @@ Case shrink(uint32_t seed) {
       if (more == dropped) continue;
       --tries;
       name_seed_on_death(seed);
-      if (!find_difference(generate(seed, more)).empty()) dropped = std::move(more);
+      if (!find_difference(generate(seed, more), last).empty()) dropped = std::move(more);
     }
   return generate(seed, dropped);
 }
 
-std::string explain(uint32_t seed, const std::string& difference) {
-  const Case made = shrink(seed);
-  const std::string still = find_difference(made);
+std::string explain(uint32_t seed, Way last, const std::string& difference) {
+  const Case made = shrink(seed, last);
+  const std::string still = find_difference(made, last);
   const engine::Dim3 block = made.block;
   return fmt::format(
       "FUZZ_FIRST={} FUZZ_COUNT=1: {}{} blocks of {} x {} x {}, in clusters of {}{}\n"
@@ -140,20 +141,25 @@ std::string explain(uint32_t seed, const std::string& difference) {
       ir::verify(made.kernel).empty() ? ir::print(optimized(made.kernel)) : "");
 }
 
-TEST(Differential, AllWaysAgreeOnRandomKernels) {
+void expect_agreement(Way last, uint32_t usual_count) {
   setenv("CUDA_CACHE_DISABLE", "1", 1);
   const uint32_t first = setting("FUZZ_FIRST", 0);
-  const uint32_t count = setting("FUZZ_COUNT", kUsualCount);
+  const uint32_t count = setting("FUZZ_COUNT", usual_count);
   int failures = 0;
   for (uint32_t seed = first; seed - first < count && failures < kMostFailures; ++seed) {
     name_seed_on_death(seed);
-    if (const std::string difference = find_difference(generate(seed)); !difference.empty()) {
+    if (const std::string difference = find_difference(generate(seed), last); !difference.empty()) {
       fmt::print(stderr, "seed {} fails; shrinking it\n", seed);
-      ADD_FAILURE() << explain(seed, difference);
+      ADD_FAILURE() << explain(seed, last, difference);
       ++failures;
     }
   }
 }
+
+TEST(Differential, AllWaysAgreeOnRandomKernels) { expect_agreement(Way::Compiled, kUsualCount); }
+
+// Without LLVM a kernel costs a fortieth.
+TEST(Differential, PassesChangeNoResult) { expect_agreement(Way::Optimized, 20 * kUsualCount); }
 
 // A row whose operands the generator cannot make would be left out, or would always fault.
 TEST(Differential, TheUsualSeedsRunEveryRow) {

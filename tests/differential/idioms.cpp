@@ -212,13 +212,17 @@ void Idioms::bad_access() {
     const std::vector<Value> results(op == Op::Store ? 0 : 1, b_.fresh(Width::B32));
     b_.access(op, Type::U32, 4, {space, base, good.offset}, results,
               std::vector(op == Op::Load ? 0 : 1, d_.id));
+    // A pass may drop a load whose result nobody reads.
+    if (op == Op::Load) d_.digest(results[0]);
   };
   // The space alone may be wrong.
   if (space > (op == Op::Load ? Space::Param : op == Op::Store ? Space::Local : Space::Cluster))
     return b_.when(is_victim, [&] { access(good.base); });
-  const Value error =
-      imm_like(good.base, d_.dice.one_of<int64_t>({1, 2, 1 << 20, -(1 << 20), 1 << 31}));
-  const Value bad = b_.add(good.base, error);
+  // A pass takes a generic address to stay in the space of the pointer that it came from.
+  const int64_t wild =
+      space == Space::Generic ? 1 << 21 : d_.dice.one_of<int64_t>({-(1 << 20), 1 << 31});
+  const Value bad =
+      b_.add(good.base, imm_like(good.base, d_.dice.one_of<int64_t>({1, 2, 1 << 20, wild})));
   if (d_.dice.one_in(2)) return access(b_.select(is_victim, bad, good.base));
   b_.when(is_victim, [&] { access(bad); });
 }

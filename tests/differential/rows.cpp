@@ -23,7 +23,10 @@ Instruction instruction_of(size_t row) {
   if (row >= kOps.size())
     return {.op = Op::Call, .intrinsic = static_cast<Intrinsic>(row - kOps.size())};
   const auto op = static_cast<Op>(row);
-  return {.op = op, .size = static_cast<uint8_t>(is_access(op) ? 4 : 0)};
+  // A Store's row counts its operands.
+  return {.op = op,
+          .size = static_cast<uint8_t>(is_access(op) ? 4 : 0),
+          .operands = std::vector<Value>(op == Op::Store ? 2 : 0)};
 }
 
 bool is_call(const Instruction& in, Intrinsic intrinsic) {
@@ -37,6 +40,10 @@ bool is_usual(const Instruction& in) {
   if (in.op == Op::Atomic && in.type != Type::U32)
     return in.combine != Combine::Increment && in.combine != Combine::Decrement;
   if (is_call(in, Intrinsic::reduce_surface)) return in.options.texture.element_size >= 4;
+  if (const MatrixProduct& product = in.options.product; is_call(in, Intrinsic::matrix_product) &&
+                                                         product.is_sparse &&
+                                                         product.summation != Summation::Fused)
+    return product.a_registers == 4;
   return in.order == Order::Weak || in.space <= Space::Cluster;
 }
 

@@ -14,7 +14,8 @@
 namespace softwarp::engine {
 namespace {
 
-// Where each block needs several turns after its predecessor's, only the oldest gets anywhere.
+// Where each block needs several turns after its predecessor's, only the oldest gets anywhere. At
+// barriers over the grid it is no better off than the others, but there none ends.
 constexpr uint64_t kTurnsPerTurnOfOldest = 4;
 // Under a schedule seed so many run at once, and one more for so many turns without an end.
 constexpr uint64_t kShuffledAtOnce = 8;
@@ -46,8 +47,8 @@ bool Residents::next(Turn& turn) {
 
   if (turn.has_ended && resume(turn, first_parked(turn.number))) return true;
   if (living_ < allowed_ && start(turn)) return true;
-  if (turns_ % kTurnsPerTurnOfOldest == kTurnsPerTurnOfOldest - 1 && slots_.size() > 1 &&
-      slots_.front().cluster)
+  if (ends_ > 0 && turns_ % kTurnsPerTurnOfOldest == kTurnsPerTurnOfOldest - 1 &&
+      slots_.size() > 1 && slots_.front().cluster)
     return resume(turn, slots_.begin());
   if (first_parked(sweep_) == slots_.end()) {
     sweep_ = 0;

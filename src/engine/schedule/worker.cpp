@@ -64,11 +64,15 @@ void Worker::run_in_turns(Residents& residents) {
     if (turn_.kind == Residents::Turn::Kind::First) {
       if (!turn_.cluster) turn_.cluster = std::make_unique<Cluster>();
       turn_.cluster->start(grid_, turn_.number);
+      // Under a seed, a cluster that starts earlier need not make its first access earlier.
+      turn_.has_ended = false;
+      if (grid_.random) continue;
     }
     turn_.has_ended = turn_.watch
                           ? turn_.watch->take_turn(*turn_.cluster, residents.probe_interval())
                           : turn_.cluster->take_turn();
   }
+  if (grid_.threads() > 1) claimed_at_ = Clock::now();
 }
 
 // Sizes the next batch, and wakes the pool unless the launch looks too short for that to pay.

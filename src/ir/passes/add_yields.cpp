@@ -18,9 +18,10 @@ void add_yields(Kernel& kernel) {
     polling_before.push_back(polling_before.back() + std::ranges::any_of(block.code, polls));
   const Loops loops(kernel);
   for (const Loop& loop : loops.all()) {
-    // A loop that carries no value from round to round can end only because memory changes.
+    // A loop that carries no value from round to round can end only because memory changes, and
+    // one without an exit only because another thread faults.
     if (polling_before[loop.latch + 1] == polling_before[loop.head] &&
-        !kernel.blocks[loop.head].parameters.empty())
+        !kernel.blocks[loop.head].parameters.empty() && !loop.exits.empty())
       continue;
     std::vector<Instruction>& code = kernel.blocks[loop.latch].code;
     code.insert(code.end() - 1, {.op = Op::Yield, .origin = code.back().origin});

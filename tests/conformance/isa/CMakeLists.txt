@@ -13,3 +13,9 @@ add_test(NAME conformance.isa.interp
 add_test(NAME conformance.isa.jit
          COMMAND softwarp run --engine jit -- $<TARGET_FILE:isa_check> --every 16 h100.vectors
          WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+if(has_avx512)
+  add_test(NAME conformance.isa.interp.avx2
+           COMMAND softwarp run --engine interp -- $<TARGET_FILE:isa_check> h100.vectors
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(conformance.isa.interp.avx2 PROPERTIES ENVIRONMENT SOFTWARP_ISA=avx2)
+endif()

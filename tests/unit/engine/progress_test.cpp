@@ -97,6 +97,20 @@ TEST_P(Engines, ReportsATrapAfterABarrier) {
   expect_fault(FaultKind::BadCallTarget, "no function", 1, 64);
 }
 
+TEST_P(Engines, ATrapEndsTheEndlessLoopOfAnEarlierWarp) {
+  const uint32_t loop = b.add_block(), trap = b.add_block();
+  const Value round = b.copy(imm32(0));
+  b.branch(b.below(thread, imm32(32)), loop, trap);
+  b.enter(loop);
+  b.assign(round, b.add(round, imm32(1)));
+  b.store(4, word(thread), round);
+  b.jump(loop);
+  b.enter(trap);
+  b.trap(TrapKind::Trap);
+  b.enter(b.add_block());
+  expect_fault(FaultKind::Trap, "thread (32, 0, 0)", 1, 64);
+}
+
 // Blocks on several threads write and read the same vectors, in each way that the engines move
 // them.
 TEST_P(Engines, NoVectorTears) {
@@ -161,6 +175,21 @@ TEST_P(Engines, ASeedMakesARaceShowAndRepeats) {
   };
   EXPECT_EQ(total(1), total(1));
   EXPECT_NE(total(1), total(2));
+}
+
+TEST_P(Engines, UnderSomeSeedEachBlockComesFirst) {
+  const Value block = b.special(Special::BlockX);
+  b.access(Op::Atomic, Type::U32, 4, word(imm32(0)), {}, {imm32(0), b.add(block, imm32(1))})
+      .combine = Combine::Cas;
+  b.emit(Op::Exit, Type::U32, {}, {});
+  uint32_t winners = 0;
+  for (uint64_t seed = 0; seed < 40; ++seed) {
+    settings().schedule_seed = seed;
+    Buffer fresh(1024);
+    launch(kernel, GetParam(), {3}, {1}, fresh);
+    winners |= 1U << fresh.words[0];
+  }
+  EXPECT_EQ(winners, 0b1110);
 }
 
 INSTANTIATE_TEST_SUITE_P(, Engines, ::testing::Values(Way::Interpreter, Way::Jit));

@@ -153,6 +153,12 @@ TEST_P(Waiting, AWaitWithABarrierKeepsItsRegisters) {
   EXPECT_EQ(buffer.words[195], 95 * 3 + 96);
 }
 
+// As in a debug build, where the compiler leaves the load in the loop.
+TEST_P(Waiting, APlainLoadPollsToo) {
+  b.repeat_until([&] { return b.ne(b.load(Type::U32, 4, word(imm32(0))), imm32(0)); });
+  expect_words(run_until_told(2, 32, 64), "at 0x200000000000");
+}
+
 TEST_P(Waiting, ALoopThatChangesMemoryGetsNoMessage) {
   settings().patience = 0ms;
   b.repeat_until([&] { return b.below(imm32(200'000), update(Combine::Add, imm32(0), imm32(1))); });

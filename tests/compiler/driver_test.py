@@ -221,6 +221,18 @@ class DriverTest(unittest.TestCase):
         )
         self.expect_output("42\n")
 
+    def test_a_device_link_can_give_the_device_code_alone(self) -> None:
+        self.call(NVCC, "-arch=sm_90", "-dc", *PROJECT.glob("*.cu"))
+        self.call("ar", "qcsT", "libthin.a", "scale.o")
+        for kind in ("cubin", "fatbin"):
+            self.call(NVCC, "-arch=sm_90", "-dlink", f"-{kind}", "kernel.o", "libthin.a")
+            self.assertIn("sm_90", self.call(BIN / "softwarp", "inspect", f"a_dlink.{kind}").stdout)
+
+    def test_a_program_is_run_as_meson_asks(self) -> None:
+        shutil.copy("/bin/echo", self.folder / "an echo.exe")
+        done = self.call(NVCC, "--run", f'"{self.folder}/an echo.exe"', "--run-args", "a,b")
+        self.assertEqual(done.stdout, "a b\n")
+
     def test_cmake_with_separable_compilation(self) -> None:
         compiler = f"-DCMAKE_CUDA_COMPILER={NVCC}"
         self.call("cmake", "-S", PROJECT, "-G", "Ninja", compiler, "-DCMAKE_CUDA_ARCHITECTURES=90")

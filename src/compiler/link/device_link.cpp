@@ -188,6 +188,17 @@ bool link_device_code(const Build& build, const Words& inputs, const std::string
     calls_device_runtime = calls_device_runtime || linker.calls_device_runtime();
   }
 
+  if (build.options.linked_product == Phase::cubin && !is_optional) {
+    if (cubins.size() != 1)
+      throw Error("-dlink -cubin takes relocatable device code, and one real architecture");
+    write_file(output, read_file(cubins[0].path));
+    return true;
+  }
+  if (build.options.linked_product == Phase::fatbin && !is_optional) {
+    write_file(output, pack_fatbin(build, cubins));
+    return true;
+  }
+
   Words ids;
   for (const DeviceObject& object : objects) ids.push_back(object.id);
   if (calls_device_runtime) {

@@ -104,6 +104,8 @@ class Parser {
       throw Error(fmt::format("--maxrregcount takes a number, not '{}'", options_.max_registers));
     }
     if (options_.max_registers == "0") options_.max_registers.clear();
+    if (links_device_ && options_.linked_product != Phase::link)
+      options_.phase = Phase::device_link;
     return options_;
   }
 
@@ -129,11 +131,13 @@ class Parser {
           value));
     }
     if (option.apply != nullptr) option.apply(options_, value);
+    if (option.name == "device-link") links_device_ = true;
+    if (option.name == "cubin" || option.name == "fatbin") options_.linked_product = options_.phase;
   }
 
   Options options_;
   Words unknown_;
-  bool forwards_ = false;
+  bool forwards_ = false, links_device_ = false;
 };
 
 }  // namespace
@@ -144,7 +148,7 @@ Options parse_options(const Words& arguments) {
   return parser.finish();
 }
 
-Language language_of(const std::string& input, const Options& options) {
+std::optional<Language> known_language(const std::string& input, const Options& options) {
   const std::string file = input.substr(input.rfind('/') + 1);
   const std::string ending = file.substr(std::min(file.rfind('.'), file.size()));
   if (ending == ".o" || ending == ".a" || ending == ".so" || ending == ".obj" ||
@@ -156,6 +160,11 @@ Language language_of(const std::string& input, const Options& options) {
   if (name == ".c") return Language::c;
   if (name == ".cpp" || name == ".cc" || name == ".cxx" || name == ".c++") return Language::cpp;
   if (name == ".ptx") return Language::ptx;
+  return std::nullopt;
+}
+
+Language language_of(const std::string& input, const Options& options) {
+  if (const auto language = known_language(input, options)) return *language;
   throw Error(
       fmt::format("Don't know what to do with '{}'. If it is CUDA source, add -x cu", input));
 }

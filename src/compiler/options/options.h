@@ -1,6 +1,7 @@
 // nvcc's command line, as data.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "compiler/text.h"
@@ -31,6 +32,8 @@ struct LinkerWord {
 // A value that was not given is empty. A choice holds the word that was given.
 struct Options {
   Phase phase = Phase::link;
+  // What the device link makes: an object file, or after -cubin or -fatbin the device code alone.
+  Phase linked_product = Phase::link;
   Words inputs;
   Words option_files;
   std::string language, output, output_directory;
@@ -74,7 +77,8 @@ Options parse_options(const Words& arguments);
 
 enum class Language { cuda, c, cpp, ptx, linker_input };
 
-// By -x or by the file's name. Throws Error for a name that tells nothing.
+// By -x or by the file's name, which may tell nothing. The second then throws Error.
+std::optional<Language> known_language(const std::string& input, const Options& options);
 Language language_of(const std::string& input, const Options& options);
 
 // The arguments between those of NVCC_PREPEND_FLAGS and NVCC_APPEND_FLAGS.

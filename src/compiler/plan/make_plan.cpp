@@ -24,6 +24,13 @@ class Planner {
   explicit Planner(const Build& build) : build_(build), options_(build.options) {}
 
   Plan make() && {
+    if (options_.phase == Phase::run && options_.inputs.size() == 1 &&
+        !known_language(options_.inputs[0], options_)) {
+      // The input is a program already. Meson quotes its name, since nvcc runs it through a shell.
+      const std::string& name = options_.inputs[0];
+      add_run(name.starts_with('"') ? split_words(name).at(0) : name);
+      return std::move(plan_);
+    }
     check_inputs();
     Words objects;
     for (const std::string& input : options_.inputs) {
@@ -38,7 +45,7 @@ class Planner {
         objects.push_back(add_object(input, language));
       }
     }
-    if (options_.phase == Phase::device_link) add_device_link(objects, output_or("a_dlink.o"));
+    if (options_.phase == Phase::device_link) add_device_link(objects);
     if (options_.phase == Phase::library) add_library(objects);
     if (options_.phase <= Phase::run) add_link(objects);
     return std::move(plan_);
@@ -150,7 +157,11 @@ class Planner {
     return object;
   }
 
-  void add_device_link(const Words& objects, const std::string& output) {
+  void add_device_link(const Words& objects) {
+    const std::string output =
+        output_or(options_.linked_product == Phase::cubin    ? "a_dlink.cubin"
+                  : options_.linked_product == Phase::fatbin ? "a_dlink.fatbin"
+                                                             : "a_dlink.o");
     plan_.add(
         "-- link the device code into " + quote_command({output}),
         [&build = build_, objects, output] { link_device_code(build, objects, output, false); });
@@ -180,11 +191,13 @@ class Planner {
     plan_.add(
         quote_command(link_command(build_, objects, program)),
         [&build = build_, inputs, program] { run_tool(link_command(build, *inputs, program)); });
-    if (options_.phase == Phase::run) {
-      Words command{fs::absolute(program)};
-      append(command, options_.run_arguments);
-      plan_.add_command(command);
-    }
+    if (options_.phase == Phase::run) add_run(program);
+  }
+
+  void add_run(const std::string& program) {
+    Words command{fs::absolute(program)};
+    append(command, options_.run_arguments);
+    plan_.add_command(command);
   }
 
   const Build& build_;

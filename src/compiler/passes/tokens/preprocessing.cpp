@@ -1,7 +1,6 @@
 // The token passes that need the preprocessor: to make tokens, or to read their text.
 #include <clang/Lex/LiteralSupport.h>
 #include <clang/Lex/Preprocessor.h>
-#include <llvm/ADT/StringExtras.h>
 
 #include <algorithm>
 #include <span>
@@ -41,23 +40,16 @@ std::string with_registers_escaped(StringRef text) {
   return escaped;
 }
 
-// Clang takes the text of a statement without operands as it is.
-std::string without_escapes(StringRef text) {
-  SmallVector<StringRef> parts;
-  text.split(parts, "%%");
-  return llvm::join(parts, "%");
-}
-
 // `statement` starts after the opening parenthesis.
 void adapt_asm(std::span<Token> statement, Preprocessor& preprocessor) {
   size_t count = 0;
   while (statement[count].is(tok::string_literal)) ++count;
-  if (count == 0) return;
+  // Without operands, both compilers take the text as it is.
+  if (count == 0 || !statement[count].isOneOf(tok::colon, tok::coloncolon)) return;
+
   const StringLiteralParser text({statement.data(), count}, preprocessor.getSourceManager(),
                                  preprocessor.getLangOpts(), preprocessor.getTargetInfo());
-  const bool has_operands = statement[count].isOneOf(tok::colon, tok::coloncolon);
-  const std::string escaped =
-      has_operands ? with_registers_escaped(text.GetString()) : without_escapes(text.GetString());
+  const std::string escaped = with_registers_escaped(text.GetString());
   if (!text.hadError && escaped != text.GetString()) {
     for (size_t index = 0; index < count; ++index) {
       statement[index] =

@@ -4,8 +4,8 @@
 #include "api/objects/objects.h"
 #include "device/graph/memory.h"
 #include "device/memory/memory.h"
+#include "device/sharing/pool.h"
 #include "device/stream/capture.h"
-#include "device/stream/pool.h"
 
 namespace softwarp::api {
 

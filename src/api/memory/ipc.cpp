@@ -1,5 +1,5 @@
 // Handles that name memory and events to another process.
-#include "device/stream/ipc.h"
+#include "device/sharing/ipc.h"
 
 #include "api/objects/objects.h"
 

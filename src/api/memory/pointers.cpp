@@ -5,7 +5,7 @@
 #include "api/objects/thread_state.h"
 #include "device/memory/memory.h"
 #include "device/memory/virtual_memory.h"
-#include "device/stream/pool.h"
+#include "device/sharing/pool.h"
 
 namespace softwarp::api {
 

@@ -2,7 +2,7 @@
 #include "api/objects/objects.h"
 #include "device/graph/capture.h"
 #include "device/graph/memory.h"
-#include "device/stream/pool.h"
+#include "device/sharing/pool.h"
 
 namespace softwarp::api {
 namespace {

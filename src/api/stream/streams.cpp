@@ -5,9 +5,9 @@
 #include "api/objects/objects.h"
 #include "api/objects/thread_state.h"
 #include "api/stream/streams.h"
+#include "device/sharing/ipc.h"
 #include "device/stream/event.h"
 #include "device/stream/host_call.h"
-#include "device/stream/ipc.h"
 
 namespace softwarp::api {
 

@@ -1,4 +1,4 @@
-#include "device/stream/ipc.h"
+#include "device/sharing/ipc.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "device/stream/pool.h"
+#include "device/sharing/pool.h"
 
 #include <algorithm>
 #include <cstring>

@@ -66,6 +66,10 @@ class DriverTest(unittest.TestCase):
         string = '__global__ void k(char* p) {\nasm volatile("%0" : : "C"(p)); }'
         self.assertRegex(self.errors_of(string), 'k.cu:2:.*"C" operand')
 
+    def test_host_code_has_the_headers_that_nvcc_includes(self) -> None:
+        source = "int f(float x) { static_assert(sizeof sqrt(x) == 4); return isnan(x) + EOF; }"
+        self.assertEqual(self.errors_of(source, status=0), "")
+
     def test_texture_and_surface_references(self) -> None:
         done = self.call(NVCC, "-arch=sm_35", PROGRAMS / "references.cu")
         self.assertEqual(done.stderr.count("dropped texture references"), 1)

@@ -10,6 +10,10 @@
 #include <__clang_cuda_runtime_wrapper.h>
 #undef QUALIFIERS  // left by cuRAND, whose users define it themselves
 
+// nvcc includes these too. The first gives host code isfinite and the overloads for float.
+#include <math.h>
+#include <stdio.h>
+
 #include "atomics.h"
 #include "attributes.h"
 #include "intrinsics.h"

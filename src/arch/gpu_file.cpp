@@ -3,18 +3,19 @@
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
-#include "support/file.h"
+#include "support/text_file.h"
 
 namespace softwarp::arch {
 
 bool names_gpu_file(std::string_view name) {
-  return name.ends_with(".json") || name.find('/') != std::string_view::npos;
+  return has_ending(name, {".json"}) || name.find('/') != std::string_view::npos;
 }
 
 Row read_gpu_file(const std::string& path) {
+  constexpr std::size_t kMostMiB = 1;
   nlohmann::json description;
   try {
-    description = nlohmann::json::parse(read_file(path));
+    description = nlohmann::json::parse(read_text_file(path, kMostMiB));
   } catch (const nlohmann::json::exception& error) {
     throw std::runtime_error(std::string("it is not valid JSON: ") + error.what());
   }

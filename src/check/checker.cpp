@@ -10,6 +10,7 @@
 
 #include "check/history.h"
 #include "check/host/failed_calls.h"
+#include "check/host/launch_ends.h"
 #include "check/host/watch.h"
 #include "check/kernel/launch_checker.h"
 #include "check/operands.h"
@@ -17,6 +18,7 @@
 #include "device/context.h"
 #include "device/launch/kernel_launch.h"
 #include "device/module/module.h"
+#include "support/last_said.h"
 #include "support/source_names.h"
 
 namespace softwarp::check {
@@ -55,6 +57,14 @@ bool may_start_early(const device::KernelLaunch& launch) {
   return hint != launch.hints.end() && hint->second.programmaticStreamSerializationAllowed != 0;
 }
 
+// Of a kernel, or of a library's function that stands in for kernels.
+std::optional<std::string_view> code_name(const device::Operation& work) {
+  if (const auto* launch = work.as<device::KernelLaunch>())
+    return launch->function->kernel().name();
+  if (work.kind == device::OperationKind::Library) return work.name;
+  return std::nullopt;
+}
+
 // As sequence numbers.
 struct StreamProgress {
   uint64_t done = 0;
@@ -69,8 +79,12 @@ class Checker final : public device::Observer {
   uint64_t quarantine_size() const override { return uint64_t{64} << 30; }
   bool protects_host_memory() const override { return true; }
 
+  void call_began(const device::ApiCall& /*call*/) override { last_said().clear(); }
   void call_ended(const device::ApiCall& call, int result) override {
-    if (result != 0) failed_calls_.failed(call, result);
+    if (result != 0) {
+      failed_calls_.failed(call, result);
+      launch_ends_.call_failed(call, result);
+    }
     if (just_launched.sequence != 0) give_head_start(std::exchange(just_launched, {}));
   }
   void last_error_read(int error, bool /*cleared*/) override {
@@ -124,17 +138,21 @@ class Checker final : public device::Observer {
     host_watch_.guard(performing->operation, operands_.host_ranges({&operand, 1}));
     operands_.touch(work, operand, performing->operation);
   }
-  void failed(const device::Operation&, int /*error*/, std::string_view /*message*/) override {
+  void failed(const device::Operation&, int /*error*/, std::string_view message) override {
     has_faulted_ = true;
+    launch_ends_.failed(message, *performing->operation);
   }
   void signalled(uint64_t address, uint32_t size, bool writes) override;
   void faulted(Position, const device::KernelLaunch&, const engine::Fault&) override {
     has_faulted_ = true;
+    launch_ends_.forget_queued();
   }
+  bool host_faulted(uint64_t address, bool writes, uintptr_t instruction) override;
+  void work_dropped() override { launch_ends_.keep_queued(); }
   void process_exiting() override;
 
  private:
-  bool host_touched(uint64_t address, bool writes, const Stack* stack);
+  bool host_touched(uint64_t address, uint64_t size, bool writes, const Stack* stack);
   std::vector<HostWatch::Range> host_memory_named_by(const device::KernelLaunch& launch) const;
   void give_head_start(Position position);
   void report_leak(const Region& region);
@@ -145,8 +163,9 @@ class Checker final : public device::Observer {
   History history_{journal_};
   Operands operands_{journal_, regions_, history_};
   FailedCalls failed_calls_{journal_};
-  HostWatch host_watch_{[this](uint64_t address, bool writes, const Stack* stack) {
-    return host_touched(address, writes, stack);
+  LaunchEnds launch_ends_{journal_};
+  HostWatch host_watch_{[this](uint64_t address, uint64_t size, bool writes, const Stack* stack) {
+    return host_touched(address, size, writes, stack);
   }};
   const pid_t process_ = getpid();
   std::atomic<bool> has_faulted_{false};
@@ -165,7 +184,7 @@ class Checker final : public device::Observer {
 void Checker::allocated(const device::Allocation& allocation) {
   if (allocation.host_may_touch()) has_host_memory_ = true;
   if (device::memory::is_in_host_part(allocation.address)) {
-    HostWatch::open(allocation.address, allocation.address + allocation.size);
+    host_watch_.add_allocated(allocation.address, allocation.address + allocation.size);
   }
   constexpr unsigned kNotPlainMemory = CU_MEMHOSTREGISTER_IOMEMORY | CU_MEMHOSTREGISTER_READ_ONLY;
   if (allocation.kind == MemoryKind::Registered && (allocation.flags & kNotPlainMemory) == 0) {
@@ -218,6 +237,7 @@ std::vector<HostWatch::Range> Checker::host_memory_named_by(
 
 void Checker::enqueued(Position position, const device::Operation& work) {
   const OperationRef operation = order_.enqueue(position);
+  if (const auto name = code_name(work)) launch_ends_.queued(position, *name, *operation);
   if (!has_host_memory_) return;
   host_watch_.guard(operation, operands_.host_ranges(work.regions));
   const auto* launch = work.as<device::KernelLaunch>();
@@ -244,6 +264,7 @@ void Checker::work_began(Position position, const device::Operation& work) {
   const bool is_nested = performing != nullptr;
   performing =
       new Performing{is_nested ? performing->operation : order_.take(position), performing};
+  if (work.kind == device::OperationKind::Library) journal_.note_kernel(work.name);
   if (calls_program(work)) {
     HostWatch::admit_signals();
     // It may tell the host's other threads, in ways that we cannot see.
@@ -257,7 +278,9 @@ void Checker::work_ended(Position position, const device::Operation& /*work*/) {
   const std::unique_ptr<Performing> ended(std::exchange(performing, performing->outer));
   host_watch_.work_ended();
   journal_.write_counts();
-  if (performing != nullptr || !has_host_memory_) return;
+  if (performing != nullptr) return;
+  launch_ends_.ended(position);
+  if (!has_host_memory_) return;
   host_watch_.drop_guesses(*ended->operation);
   const std::scoped_lock lock(mutex_);
   progress_[position.stream].done = position.sequence;
@@ -273,6 +296,7 @@ std::shared_ptr<engine::Observer> Checker::watch(Position position,
   if (function.expired()) {
     function = launch.function;
     study = std::make_shared<KernelStudy>();
+    journal_.note_kernel(function_name(launch.function->kernel().name()));
   }
   return std::make_shared<LaunchChecker>(
       ProcessState{journal_, regions_, history_, host_watch_}, study, std::move(operation),
@@ -290,7 +314,7 @@ void Checker::signalled(uint64_t address, uint32_t size, bool writes) {
       std::make_shared<Use>(Use{performing->operation, Use::Kind::Write, Atomicity::System}));
 }
 
-bool Checker::host_touched(uint64_t address, bool writes, const Stack* stack) {
+bool Checker::host_touched(uint64_t address, uint64_t size, bool writes, const Stack* stack) {
   const RegionRef region = regions_.find(address);
   if (!region || address == region->end()) return true;
   if (region->is_freed) {
@@ -305,7 +329,25 @@ bool Checker::host_touched(uint64_t address, bool writes, const Stack* stack) {
   if (!use || use->operation != wanted.operation) use = std::make_shared<Use>(std::move(wanted));
   const UseRef kept = use;
   lock.unlock();
-  return history_.add_range(*region, address, 1, kept);
+  return history_.add_range(*region, address, std::min(size, region->end() - address), kept);
+}
+
+// The process is about to die, and what it has queued is not the matter.
+bool Checker::host_faulted(uint64_t address, bool writes, uintptr_t instruction) {
+  const Stack* stack = capture_interrupted_stack(instruction);
+  const RegionRef region = regions_.find(address);
+  launch_ends_.forget_queued();
+  journal_.note({Kind::HostAccess, reinterpret_cast<uintptr_t>(stack)}, [&] {
+    Finding finding{
+        .message = fmt::format("the host {} device memory", writes ? "writes" : "reads"),
+        .fix = "Only kernels can use it. Copy it with cudaMemcpy, or use cudaMallocManaged.",
+        .places = {host_place(writes ? "write" : "read", stack)}};
+    if (!region) return finding;
+    finding.message += fmt::format(": byte {} of {}", address - region->begin, region->describe());
+    region->add_context(finding);
+    return finding;
+  });
+  return true;
 }
 
 // After a fault cudaFree fails too, so what is left says nothing.

@@ -1,6 +1,7 @@
 #include "check/finding.h"
 
 #include <array>
+#include <cstring>
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -10,11 +11,11 @@ using nlohmann::json;
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Frame, file, line, function, module, address)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Place, role, kernel, ptx_line, frames, is_context)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, kind, message, fix, places, count, error)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, kind, message, fix, places, count, error, is_explained)
 
 namespace {
 
-constexpr std::array<KindInfo, 10> kKinds{{
+constexpr std::array<KindInfo, 16> kKinds{{
     {Kind::OutOfBounds, "out-of-bounds", "An access leaves the object that its pointer came from."},
     {Kind::UseAfterFree, "use-after-free", "Memory is used after it was freed."},
     {Kind::Misaligned, "misaligned", "An address is not a multiple of the size of the access."},
@@ -26,6 +27,12 @@ constexpr std::array<KindInfo, 10> kKinds{{
     {Kind::Uninitialized, "uninitialized", "A value that nothing wrote is used."},
     {Kind::ApiError, "api-error", "A CUDA call failed and the program never looked."},
     {Kind::Leak, "leak", "An allocation is never freed."},
+    {Kind::HostAccess, "host-access", "Host code reads or writes device memory."},
+    {Kind::KernelFault, "kernel-fault", "An assertion, a trap or another fault ended a kernel."},
+    {Kind::Timeout, "timeout", "A kernel was stopped by --timeout."},
+    {Kind::Unsupported, "unsupported", "A kernel did not run, as Softwarp cannot run its code."},
+    {Kind::Unfinished, "unfinished", "The process ended before a kernel had."},
+    {Kind::NothingChecked, "nothing-checked", "No kernel ran on the virtual GPU."},
 }};
 
 std::string as_line(const json& object) {
@@ -55,12 +62,19 @@ std::string journal_update(uint64_t number, uint64_t count) {
   return as_line({{"number", number}, {"count", count}});
 }
 
-std::vector<Finding> read_journal(std::string_view text) {
+std::string journal_kernel(const std::string& name) { return as_line({{"kernel", name}}); }
+
+JournalContents read_journal(std::string_view text, std::string_view live_counts) {
+  JournalContents contents;
   std::map<uint64_t, Finding> numbered;
   for (size_t end = 0; (end = text.find('\n')) != std::string_view::npos;
        text.remove_prefix(end + 1)) {
     const json object = json::parse(text.substr(0, end), nullptr, false);
     if (!object.is_object()) continue;
+    if (object.contains("kernel")) {
+      contents.kernels.push_back(object.at("kernel"));
+      continue;
+    }
     const auto number = object.at("number").get<uint64_t>();
     if (object.contains("kind")) {
       numbered[number] = object.get<Finding>();
@@ -68,11 +82,17 @@ std::vector<Finding> read_journal(std::string_view text) {
       known->second.count = object.at("count").get<uint64_t>();
     }
   }
-  std::vector<Finding> findings;
   for (auto& [number, finding] : numbered) {
-    if (finding.count > 0) findings.push_back(std::move(finding));
+    const size_t at = std::min(number, kLiveCounts - 1) * sizeof(uint32_t);
+    if (finding.kind == Kind::Unfinished) {
+      uint32_t count = 0;
+      if (at + sizeof count <= live_counts.size())
+        std::memcpy(&count, &live_counts[at], sizeof count);
+      finding.count = count;
+    }
+    if (finding.count > 0) contents.findings.push_back(std::move(finding));
   }
-  return findings;
+  return contents;
 }
 
 }  // namespace softwarp::check

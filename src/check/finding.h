@@ -26,7 +26,16 @@ enum class Kind : uint8_t {
   Uninitialized,
   ApiError,
   Leak,
+  HostAccess,
+  // The rest say that some of the program's work was not examined.
+  KernelFault,
+  Timeout,
+  Unsupported,
+  Unfinished,
+  NothingChecked,
 };
+
+constexpr bool is_gap(Kind kind) { return kind >= Kind::KernelFault; }
 
 struct KindInfo {
   Kind kind;
@@ -63,12 +72,26 @@ struct Finding {
   uint64_t count = 1;
   // What a failed call returned. It is no finding if the code at its first place reads that.
   int error = 0;
+  // A kernel's end that a finding of another kind explains. It is shown if that one is hidden.
+  bool is_explained = false;
 };
 
-// A journal has a JSON object on each line: a numbered finding, or a new count for one.
+struct JournalContents {
+  std::vector<Finding> findings;
+  std::vector<std::string> kernels;  // that ran
+};
+
+// A journal has a JSON object on each line: a numbered finding, a new count for one, or a kernel.
 std::string journal_entry(uint64_t number, const Finding& finding);
 std::string journal_update(uint64_t number, uint64_t count);
+std::string journal_kernel(const std::string& name);
+
+// Counts that change with every launch are in a file with this ending: a word for each finding's
+// number. Later numbers share the last word.
+inline constexpr const char* kLiveCountsSuffix = ".counts";
+inline constexpr uint64_t kLiveCounts = 4096;
+
 // Leaves out findings whose count went back to 0, and a line that a crash cut short.
-std::vector<Finding> read_journal(std::string_view text);
+JournalContents read_journal(std::string_view text, std::string_view live_counts = {});
 
 }  // namespace softwarp::check

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -37,6 +38,36 @@ void Journal::add(const Cause& cause, Finding finding) {
     ++entry->second.count;
     mark_unwritten(entry->second);
   }
+}
+
+bool Journal::is_known(const Cause& cause) {
+  const std::scoped_lock lock(mutex_);
+  return tallies_.contains(cause);
+}
+
+std::atomic_ref<uint32_t> Journal::live_word(const Cause& cause) {
+  const std::scoped_lock lock(mutex_);
+  if (live_counts_ == nullptr) map_live_counts();
+  return std::atomic_ref(live_counts_[std::min(tallies_.at(cause).number, kLiveCounts - 1)]);
+}
+
+// The room is taken first, as a full disk would later raise SIGBUS.
+void Journal::map_live_counts() {
+  constexpr size_t kSize = kLiveCounts * sizeof(uint32_t);
+  const std::string path = path_.substr(0, path_.rfind(".jsonl")) + kLiveCountsSuffix;
+  const int file = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+  void* words = posix_fallocate(file, 0, kSize) == 0
+                    ? mmap(nullptr, kSize, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
+                    : MAP_FAILED;
+  close(file);
+  if (words == MAP_FAILED) mark_incomplete();
+  live_counts_ = words != MAP_FAILED ? static_cast<uint32_t*>(words) : new uint32_t[kLiveCounts]();
+}
+
+void Journal::note_kernel(const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  start_afresh_after_fork();
+  if (kernels_.insert(name).second) append(journal_kernel(name));
 }
 
 void Journal::withdraw(const Cause& cause, uint64_t count) {

@@ -3,9 +3,11 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -32,6 +34,14 @@ class Journal {
   void note(const Cause& cause, Describe describe) {
     if (!count_again(cause)) add(cause, describe());
   }
+  // For a cause whose count goes up and down all the time. It starts at 0, and is always on disk.
+  template <class Describe>
+  std::atomic_ref<uint32_t> live_count(const Cause& cause, Describe describe) {
+    if (!is_known(cause)) add(cause, describe());
+    return live_word(cause);
+  }
+  // Says that a kernel has run.
+  void note_kernel(const std::string& name);
   // Takes back `count` occurrences.
   void withdraw(const Cause& cause, uint64_t count);
   void write_counts();
@@ -43,6 +53,9 @@ class Journal {
     bool is_written = true;
   };
 
+  bool is_known(const Cause& cause);
+  std::atomic_ref<uint32_t> live_word(const Cause& cause);
+  void map_live_counts();
   bool count_again(const Cause& cause);
   void add(const Cause& cause, Finding finding);
   void mark_unwritten(Tally& tally);
@@ -54,6 +67,8 @@ class Journal {
   std::mutex mutex_;
   std::map<Cause, Tally> tallies_;
   std::vector<Tally*> unwritten_;
+  std::set<std::string> kernels_;
+  uint32_t* live_counts_ = nullptr;
   std::string path_;
   pid_t process_ = 0;
 };

@@ -6,5 +6,5 @@ set_source_files_properties(parse.cpp advice/json.cpp PROPERTIES COMPILE_OPTIONS
 add_executable(softwarp main.cpp)
 target_link_libraries(softwarp PRIVATE softwarp_cli)
 target_link_options(softwarp PRIVATE -static-libstdc++ -static-libgcc -Wl,--as-needed)
-add_dependencies(softwarp softwarp_shim softwarp_nvtx)
+add_dependencies(softwarp softwarp_shim softwarp_io softwarp_nvtx softwarp-lines)
 configure_file(../python/softwarp_triton.py ${SOFTWARP_SHARE_DIR}/python/softwarp_triton.py COPYONLY)

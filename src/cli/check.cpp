@@ -6,10 +6,10 @@
 #include "check/report/gather.h"
 #include "cli/command.h"
 #include "cli/launch.h"
+#include "cli/outputs.h"
 #include "cli/terminal.h"
-#include "support/file.h"
-#include "support/scratch_folder.h"
 #include "support/text.h"
+#include "support/text_file.h"
 
 namespace softwarp::cli {
 namespace {
@@ -17,7 +17,8 @@ namespace {
 std::vector<check::Kind> kinds_in(const Arguments& arguments, const std::string& option) {
   std::vector<check::Kind> kinds;
   for (const std::string& list : arguments.all(option)) {
-    for (const std::string& name : split(list, ',')) kinds.push_back(check::parse_kind(name));
+    for (const std::string& name : split(list, ','))
+      kinds.push_back(check::parse_kind(trimmed(name)));
   }
   return kinds;
 }
@@ -25,45 +26,33 @@ std::vector<check::Kind> kinds_in(const Arguments& arguments, const std::string&
 check::Filter filter_of(const Arguments& arguments) {
   check::Filter filter{kinds_in(arguments, "--kind"), kinds_in(arguments, "--ignore"),
                        arguments.all("--kernel")};
+  constexpr size_t kMostMiB = 16;
   for (const std::string& path : arguments.all("--suppressions")) {
-    const auto more = check::parse_suppressions(read_file(path), path);
+    const auto more = check::parse_suppressions(read_text_file(path, kMostMiB), path);
     filter.suppressions.insert(filter.suppressions.end(), more.begin(), more.end());
   }
   return filter;
 }
 
-void write_reports(const Arguments& arguments, const check::Report* report) {
-  if (const auto path = arguments.text("--json")) write_file(*path, report ? as_json(*report) : "");
-  if (const auto path = arguments.text("--sarif")) {
-    write_file(*path, report ? as_sarif(*report) : "");
-  }
-}
-
 int run_check(const Arguments& arguments) {
   const check::Filter filter = filter_of(arguments);
   const auto status = arguments.integer("--exit-status", 0, 255).value_or(kFoundProblem);
-  // A path that cannot be written fails before the run, and no old report passes for a new one.
-  write_reports(arguments, nullptr);
+  const Outputs outputs(arguments, {"--json", "--sarif"});
 
-  ProgramEnd end;
-  check::Gathered gathered;
-  {
-    const ScratchFolder journals("softwarp-check");
-    end = wait_for_program(
-        arguments, {{"-g"}, {std::string(check::kJournalVariable) + "=" + journals.path()}});
-    gathered = check::gather(journals.path());
-  }
-  const size_t hidden = std::erase_if(
-      gathered.findings, [&](const check::Finding& finding) { return !filter.admits(finding); });
-  const check::Report report{std::move(gathered.findings), hidden, gathered.processes,
-                             end.exit_status};
+  const ObservedRun run(arguments, check::kJournalVariable, {}, "libsoftwarp_io.so");
+  const check::Gathered gathered = check::gather(run.folder());
+  const check::Report report = check::make_report(gathered, filter, run.end().exit_status);
   std::fputs(as_text(report, takes_colour(stderr)).c_str(), stderr);
-  write_reports(arguments, &report);
+  outputs.write("--json", [&] { return as_json(report); });
+  outputs.write("--sarif", [&] { return as_sarif(report); });
   if (gathered.is_incomplete) {
     throw std::runtime_error("the report is incomplete: make room in TMPDIR, and check again");
   }
-  const bool fails = !report.findings.empty() && status != 0 && end.signal == 0;
-  return fails ? static_cast<int>(status) : end_like(end);
+  if (report.findings.empty() || status == 0 || run.end().signal != 0) throw Stopped{run.end()};
+  // A program that failed before its first kernel has said more by its own status.
+  const bool has_failed_early =
+      report.findings[0].kind == check::Kind::NothingChecked && report.exit_status != 0;
+  return has_failed_early ? report.exit_status : static_cast<int>(status);
 }
 
 }  // namespace

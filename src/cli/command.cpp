@@ -26,6 +26,10 @@ std::optional<T> number(const Arguments& arguments, const std::string& option, T
 
 std::optional<std::string> Arguments::text(const std::string& option) const {
   const auto values = all(option);
+  for (const std::string& value : values)
+    if (value != values.front())
+      throw std::runtime_error(fmt::format("{} takes one value, but was given '{}' and '{}'",
+                                           option, values.front(), value));
   return values.empty() ? std::nullopt : std::optional(values.back());
 }
 

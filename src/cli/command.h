@@ -6,11 +6,18 @@
 #include <string>
 #include <vector>
 
+#include "support/host/kept_process.h"
+
 namespace softwarp::cli {
 
 // Exit statuses. A command reports bad input by throwing std::runtime_error.
 inline constexpr int kFoundProblem = 1;
 inline constexpr int kBadInput = 2;
+
+// Thrown to end the command as its child ended, once the stack has been cleaned up.
+struct Stopped {
+  host::ProcessEnd end;
+};
 
 struct Option {
   std::string name;   // "--gpu"
@@ -25,7 +32,7 @@ struct Arguments {
   std::vector<std::string> operands;
 
   [[nodiscard]] bool has(const std::string& option) const { return options.contains(option); }
-  // The last value given.
+  // Throws if it was given twice, with different values.
   [[nodiscard]] std::optional<std::string> text(const std::string& option) const;
   [[nodiscard]] std::vector<std::string> all(const std::string& option) const;
   // These throw unless the value is a number from `least` to `most`.

@@ -81,7 +81,7 @@ std::string with_last(const char* name, const std::string& item, char separator 
   return fmt::format("{}={}", name, rest.empty() ? item : rest + separator + item);
 }
 
-void add_libraries(std::vector<std::string>& environment) {
+void add_libraries(std::vector<std::string>& environment, const std::string& preload) {
   const std::string folder = install_root() + "/lib/softwarp";
   if (folder.find_first_of(":;") != std::string::npos)
     throw std::runtime_error(fmt::format(
@@ -91,9 +91,14 @@ void add_libraries(std::vector<std::string>& environment) {
   const std::string prefix = folder.find(' ') == std::string::npos ? folder + "/" : "";
   environment.push_back(with_first("LD_LIBRARY_PATH", folder));
   environment.push_back(with_last("LD_PRELOAD", prefix + "libsoftwarp_shim.so"));
+  if (!preload.empty()) environment.back() += ":" + prefix + preload;
   environment.push_back(with_last("LD_AUDIT", folder + "/libsoftwarp_audit.so"));
   // The shim says the same, but a program's own __asan_default_options would hide that.
   environment.push_back(with_first("ASAN_OPTIONS", "verify_asan_link_order=0"));
+  if (!contains(install_root(), " "))
+    environment.push_back(
+        with_last("VALGRIND_OPTS",
+                  "--suppressions=" + install_root() + "/share/softwarp/valgrind.supp", ' '));
 }
 
 // For programs that compile kernels as they run, or look for a GPU first.
@@ -118,10 +123,11 @@ void add_client_support(std::vector<std::string>& environment) {
 
 }  // namespace
 
-std::vector<std::string> program_environment(const Arguments& arguments) {
+std::vector<std::string> program_environment(const Arguments& arguments,
+                                             const std::string& preload) {
   std::vector<std::string> environment;
   add_options(environment, arguments);
-  add_libraries(environment);
+  add_libraries(environment, preload);
   add_client_support(environment);
   return environment;
 }

@@ -9,7 +9,9 @@
 
 namespace softwarp::cli {
 
-// "NAME=value" for each variable to set. Throws if a launch option has a bad value.
-std::vector<std::string> program_environment(const Arguments& arguments);
+// "NAME=value" for each variable to set. Throws if a launch option has a bad value. `preload`
+// names one more library of ours to load into the program.
+std::vector<std::string> program_environment(const Arguments& arguments,
+                                             const std::string& preload);
 
 }  // namespace softwarp::cli

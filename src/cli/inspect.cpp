@@ -66,10 +66,11 @@ std::string describe(const Verdict& verdict) {
           ? fmt::format("{} ({})", coloured("runs natively", Colour::green), targets)
           : fmt::format("{} ({}), from driver {} on", coloured("compiles at start", Colour::yellow),
                         targets, verdict.driver_branch);
-  constexpr const char* kSoftwarp[] = {
-      "Softwarp runs it", "Softwarp runs PTX of another target, unless it is built with -lineinfo",
-      "Softwarp finds no PTX: build it with -lineinfo"};
-  return real + "; " + kSoftwarp[static_cast<int>(verdict.softwarp)];
+  const auto& [emulation, reason] = verdict.softwarp;
+  if (emulation == Emulation::exact) return real + "; Softwarp runs it";
+  return fmt::format("{}; Softwarp {}: {}", real,
+                     emulation == Emulation::partly ? "cannot run all of it" : "cannot run it",
+                     printable(reason));
 }
 
 // Neighbours with the same answer share a paragraph.
@@ -96,13 +97,15 @@ void print_file(const Inspection& file) {
 }
 
 // In a folder, files without GPU code are passed over.
-void add_file(std::vector<Inspection>& files, const std::string& path, const Question& question,
+void add_file(std::vector<Inspection>& files, const std::string& path, Question question,
               bool in_folder) {
   try {
     if (fs::exists(path) && !fs::is_regular_file(path))
       throw std::runtime_error("it is not a regular file");
     const MappedFile file(path);
     if (in_folder && binary::file_kind(file.bytes()) == binary::FileKind::unknown) return;
+    question.is_privileged = (fs::status(path).permissions() &
+                              (fs::perms::set_uid | fs::perms::set_gid)) != fs::perms::none;
     Inspection inspection = inspect_bytes(file.bytes(), question);
     inspection.path = path;
     if (!in_folder || !inspection.images.empty()) files.push_back(std::move(inspection));

@@ -1,21 +1,20 @@
 #include "cli/launch.h"
 
 #include <fmt/core.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <csignal>
-#include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <system_error>
+#include <filesystem>
 
 #include "cli/environment.h"
 #include "cli/source_program.h"
 #include "support/host/cpu.h"
 #include "support/message.h"
+#include "support/process.h"
+#include "support/text.h"
+#include "support/text_file.h"
 
 namespace softwarp::cli {
 namespace {
@@ -28,7 +27,7 @@ struct Launch {
   std::vector<std::string> environment;
 };
 
-Launch prepare(const Arguments& arguments, const LaunchExtras& extras) {
+Launch prepare(const Arguments& arguments, const std::string& preload = {}) {
   if (!host::has_baseline())
     throw std::runtime_error(
         "this CPU lacks AVX2 or FMA, which Softwarp needs; in a virtual machine, pass the host's "
@@ -36,15 +35,33 @@ Launch prepare(const Arguments& arguments, const LaunchExtras& extras) {
   // This process uses the cache too.
   if (const auto folder = arguments.text("--cache-dir"))
     setenv("SOFTWARP_CACHE_DIR", folder->c_str(), 1);
-  Launch launch{arguments.operands, program_environment(arguments)};
-  launch.environment.insert(launch.environment.end(), extras.environment.begin(),
-                            extras.environment.end());
-  if (launch.command[0].ends_with(".cu") || launch.command[0].ends_with(".CU"))
-    launch.command[0] = program_from_source(launch.command[0], arguments, extras.compile_flags);
+  Launch launch{arguments.operands, program_environment(arguments, preload)};
+  if (has_ending(launch.command[0], {".cu"}))
+    launch.command[0] = program_from_source(launch.command[0], arguments);
   return launch;
 }
 
-[[noreturn]] void execute(Launch& launch) {
+std::string why_it_cannot_run(const std::string& program, int error) {
+  std::error_code ignored;
+  const auto status = std::filesystem::status(program, ignored);
+  if (is_directory(status)) return "it is a folder";
+  if (!is_regular_file(status)) return std::strerror(error);
+  const std::string word = quote_command({program});
+  if (has_ending(program, {".py"}))
+    return "give its interpreter first, as in: softwarp run python3 " + word;
+  if (has_ending(program, {".sh"}))
+    return "give its interpreter first, as in: softwarp run bash " + word;
+  if (has_ending(program, {".c", ".cc", ".cpp", ".cxx", ".cuh", ".ptx", ".cubin", ".o"}))
+    return "it is no program, and only FILE.cu is compiled; build it first";
+  if (access(program.c_str(), X_OK) != 0) return "it is not executable; try chmod +x " + word;
+  if (!contains(program, "/")) return fmt::format("it is not on PATH; did you mean ./{}?", program);
+  if (error != ENOENT) return std::strerror(error);
+  return "the interpreter or loader that it names is missing; a script must not have CRLF line "
+         "ends";
+}
+
+// Returns only if it fails, with a shell's status.
+int execute(Launch& launch) {
   for (std::string& variable : launch.environment) putenv(variable.data());
   std::vector<char*> words;
   words.reserve(launch.command.size() + 1);
@@ -53,10 +70,8 @@ Launch prepare(const Arguments& arguments, const LaunchExtras& extras) {
   execvp(words[0], words.data());
 
   const int error = errno;
-  const bool is_here = error == ENOENT && !std::strchr(words[0], '/') && !access(words[0], X_OK);
-  say(fmt::format("cannot run {}: {}{}", words[0], std::strerror(error),
-                  is_here ? fmt::format("; did you mean ./{}?", words[0]) : ""));
-  _exit(error == ENOENT ? kNotFound : kCannotExecute);
+  say(printable(fmt::format("cannot run {}: {}", words[0], why_it_cannot_run(words[0], error))));
+  return error == ENOENT ? kNotFound : kCannotExecute;
 }
 
 }  // namespace
@@ -89,49 +104,19 @@ arch::Gpu chosen_gpu(const Arguments& arguments) {
   return arch::find_gpu(arguments.text("--gpu").value_or(std::string(arch::kDefaultGpu)));
 }
 
-void become_program(const Arguments& arguments, const LaunchExtras& extras) {
-  Launch launch = prepare(arguments, extras);
-  execute(launch);
+void become_program(const Arguments& arguments) {
+  Launch launch = prepare(arguments);
+  _exit(execute(launch));
 }
 
-ProgramEnd wait_for_program(const Arguments& arguments, const LaunchExtras& extras) {
-  Launch launch = prepare(arguments, extras);
-  sigset_t watched;
-  sigset_t before;
-  sigemptyset(&watched);
-  for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2})
-    sigaddset(&watched, signal);
-  std::signal(SIGCHLD, SIG_DFL);
-  sigprocmask(SIG_BLOCK, &watched, &before);
-  std::fflush(nullptr);
-
-  const pid_t child = fork();
-  if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot start a process");
-  if (child == 0) {
-    sigprocmask(SIG_SETMASK, &before, nullptr);
-    execute(launch);
-  }
-  int status = 0;
-  while (waitpid(child, &status, WNOHANG) == 0) {
-    siginfo_t info;
-    const int signal = sigwaitinfo(&watched, &info);
-    // The terminal has sent its own signals to the child already.
-    if (signal > 0 && signal != SIGCHLD && info.si_code != SI_KERNEL) kill(child, signal);
-  }
-  sigprocmask(SIG_SETMASK, &before, nullptr);
-  if (WIFSIGNALED(status)) return {128 + WTERMSIG(status), WTERMSIG(status)};
-  return {WEXITSTATUS(status)};
-}
-
-int end_like(const ProgramEnd& end) {
-  if (end.signal != 0) {
-    const rlimit no_core_file{};
-    setrlimit(RLIMIT_CORE, &no_core_file);
-    std::fflush(nullptr);
-    std::signal(end.signal, SIG_DFL);
-    std::raise(end.signal);
-  }
-  return end.exit_status;
+ObservedRun::ObservedRun(const Arguments& arguments, const char* folder_variable,
+                         const std::vector<std::string>& environment, const std::string& preload) {
+  Launch launch = prepare(arguments, preload);
+  folder_.emplace("softwarp");
+  launch.environment.insert(launch.environment.end(), environment.begin(), environment.end());
+  launch.environment.push_back(fmt::format("{}={}", folder_variable, folder()));
+  end_ = process_.emplace(folder(), [&] { return execute(launch); }).wait();
+  if (end_.has_returned) throw Stopped{end_};
 }
 
 }  // namespace softwarp::cli

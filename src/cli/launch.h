@@ -1,11 +1,14 @@
 // Starts a user's program on the virtual GPU. `run`, `check` and `profile` share this.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "arch/gpu.h"
 #include "cli/command.h"
+#include "support/host/kept_process.h"
+#include "support/scratch_folder.h"
 
 namespace softwarp::cli {
 
@@ -17,23 +20,25 @@ std::vector<Option> launch_options(const std::vector<Option>& more = {});
 // The GPU that --gpu names, or the default.
 arch::Gpu chosen_gpu(const Arguments& arguments);
 
-struct LaunchExtras {
-  std::vector<std::string> compile_flags;  // for FILE.cu, which always gets -lineinfo
-  std::vector<std::string> environment;    // "NAME=value", set after those of the options
-};
-
 // Replaces this process with the program.
-[[noreturn]] void become_program(const Arguments& arguments, const LaunchExtras& extras = {});
+[[noreturn]] void become_program(const Arguments& arguments);
 
-struct ProgramEnd {
-  int exit_status = 0;  // 128 + signal, if a signal ended it
-  int signal = 0;
+// A run of the program under an observer, which leaves its results in a folder. Killing this
+// process kills the program and removes the folder.
+class ObservedRun {
+ public:
+  // `folder_variable` tells the program the folder. `environment` is "NAME=value", and `preload` a
+  // library of ours. Throws Stopped if the program could not be started.
+  ObservedRun(const Arguments& arguments, const char* folder_variable,
+              const std::vector<std::string>& environment, const std::string& preload = {});
+
+  [[nodiscard]] const std::string& folder() const { return folder_->path(); }
+  [[nodiscard]] const host::ProcessEnd& end() const { return end_; }
+
+ private:
+  std::optional<ScratchFolder> folder_;
+  std::optional<host::KeptProcess> process_;
+  host::ProcessEnd end_;
 };
-
-// Runs the program as a child, passes on the signals that ask it to stop, and waits for it.
-ProgramEnd wait_for_program(const Arguments& arguments, const LaunchExtras& extras = {});
-
-// Ends this process by the program's signal, if there was one; otherwise returns its status.
-int end_like(const ProgramEnd& end);
 
 }  // namespace softwarp::cli

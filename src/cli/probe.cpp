@@ -4,9 +4,10 @@
 
 #include <cstdio>
 
+#include "arch/gpu_file.h"
 #include "cli/command.h"
 #include "cli/launch.h"
-#include "support/file.h"
+#include "cli/outputs.h"
 #include "support/message.h"
 #include "support/paths.h"
 
@@ -25,7 +26,8 @@ namespace {
   become_program(again);
 }
 
-void measure(const profile::Driver& driver, const std::optional<std::string>& path) {
+void measure(const profile::Driver& driver, const Outputs& outputs,
+             const std::optional<std::string>& path) {
   profile::ProbedDevice device = profile::identify(driver);
   fmt::print("{} (sm_{}, {} SMs), {}\n", device.name, device.capability, device.sms,
              device.is_virtual ? "a virtual GPU: these are the speeds of this CPU" : "a real GPU");
@@ -34,16 +36,16 @@ void measure(const profile::Driver& driver, const std::optional<std::string>& pa
     std::fflush(stdout);
   });
   if (!path) return;
-  write_file(*path, profile::description_json(device));
-  const bool reads_as_path = path->ends_with(".json") || path->find('/') != std::string::npos;
-  fmt::print("Saved. Use it with --gpu {}{}\n", reads_as_path ? "" : "./", *path);
+  outputs.write("--save", [&] { return profile::description_json(device); });
+  fmt::print("Saved. Use it with --gpu {}{}\n", arch::names_gpu_file(*path) ? "" : "./", *path);
 }
 
 int probe(const Arguments& arguments) {
   const auto ordinal = static_cast<int>(arguments.integer("--device", 0, 1023).value_or(0));
+  const Outputs outputs(arguments, {"--save"});
   if (arguments.has("--gpu")) probe_virtual_gpu(arguments);
   try {
-    measure(profile::Driver(ordinal), arguments.text("--save"));
+    measure(profile::Driver(ordinal), outputs, arguments.text("--save"));
   } catch (const profile::NoDevice& reason) {
     if (arguments.has("--no-fallback")) throw;
     say(fmt::format("measuring the virtual GPU, since {}", reason.what()));

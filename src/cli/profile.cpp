@@ -1,18 +1,15 @@
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <unistd.h>
 
-#include <filesystem>
-#include <system_error>
+#include <stdexcept>
 
 #include "cli/command.h"
 #include "cli/launch.h"
+#include "cli/outputs.h"
 #include "profile/report/baseline.h"
 #include "profile/report/report.h"
 #include "support/message.h"
 #include "support/paths.h"
 #include "support/process.h"
-#include "support/scratch_folder.h"
 
 namespace softwarp::cli {
 namespace {
@@ -28,28 +25,6 @@ constexpr Form kForms[] = {{"--json", profile::write_json},
                            {"--trace", profile::write_trace},
                            {"--html", profile::write_page}};
 
-// A mistyped path should not come to light only after a long run.
-void check_writable(const std::string& path) {
-  const bool existed = access(path.c_str(), F_OK) == 0;
-  if (existed && !std::filesystem::is_directory(path) && access(path.c_str(), W_OK) == 0) return;
-  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-  if (file < 0) throw std::system_error(errno, std::generic_category(), "cannot write " + path);
-  close(file);
-  if (!existed) unlink(path.c_str());
-}
-
-ProgramEnd record(const Arguments& arguments, profile::Report& report) {
-  const ScratchFolder spool("softwarp-profile");
-  const ProgramEnd end = wait_for_program(
-      arguments,
-      {.environment = {
-           fmt::format("{}={}", profile::kSpoolVariable, spool.path()),
-           "NVTX_INJECTION64_PATH=" + install_root() + "/lib/softwarp/libsoftwarp_nvtx.so",
-       }});
-  report.read_folder(spool.path());
-  return end;
-}
-
 int run_profile(const Arguments& arguments) {
   profile::Report report(chosen_gpu(arguments), quote_command(arguments.operands));
   const double threshold = arguments.real("--threshold", 0, 1e6).value_or(kDefaultThreshold);
@@ -59,22 +34,24 @@ int run_profile(const Arguments& arguments) {
   } else if (arguments.has("--threshold")) {
     throw std::runtime_error("--threshold needs --baseline OLD.json");
   }
-  for (const Form& form : kForms) {
-    if (const auto path = arguments.text(form.option)) check_writable(*path);
-  }
+  const Outputs outputs(arguments, {"--json", "--trace", "--html"});
 
   if (arguments.has("--schedule-seed"))
     say("--schedule-seed splits warps at random, so the counts are not a GPU's");
-  const ProgramEnd end = record(arguments, report);
-  const bool succeeded = end.exit_status == 0;
+  const ObservedRun run(
+      arguments, profile::kSpoolVariable,
+      {"NVTX_INJECTION64_PATH=" + install_root() + "/lib/softwarp/libsoftwarp_nvtx.so"});
+  report.read_folder(run.folder());
+  const bool succeeded = run.end().exit_status == 0;
   if (succeeded || report.launches != 0) fmt::print(stderr, "{}", profile::summary_text(report));
-  for (const Form& form : kForms) {
-    if (const auto path = arguments.text(form.option)) form.write(report, *path);
-  }
+  const std::string draft = run.folder() + "/report";
+  for (const Form& form : kForms)
+    outputs.write(form.option, draft, [&] { form.write(report, draft); });
   if (report.is_incomplete) {
     throw std::runtime_error("the report is incomplete: make room in TMPDIR, and profile again");
   }
-  if (!succeeded || !baseline) return end_like(end);
+  if (!succeeded) throw Stopped{run.end()};
+  if (!baseline) return 0;
   const profile::Comparison comparison = baseline->compare(report, threshold);
   fmt::print(stderr, "{}", comparison.text);
   return comparison.passed ? 0 : kFoundProblem;

@@ -21,6 +21,7 @@
 #include "support/paths.h"
 #include "support/process.h"
 #include "support/scratch_folder.h"
+#include "support/text_file.h"
 
 namespace softwarp::cli {
 namespace {
@@ -31,27 +32,13 @@ using compiler::Words;
 
 constexpr arch::Version kOldestRuntime{12, 0};
 
-// Splits as a shell does, but runs no command.
-Words user_flags(const Arguments& arguments) {
-  Words flags;
-  for (const std::string& text : arguments.all("--compile-flags")) {
-    wordexp_t words;
-    if (wordexp(text.c_str(), &words, WRDE_NOCMD) != 0)
-      throw std::runtime_error(
-          fmt::format("cannot split --compile-flags '{}': quote its special characters", text));
-    flags.insert(flags.end(), words.we_wordv, words.we_wordv + words.we_wordc);
-    wordfree(&words);
-  }
-  return flags;
-}
-
 // The target that unlocks all that the GPU has.
 arch::Target full_target(const arch::Architecture& architecture) {
   return {architecture.capability,
           architecture.has_specific_target ? arch::Suffix::specific : arch::Suffix::none};
 }
 
-Words all_flags(arch::Target target, Words flags, const Words& extra) {
+Words all_flags(arch::Target target, Words flags) {
   const auto has = [&](std::initializer_list<std::string_view> prefixes) {
     return std::ranges::any_of(flags, [&](const std::string& flag) {
       return std::ranges::any_of(prefixes, [&](auto prefix) { return flag.starts_with(prefix); });
@@ -62,7 +49,7 @@ Words all_flags(arch::Target target, Words flags, const Words& extra) {
         fmt::format("-gencode=arch={0},code=[{1},{0}]", target.virtual_name(), target.real_name()));
   if (!has({"-G", "--device-debug"})) flags.emplace_back("-lineinfo");
   if (!has({"-O", "--optimize"})) flags.emplace_back("-O2");
-  append(flags, extra);
+  flags.emplace_back("-g");
   return flags;
 }
 
@@ -70,10 +57,9 @@ std::string own_compiler() { return install_root() + "/bin/softwarp-nvcc"; }
 
 // nvcc pastes paths into commands for a shell, and the names of its own files into lists. Returns
 // the first path that it would garble, or have the shell run.
-std::optional<std::string> path_unfit_for_nvcc(const std::string& source, const Words& flags,
-                                               const std::string& scratch) {
+std::optional<std::string> path_unfit_for_nvcc(const std::string& source, const Words& flags) {
   const std::string temporary = variable("TMPDIR");
-  Words paths{fs::absolute(source), scratch, temporary};
+  Words paths{fs::absolute(source), fs::absolute(temporary.empty() ? "/tmp" : temporary)};
   for (const std::string& flag : flags) {
     const std::string path =
         flag.starts_with("-I") || flag.starts_with("-L") ? flag.substr(2) : flag;
@@ -81,7 +67,7 @@ std::optional<std::string> path_unfit_for_nvcc(const std::string& source, const 
   }
   for (const std::string& path : paths)
     if (path.find_first_of("$`\"\\\n") != std::string::npos) return path;
-  for (const std::string& name : {fs::path(source).filename().string(), temporary})
+  for (const std::string& name : {fs::path(source).filename().string(), paths[1]})
     if (contains(name, ",")) return name;
   return std::nullopt;
 }
@@ -122,23 +108,21 @@ Words linked_files(const Words& flags) {
   return files;
 }
 
-// Builds FOLDER/program, and returns the files that it was made from.
-Words compile(const std::string& compiler, const std::string& source, const Words& flags,
-              const std::string& folder) {
-  const std::string rule = folder + "/rule";
-  Words inputs = linked_files(flags);
-  const auto run = [&](Words command, const Words& more) {
-    append(command, more);
-    append(command, {"-MT", "program", "-MF", rule});
-    const ProcessResult result = run_process(command, {Output::capture});
-    std::fputs(result.output.c_str(), stderr);
-    if (result.status != 0)
-      throw std::runtime_error(fmt::format("{} did not compile {}", compiler, source));
-    append(inputs, compiler::prerequisites(read_file(rule)));
-  };
+std::string rule_file(const std::string& folder, std::size_t command) {
+  return fmt::format("{}/rule{}", folder, command);
+}
 
+// The first builds FOLDER/program. Together they write rules with all that it was made from.
+std::vector<Words> compile_commands(const std::string& compiler, const std::string& source,
+                                    const Words& flags, const std::string& folder) {
+  std::vector<Words> commands;
+  const auto add = [&](Words command, const Words& more) {
+    append(command, more);
+    append(command, {"-MT", "program", "-MF", rule_file(folder, commands.size())});
+    commands.push_back(std::move(command));
+  };
   Words sources{source.starts_with('-') || source.starts_with('@') ? "./" + source : source};
-  run({compiler, sources[0], "-MD", "-o", folder + "/program"}, flags);
+  add({compiler, sources[0], "-MD", "-o", folder + "/program"}, flags);
   // With several sources, each one's rule has overwritten the one before.
   Words options;
   for (const std::string& flag : flags) {
@@ -146,17 +130,40 @@ Words compile(const std::string& compiler, const std::string& source, const Word
     if (!is_linked) (is_source(flag) ? sources : options).push_back(flag);
   }
   if (sources.size() > 1)
-    for (const std::string& each : sources) run({compiler, each, "-M", "-w"}, options);
-  return inputs;
+    for (const std::string& each : sources) add({compiler, each, "-M", "-w"}, options);
+  return commands;
+}
+
+// The compiler's own temporary files go in `folder`, so none stays when it is stopped.
+int run_all(const std::vector<Words>& commands, const std::string& folder) {
+  for (const Words& command : commands) {
+    const ProcessResult result = run_process(command, {Output::capture, {"TMPDIR=" + folder}});
+    std::fputs(result.output.c_str(), stderr);
+    if (!result.output.empty() && !result.output.ends_with('\n')) std::fputc('\n', stderr);
+    if (result.status != 0) return result.status;
+  }
+  return 0;
 }
 
 }  // namespace
 
-std::string program_from_source(const std::string& source, const Arguments& arguments,
-                                const Words& extra_flags) {
+Words user_flags(const Arguments& arguments) {
+  Words flags;
+  for (const std::string& text : arguments.all("--compile-flags")) {
+    wordexp_t words;
+    if (wordexp(text.c_str(), &words, WRDE_NOCMD) != 0)
+      throw std::runtime_error(
+          fmt::format("cannot split --compile-flags '{}': quote its special characters", text));
+    flags.insert(flags.end(), words.we_wordv, words.we_wordv + words.we_wordc);
+    wordfree(&words);
+  }
+  return flags;
+}
+
+std::string program_from_source(const std::string& source, const Arguments& arguments) {
   if (!fs::is_regular_file(source)) throw std::runtime_error("there is no file " + source);
   const arch::Target target = full_target(*chosen_gpu(arguments).architecture);
-  Words flags = all_flags(target, user_flags(arguments), extra_flags);
+  Words flags = all_flags(target, user_flags(arguments));
   if (!source.ends_with(".cu")) append(flags, {"-x", "cu"});
   const std::string wish = arguments.text("--compiler").value_or("auto");
 
@@ -170,12 +177,24 @@ std::string program_from_source(const std::string& source, const Arguments& argu
   const CachedProgram cached(recipe, tools);
   if (auto path = cached.find()) return *path;
 
+  constexpr std::size_t kMostMiB = 1024;
+  read_text_file(source, kMostMiB);  // the compilers do not name a wrong encoding
+  const std::string compiler = choose_compiler(wish, target, path_unfit_for_nvcc(source, flags));
   const ScratchFolder scratch("softwarp");
   const std::string program = scratch.path() + "/program", started = scratch.path() + "/started";
-  write_file(started, "");
-  const std::string compiler =
-      choose_compiler(wish, target, path_unfit_for_nvcc(source, flags, scratch.path()));
-  const Words inputs = compile(compiler, source, flags, scratch.path());
+  const std::vector<Words> commands = compile_commands(compiler, source, flags, scratch.path());
+  host::KeptProcess compilation(scratch.path(), [&] {
+    write_file(started, "");
+    return run_all(commands, scratch.path());
+  });
+  const host::ProcessEnd end = compilation.wait();
+  if (end.signal != 0) throw Stopped{end};
+  if (end.exit_status != 0)
+    throw std::runtime_error(fmt::format("{} did not compile {}", compiler, source));
+
+  Words inputs = linked_files(flags);
+  for (std::size_t i = 0; i < commands.size(); ++i)
+    append(inputs, compiler::prerequisites(read_file(rule_file(scratch.path(), i))));
   if (auto path = cached.store(program, inputs, started)) return *path;
   // Without a cache the program lives only as long as its descriptor.
   return fmt::format("/proc/self/fd/{}", open(program.c_str(), O_RDONLY));

@@ -4,11 +4,12 @@
 
 #include "device/base/process.h"
 #include "device/launch/observer.h"
+#include "device/memory/host_faults.h"
 
 namespace softwarp::device {
 
 // Called from any thread, perhaps from several at once. It must not throw.
-class Observer : public LaunchObserver {
+class Observer : public LaunchObserver, public HostFaultObserver {
  public:
   // On the program's threads, where current_call() tells who asked.
   virtual void call_began(const ApiCall&) {}
@@ -16,6 +17,8 @@ class Observer : public LaunchObserver {
   // cudaGetLastError (which clears it) or cudaPeekAtLastError gave `error`, perhaps 0.
   virtual void last_error_read(int /*error*/, bool /*cleared*/) {}
 
+  // The process is exiting, and is about to cancel the work that has not ended.
+  virtual void work_dropped() {}
   // The process ends and the queued work is done. This comes after the program's own exit
   // handlers and after static objects are destroyed, so keep state in the observer itself.
   virtual void process_exiting() {}
@@ -26,6 +29,7 @@ inline Observer* observer = nullptr;
 // Once, before the first call. It is never destroyed.
 inline void set_observer(Observer* chosen) {
   memory_observer = stream_observer = launch_observer = observer = chosen;
+  host_fault_observer = chosen;
 }
 
 }  // namespace softwarp::device

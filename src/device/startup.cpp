@@ -17,9 +17,18 @@ namespace softwarp::device {
 namespace {
 
 // Not for ever: a kernel may be waiting for a host that has left.
-void wait_for_streams(std::chrono::milliseconds patience) {
+bool wait_for_streams(std::chrono::milliseconds patience) {
   const auto deadline = std::chrono::steady_clock::now() + patience;
   for (Context* context : all_active<Context>()) drain_until(*context, deadline);
+  return std::chrono::steady_clock::now() < deadline;
+}
+
+void let_observer_see_work() {
+  if (!is_stream_thread() && !wait_for_streams(std::chrono::seconds(1))) {
+    say("the program is exiting with work on the GPU; waiting up to a minute to see it end.");
+    if (!wait_for_streams(std::chrono::minutes(1))) say("that work is cut off.");
+  }
+  observer->work_dropped();
 }
 
 // A real driver, too, ends in an exit handler that its first call has registered. Unfinished work
@@ -28,7 +37,7 @@ void shut_down() {
   ProcessState expected = ProcessState::Ready;
   if (!process_state.compare_exchange_strong(expected, ProcessState::ShutDown) || may_hold_locks())
     return;
-  if (!is_stream_thread() && observer != nullptr) wait_for_streams(std::chrono::minutes(1));
+  if (observer != nullptr) let_observer_see_work();
   for (Context* context : all_active<Context>()) context->cancel();
   if (!is_stream_thread())
     wait_for_streams(std::chrono::milliseconds(observer != nullptr ? 2000 : 100));

@@ -40,6 +40,7 @@ class Starts {
 thread_local Starts starts;
 // Of the regions that the library call on this thread has declared while it ran.
 thread_local uint64_t late_bytes = 0;
+thread_local bool has_work_failed = false;
 
 // Each byte passes once, as with a perfect cache.
 uint64_t bytes_moved(const device::Region& region) {
@@ -67,8 +68,9 @@ class Recorder final : public device::Observer {
   explicit Recorder(const char* folder) : spool_(folder) {}
 
   void call_began(const device::ApiCall& /*call*/) override { starts.push(); }
-  void call_ended(const device::ApiCall& call, int /*result*/) override {
-    const Event event = starts.pop(EventKind::Call, thread_number());
+  void call_ended(const device::ApiCall& call, int result) override {
+    Event event = starts.pop(EventKind::Call, thread_number());
+    event.has_failed = result != 0;
     // The compiler's own calls, which register kernels and pass their shapes, say nothing.
     if (call.name != nullptr && call.name[0] != '_') {
       spool_.write(event, call.name);
@@ -82,6 +84,9 @@ class Recorder final : public device::Observer {
   }
   void touched(const device::Operation& /*work*/, const device::Region& region) override {
     late_bytes += bytes_moved(region);
+  }
+  void failed(const device::Operation& /*work*/, int /*error*/, std::string_view) override {
+    has_work_failed = true;
   }
   void work_ended(device::Position position, const device::Operation& work) override;
   std::shared_ptr<engine::Observer> watch(device::Position position,
@@ -145,6 +150,7 @@ std::shared_ptr<const KnownKernel> Recorder::known(const std::shared_ptr<engine:
 
 void Recorder::work_ended(device::Position position, const device::Operation& work) {
   Event event = starts.pop(EventKind::Copy, position.stream);
+  event.has_failed = std::exchange(has_work_failed, false);
   if (const auto* copy = work.as<device::Copy>()) {
     event.bytes = copy->target().size();
     spool_.write(event, "copy " + side(copy->from.address) + " to " + side(copy->to.address));

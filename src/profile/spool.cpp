@@ -38,7 +38,8 @@ void fields(auto& io, Is<Measurement> auto& x) {
   io(x.shape, x.failed, x.lines, x.sites, x.caches, x.all_blocks, x.longest_block, x.atomic_cycles);
 }
 void fields(auto& io, Is<Event> auto& x) {
-  io(x.kind, x.name, x.device, x.track, x.start, x.duration, x.bytes, x.operations, x.unit);
+  io(x.kind, x.name, x.device, x.track, x.start, x.duration, x.bytes, x.operations, x.unit,
+     x.has_failed);
 }
 
 constexpr size_t kLongestNumber = 10;

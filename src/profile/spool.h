@@ -29,6 +29,7 @@ struct Event {
   uint64_t bytes = 0;
   uint64_t operations = 0;  // of a library call
   device::Unit unit = device::Unit::Fp32;
+  bool has_failed = false;  // a kernel's measurement says that for itself
 };
 
 // Records of each kind are numbered from 0 in their file, whose unused end is zeros.

@@ -1,9 +1,13 @@
-# Preloaded into every process under `softwarp run`, so it needs nothing but the C library.
+# These are preloaded into every process, so they need nothing but the C library.
 add_library(softwarp_shim SHARED shim.cpp compilers.cpp static_libraries.cpp symbol_table.cpp)
-target_include_directories(softwarp_shim PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_compile_options(softwarp_shim PRIVATE -fno-exceptions -fno-rtti -fno-sanitize=all)
-target_link_options(softwarp_shim PRIVATE -nostdlib++ -fno-sanitize=all -Wl,--as-needed
-                    -Wl,-z,defs -Wl,-z,now)
+add_library(softwarp_io SHARED system_calls.cpp)
+foreach(target softwarp_shim softwarp_io)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_compile_options(${target} PRIVATE -fno-exceptions -fno-rtti -fno-sanitize=all)
+  target_link_options(${target} PRIVATE -nostdlib++ -fno-sanitize=all -Wl,--as-needed -Wl,-z,defs
+                      -Wl,-z,now)
+endforeach()
+configure_file(valgrind.supp ${SOFTWARP_SHARE_DIR}/valgrind.supp COPYONLY)
 
 # The dynamic linker's auditor in every such process. It needs nothing at all.
 add_library(softwarp_audit SHARED audit/search.cpp audit/thread_storage.cpp)

@@ -3,9 +3,10 @@
 #include <pthread.h>
 
 #include <csignal>
-#include <memory>
 #include <optional>
 #include <utility>
+
+#include "support/host/sanitizer.h"
 
 namespace softwarp {
 namespace {
@@ -16,9 +17,12 @@ struct Start {
 };
 
 void* run(void* argument) {
-  const std::unique_ptr<Start> start(static_cast<Start*>(argument));
+  host::enter_own_code();
+  const auto* start = static_cast<Start*>(argument);
   pthread_setname_np(pthread_self(), start->name);
   start->body();
+  delete start;
+  host::leave_own_code();
   return nullptr;
 }
 

@@ -1,10 +1,16 @@
 // Mistakes between streams and with the host, and correct programs that resemble them.
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <cstdlib>
+#include <fstream>
 #include <vector>
 
 #include "scenario.h"
@@ -225,8 +231,67 @@ SCENARIO(own_fault_handler_still_runs) {
   int* pinned;
   cudaMallocHost(&pinned, kBytes);
   cudaMemcpyAsync(pinned, data, kBytes, cudaMemcpyDeviceToHost);
-  *const_cast<volatile int*>(data.data) = 1;
+  *static_cast<volatile int*>(mmap(nullptr, 4, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) = 1;
   std::abort();
+}
+
+// Each call is given bytes that share a page with those of unfinished work.
+void use_in_system_calls(char* bytes, ssize_t size) {
+  const auto expect = [&](ssize_t moved) { moved == size ? void() : std::abort(); };
+  FILE* file = std::tmpfile();
+  const int descriptor = fileno(file);
+  iovec part{bytes, static_cast<size_t>(size)};
+  expect(std::fwrite(bytes, 1, size, file));
+  std::rewind(file);
+  expect(std::fread(bytes, 1, size, file));
+  expect(write(descriptor, bytes, size));
+  expect(pread(descriptor, bytes, size, 0));
+  expect(pwritev(descriptor, &part, 1, 0));
+  expect(preadv(descriptor, &part, 1, 0));
+  expect(syscall(SYS_pread64, descriptor, bytes, size, 0));
+  expect(std::ifstream("/dev/zero").read(bytes, size).gcount());
+  int ends[2];
+  socketpair(AF_UNIX, SOCK_DGRAM, 0, ends);
+  msghdr message{nullptr, 0, &part, 1};
+  expect(send(ends[0], bytes, size, 0));
+  expect(recvmsg(ends[1], &message, 0));
+  if (fstat(descriptor, reinterpret_cast<struct stat*>(bytes)) != 0) std::abort();
+}
+// expect: clean
+SCENARIO(system_calls_beside_a_copy) {
+  constexpr size_t kHalf = 20'000;
+  Buffer<char> data(kHalf);
+  char* pinned;
+  cudaMallocHost(&pinned, 2 * kHalf);
+  cudaMemcpyAsync(pinned, data, kHalf, cudaMemcpyDeviceToHost);
+  use_in_system_calls(pinned + kHalf, kHalf);
+  cudaFreeHost(pinned);
+}
+
+__global__ void wait_for_host(const volatile char* flag) {
+  while (*flag == 0) {
+  }
+}
+// expect: clean
+SCENARIO(system_calls_beside_a_kernel) {
+  char* managed;
+  cudaMallocManaged(&managed, 30'000);
+  *managed = 0;
+  wait_for_host<<<1, 1>>>(managed);
+  use_in_system_calls(managed + 64, 20'000);
+  *const_cast<volatile char*>(managed) = 1;
+  cudaFree(managed);
+}
+
+// expect: race
+SCENARIO(read_into_a_copy) {
+  Buffer<char> data(64);
+  char* pinned;
+  cudaMallocHost(&pinned, 128);
+  const int zeros = open("/dev/zero", O_RDONLY);
+  cudaMemcpyAsync(data, pinned + 64, 64, cudaMemcpyHostToDevice);  // <- read_into_a_copy
+  if (read(zeros, pinned, 65) != 65) std::abort();                 // <- read_into_a_copy
+  cudaFreeHost(pinned);
 }
 
 // expect: use-after-free

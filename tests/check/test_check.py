@@ -52,7 +52,7 @@ class CheckTest(unittest.TestCase):
                     self.judge(source, kind, name)
 
     def judge(self, source: Path, kind: str, name: str) -> None:
-        done, report = self.check(program(source.name), name)
+        done, report = self.check("--ignore=nothing-checked", program(source.name), name)
         if kind == "clean":
             self.assertEqual((done.returncode, done.stdout), (0, "cudaSuccess\n"), done.stderr)
             return
@@ -138,7 +138,7 @@ class CheckTest(unittest.TestCase):
         self.assertEqual(self.check("--exit-status", "0", *leak)[0].returncode, 0)
         done, _ = self.check("sh", "-c", "exit 3")
         self.assertEqual(done.returncode, 3)
-        self.assertIn("nothing was checked", done.stderr)
+        self.assertIn("no kernel was checked", done.stderr)
 
     def test_bad_options_stop_before_the_run(self) -> None:
         for option in (["--kind", "races"], ["--sarif", str(self.folder / "no" / "file")]):

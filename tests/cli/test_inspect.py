@@ -5,7 +5,7 @@ import re
 import unittest
 from typing import Any
 
-from harness import NVCC, PROGRAMS, SOFTWARP, TOOLKIT, Case
+from harness import EXAMPLES, NVCC, PROGRAMS, SOFTWARP, TOOLKIT, Case
 
 
 class Advisers(Case):
@@ -57,6 +57,30 @@ class Advisers(Case):
     def test_softwarp_needs_ptx(self) -> None:
         for name, answer in [("k.cubin", "no"), ("lines.cubin", "yes"), ("k.ptx", "yes")]:
             self.assertEqual(self.inspect(name, "--gpu", "h100")["gpus"][0]["softwarp"], answer)
+
+    def test_softwarp_must_be_able_to_get_into_a_program(self) -> None:
+        program = str(self.folder.parent / "program")
+        self.call(NVCC, "-arch=sm_86", "-c", EXAMPLES / "add_one.cu", "-o", program + ".o")
+        for flags, answer, reason in [
+            ([], "yes", ""),
+            (["-Xlinker=-s", "--cudart=shared"], "yes", ""),
+            (["-Xlinker=-s"], "no", "stripped"),
+            (["-Xcompiler=-static"], "no", "fully static"),
+        ]:
+            self.call(NVCC, "-arch=sm_86", *flags, program + ".o", "-o", program)
+            gpu = self.inspect(program, "--gpu", "l4")["gpus"][0]
+            self.assertEqual(gpu["softwarp"], answer)
+            self.assertIn(reason, gpu.get("softwarp_reason", ""))
+
+    def test_doctor_tries_a_program(self) -> None:
+        def complaints(status: int, **variables: str) -> list[str]:
+            path = f"{TOOLKIT}/bin:/usr/bin:/bin"
+            done = self.call(SOFTWARP, "doctor", "--json", status=status, PATH=path, **variables)
+            return [f["message"] for f in json.loads(done.stdout)["findings"] if "fix" in f]
+
+        self.assertFalse([text for text in complaints(0) if "small program" in text])
+        self.assertIn("rtx9999", complaints(1, SOFTWARP_GPU="rtx9999")[-1])
+        self.assertIn("temporary folder", complaints(1, TMPDIR="/absent")[-1])
 
     def test_a_folder(self) -> None:
         report = self.call(SOFTWARP, "inspect", ".").stdout

@@ -16,6 +16,7 @@
 #include "device/observer.h"
 #include "device/startup.h"
 #include "device/stream/stream_threads.h"
+#include "support/host/sanitizer.h"
 #include "support/message.h"
 
 namespace softwarp::api {
@@ -65,6 +66,7 @@ void start_runtime() {
 
 Call::Call(const char* name, const void* return_address, Api api, bool is_per_thread) noexcept
     : api_(api) {
+  host::enter_own_code();
   device::ApiCall& current = device::current_call();
   outer_ = std::exchange(current, {name, return_address, is_runtime(api), is_per_thread});
   if (device::Observer* watcher = observer()) watcher->call_began(current);
@@ -109,6 +111,7 @@ int Call::end() noexcept {
   if (std::exchange(is_not_ready, false)) result_ = CUDA_ERROR_NOT_READY;
   if (device::Observer* watcher = observer()) watcher->call_ended(current, result_);
   current = outer_;
+  host::leave_own_code();
   return result_;
 }
 

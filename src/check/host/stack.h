@@ -3,14 +3,14 @@
 
 #include <cstdint>
 #include <string>
-#include <vector>
 
 #include "check/finding.h"
+#include "support/host/stack.h"
 
 namespace softwarp::check {
 
-// Return addresses, innermost first. Equal stacks are one object, which lives for good.
-using Stack = std::vector<uintptr_t>;
+// Equal stacks are one object, which lives for good.
+using Stack = host::Stack;
 
 // The calling thread's stack, from the frame at `innermost` outwards.
 const Stack* capture_stack(const void* innermost);

@@ -1,18 +1,17 @@
 #include "check/host/watch.h"
 
 #include <sys/mman.h>
-#include <ucontext.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
 
+#include "support/host/io_hooks.h"
+
 namespace softwarp::check {
 namespace {
 
 constexpr uint64_t kHostPage = 4096;
-constexpr greg_t kTrapFlag = 0x100;
-constexpr greg_t kFaultWasWrite = 2;
 
 // A step costs two signals. Past these numbers, only the first access to a page is seen.
 constexpr uint32_t kMostStepsInPage = 4096;
@@ -36,27 +35,6 @@ void set_protection(uint64_t begin, uint64_t end, int protection) {
   if (begin < end) mprotect(reinterpret_cast<void*>(begin), end - begin, protection);
 }
 
-void pass_on(const struct sigaction& handler, int signal, siginfo_t* info, void* context) {
-  if (handler.sa_handler == SIG_DFL || handler.sa_handler == SIG_IGN) {
-    sigaction(signal, &handler, nullptr);
-    raise(signal);
-  } else if ((handler.sa_flags & SA_SIGINFO) != 0) {
-    handler.sa_sigaction(signal, info, context);
-  } else {
-    handler.sa_handler(signal);
-  }
-}
-
-void install(int signal, void (*handler)(int, siginfo_t*, void*), struct sigaction& previous) {
-  struct sigaction current{};
-  sigaction(signal, nullptr, &current);
-  if (current.sa_sigaction == handler) return;
-  previous = current;
-  current.sa_sigaction = handler;
-  current.sa_flags = SA_SIGINFO | (previous.sa_flags & SA_ONSTACK);
-  sigaction(signal, &current, nullptr);
-}
-
 void merge_neighbours(std::vector<HostWatch::Range>& ranges) {
   if (ranges.empty()) return;
   std::ranges::sort(ranges, {}, &HostWatch::Range::begin);
@@ -76,6 +54,8 @@ void merge_neighbours(std::vector<HostWatch::Range>& ranges) {
 
 HostWatch::HostWatch(Listener listener) : listener_(std::move(listener)), steps_left_(kMostSteps) {
   instance = this;
+  static constexpr host::IoHooks kHooks{lend, take_back, moved};
+  if (&softwarp_io_hooks != nullptr) softwarp_io_hooks = &kHooks;
 }
 
 void HostWatch::admit_signals() {
@@ -88,8 +68,8 @@ void HostWatch::admit_signals() {
 
 // Each time, because the program may have installed its own since.
 void HostWatch::install_handlers() {
-  install(SIGSEGV, on_fault, program_fault_handler_);
-  install(SIGTRAP, on_step, program_step_handler_);
+  fault_handler_.install(SIGSEGV, on_fault);
+  step_handler_.install(SIGTRAP, on_step);
 }
 
 template <class Test>
@@ -102,7 +82,7 @@ std::vector<HostWatch::Range> HostWatch::pages_guarded(Test test) const {
   return pages;
 }
 
-// Closes the pages from `begin` to `end` as far as the guards ask.
+// Closes the pages from `begin` to `end` as far as the guards ask, but for those on loan.
 void HostWatch::protect(uint64_t begin, uint64_t end) const {
   begin = page_of(begin);
   end = page_after(end);
@@ -112,8 +92,14 @@ void HostWatch::protect(uint64_t begin, uint64_t end) const {
              begin < guard.range.end && (!guard.is_registered || running_work_ == 0);
     };
     for (const Range& pages : pages_guarded(applies)) {
-      set_protection(std::max(begin, pages.begin), std::min(end, pages.end),
-                     is_written ? PROT_NONE : PROT_READ);
+      const int protection = is_written ? PROT_NONE : PROT_READ;
+      const uint64_t to = std::min(end, pages.end);
+      uint64_t from = std::max(begin, pages.begin);
+      for (const Loan& loan : loans_) {
+        set_protection(from, std::min(to, loan.begin), protection);
+        from = std::max(from, loan.end);
+      }
+      set_protection(from, to, protection);
     }
   }
 }
@@ -141,6 +127,13 @@ HostWatch::Range HostWatch::registered_part(Range range) const {
 void HostWatch::add_registered(uint64_t begin, uint64_t end) {
   const std::scoped_lock lock(mutex_);
   if (page_after(begin) < page_of(end)) registered_[page_after(begin)] = page_of(end);
+  registered_hull_.add(begin, end);
+}
+
+void HostWatch::add_allocated(uint64_t begin, uint64_t end) {
+  const std::scoped_lock lock(mutex_);
+  allocated_hull_.add(begin, end);
+  open(begin, end);
 }
 
 void HostWatch::work_began() {
@@ -201,6 +194,9 @@ void HostWatch::release(const VectorClock& host_clock) {
 void HostWatch::forget(uint64_t begin, uint64_t end) {
   const std::scoped_lock lock(mutex_);
   registered_.erase(registered_.lower_bound(begin), registered_.lower_bound(end));
+  std::erase_if(loans_, [&](const Loan& loan) {
+    return loan.call == nullptr && loan.begin < end && begin < loan.end;
+  });
   remove_guards(
       [&](const Guard& guard) { return guard.range.begin < end && begin < guard.range.end; });
 }
@@ -215,41 +211,95 @@ void HostWatch::open(uint64_t begin, uint64_t end) {
   set_protection(page_of(begin), page_after(end), PROT_READ | PROT_WRITE);
 }
 
-bool HostWatch::handle_fault(uint64_t address, ucontext_t& context) {
+// It takes no lock, since every system call asks.
+bool HostWatch::may_watch(uint64_t address) const {
+  return allocated_hull_.holds(address) || registered_hull_.holds(address);
+}
+
+// These two with the mutex held.
+bool HostWatch::is_guarded(uint64_t begin, uint64_t end) const {
+  return std::ranges::any_of(guards_, [&](const Guard& guard) {
+    return page_of(guard.range.begin) < end && begin < page_after(guard.range.end);
+  });
+}
+
+void HostWatch::add_loan(Loan loan) {
+  loan = {loan.call, page_of(loan.begin), page_after(loan.end)};
+  const auto holds_it = [&](const Loan& old) {
+    return old.call == loan.call && old.begin <= loan.begin && loan.end <= old.end;
+  };
+  if (std::ranges::any_of(loans_, holds_it)) return;
+  loans_.insert(std::ranges::lower_bound(loans_, loan.begin, {}, &Loan::begin), loan);
+  const auto overlaps = [&](const Guard& guard) {
+    return guard.range.begin < loan.end && loan.begin < guard.range.end;
+  };
+  for (const Range& pages : pages_guarded(overlaps))
+    open(std::max(loan.begin, pages.begin), std::min(loan.end, pages.end));
+}
+
+bool HostWatch::lend(const void* call, uint64_t address, uint64_t size) {
+  constexpr uint64_t kLargest = uint64_t{1} << 48;
+  if (size == 0 || !instance->may_watch(address)) return false;
+  const std::scoped_lock lock(instance->mutex_);
+  instance->add_loan({call, address, address + std::min(size, kLargest)});
+  return true;
+}
+
+void HostWatch::take_back(const void* call) {
+  const std::scoped_lock lock(instance->mutex_);
+  std::vector<Loan>& loans = instance->loans_;
+  for (auto at = loans.begin();
+       (at = std::ranges::find(at, loans.end(), call, &Loan::call)) != loans.end();) {
+    const Loan loan = *at;
+    at = loans.erase(at);
+    instance->protect(loan.begin, loan.end);
+  }
+}
+
+void HostWatch::moved(uint64_t address, uint64_t size, bool writes, const void* caller) {
+  if (size == 0 || !instance->may_watch(address)) return;
+  std::unique_lock lock(instance->mutex_);
+  if (!instance->is_guarded(address, address + size)) return;
+  lock.unlock();
+  instance->listener_(address, size, writes, capture_stack(caller));
+}
+
+bool HostWatch::handle_fault(uint64_t address, host::Interrupted thread) {
   // Another thread may have opened the page since, so ask whose it is and not how it is guarded.
   if (!device::memory::is_in_host_part(address)) {
     const std::scoped_lock lock(mutex_);
     const Range part = registered_part({address, address + 1});
     if (part.begin >= part.end) return false;
   }
-  greg_t* registers = context.uc_mcontext.gregs;
-  const bool is_clean = listener_(address, (registers[REG_ERR] & kFaultWasWrite) != 0,
-                                  capture_interrupted_stack(registers[REG_RIP]));
+  const bool is_clean =
+      listener_(address, 1, thread.was_writing(), capture_interrupted_stack(thread.instruction()));
   const uint64_t page = page_of(address);
   const std::scoped_lock lock(mutex_);
   set_protection(page, page + kHostPage, PROT_READ | PROT_WRITE);
+  // Linux reads the word of a thread that waits, in a call that nothing of ours comes before.
+  if (thread.was_synchronizing()) add_loan({nullptr, page, page + kHostPage});
   if (is_clean && steps_left_ > 0 && ++steps_by_page_[page] <= kMostStepsInPage &&
       stepping_count < stepping.size()) {
     --steps_left_;
     stepping[stepping_count++] = page;
-    registers[REG_EFL] |= kTrapFlag;
+    thread.set_stepping(true);
   }
   return true;
 }
 
 void HostWatch::on_fault(int signal, siginfo_t* info, void* context) {
   const int saved_errno = errno;
-  const bool is_ours = info->si_code == SEGV_ACCERR &&
-                       instance->handle_fault(reinterpret_cast<uint64_t>(info->si_addr),
-                                              *static_cast<ucontext_t*>(context));
+  const bool is_ours =
+      info->si_code == SEGV_ACCERR &&
+      instance->handle_fault(reinterpret_cast<uint64_t>(info->si_addr), host::Interrupted(context));
   errno = saved_errno;
-  if (!is_ours) pass_on(instance->program_fault_handler_, signal, info, context);
+  if (!is_ours) instance->fault_handler_.pass_on(signal, info, context);
 }
 
 void HostWatch::on_step(int signal, siginfo_t* info, void* context) {
-  if (stepping_count == 0) return pass_on(instance->program_step_handler_, signal, info, context);
+  if (stepping_count == 0) return instance->step_handler_.pass_on(signal, info, context);
   const int saved_errno = errno;
-  static_cast<ucontext_t*>(context)->uc_mcontext.gregs[REG_EFL] &= ~kTrapFlag;
+  host::Interrupted(context).set_stepping(false);
   const std::scoped_lock lock(instance->mutex_);
   for (; stepping_count > 0; --stepping_count) {
     const uint64_t page = stepping[stepping_count - 1];

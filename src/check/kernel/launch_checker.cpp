@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "check/host/launch_ends.h"
 #include "check/host/watch.h"
 
 namespace softwarp::check {
@@ -71,6 +72,14 @@ std::unique_ptr<engine::BlockObserver> LaunchChecker::begin_block(
 
 void LaunchChecker::end(const std::optional<engine::Fault>& fault) {
   if (fault) report_unexplained(*fault);
+  if (fault && fault->kind != engine::FaultKind::Cancelled) {
+    LaunchState& launch = *state_;
+    const Finding ending = describe_fault(*fault);
+    launch.note(ending.kind, fault->origin, fault->origin, [&](Finding& finding) {
+      finding = ending;
+      finding.places.push_back(launch.facts->place(fault->origin, "stopped"));
+    });
+  }
   add_to_history();
   add_constants_to_history();
   rules_.clear();

@@ -6,3 +6,7 @@ softwarp_llvm_helper(softwarp-status-use x86desc x86disassembler)
 target_compile_options(softwarp-status-use PRIVATE -O0)
 target_link_libraries(softwarp-status-use PRIVATE elf)
 add_dependencies(softwarp_check_report softwarp-status-use)
+
+add_executable(softwarp-lines lines_main.cpp)
+set_target_properties(softwarp-lines PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${SOFTWARP_LIBEXEC_DIR})
+target_link_libraries(softwarp-lines PRIVATE softwarp_check_report)

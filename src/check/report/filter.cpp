@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "support/text.h"
+#include "support/text_file.h"
 
 namespace softwarp::check {
 namespace {
@@ -24,6 +25,11 @@ bool fits_path(const std::string& pattern, const std::string& path) {
   return fits(pattern, path) || fits("*/" + pattern, path);
 }
 
+// A '#' within a word is part of it, as in a path or in a lambda's name.
+std::string_view without_comment(std::string_view line) {
+  return line.substr(0, line.starts_with('#') ? 0 : std::min(line.find(" #"), line.find("\t#")));
+}
+
 Suppression parse_suppression(std::string_view line) {
   const size_t colon = line.find(':');
   const std::string_view pattern = colon == line.npos ? "" : trimmed(line.substr(colon + 1));
@@ -35,22 +41,23 @@ Suppression parse_suppression(std::string_view line) {
 }  // namespace
 
 Kind parse_kind(std::string_view name) {
-  if (const auto kind = kind_named(name)) return *kind;
+  if (const auto kind = kind_named(lower_case(name))) return *kind;
   std::string names;
   for (const KindInfo& info : all_kinds()) {
     names += fmt::format("{}{}", names.empty() ? "" : ", ", info.name);
   }
   throw std::runtime_error(
-      fmt::format("'{}' is no kind of finding; the kinds are {}", name, names));
+      fmt::format("'{}' is no kind of finding; the kinds are {}", printable(name), names));
 }
 
 std::vector<Suppression> parse_suppressions(std::string_view text, const std::string& path) {
   std::vector<Suppression> suppressions;
   int number = 0;
-  for (const std::string& whole_line : split(without_byte_order_mark(text), '\n')) {
+  const char line_end = contains(text, "\n") ? '\n' : '\r';
+  for (const std::string& whole_line : split(without_byte_order_mark(text), line_end)) {
     ++number;
-    const std::string_view line = trimmed(whole_line);
-    if (line.empty() || line.starts_with('#')) continue;
+    const std::string_view line = trimmed(without_comment(whole_line));
+    if (line.empty()) continue;
     try {
       suppressions.push_back(parse_suppression(line));
     } catch (const std::runtime_error& error) {
@@ -73,15 +80,19 @@ bool Suppression::matches(const Finding& finding) const {
          });
 }
 
+bool Filter::admits_kernel(const std::string& name) const {
+  const auto fits_name = [&](const std::string& pattern) { return fits_function(pattern, name); };
+  return only_kernels.empty() || std::ranges::any_of(only_kernels, fits_name);
+}
+
 bool Filter::admits(const Finding& finding) const {
-  const auto is_in_kernel = [&](const std::string& pattern) {
-    return std::ranges::any_of(
-        finding.places, [&](const Place& place) { return fits_function(pattern, place.kernel); });
-  };
+  const auto is_in_kernel = [&](const Place& place) { return admits_kernel(place.kernel); };
   const auto suppresses = [&](const Suppression& rule) { return rule.matches(finding); };
-  return (only_kinds.empty() || std::ranges::count(only_kinds, finding.kind) != 0) &&
+  const bool is_asked_for =
+      (only_kinds.empty() || std::ranges::count(only_kinds, finding.kind) != 0) &&
+      (only_kernels.empty() || std::ranges::any_of(finding.places, is_in_kernel));
+  return (is_asked_for || is_gap(finding.kind)) &&
          std::ranges::count(ignored_kinds, finding.kind) == 0 &&
-         (only_kernels.empty() || std::ranges::any_of(only_kernels, is_in_kernel)) &&
          std::ranges::none_of(suppressions, suppresses);
 }
 

@@ -31,7 +31,9 @@ struct Filter {
   std::vector<std::string> only_kernels;  // patterns; all findings, if empty
   std::vector<Suppression> suppressions;
 
+  // To ask for some kinds or kernels hides no gap in the check: that must be named to be hidden.
   bool admits(const Finding& finding) const;
+  bool admits_kernel(const std::string& name) const;
 };
 
 }  // namespace softwarp::check

@@ -2,18 +2,9 @@
 #pragma once
 
 #include <string>
-#include <vector>
-
-#include "check/finding.h"
+#include "check/report/report.h"
 
 namespace softwarp::check {
-
-struct Report {
-  std::vector<Finding> findings;
-  size_t hidden = 0;     // by filters and suppressions
-  size_t processes = 0;  // that used the virtual GPU
-  int exit_status = 0;   // the program's
-};
 
 std::string as_text(const Report& report, bool has_colour);
 std::string as_json(const Report& report);

@@ -109,6 +109,7 @@ std::vector<Finding> merge(std::vector<Finding> findings) {
   std::map<std::pair<Kind, std::set<std::string>>, size_t> positions;
   for (Finding& finding : findings) {
     std::set<std::string> places{std::to_string(finding.error)};
+    if (finding.kind == Kind::Unsupported) places.insert(finding.message);
     for (const Place& place : finding.places) {
       if (!place.is_context) places.insert(key_of(place));
     }
@@ -130,12 +131,16 @@ std::vector<Finding> merge(std::vector<Finding> findings) {
 Gathered gather(const std::string& journal_folder) {
   std::set<std::string> journals;
   for (const auto& entry : std::filesystem::directory_iterator(journal_folder)) {
-    journals.insert(entry.path());
+    if (entry.path().extension() != kLiveCountsSuffix) journals.insert(entry.path());
   }
   HostLines lines;
   std::vector<Finding> all;
+  std::set<std::string> kernels;
   for (const std::string& path : journals) {
-    std::vector<Finding> findings = read_journal(read_file(path));
+    const std::string counts = std::filesystem::path(path).replace_extension(kLiveCountsSuffix);
+    auto [findings, names] =
+        read_journal(read_file(path), std::filesystem::exists(counts) ? read_file(counts) : "");
+    kernels.insert(names.begin(), names.end());
     drop_noticed_errors(findings);
     for (Finding& finding : findings) {
       resolve_places(finding, lines);
@@ -144,7 +149,7 @@ Gathered gather(const std::string& journal_folder) {
   }
   const bool is_incomplete = std::ranges::any_of(
       journals, [](const std::string& path) { return path.ends_with(kIncompleteSuffix); });
-  return {merge(std::move(all)), journals.size(), is_incomplete};
+  return {merge(std::move(all)), std::move(kernels), journals.size(), is_incomplete};
 }
 
 }  // namespace softwarp::check

@@ -1,6 +1,7 @@
 // From the journals of a program and its children to one list of findings.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,7 @@ namespace softwarp::check {
 
 struct Gathered {
   std::vector<Finding> findings;  // the gravest kinds first
+  std::set<std::string> kernels;  // that ran
   size_t processes = 0;           // that used the virtual GPU
   bool is_incomplete = false;     // some journal could not be written
 };

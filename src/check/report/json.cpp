@@ -107,6 +107,7 @@ std::string as_json(const Report& report) {
   return text_of({{"findings", findings},
                   {"hidden", report.hidden},
                   {"processes", report.processes},
+                  {"kernels", report.kernels},
                   {"exit_status", report.exit_status}});
 }
 

@@ -78,7 +78,6 @@ bool lacks_lines(const Report& report, bool in_kernels) {
 }
 
 std::string summary(const Report& report) {
-  if (report.processes == 0) return "the program made no CUDA call, so nothing was checked";
   const size_t count = report.findings.size();
   std::string text = count == 0 ? "no findings" : fmt::format("{} finding", count);
   if (count > 1) text += 's';
@@ -89,6 +88,7 @@ std::string summary(const Report& report) {
     }
   }
   if (count > 1) text += fmt::format(" ({})", kinds);
+  if (report.kernels == 0) text += "; no kernel was checked";
   if (report.hidden != 0)
     text += fmt::format("; {} hidden by filters or suppressions", report.hidden);
   if (report.exit_status != 0)

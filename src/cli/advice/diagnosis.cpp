@@ -90,8 +90,7 @@ void check_toolkits(const Machine& machine, Findings& findings) {
 
 void check_compiler(const Machine& machine, Findings& findings) {
   if (!machine.has_llvm)
-    findings.push_back(
-        {warning, "compiler", "softwarp-nvcc lacks clang 22", "install clang-22"});
+    findings.push_back({warning, "compiler", "softwarp-nvcc lacks clang 22", "install clang-22"});
   if (!machine.gcc) {
     findings.push_back({problem, "compiler", "there is no g++, which nvcc needs", "install g++"});
     return;
@@ -128,6 +127,9 @@ void check_softwarp(const Machine& machine, Findings& findings) {
     findings.push_back({problem, "softwarp",
                         machine.install_root + " lacks " + join(machine.missing_parts, ", "),
                         "install Softwarp again, and keep its folders together"});
+  if (!machine.trial_complaint.empty())
+    findings.push_back({problem, "softwarp", "a small program fails: " + machine.trial_complaint,
+                        "mend that cause; `softwarp run FILE.cu` shows the whole message"});
   if (!machine.cache.empty())
     findings.push_back({ok, "softwarp", "the cache is " + machine.cache});
   else

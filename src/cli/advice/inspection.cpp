@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "cli/advice/obstacles.h"
 #include "cli/advice/verdict.h"
 
 namespace softwarp::cli {
@@ -55,12 +56,16 @@ Inspection inspect_bytes(std::string_view bytes, const Question& question) {
   if (inspection.images.empty()) return inspection;
 
   const Program program = sort_units(units);
+  Obstacle in_host_code = obstacle_in_linkage(bytes);
+  if (question.is_privileged)
+    in_host_code.add({Emulation::none, "it is set-user-id or set-group-id; run a plain copy"});
   std::map<arch::Capability, Verdict> known;
   for (const arch::Gpu& gpu : question.gpus) {
     if (!known.contains(gpu.capability()))
       known[gpu.capability()] = judge(program, *gpu.architecture, question.driver);
     inspection.verdicts.push_back(known[gpu.capability()]);
     inspection.verdicts.back().gpu = gpu.id;
+    inspection.verdicts.back().softwarp.add(in_host_code);
   }
   return inspection;
 }

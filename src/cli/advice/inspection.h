@@ -26,7 +26,17 @@ struct ImageReport {
 
 // From best to worst.
 enum class Outcome { native, jit, partial, fails };
-enum class Emulation { exact, nearest, none };
+enum class Emulation { exact, partly, nearest, none };
+
+// Why Softwarp does not run all of a file's code.
+struct Obstacle {
+  Emulation emulation = Emulation::exact;
+  std::string reason;  // with the fix
+
+  void add(const Obstacle& other) {
+    if (other.emulation > emulation) *this = other;
+  }
+};
 
 struct Verdict {
   std::string gpu;
@@ -35,7 +45,7 @@ struct Verdict {
   std::vector<std::string> targets;  // of the images that it loads
   int driver_branch = 0;             // with jit, the first driver that compiles them
   std::string reason;                // with partial and fails
-  Emulation softwarp = Emulation::exact;
+  Obstacle softwarp;
 };
 
 struct Inspection {
@@ -49,6 +59,7 @@ struct Inspection {
 struct Question {
   std::span<const arch::Gpu> gpus;
   std::optional<arch::Driver> driver;  // empty: the newest that each GPU has
+  bool is_privileged = false;          // the file is set-user-id or set-group-id
   bool all_kernels = false;            // list them even if that takes long
 };
 

@@ -33,15 +33,16 @@ Json image_json(const ImageReport& image, bool with_kernels) {
 
 Json verdict_json(const Verdict& verdict) {
   constexpr const char* kOutcomes[] = {"native", "jit", "partial", "fails"};
-  constexpr const char* kEmulations[] = {"yes", "nearest", "no"};
+  constexpr const char* kEmulations[] = {"yes", "partly", "nearest", "no"};
   Json json = {{"gpu", verdict.gpu},
                {"capability", arch::capability_name(verdict.capability)},
                {"runs", verdict.outcome <= Outcome::jit},
                {"outcome", kOutcomes[static_cast<int>(verdict.outcome)]},
                {"targets", verdict.targets},
-               {"softwarp", kEmulations[static_cast<int>(verdict.softwarp)]}};
+               {"softwarp", kEmulations[static_cast<int>(verdict.softwarp.emulation)]}};
   if (verdict.outcome == Outcome::jit) json["first_driver"] = verdict.driver_branch;
   if (!verdict.reason.empty()) json["reason"] = verdict.reason;
+  if (!verdict.softwarp.reason.empty()) json["softwarp_reason"] = verdict.softwarp.reason;
   return json;
 }
 

@@ -5,13 +5,16 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "cli/command.h"
 #include "cli/toolkit_search.h"
 #include "support/cache.h"
 #include "support/environment.h"
 #include "support/file.h"
 #include "support/paths.h"
 #include "support/process.h"
+#include "support/scratch_folder.h"
 #include "support/text.h"
+#include "support/text_file.h"
 
 namespace softwarp::cli {
 namespace {
@@ -68,6 +71,36 @@ int newest_gcc(const fs::path& nvcc) {
   return at == std::string::npos ? 0 : std::atoi(header.c_str() + at + kTest.size());
 }
 
+// The whole way that a user's program takes, with their variables and limits, and nothing cached.
+std::string try_a_program() try {
+  const ScratchFolder scratch("softwarp");
+  const std::string source = scratch.path() + "/trial.cu", output = scratch.path() + "/output";
+  write_file(source, R"(#include <cstdio>
+__global__ void answer(int* word) { *word = 42; }
+int main() {
+  int *word = nullptr, copy = 0;
+  cudaMalloc(&word, sizeof copy);
+  answer<<<1, 1>>>(word);
+  cudaMemcpy(&copy, word, sizeof copy, cudaMemcpyDeviceToHost);
+  if (copy != 42) std::printf("the kernel did not run: %s\n", cudaGetErrorName(cudaGetLastError()));
+})");
+  host::KeptProcess trial(scratch.path(), [&] {
+    const ProcessResult result =
+        run_process({install_root() + "/bin/softwarp", "run", "--engine=jit", source},
+                    {Output::capture, {"CUDA_CACHE_DISABLE=1"}});
+    write_file(output, result.output);
+    return result.status;
+  });
+  const host::ProcessEnd end = trial.wait();
+  if (end.signal != 0) throw Stopped{end};
+  // A compiler's warnings do no harm.
+  for (const std::string& line : split(contents_or_empty(output), '\n'))
+    if (!trimmed(line).empty() && !contains(lower_case(line), "warning")) return line;
+  return end.exit_status == 0 ? "" : "it ended with status " + std::to_string(end.exit_status);
+} catch (const std::system_error& error) {
+  return error.what();
+}
+
 }  // namespace
 
 Machine survey_machine() {
@@ -95,9 +128,15 @@ Machine survey_machine() {
   for (const std::string part :
        {"bin/softwarp-nvcc", "lib/softwarp/libsoftwarp_shim.so", "lib/softwarp/libcuda.so.1",
         "lib/softwarp/libcudart.so.13", "lib/softwarp/libsoftwarp_core.so",
-        "libexec/softwarp/softwarp-jit", "share/softwarp/include/prelude.h"})
+        "lib/softwarp/libcudart.so.12", "lib/softwarp/libsoftwarp_io.so",
+        "lib/softwarp/libsoftwarp_nvtx.so", "libexec/softwarp/softwarp-jit",
+        "libexec/softwarp/softwarp-lines", "libexec/softwarp/softwarp-status-use",
+        "share/softwarp/include/prelude.h"})
     if (!fs::exists(install_root() + "/" + part)) machine.missing_parts.push_back(part);
-  machine.cache = fs::path(cache_directory("programs")).parent_path();
+  if (const fs::path folder = cache_directory("programs"); access(folder.c_str(), W_OK) == 0)
+    machine.cache = folder.parent_path();
+  if (machine.missing_parts.empty() && !machine.toolkits.empty())
+    machine.trial_complaint = try_a_program();
   return machine;
 }
 

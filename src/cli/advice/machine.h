@@ -36,6 +36,7 @@ struct Machine {
   std::string install_root;
   std::vector<std::string> missing_parts;  // of Softwarp itself
   std::string cache;                       // empty if there is no usable one
+  std::string trial_complaint;  // why a small program did not compile and run as it should
 };
 
 Machine survey_machine();

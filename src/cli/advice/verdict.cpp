@@ -67,7 +67,7 @@ class Judge {
   Verdict finish() {
     verdict_.targets = {targets_.begin(), targets_.end()};
     if (refused_ == 0 && !driver_too_old_) return verdict_;
-    verdict_.softwarp = Emulation::none;
+    verdict_.softwarp = {Emulation::none};
     verdict_.outcome = refused_ == modules_ || driver_too_old_ ? Outcome::fails : Outcome::partial;
     if (verdict_.outcome == Outcome::partial)
       verdict_.reason = fmt::format("{} of {} modules: {}", refused_, modules_, verdict_.reason);
@@ -90,11 +90,16 @@ class Judge {
 
   // Opening cubins is the slow part, so it stops once it can change nothing.
   void add_cubin(const Module& module, const Image& cubin, std::span<const Module> inputs) {
-    if (opened_cubin_ && (verdict_.softwarp == Emulation::none || refused_ != 0)) return;
+    if (opened_cubin_ && (verdict_.softwarp.emulation == Emulation::none || refused_ != 0)) return;
     opened_cubin_ = true;
     const binary::Runnable runnable = binary::ptx_to_run(module, cubin, loader_.gpu, inputs);
-    if (!runnable.exact) verdict_.softwarp = Emulation::nearest;
-    if (runnable.modules.empty()) verdict_.softwarp = Emulation::none;
+    if (runnable.modules.empty()) {
+      verdict_.softwarp.add({Emulation::none, "it has no PTX; build it with -lineinfo"});
+    } else if (!runnable.exact) {
+      verdict_.softwarp.add({Emulation::nearest,
+                             "it has only the PTX of another target; build it "
+                             "with -lineinfo, or give --other-ptx"});
+    }
 
     const arch::Version toolkit = runnable.cubin.value().toolkit;
     if (arch::driver_runs_runtime(driver_, toolkit)) return;
@@ -143,7 +148,7 @@ Verdict judge(const Program& program, const arch::Architecture& gpu,
             .reason = driver.branch < first
                           ? fmt::format("this GPU needs driver {} or later", first)
                           : fmt::format("the last driver for this GPU is {}", newest.branch),
-            .softwarp = Emulation::none};
+            .softwarp = {Emulation::none}};
 
   Judge judge(gpu, driver);
   const auto loads = [&](const Module& module) { return judge.loads(module); };

@@ -12,6 +12,7 @@
 #include "device/memory/memory.h"
 #include "device/module/grid.h"
 #include "device/stream/stream_context.h"
+#include "support/host/sanitizer.h"
 #include "support/thread.h"
 
 namespace softwarp::device::graph {
@@ -53,7 +54,10 @@ std::unique_lock<std::recursive_mutex> lock() {
 }
 
 UserObject::~UserObject() {
-  const auto destroy = [destructor = destructor, data = data] { destructor(data); };
+  const auto destroy = [destructor = destructor, data = data] {
+    const host::ProgramCode program_code;
+    destructor(data);
+  };
   if (!start_thread("softwarp-object", destroy)) destroy();
 }
 

@@ -13,6 +13,7 @@
 
 #include "device/base/error.h"
 #include "device/memory/advice.h"
+#include "device/memory/host_faults.h"
 #include "device/memory/host_memory.h"
 #include "device/memory/observer.h"
 #include "device/memory/shared_file.h"
@@ -53,6 +54,7 @@ struct Piece {
 struct Record {
   Allocation allocation;
   Piece piece;
+  Maker maker;
   bool is_being_released = false;
 };
 
@@ -195,9 +197,9 @@ Piece take_piece_or_quarantined(Arena arena, int device, uint64_t size) {
   }
 }
 
-void insert(Allocation& allocation, Piece piece) {
+void insert(Allocation& allocation, Piece piece, Maker maker) {
   allocation.id = ++space().last_id;
-  space().records.insert_or_assign(allocation.address, Record{allocation, piece});
+  space().records.insert_or_assign(allocation.address, Record{allocation, piece, std::move(maker)});
 }
 
 Range pages_around(Range range) {
@@ -264,11 +266,12 @@ uint64_t allocate(Allocation request) {
       request.host_may_touch()) {
     padded = round_up(padded, getpagesize());
   }
+  Maker maker = Maker::of_current_call();
   {
     const std::lock_guard lock(space().mutex);
     const Piece piece = take_piece_or_quarantined(arena_of(request.kind), request.device, padded);
     request.address = piece.range.address;
-    insert(request, piece);
+    insert(request, piece, std::move(maker));
   }
   report(request);
   return request.address;
@@ -308,7 +311,7 @@ void register_host(Allocation range) {
                           (next != s.records.end() && next->first < range.address + range.size);
     require(!overlaps, CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
     range.kind = MemoryKind::Registered;
-    insert(range, {});
+    insert(range, {}, {current_call().name});
   }
   report(range);
 }
@@ -316,7 +319,7 @@ void register_host(Allocation range) {
 void adopt(Allocation range) {
   {
     const std::lock_guard lock(space().mutex);
-    insert(range, {});
+    insert(range, {}, {current_call().name});
   }
   report(range);
 }
@@ -326,6 +329,12 @@ std::optional<Allocation> find(uint64_t address) {
   const Record* record = record_at(address);
   if (record == nullptr) return std::nullopt;
   return record->allocation;
+}
+
+std::optional<Maker> maker_of(uint64_t address) {
+  const std::lock_guard lock(space().mutex);
+  const Record* record = record_at(address);
+  return record != nullptr ? std::optional(record->maker) : std::nullopt;
 }
 
 void set_synchronous(uint64_t address, bool is_synchronous) {

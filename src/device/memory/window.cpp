@@ -8,6 +8,7 @@
 #include <bit>
 
 #include "device/base/error.h"
+#include "device/memory/host_faults.h"
 #include "device/memory/host_memory.h"
 #include "device/memory/observer.h"
 #include "support/message.h"
@@ -83,6 +84,7 @@ Window::Window()
     opened_[part] = base_ + part * part_size_ + kPageSize;
     free_[part].add({opened_[part], part_size_ - kPageSize});
   }
+  explain_host_faults(base_, part_size_);
 }
 
 std::byte* Window::host_view(uint64_t address) const {

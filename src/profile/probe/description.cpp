@@ -1,6 +1,7 @@
 // GPU descriptions with measurements: `softwarp probe` writes them, and the time model reads them.
 #include <cmath>
 
+#include "arch/gpu_file.h"
 #include "profile/probe/probe.h"
 #include "profile/report/json.h"
 #include "support/file.h"
@@ -32,7 +33,7 @@ std::string description_json(const ProbedDevice& device) {
 Machine measured_machine(const arch::Gpu& gpu) {
   Machine machine(gpu);
   // The id of a described GPU is the path of its file.
-  if (!gpu.id.ends_with(".json") && gpu.id.find('/') == std::string::npos) return machine;
+  if (!arch::names_gpu_file(gpu.id)) return machine;
   const Json measured = Json::parse(read_file(gpu.id)).value("measured", Json());
   if (!measured.is_object() || measured.value("virtual", Json()) == true) return machine;
   const auto take = [&](const char* key, double& value) {

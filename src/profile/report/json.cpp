@@ -183,6 +183,7 @@ void write_json(const Report& report, const std::string& path) {
   file << "{"
        << members_of({{"command", report.command},
                       {"gpu", describe_gpu(report)},
+                      {"refused_launches", report.refused_launches},
                       {"kernels", kernels},
                       {"library_calls", calls}})
        << ",\n\"launches\":[";

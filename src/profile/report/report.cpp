@@ -10,6 +10,7 @@
 #include "profile/model/metrics.h"
 #include "support/file.h"
 #include "support/source_names.h"
+#include "support/text.h"
 
 namespace softwarp::profile {
 
@@ -63,6 +64,9 @@ void Report::finish() {
   std::vector<Outcome*> in_order;
   for (TimedEvent& timed : events) {
     timed.event.start -= origin;
+    const bool is_launch = timed.event.kind == EventKind::Call && contains(timed.name, "Launch");
+    if (is_launch && timed.event.has_failed) ++refused_launches;
+    if (timed.event.kind != EventKind::Call && timed.event.has_failed) ++failed_operations;
     if (timed.outcome == nullptr) continue;
     if (timed.outcome->launches++ == 0) {
       timed.outcome->first_launch = launches;
@@ -79,6 +83,7 @@ void Report::finish() {
     const Analysis analysis = analyse(*outcome);
     outcome->ns = std::round(analysis.estimate.ns);
     total.launches += outcome->launches;
+    if (analysis.measurement.failed) total.failed_launches += outcome->launches;
     total.ns += outcome->ns * outcome->launches;
     total.outcomes.push_back(outcome);
     for (const Metric& metric : launch_metrics(analysis.measurement, machine, analysis.estimate)) {

@@ -53,6 +53,7 @@ struct TimedEvent {
 struct KernelTotal {
   const KernelEntry* kernel = nullptr;
   uint64_t launches = 0;
+  uint64_t failed_launches = 0;
   double ns = 0;
   std::map<std::string_view, double> gated;  // sums of the metrics that --baseline compares
   std::vector<const Outcome*> outcomes;      // those that take the most time first
@@ -97,8 +98,10 @@ class Report {
   std::vector<KernelTotal> kernels;         // those that take the most time first
   std::vector<LibraryTotal> library_calls;  // in the same order
   uint64_t launches = 0;
-  double ns = 0;               // of the launches
-  bool is_incomplete = false;  // some process could not write all that it saw
+  uint64_t failed_operations = 0;  // other than kernels
+  uint64_t refused_launches = 0;   // which are not among those
+  double ns = 0;                   // of the launches
+  bool is_incomplete = false;      // some process could not write all that it saw
 
  private:
   void sum_library_calls();

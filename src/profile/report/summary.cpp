@@ -135,17 +135,21 @@ std::string details(const Report& report, const KernelTotal& total) {
 }  // namespace
 
 std::string summary_text(const Report& report) {
+  std::string text;
+  if (report.refused_launches != 0)
+    text = fmt::format("softwarp profile: {} refused\n",
+                       counted(report.refused_launches, "launch was", "launches were"));
   if (report.launches == 0 && report.library_calls.empty()) {
-    return "softwarp profile: the program launched no kernel\n";
+    return text + "softwarp profile: the program ran no kernel\n";
   }
   if (report.launches == 0) {
-    return fmt::format("softwarp profile: library calls on the {}, and no launch\n{}",
-                       printable(report.gpu.product), library_table(report));
+    return text + fmt::format("softwarp profile: library calls on the {}, and no launch\n{}",
+                              printable(report.gpu.product), library_table(report));
   }
-  std::string text = fmt::format("softwarp profile: {} of {}, an estimated {} on the {}\n\n",
-                                 counted(report.launches, "launch", "launches"),
-                                 counted(report.kernels.size(), "kernel", "kernels"),
-                                 format_time(report.ns), printable(report.gpu.product));
+  text += fmt::format("softwarp profile: {} of {}, an estimated {} on the {}\n\n",
+                      counted(report.launches, "launch", "launches"),
+                      counted(report.kernels.size(), "kernel", "kernels"), format_time(report.ns),
+                      printable(report.gpu.product));
   text += table(report) + library_table(report);
   for (size_t i = 0; i < std::min(report.kernels.size(), kKernelsInDetail); ++i) {
     text += details(report, report.kernels[i]);

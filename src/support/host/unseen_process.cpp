@@ -57,7 +57,11 @@ int keep(void* opaque) {
   const int tool =
       plain_clone(become_tool, std::end(spawn.stacks[1]), CLONE_VM | CLONE_VFORK | SIGCHLD, opaque);
   if (tool > 0) syscall(SYS_wait4, tool, nullptr, 0, nullptr);
-  syscall(SYS_exit_group, 0);
+  // Under valgrind this is a fork, and would get a report of its own for exit() or kill().
+  siginfo_t info{};
+  info.si_signo = SIGKILL;
+  info.si_code = SI_QUEUE;
+  syscall(SYS_rt_sigqueueinfo, syscall(SYS_getpid), SIGKILL, &info);
   return 0;
 }
 

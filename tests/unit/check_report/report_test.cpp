@@ -23,7 +23,8 @@ TEST(Journal, KeepsTheLastCountAndSurvivesACrash) {
   const std::string cut_short = journal_entry(2, race_at(5, 6)).substr(0, 30);
   const auto findings =
       read_journal(journal_entry(0, race_at(1, 2)) + journal_entry(1, race_at(3, 4)) +
-                   journal_update(0, 0) + journal_update(1, 17) + cut_short);
+                   journal_update(0, 0) + journal_update(1, 17) + cut_short)
+          .findings;
   ASSERT_EQ(findings.size(), 1U);
   EXPECT_EQ(findings[0].count, 17U);
   EXPECT_EQ(findings[0].places[1].frames[0].line, 4U);
@@ -39,6 +40,8 @@ TEST(Suppressions, MatchKernelsFilesAndLines) {
   EXPECT_TRUE(is_suppressed("race:scan"));
   EXPECT_TRUE(is_suppressed("*:scan.cu:8"));
   EXPECT_TRUE(is_suppressed("\xef\xbb\xbf# 已知\r\n\r\nrace: my code/*.cu \r\n"));
+  EXPECT_TRUE(is_suppressed("leak:other\t# one\rRace:scan  # known"));
+  EXPECT_FALSE(is_suppressed("race:scan#1"));
   EXPECT_FALSE(is_suppressed("leak:scan\nrace:scan.cu:4\nrace:can.cu"));
 }
 

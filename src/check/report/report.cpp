@@ -1,0 +1,62 @@
+#include "check/report/report.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "support/source_names.h"
+#include "support/text.h"
+
+namespace softwarp::check {
+namespace {
+
+bool can_end_kernel(const Finding& finding) {
+  return finding.kind == Kind::OutOfBounds || finding.kind == Kind::UseAfterFree ||
+         finding.kind == Kind::Misaligned || finding.kind == Kind::Deadlock;
+}
+
+Finding nothing_checked(const Gathered& gathered) {
+  constexpr size_t kMostListed = 200;
+  Finding finding{.kind = Kind::NothingChecked};
+  if (!gathered.kernels.empty()) {
+    finding.message = "no kernel that ran matches --kernel";
+    finding.fix = fmt::format(
+        "Name one of them: {}.",
+        shortened(join({gathered.kernels.begin(), gathered.kernels.end()}, ", "), kMostListed));
+    return finding;
+  }
+  const bool has_calls = gathered.processes != 0;
+  finding.message = has_calls ? "the program ran no kernel"
+                              : "the program made no CUDA call that reached the virtual GPU";
+  finding.fix = has_calls ? "Look for a step that it skipped, or that failed."
+                          : "Let it keep LD_PRELOAD, LD_LIBRARY_PATH and the SOFTWARP_ variables, "
+                            "and ask `softwarp inspect` whether it can run.";
+  finding.fix += " If no kernel is meant to run, give --ignore nothing-checked.";
+  return finding;
+}
+
+}  // namespace
+
+Report make_report(const Gathered& gathered, const Filter& filter, int exit_status) {
+  Report report{.processes = gathered.processes, .exit_status = exit_status};
+  report.kernels = std::ranges::count_if(
+      gathered.kernels, [&](const std::string& name) { return filter.admits_kernel(name); });
+  const bool shows_cause = std::ranges::any_of(gathered.findings, [&](const Finding& finding) {
+    return can_end_kernel(finding) && filter.admits(finding);
+  });
+  for (const Finding& finding : gathered.findings) {
+    if (finding.is_explained && shows_cause) continue;
+    if (filter.admits(finding)) {
+      report.findings.push_back(finding);
+    } else {
+      ++report.hidden;
+    }
+  }
+  if (report.kernels == 0 && report.findings.empty()) {
+    const Finding finding = nothing_checked(gathered);
+    if (filter.admits(finding)) report.findings.push_back(finding);
+  }
+  return report;
+}
+
+}  // namespace softwarp::check

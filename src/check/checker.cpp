@@ -140,7 +140,7 @@ class Checker final : public device::Observer {
   }
   void failed(const device::Operation&, int /*error*/, std::string_view message) override {
     has_faulted_ = true;
-    launch_ends_.failed(message, *performing->operation);
+    launch_ends_.failed(message, performing ? performing->operation->stack : nullptr);
   }
   void signalled(uint64_t address, uint32_t size, bool writes) override;
   void faulted(Position, const device::KernelLaunch&, const engine::Fault&) override {

@@ -83,11 +83,11 @@ void LaunchEnds::ended(device::Position position) {
   if (queue.empty()) queued_.erase(stream);
 }
 
-void LaunchEnds::failed(std::string_view message, const Operation& operation) {
-  journal_.note({Kind::KernelFault, reinterpret_cast<uintptr_t>(operation.stack)}, [&] {
+void LaunchEnds::failed(std::string_view message, const Stack* queued_at) {
+  journal_.note({Kind::KernelFault, reinterpret_cast<uintptr_t>(queued_at)}, [&] {
     return Finding{.message = message.empty() ? "work on the device failed" : std::string(message),
                    .fix = "The work after it was skipped: mend this, and check again.",
-                   .places = {host_place("queued", operation.stack)},
+                   .places = {host_place("queued", queued_at)},
                    .is_explained = true};
   });
   forget_queued();

@@ -28,7 +28,7 @@ class LaunchEnds {
   void queued(device::Position position, std::string_view name, const Operation& operation);
   void ended(device::Position position);
   // Work that is no kernel has given the context a sticky error.
-  void failed(std::string_view message, const Operation& operation);
+  void failed(std::string_view message, const Stack* queued_at);
   // A fault has cancelled what is queued, and is the finding.
   void forget_queued();
   // The process is about to cancel it.

@@ -22,13 +22,11 @@ const Image* nearest_ptx(std::span<const Image> images, arch::Capability gpu) {
               [&](const Image& image) { return arch::ptx_runs_on(image.target, gpu); });
 }
 
-// A cubin records the number of its virtual target but not the suffix. For its own number we take
-// that to be its own: compute_90 and compute_90a are often different programs.
 const Image* source_ptx(std::span<const Image> images, const Cubin& cubin) {
   const arch::Capability source =
       cubin.virtual_capability != 0 ? cubin.virtual_capability : cubin.target.capability;
   return best(images, ImageKind::ptx, [&](const Image& image) {
-    if (source == cubin.target.capability) return image.target == cubin.target;
+    if (source == cubin.target.capability) return is_source_of(image.target, cubin.target);
     return image.target.capability == source && image.target.suffix <= cubin.target.suffix;
   });
 }
@@ -129,6 +127,13 @@ Runnable ptx_to_run(std::span<const Image> images, const Image& chosen, arch::Ca
   cubin.ptx.clear();
   runnable.cubin = std::move(cubin);
   return runnable;
+}
+
+// A cubin records the number of its virtual target but not the suffix. compute_90 and compute_90a
+// are often different programs. A family's cubin is marked so whether or not its PTX was.
+bool is_source_of(arch::Target ptx, arch::Target cubin) {
+  return ptx == cubin ||
+         (cubin.suffix == arch::Suffix::family && ptx == arch::Target{cubin.capability});
 }
 
 bool has_ptx_of(std::span<const Image> images, const Image& cubin) {

@@ -51,6 +51,9 @@ struct Runnable {
 Runnable ptx_to_run(std::span<const Image> images, const Image& chosen, arch::Capability gpu,
                     std::span<const std::vector<Image>> inputs = {});
 
+// Whether PTX with the number of a cubin's own target counts as its source.
+bool is_source_of(arch::Target ptx, arch::Target cubin);
+
 // Whether the cubin's own PTX is there, in the fatbin or inside it. Decompresses no PTX.
 bool has_ptx_of(std::span<const Image> images, const Image& cubin);
 

@@ -32,7 +32,7 @@ bool has_ptx(const Fatbin& fatbin) {
 // A guess from the headers alone. It spares us the opening of each cubin of a large library.
 bool lists_ptx_of(const Fatbin& fatbin, const Image& chosen) {
   return std::ranges::any_of(fatbin, [&](const Image& image) {
-    return image.kind == ImageKind::ptx && image.target == chosen.target;
+    return image.kind == ImageKind::ptx && is_source_of(image.target, chosen.target);
   });
 }
 

@@ -1,6 +1,6 @@
 """load_module.py FILE KERNEL...: loads an image, and prints what each kernel stores.
 
-With REGISTERS=1 it asks for register counts too. With SYMBOL=NAME it gives that variable an address.
+REGISTERS=1 asks for register counts too. SYMBOL=NAME gives that variable an address.
 """
 
 import os
@@ -14,7 +14,7 @@ NUM_REGS = 4
 cuda = CDLL("libcuda.so.1")
 
 
-def call(name, *arguments):
+def call(name: str, *arguments: object) -> None:
     if error := getattr(cuda, name)(*arguments):
         print(name, error)
         sys.exit(1)

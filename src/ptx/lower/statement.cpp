@@ -45,11 +45,8 @@ Statement::Statement(Frame& frame, std::string_view opcode, std::string_view nam
       modifiers_.push_back(modifier);
     dot = next;
   }
-  // ptxas passes over a .pred beside another type.
-  const auto is_data = [](std::string_view word) { return word != "pred" && find_data_type(word); };
-  if (has("pred") && !name.starts_with("cluster") && std::ranges::any_of(modifiers_, is_data) &&
-      !is_one_of({"mov", "and", "or", "xor", "not", "vote", "bar", "barrier"}))
-    take("pred");
+  // On these, ptxas passes over a stray .pred.
+  if (is_one_of({"sub", "min", "max", "setp", "cvt", "red"})) take("pred");
   if (is_strict_) check_name();
 }
 

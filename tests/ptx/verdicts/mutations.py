@@ -26,8 +26,8 @@ OTHER_TYPES = words_of("bf16 bf16x2 tf32 f32x2 u16x2 s16x2 e4m3 e4m3x2 e5m2x2 e2
 TYPES = REGISTER_TYPES + OTHER_TYPES
 REGISTERS = [f"%{name}" for name in REGISTER_TYPES]
 CONSTANTS = words_of("0 1 -1 2 3 7 16 33 256 65536 0x100000000 1.5 0f3f800000 0d3ff0000000000000")
-NAMES = words_of("""_ %tid.x %laneid %clock64 %vector %vector.x in_global in_shared in_const in_local
-    in_param argument callee label texture""")
+NAMES = words_of("""_ %tid.x %laneid %clock64 %vector %vector.x in_global in_shared in_const
+    in_local in_param argument callee label texture""")
 ATOM = re.compile(r"(?<![\w.])[-!]?[%\w][\w.]*")
 
 

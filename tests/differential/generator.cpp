@@ -85,6 +85,7 @@ class Generator {
 
   bool try_statement(const Scope& scope) {
     const uint32_t kind = d_.dice.below(40);
+    if (kind < 3) return idioms_.float_arithmetic();
     if (kind < 13) return rows_.emit(d_.dice.below(kOps.size()), scope);
     if (kind < 15) return rows_.emit(kOps.size() + d_.dice.below(kIntrinsics.size()), scope);
     if (kind < 21) {

@@ -60,6 +60,30 @@ bool Idioms::index_arithmetic() {
   return true;
 }
 
+// Compilers rewrite such chains in ways that keep every number, but not every NaN.
+bool Idioms::float_arithmetic() {
+  using enum Op;
+  Type type = d_.dice.one_of({Type::F32, Type::F64, Type::F64});
+  Value value = d_.any(type);
+  for (uint32_t steps = 2 + d_.dice.below(3); steps > 0; --steps) {
+    const Op op =
+        d_.dice.one_of({Add, Sub, Mul, Div, Fma, Fma, Min, Neg, Abs, Sqrt, Convert, Convert});
+    if (op == Convert) {
+      const Type from = std::exchange(type, type == Type::F32 ? Type::F64 : Type::F32);
+      value = b_.convert(type, from, value);
+      continue;
+    }
+    const auto plain = d_.dice.one_of<double>({1, -1, 2, 0.0, -0.0});
+    const Value simple = type == Type::F32 ? imm_f32(static_cast<float>(plain)) : imm_f64(plain);
+    std::vector<Value> operands(signature_of({.op = op, .type = type}).operands().size());
+    std::ranges::generate(operands, [&] { return d_.dice.one_in(3) ? simple : d_.any(type); });
+    d_.dice.among(operands) = value;
+    value = b_.op(op, type, operands);
+  }
+  d_.offer(value);
+  return true;
+}
+
 // Each lane follows its own chain, which the JIT does a lane at a time.
 void Idioms::walk() {
   const Value at = b_.load(Type::U32, 4, element(d_.thread, 4));

@@ -16,6 +16,7 @@ class Idioms {
 
   bool any(const Scope& scope);
   bool index_arithmetic();
+  bool float_arithmetic();
   // Only one warp faults, so every engine must name the same thread.
   void fault(const Scope& scope);
   // One thread traps, or fails an assertion.

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "engine/schedule/cluster.h"
 #include "ir/intrinsic.h"
@@ -25,6 +24,13 @@ constexpr size_t kMostWords = 1 << 16;
 
 bool computes_float(const ir::Instruction& in) {
   return ir::is_float(in.type) && (in.op == ir::Op::Mul || in.op == ir::Op::Fma);
+}
+
+// Up to 8 bytes. Others may be writing them, and ThreadSanitizer would see a memcpy.
+uint64_t peek(const volatile std::byte* bytes, size_t size) {
+  uint64_t value = 0;
+  for (size_t i = 0; i < size; ++i) value |= std::to_integer<uint64_t>(bytes[i]) << 8 * i;
+  return value;
 }
 
 // " (flag)", if a variable that the kernel names lies there.
@@ -111,16 +117,14 @@ void PollWatch::access(Block& block, const Step& step, const Access& access) {
         block.memory().locate(0, access.space, address, access.size, 1, AccessKind::Read).host;
     if (!host) return see_work();
     for (uint32_t at = 0; at < access.size; at += sizeof(uint32_t)) {
-      uint32_t word = 0;
-      std::memcpy(&word, host + at, std::min<size_t>(sizeof word, access.size - at));
+      const uint32_t word = peek(host + at, std::min<size_t>(sizeof(uint32_t), access.size - at));
       const auto [place, is_new] = seen_.try_emplace(host + at, word);
       if (place->second != word || seen_.size() > kMostWords) return see_work();
       has_found_more_ = has_found_more_ || is_new;
     }
     if (clue <= best_clue_) continue;
     best_clue_ = clue;
-    uint64_t value = 0;
-    std::memcpy(&value, host, std::min<size_t>(sizeof value, access.size));
+    const uint64_t value = peek(host, std::min<size_t>(sizeof(uint64_t), access.size));
     description_ =
         fmt::format("{}, waits for the {} bytes at {:#x}{} in {} memory to change from {:#x}",
                     describe_thread(block, step, 1U << lane), access.size, address,

@@ -111,6 +111,34 @@ TEST_P(Engines, ATrapEndsTheEndlessLoopOfAnEarlierWarp) {
   expect_fault(FaultKind::Trap, "thread (32, 0, 0)", 1, 64);
 }
 
+// With enough values alive that every register of the CPU is used.
+TEST_P(Engines, OfTwoNansTheFirstSurvives) {
+  constexpr uint64_t kNan = 0x7ff8'0000'0000'0000;
+  const Value first = b.bit_or(b.widen(b.load(Type::U32, 4, word(thread))), imm64(kNan));
+  const Value second =
+      b.bit_or(b.widen(b.load(Type::U32, 4, word(b.add(thread, imm32(32))))), imm64(kNan));
+  uint32_t row = 2;
+  for (const Op op : {Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Fma}) {
+    std::vector<Value> operands(op == Op::Fma ? 3 : 2, second);
+    operands[0] = first;
+    b.store(4, word(b.add(thread, imm32(32 * row++))), b.low_half(b.op(op, Type::F64, operands)));
+  }
+  std::iota(buffer.words.begin(), buffer.words.end(), 0);
+  EXPECT_FALSE(run(1, 32));
+  for (uint32_t at = 64; at < 32 * row; ++at) EXPECT_EQ(buffer.words[at], at % 32);
+}
+
+TEST_P(Engines, TheRootOfANegativeNumberIsTheCanonicalNan) {
+  std::fill_n(buffer.words.begin(), 32, std::bit_cast<uint32_t>(-1.0F));
+  for (const auto& [index, to] : {std::pair(imm32(0), 32), std::pair(thread, 64)}) {
+    const Value root = b.op(Op::Sqrt, Type::F32, {b.load(Type::F32, 4, word(index))});
+    b.store(4, word(b.add(thread, imm32(to))), b.high_half(b.convert(Type::F64, Type::F32, root)));
+  }
+  EXPECT_FALSE(run(1, 32));
+  EXPECT_EQ(buffer.words[32], 0x7fffffff);
+  EXPECT_EQ(buffer.words[64], 0x7fffffff);
+}
+
 // Blocks on several threads write and read the same vectors, in each way that the engines move
 // them.
 TEST_P(Engines, NoVectorTears) {

@@ -87,8 +87,11 @@ template <Op op>
 Vector<double> double_arithmetic(Vector<double> a, Vector<double> b, Vector<double> c) {
 #ifdef __AVX512F__
   using Part = __m512d;
+#define IN_ORDER(name) name " %2, %1, %0"
 #else
   using Part = __m256d;
+// The assembler swaps operands too, for the shorter VEX prefix.
+#define IN_ORDER(name) "%{vex3%} " name " %2, %1, %0"
 #endif
   struct Parts {
     Part at[sizeof(Vector<double>) / sizeof(Part)];
@@ -101,12 +104,13 @@ Vector<double> double_arithmetic(Vector<double> a, Vector<double> b, Vector<doub
     const Part x = first.at[i];
     const Part y = second.at[i];
     Part& z = results.at[i];
-    if constexpr (op == Op::Add) asm("vaddpd %2, %1, %0" : "=v"(z) : "v"(x), "v"(y));
-    if constexpr (op == Op::Sub) asm("vsubpd %2, %1, %0" : "=v"(z) : "v"(x), "v"(y));
-    if constexpr (op == Op::Mul) asm("vmulpd %2, %1, %0" : "=v"(z) : "v"(x), "v"(y));
-    if constexpr (op == Op::Div) asm("vdivpd %2, %1, %0" : "=v"(z) : "v"(x), "v"(y));
-    if constexpr (op == Op::Fma) asm("vfmadd231pd %2, %1, %0" : "+v"(z) : "v"(x), "v"(y));
+    if constexpr (op == Op::Add) asm(IN_ORDER("vaddpd") : "=v"(z) : "v"(x), "v"(y));
+    if constexpr (op == Op::Sub) asm(IN_ORDER("vsubpd") : "=v"(z) : "v"(x), "v"(y));
+    if constexpr (op == Op::Mul) asm(IN_ORDER("vmulpd") : "=v"(z) : "v"(x), "v"(y));
+    if constexpr (op == Op::Div) asm(IN_ORDER("vdivpd") : "=v"(z) : "v"(x), "v"(y));
+    if constexpr (op == Op::Fma) asm(IN_ORDER("vfmadd231pd") : "+v"(z) : "v"(x), "v"(y));
   }
+#undef IN_ORDER
   return cast<Vector<double>>(results);
 }
 

@@ -71,6 +71,11 @@ Value* exp2(LaneBuilder& b, Value* x) {
   return b.CreateFMul(b.CreateFMul(sum, factor(half)), factor(b.CreateSub(power, half)));
 }
 
+// Without the fence, LLVM drops a select between the root and another NaN.
+Value* square_root(LaneBuilder& b, Value* x) {
+  return b.CreateArithmeticFence(b.CreateUnaryIntrinsic(Intrinsic::sqrt, x), x->getType());
+}
+
 Value* rsqrt(LaneBuilder& b, Value* x) {
   if (!b.has_avx512) return b.CreateFDiv(real(x, 1), b.CreateUnaryIntrinsic(Intrinsic::sqrt, x));
   Value* guess = b.by_halves("llvm.x86.avx512.rsqrt14.ps.512", {x, x}, {b.getInt16(0xffff)});
@@ -85,13 +90,17 @@ Value* rsqrt(LaneBuilder& b, Value* x) {
 Value* double_arithmetic(LaneBuilder& b, Op op, const Values& reals) {
   const bool is_vector = reals[0]->getType()->isVectorTy();
   const std::string name = op == Op::Fma ? "fmadd231" : llvm::StringRef(ir::name_of(op)).lower();
-  const std::string text = "v" + name + (is_vector ? "pd" : "sd") + " $2, $1, $0";
+  // The assembler swaps them too, for the shorter VEX prefix, unless it is told to take the longer.
+  const bool is_vex = !(is_vector && b.has_avx512);
+  const std::string text =
+      (is_vex ? "{vex3} v" : "v") + name + (is_vector ? "pd" : "sd") + " $2, $1, $0";
+  const std::string constraints =
+      std::string(is_vex ? "=x,x,x" : "=v,v,v") + (op == Op::Fma ? ",0" : "");
   const auto run = [&](const Values& operands) {
     llvm::Type* type = operands[0]->getType();
     auto* signature = llvm::FunctionType::get(type, std::vector(operands.size(), type), false);
-    llvm::CallInst* call = b.CreateCall(
-        llvm::InlineAsm::get(signature, text, op == Op::Fma ? "=v,v,v,0" : "=v,v,v", false),
-        operands);
+    llvm::CallInst* call =
+        b.CreateCall(llvm::InlineAsm::get(signature, text, constraints, false), operands);
     call->setDoesNotAccessMemory();
     call->setDoesNotThrow();
     call->addFnAttr(llvm::Attribute::WillReturn);
@@ -147,7 +156,7 @@ Value* compute_float(LaneBuilder& b, const ir::Instruction& in, const Values& bi
     case Op::Fma:
       return as_bits(b, fma(b, x, y, reals[2]));
     case Op::Sqrt:
-      return as_bits(b, b.CreateUnaryIntrinsic(Intrinsic::sqrt, x));
+      return as_bits(b, square_root(b, x));
     case Op::Neg:
       return unless_nan(as_bits(b, b.CreateFNeg(x)));
     case Op::Abs:

@@ -7,11 +7,14 @@
 
 namespace {
 
+// A library's errors come at its first use.
 cudaError_t try_load(const std::string& text) {
   cudaLibrary_t library = nullptr;
   cudaError_t result{};
   messages_of([&] {
     result = cudaLibraryLoadData(&library, text.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0);
+    cudaKernel_t kernel = nullptr;
+    if (result == cudaSuccess) result = cudaLibraryGetKernel(&kernel, library, "k");
   });
   return result;
 }
@@ -222,8 +225,10 @@ TEST(Drivers, AnOldOneRefusesNewPtxAndANewRuntime) {
     EXPECT_OK(cuInit(0));
     const auto load_version = [](const char* version) {
       CUlibrary library = nullptr;
-      return cuLibraryLoadData(&library, ptx("sm_80", "", version).c_str(), nullptr, nullptr, 0,
-                               nullptr, nullptr, 0);
+      CUkernel kernel = nullptr;
+      EXPECT_OK(cuLibraryLoadData(&library, ptx("sm_80", "", version).c_str(), nullptr, nullptr, 0,
+                                  nullptr, nullptr, 0));
+      return cuLibraryGetKernel(&kernel, library, "k");
     };
     EXPECT_OK(load_version("8.2"));
     messages_of([&] { EXPECT_EQ(load_version("8.3"), CUDA_ERROR_UNSUPPORTED_PTX_VERSION); });

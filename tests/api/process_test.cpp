@@ -186,11 +186,10 @@ TEST(Launches, TheOldestInterfaceWorks) {
   });
 }
 
-TEST(Modules, PtxLoadsHoweverAnEditorSavedIt) {
+TEST(Modules, PtxLoadsWithAnyLineEndsFromAnyPath) {
   std::string with_crlf;
   for (const char letter : ptx()) with_crlf += letter == '\n' ? "\r\n" : std::string(1, letter);
-  const std::string texts[] = {with_crlf, "\xEF\xBB\xBF" + ptx(),
-                               "\xEF\xBB\xBF// 计数\r\n/* 一个内核 */" + with_crlf + "// 完"};
+  const std::string texts[] = {with_crlf, "// counts\r\n/* a kernel */" + with_crlf + "// end"};
   for (const std::string& text : texts) {
     on_machine({}, [&] {
       const std::string path = testing::TempDir() + "内核 '" + std::to_string(getpid()) + "'.ptx";
@@ -225,6 +224,17 @@ TEST(Modules, PtxLoadsHoweverAnEditorSavedIt) {
       EXPECT_EQ(fetch(counter), 6);
     });
   }
+}
+
+TEST(Modules, AByteOrderMarkIsRefusedByName) {
+  on_machine({}, [] {
+    device_zero();
+    const std::string message = messages_of([] {
+      CUmodule module = nullptr;
+      EXPECT_NE(cuModuleLoadData(&module, ("\xEF\xBB\xBF" + ptx()).c_str()), CUDA_SUCCESS);
+    });
+    EXPECT_NE(message.find("byte-order mark"), std::string::npos) << message;
+  });
 }
 
 TEST(Memory, APointerCanBeMadeSynchronous) {

@@ -168,8 +168,9 @@ static void one_leaves(Rank& r) {
 // The survivors notice as programs that tolerate faults do, and go on without it.
 static void one_dies(Rank& r) {
   if (r.rank == r.size - 1) raise(SIGKILL);
-  // The other survivor may have noticed already.
-  ncclResult_t pending = r.all_reduce();
+  ncclResult_t pending;
+  MUST(ncclCommGetAsyncError(r.comm, &pending));
+  pending = r.all_reduce();  // the other survivor may have noticed already
   for (; pending == ncclSuccess; usleep(1000)) MUST(ncclCommGetAsyncError(r.comm, &pending));
   MUST(pending != ncclRemoteError);
   ncclComm_t rest;

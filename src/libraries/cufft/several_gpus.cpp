@@ -27,7 +27,7 @@ struct Division {
     const int64_t element =
         is_in_place ? 2 * size_of(problem.precision) : problem.element_size(side);
     const bool is_shuffled = format > CUFFT_XT_FORMAT_INPLACE;
-    require(format >= 0 && format <= CUFFT_XT_FORMAT_INPLACE_SHUFFLED + is_one_line(problem));
+    require(format >= 0 && format <= CUFFT_XT_FORMAT_INPLACE_SHUFFLED + (problem.rank == 1));
     require(is_in_place || shape[0] > 1, CUFFT_INTERNAL_ERROR);
     if (shape[0] > 1) {
       size = shape[0];

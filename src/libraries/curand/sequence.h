@@ -1,6 +1,7 @@
 // The state of a generator, which a GPU keeps in its memory: it moves on when the work runs.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <memory>
 
@@ -22,7 +23,7 @@ struct GaussianCount {
   double mean = 0, deviation = 0;
 
   uint32_t operator()(double standard) const {
-    return static_cast<uint32_t>(deviation * standard + mean + 0.5);
+    return static_cast<uint32_t>(std::lround(deviation * standard + mean));
   }
 };
 

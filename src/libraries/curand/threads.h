@@ -22,16 +22,17 @@ void fill_items(std::vector<State>& states, uint64_t first, int64_t count, T* ou
   const auto threads = static_cast<int64_t>(states.size());
   const auto start = static_cast<int64_t>(first % states.size());
   const int64_t groups = (std::min(count, threads) + kGroup - 1) / kGroup;
-  const double work = static_cast<double>((count / threads + 1) * kGroup * kWorkPerItem);
-  parallel_for(groups, work, [&](int64_t begin, int64_t end) {
-    for (int64_t round = 0; round < count; round += threads) {
-      const int64_t last = std::min(end * kGroup, count - round);
-      for (int64_t i = begin * kGroup; i < last; ++i) {
-        const auto item = make(states[start + i - (start + i < threads ? 0 : threads)]);
-        std::copy(item.begin(), item.end(), out + (round + i) * item.size());
-      }
-    }
-  });
+  const int64_t rounds = count / threads + 1;
+  parallel_for(
+      groups, static_cast<double>(rounds * kGroup * kWorkPerItem), [&](int64_t begin, int64_t end) {
+        for (int64_t round = 0; round < count; round += threads) {
+          const int64_t last = std::min(end * kGroup, count - round);
+          for (int64_t i = begin * kGroup; i < last; ++i) {
+            const auto item = make(states[start + i - (start + i < threads ? 0 : threads)]);
+            std::copy(item.begin(), item.end(), out + (round + i) * item.size());
+          }
+        }
+      });
 }
 
 // XORWOW and MRG32k3a, where an item is one value or a pair of normals, and positions count items.

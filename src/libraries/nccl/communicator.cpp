@@ -27,7 +27,7 @@ class Stopwatch {
 };
 
 constexpr double kSecondsBeforeLooking = 0.01, kSecondsBeforeRemark = 120;
-// After a failure, a program has this long to notice, and then this long to abort.
+// After a failure, a program has this long to abort: longer if it ever asks for the state.
 constexpr double kSecondsToNotice = 1, kSecondsToAbort = 30;
 
 void check_gpus(const Clique& clique) {
@@ -134,8 +134,9 @@ Result Communicator::state() {
 }
 
 Result Communicator::report_state() {
+  is_watched_ = true;
   const Result result = state();
-  if (result != kSuccess && result != kInProgress && !is_watched_.exchange(true))
+  if (result != kSuccess && result != kInProgress && !has_told_.exchange(true))
     say_once("NCCL: " + clique->failure().reason);
   return result;
 }
@@ -229,7 +230,7 @@ void Communicator::end_in_failure(const device::Execution& execution) {
   const std::string reason = clique->failure().reason;
   set_last_error(reason);
   if (is_cancelled_) return;
-  is_watched_ = true;
+  has_told_ = true;
   execution.fault(CUDA_ERROR_LAUNCH_FAILED, "NCCL: " + reason);
 }
 

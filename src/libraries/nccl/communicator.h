@@ -44,7 +44,7 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
   void end_in_failure(const device::Execution& execution);
 
   std::atomic<bool> is_complete_ = false;
-  std::atomic<bool> is_watched_ = false;  // the program has learnt of a failure
+  std::atomic<bool> is_watched_ = false, has_told_ = false;
   std::atomic<bool> is_cancelled_ = false, is_running_ = false, has_graphs_ = false;
   api::services::Mark last_, last_captured_;
 };

@@ -9,8 +9,8 @@
 
 #include "cli/source_program.h"
 #include "support/file.h"
+#include "support/host/replace_file.h"
 #include "support/process.h"
-#include "support/replace_file.h"
 #include "support/text.h"
 #include "support/text_file.h"
 
@@ -68,13 +68,13 @@ Outputs::Outputs(const Arguments& arguments, const std::vector<std::string>& opt
           "{0} would overwrite {1}, which is {2}; {0} takes the name of the file to write", option,
           *path, role));
     };
-    check_replaceable(*path);
-    if (const auto file = file_to_replace(*path)) {
+    host::check_replaceable(*path);
+    if (const auto file = host::file_to_replace(*path)) {
       std::error_code ignored;
       for (const Input& input : inputs)
         if (fs::equivalent(*file, input.path, ignored)) refuse(input.role);
       for (const auto& [other, taken] : paths_)
-        if (file_to_replace(taken) == file) refuse("written for " + other);
+        if (host::file_to_replace(taken) == file) refuse("written for " + other);
       if (fs::exists(*file) && !fs::is_empty(*file) && !is_report(*file)) refuse("not a report");
     }
     paths_[option] = *path;
@@ -82,14 +82,14 @@ Outputs::Outputs(const Arguments& arguments, const std::vector<std::string>& opt
 }
 
 void Outputs::write(const std::string& option, const std::function<std::string()>& contents) const {
-  if (paths_.contains(option)) replace_file(paths_.at(option), contents());
+  if (paths_.contains(option)) host::replace_file(paths_.at(option), contents());
 }
 
 void Outputs::write(const std::string& option, const std::string& draft,
                     const std::function<void()>& make) const {
   if (!paths_.contains(option)) return;
   make();
-  replace_file(paths_.at(option), MappedFile(draft).bytes());
+  host::replace_file(paths_.at(option), MappedFile(draft).bytes());
 }
 
 }  // namespace softwarp::cli

@@ -17,9 +17,9 @@
 #include <system_error>
 #include <vector>
 
-#include "support/descriptor.h"
 #include "support/environment.h"
 #include "support/file.h"
+#include "support/host/descriptor.h"
 
 namespace softwarp {
 namespace {
@@ -110,11 +110,11 @@ void account_for(const fs::path& entry, std::uint64_t size) {
   const int file = open(tally.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK,
                         S_IRUSR | S_IWUSR);
   flock(file, LOCK_EX);
-  const auto before = number_in(read_all(file));
+  const auto before = number_in(host::read_all(file));
   const std::uint64_t total = before && *before <= limit && size <= limit - *before
                                   ? *before + size
                                   : trim(entry, size, limit - limit / 8);
-  if (lseek(file, 0, SEEK_SET) == 0) write_all(file, fmt::format("{:020}\n", total));
+  if (lseek(file, 0, SEEK_SET) == 0) host::write_all(file, fmt::format("{:020}\n", total));
   flock(file, LOCK_UN);  // a child that was forked meanwhile shares the lock
   close(file);
 }
@@ -158,7 +158,8 @@ bool CacheEntry::write(std::string_view contents) const {
   const int file = mkostemp(partial.data(), O_CLOEXEC);
   if (file < 0) return false;
   fchmod(file, S_IRWXU);  // some entries are programs
-  const bool is_written = write_all(file, contents) && write_all(file, trailer(path_, contents));
+  const bool is_written =
+      host::write_all(file, contents) && host::write_all(file, trailer(path_, contents));
   if (close(file) != 0 || !is_written || rename(partial.c_str(), path_.c_str()) != 0) {
     unlink(partial.c_str());
     return false;

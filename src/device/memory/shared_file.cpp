@@ -1,8 +1,6 @@
 #include "device/memory/shared_file.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,11 +8,12 @@
 
 #include "device/base/error.h"
 #include "device/memory/memory.h"
+#include "support/host/pages.h"
 
 namespace softwarp::device {
 namespace {
 
-constexpr std::string_view kLinkStart = "/memfd:softwarp";
+constexpr std::string_view kNameStart = "softwarp-";
 
 struct stat status_of(int descriptor) {
   struct stat status{};
@@ -22,14 +21,12 @@ struct stat status_of(int descriptor) {
   return status;
 }
 
-std::string target_of(const std::string& link) {
-  char text[256];
-  const ssize_t length = readlink(link.c_str(), text, sizeof text);
-  require(length > 0 && std::string_view(text, length).starts_with(kLinkStart));
-  return {text, static_cast<size_t>(length)};
+// Fails unless the path leads to a file of ours.
+std::string label_at(const std::string& path) {
+  const std::string name = host::name_of_memory_file(path).value_or("");
+  require(name.starts_with(kNameStart));
+  return name.substr(kNameStart.size());
 }
-
-std::string own_link(int descriptor) { return fmt::format("/proc/self/fd/{}", descriptor); }
 
 int duplicate(int descriptor) {
   const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
@@ -44,20 +41,20 @@ FileName name_of_file(int descriptor) {
 }
 
 SharedFile SharedFile::create(const std::string& label, uint64_t size) {
-  SharedFile file(memfd_create(("softwarp-" + label).c_str(), MFD_CLOEXEC));
+  SharedFile file(host::create_memory_file(std::string(kNameStart) + label));
   require(file.descriptor_ >= 0, CUDA_ERROR_OUT_OF_MEMORY);
   file.resize(size);
   return file;
 }
 
 SharedFile SharedFile::import(int descriptor) {
-  target_of(own_link(descriptor));
+  label_at(host::path_of_descriptor(descriptor));
   return SharedFile(duplicate(descriptor));
 }
 
 SharedFile SharedFile::open(const FileName& name) {
-  const std::string link = fmt::format("/proc/{}/fd/{}", name.process, name.descriptor);
-  target_of(link);
+  const std::string link = host::path_of_descriptor(name.descriptor, name.process);
+  label_at(link);
   SharedFile file(::open(link.c_str(), O_RDWR | O_CLOEXEC));
   require(status_of(file.descriptor_).st_ino == name.inode);
   return file;
@@ -69,11 +66,7 @@ SharedFile::~SharedFile() {
 
 int SharedFile::export_descriptor() const { return duplicate(descriptor_); }
 
-std::string SharedFile::label() const {
-  const std::string target = target_of(own_link(descriptor_));
-  const size_t start = kLinkStart.size() + 1;
-  return target.substr(start, target.find(' ') - start);
-}
+std::string SharedFile::label() const { return label_at(host::path_of_descriptor(descriptor_)); }
 
 uint64_t SharedFile::size() const { return status_of(descriptor_).st_size; }
 

@@ -11,10 +11,13 @@
 #include "device/memory/host_faults.h"
 #include "device/memory/host_memory.h"
 #include "device/memory/observer.h"
+#include "support/host/pages.h"
 #include "support/message.h"
 
 namespace softwarp::device {
 namespace {
+
+using host::PageAdvice;
 
 constexpr uint64_t kGiB = uint64_t{1} << 30;
 constexpr int kAnonymous = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
@@ -25,7 +28,7 @@ uint64_t reserve_addresses(uint64_t parts, uint64_t& part_size) {
     const uint64_t size = parts * part_size + kPageSize;
     void* start = mmap(nullptr, size, PROT_NONE, kAnonymous, -1, 0);
     if (start == MAP_FAILED) continue;
-    madvise(start, size, MADV_DONTDUMP);
+    host::advise_pages(start, size, PageAdvice::NotInCoreFiles);
     return round_up(reinterpret_cast<uint64_t>(start), kPageSize);
   }
   say_once("cannot reserve addresses for device memory. Raise the limit of `ulimit -v`.");
@@ -33,7 +36,7 @@ uint64_t reserve_addresses(uint64_t parts, uint64_t& part_size) {
 }
 
 void map_twice(void* first, void* second, uint64_t size) {
-  const int file = memfd_create("softwarp", MFD_CLOEXEC);
+  const int file = host::create_memory_file("softwarp");
   bool is_mapped = file >= 0 && ftruncate(file, static_cast<off_t>(size)) == 0;
   for (void* at : {first, second}) {
     is_mapped =
@@ -128,7 +131,8 @@ uint64_t Window::reserve(Part part, uint64_t size, uint64_t alignment, uint64_t 
 // byte that is touched cost 2 MiB.
 void Window::advise_page_size(Range range, bool is_in_use) const {
   if (range.size <= host_memory_size()) return;
-  madvise(host_view(range.address), range.size, is_in_use ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
+  host::advise_pages(host_view(range.address), range.size,
+                     is_in_use ? PageAdvice::Small : PageAdvice::Huge);
 }
 
 void Window::open_up_to(Part part, uint64_t end) {
@@ -171,10 +175,10 @@ void Window::map_anonymous(Range range) {
   const void* mapped =
       mmap(bytes, range.size, PROT_READ | PROT_WRITE, kAnonymous | MAP_FIXED, -1, 0);
   require(mapped != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
-  madvise(bytes, range.size, MADV_HUGEPAGE);
+  host::advise_pages(bytes, range.size, PageAdvice::Huge);
   if (part_of(range.address) == Part::Device) {
-    madvise(bytes, range.size, MADV_DONTDUMP);
-    madvise(bytes, range.size, MADV_DONTFORK);
+    host::advise_pages(bytes, range.size, PageAdvice::NotInCoreFiles);
+    host::advise_pages(bytes, range.size, PageAdvice::NotInChildren);
   }
 }
 
@@ -182,7 +186,9 @@ void Window::discard(Range range) const {
   const uint64_t begin = round_up(range.address, getpagesize());
   const uint64_t end = range.end() / getpagesize() * getpagesize();
   const bool is_shared = maps_host_part_twice_ && part_of(begin) == Part::Host;
-  if (begin < end) madvise(host_view(begin), end - begin, is_shared ? MADV_REMOVE : MADV_DONTNEED);
+  if (begin < end)
+    host::advise_pages(host_view(begin), end - begin,
+                       is_shared ? PageAdvice::DiscardShared : PageAdvice::DiscardPrivate);
 }
 
 }  // namespace softwarp::device

@@ -10,6 +10,7 @@
 #include "device/stream/stream_context.h"
 #include "device/stream/stream_shuffler.h"
 #include "device/stream/stream_threads.h"
+#include "support/host/limits.h"
 
 namespace softwarp::device {
 namespace {
@@ -32,15 +33,10 @@ bool spin_until(int64_t nanoseconds, Condition condition) {
   return false;
 }
 
-int usable_cores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
-}
-
 // However many streams are waiting for work, half the cores are left to those who make it.
 template <class Condition>
 void spin_for_work(Condition has_work) {
-  static std::atomic<int> free_places{usable_cores() / 2};
+  static std::atomic<int> free_places{static_cast<int>(host::usable_cpus() / 2)};
   if (has_work()) return;
   if (free_places.fetch_sub(1, std::memory_order_relaxed) > 0)
     spin_until(kExecutorSpinNanoseconds, has_work);

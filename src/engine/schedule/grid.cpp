@@ -1,7 +1,6 @@
 #include "engine/schedule/grid.h"
 
 #include <fmt/core.h>
-#include <xmmintrin.h>
 
 #include <algorithm>
 
@@ -9,11 +8,11 @@
 #include "engine/schedule/residents.h"
 #include "engine/schedule/worker.h"
 #include "engine/settings.h"
+#include "support/host/float_control.h"
 
 namespace softwarp::engine {
 namespace {
 
-constexpr unsigned kDefaultFloatControl = 0x1f80;
 constexpr double kLongestTimeout = 1e9;  // seconds; more would overflow the clock
 
 uint64_t next_serial() {
@@ -66,10 +65,7 @@ std::optional<Fault> Grid::run() {
 }
 
 void Grid::work(uint32_t thread) noexcept {
-  // The program may have changed this thread's rounding, or have it flush denormals.
-  const unsigned float_control = _mm_getcsr();
-  const bool is_altered = (float_control & ~_MM_EXCEPT_MASK) != kDefaultFloatControl;
-  if (is_altered) _mm_setcsr(kDefaultFloatControl);
+  const host::DefaultFloatControl float_control;
   try {
     Worker(*this, thread).run();
   } catch (Fault& fault) {
@@ -80,7 +76,6 @@ void Grid::work(uint32_t thread) noexcept {
   } catch (const std::exception& error) {
     fail({FaultKind::Unsupported, fmt::format("kernel {} failed: {}", kernel.name, error.what())});
   }
-  if (is_altered) _mm_setcsr(float_control);
 }
 
 void Grid::fail(Fault fault) {

@@ -1,8 +1,5 @@
 #include "engine/schedule/pool.h"
 
-#include <immintrin.h>
-#include <sched.h>
-
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
@@ -11,6 +8,8 @@
 #include <vector>
 
 #include "engine/settings.h"
+#include "support/host/cpu.h"
+#include "support/host/placement.h"
 #include "support/per_process.h"
 #include "support/thread.h"
 
@@ -27,22 +26,10 @@ bool spin_until(const Condition& condition) {
   do {
     for (int i = 0; i < 16; ++i) {
       if (condition()) return true;
-      _mm_pause();
+      host::relax();
     }
   } while (std::chrono::steady_clock::now() < end);
   return false;
-}
-
-// Linux tends to wake a thread on the CPU of its waker, and takes milliseconds to part two busy
-// ones.
-void move_away_from(int cpu) {
-  cpu_set_t allowed;
-  if (cpu < 0 || sched_getcpu() != cpu || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
-    return;
-  cpu_set_t others = allowed;
-  CPU_CLR(cpu, &others);
-  if (sched_setaffinity(0, sizeof others, &others) == 0)
-    sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
 // Held for a few instructions, so a sleep would cost far more than the wait.
@@ -63,7 +50,7 @@ class SpinLock {
 class Pool {
  public:
   void share(SharedJob& job) {
-    job.owners_cpu_ = sched_getcpu();
+    job.owners_cpu_ = host::current_cpu();
     {
       const std::lock_guard lock(jobs_lock_);
       jobs_.push_back(&job);
@@ -114,7 +101,7 @@ class Pool {
       if (!spin_until([&] { return has_jobs_.load(); })) sleep();
       SharedJob* job = join();
       if (!job) continue;
-      move_away_from(job->owners_cpu_);
+      host::move_away_from(job->owners_cpu_);
       job->work(number);
       withdraw(*job);
       --job->helpers_;  // the job may be gone after this

@@ -14,7 +14,7 @@
 #include <csignal>
 #include <memory>
 
-#include "support/descriptor.h"
+#include "support/host/descriptor.h"
 #include "support/thread.h"
 
 // glibc's other name for clone(). ThreadSanitizer replaces the first, and takes it for fork().

@@ -10,8 +10,8 @@
 
 #include "engine/jit/compiler/backend.h"
 #include "engine/jit/helper.h"
-#include "support/descriptor.h"
 #include "support/host/cpu.h"
+#include "support/host/descriptor.h"
 
 int main(int argc, char** argv) {
   using namespace softwarp;
@@ -24,7 +24,7 @@ int main(int argc, char** argv) {
   constexpr rlimit kCpuSeconds{300, 300};
   setrlimit(RLIMIT_CPU, &kCpuSeconds);
   try {
-    const std::string input = argc == 4 ? read_all(STDIN_FILENO) : "";
+    const std::string input = argc == 4 ? host::read_all(STDIN_FILENO) : "";
     std::optional<Request> request = decode_request(input);
     if (!request)
       throw std::runtime_error(
@@ -35,9 +35,9 @@ int main(int argc, char** argv) {
     if (folder) std::ofstream(dump_prefix + ".request") << input;
     const std::string image = encode(compile(std::move(*request), dump_prefix), input);
     CacheEntry(argv[1]).write(image);
-    _exit(write_all(STDOUT_FILENO, image) ? 0 : 1);
+    _exit(host::write_all(STDOUT_FILENO, image) ? 0 : 1);
   } catch (const std::exception& error) {
-    write_all(STDERR_FILENO, std::string(error.what()) + "\n");
+    host::write_all(STDERR_FILENO, std::string(error.what()) + "\n");
     return 1;
   }
 }

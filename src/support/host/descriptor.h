@@ -4,10 +4,10 @@
 #include <string>
 #include <string_view>
 
-namespace softwarp {
+namespace softwarp::host {
 
 // What a descriptor holds from its position on.
 std::string read_all(int descriptor);
 bool write_all(int descriptor, std::string_view bytes);
 
-}  // namespace softwarp
+}  // namespace softwarp::host

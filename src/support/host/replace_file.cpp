@@ -1,4 +1,4 @@
-#include "support/replace_file.h"
+#include "support/host/replace_file.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -10,9 +10,9 @@
 #include <filesystem>
 #include <system_error>
 
-#include "support/descriptor.h"
+#include "support/host/descriptor.h"
 
-namespace softwarp {
+namespace softwarp::host {
 namespace {
 
 namespace fs = std::filesystem;
@@ -83,4 +83,4 @@ void replace_file(const std::string& path, std::string_view contents) {
   require(error, path);
 }
 
-}  // namespace softwarp
+}  // namespace softwarp::host

@@ -1,10 +1,10 @@
-#include "support/descriptor.h"
+#include "support/host/descriptor.h"
 
 #include <unistd.h>
 
 #include <cerrno>
 
-namespace softwarp {
+namespace softwarp::host {
 
 std::string read_all(int descriptor) {
   std::string bytes;
@@ -24,4 +24,4 @@ bool write_all(int descriptor, std::string_view bytes) {
   return true;
 }
 
-}  // namespace softwarp
+}  // namespace softwarp::host

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace softwarp {
+namespace softwarp::host {
 
 // Where `path` leads, through links. Nothing for a stream: a device, a pipe, or a file that this
 // process has been given open, as in /dev/stdout. A stream is appended to.
@@ -19,4 +19,4 @@ void check_replaceable(const std::string& path);
 // be written in place.
 void replace_file(const std::string& path, std::string_view contents);
 
-}  // namespace softwarp
+}  // namespace softwarp::host

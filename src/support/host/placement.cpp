@@ -1,0 +1,19 @@
+#include "support/host/placement.h"
+
+#include <sched.h>
+
+namespace softwarp::host {
+
+int current_cpu() { return sched_getcpu(); }
+
+void move_away_from(int cpu) {
+  cpu_set_t allowed;
+  if (cpu < 0 || sched_getcpu() != cpu || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+    return;
+  cpu_set_t others = allowed;
+  CPU_CLR(cpu, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0)
+    sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
+}  // namespace softwarp::host

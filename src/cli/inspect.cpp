@@ -66,8 +66,9 @@ std::string describe(const Verdict& verdict) {
           ? fmt::format("{} ({})", coloured("runs natively", Colour::green), targets)
           : fmt::format("{} ({}), from driver {} on", coloured("compiles at start", Colour::yellow),
                         targets, verdict.driver_branch);
-  const auto& [emulation, reason] = verdict.softwarp;
-  if (emulation == Emulation::exact) return real + "; Softwarp runs it";
+  const auto& [emulation, reason, is_examined] = verdict.softwarp;
+  if (emulation == Emulation::exact)
+    return real + (is_examined ? "; Softwarp runs it" : "; Softwarp finds its PTX, not examined");
   return fmt::format("{}; Softwarp {}: {}", real,
                      emulation == Emulation::partly ? "cannot run all of it" : "cannot run it",
                      printable(reason));
@@ -165,7 +166,7 @@ Command inspect_command() {
           .operand_name = "FILE|FOLDER...",
           .options = {{"--gpu", "ID", "Exit with 1 unless it runs on this GPU; may be repeated"},
                       {"--driver", "VERSION", "Judge by this driver, not by the newest"},
-                      {"--kernels", "", "List the kernels of a large file too"},
+                      {"--kernels", "", "List and examine the kernels of a large file too"},
                       {"--json", "", "Print JSON"}},
           .examples = {"softwarp inspect ./a.out",
                        "softwarp inspect dist/ --gpu t4 --gpu rtx5090 --driver 570"},

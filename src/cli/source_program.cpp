@@ -18,6 +18,7 @@
 #include "compiler/make_rule.h"
 #include "support/environment.h"
 #include "support/file.h"
+#include "support/host/pages.h"
 #include "support/paths.h"
 #include "support/process.h"
 #include "support/scratch_folder.h"
@@ -135,14 +136,29 @@ std::vector<Words> compile_commands(const std::string& compiler, const std::stri
 }
 
 // The compiler's own temporary files go in `folder`, so none stays when it is stopped.
-int run_all(const std::vector<Words>& commands, const std::string& folder) {
+ProcessResult run_all(const std::vector<Words>& commands, const std::string& folder) {
+  ProcessResult all;
   for (const Words& command : commands) {
     const ProcessResult result = run_process(command, {Output::capture, {"TMPDIR=" + folder}});
-    std::fputs(result.output.c_str(), stderr);
-    if (!result.output.empty() && !result.output.ends_with('\n')) std::fputc('\n', stderr);
-    if (result.status != 0) return result.status;
+    all.output += result.output;
+    if (!all.output.empty() && !all.output.ends_with('\n')) all.output += '\n';
+    if ((all.status = result.status) != 0) break;
   }
-  return 0;
+  return all;
+}
+
+// What softwarp-nvcc makes of a file that uses what CUDA has dropped. For any other file nothing,
+// so that nvcc's verdict stands.
+std::optional<ProcessResult> compile_old_code(const std::string& source, Words flags,
+                                              const std::string& folder) {
+  const std::string list = folder + "/dropped";
+  for (const char* silencer : {"-w", "--disable-warnings"}) std::erase(flags, silencer);
+  append(flags, {"--list-dropped", list});
+  ProcessResult result = run_all(compile_commands(own_compiler(), source, flags, folder), folder);
+  if (!fs::exists(list)) return std::nullopt;
+  result.output += fmt::format(
+      "softwarp: {} uses what CUDA has dropped, so softwarp-nvcc took nvcc's place\n", source);
+  return result;
 }
 
 }  // namespace
@@ -185,7 +201,11 @@ std::string program_from_source(const std::string& source, const Arguments& argu
   const std::vector<Words> commands = compile_commands(compiler, source, flags, scratch.path());
   host::KeptProcess compilation(scratch.path(), [&] {
     write_file(started, "");
-    return run_all(commands, scratch.path());
+    ProcessResult result = run_all(commands, scratch.path());
+    if (result.status != 0 && wish == "auto" && compiler != own_compiler())
+      result = compile_old_code(source, flags, scratch.path()).value_or(result);
+    std::fputs(result.output.c_str(), stderr);
+    return result.status;
   });
   const host::ProcessEnd end = compilation.wait();
   if (end.signal != 0) throw Stopped{end};
@@ -197,7 +217,7 @@ std::string program_from_source(const std::string& source, const Arguments& argu
     append(inputs, compiler::prerequisites(read_file(rule_file(scratch.path(), i))));
   if (auto path = cached.store(program, inputs, started)) return *path;
   // Without a cache the program lives only as long as its descriptor.
-  return fmt::format("/proc/self/fd/{}", open(program.c_str(), O_RDONLY));
+  return host::path_of_descriptor(open(program.c_str(), O_RDONLY));
 }
 
 }  // namespace softwarp::cli

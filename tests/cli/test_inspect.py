@@ -72,6 +72,15 @@ class Advisers(Case):
             self.assertEqual(gpu["softwarp"], answer)
             self.assertIn(reason, gpu.get("softwarp_reason", ""))
 
+    def test_softwarp_must_have_each_instruction(self) -> None:
+        ptx = self.folder.parent / "fates.ptx"
+        self.call(NVCC, "-arch=compute_90", "-ptx", PROGRAMS / "fates.cu", "-o", ptx)
+        gpu = self.inspect(str(ptx), "--gpu", "h100")["gpus"][0]
+        self.assertEqual(gpu["softwarp"], "partly")
+        self.assertRegex(gpu["softwarp_reason"], "lacking: .*multimem")
+        ptx.write_text(ptx.read_text().replace("trap;", "tarp;"))
+        self.assertEqual(self.inspect(str(ptx), "--gpu", "h100")["gpus"][0]["softwarp"], "no")
+
     def test_doctor_tries_a_program(self) -> None:
         def complaints(status: int, **variables: str) -> list[str]:
             path = f"{TOOLKIT}/bin:/usr/bin:/bin"

@@ -111,6 +111,13 @@ class WaysIn(Case):
 
 
 class Sources(Case):
+    def test_only_what_cuda_has_dropped_goes_to_the_other_compiler(self) -> None:
+        (self.folder / "old.cu").write_text("int main() { return cudaThreadSynchronize() + 7; }")
+        said = self.call(SOFTWARP, "run", "old.cu", status=7).stderr
+        self.assertIn("use cudaDeviceSynchronize", said)
+        (self.folder / "new.cu").write_text("int main() { [] __device__ {}; }")
+        self.assertIn("extended-lambda", self.call(SOFTWARP, "run", "new.cu", status=2).stderr)
+
     def test_a_program_is_kept_until_a_header_changes(self) -> None:
         source = (
             '\ufeff#include "my value.h" // 注释\r\nint main(int n, char**) { return V + n; }\r\n'

@@ -11,6 +11,8 @@ namespace {
 
 // Above this much code, kernels are listed only on request.
 constexpr std::size_t kQuickSize = std::size_t{32} << 20;
+// And above this much PTX, they are examined only on request.
+constexpr std::size_t kQuickText = std::size_t{4} << 20;
 
 std::vector<binary::KernelResources> ptx_kernels(std::string_view text) {
   constexpr std::string_view kEntry = ".entry";
@@ -59,10 +61,11 @@ Inspection inspect_bytes(std::string_view bytes, const Question& question) {
   Obstacle in_host_code = obstacle_in_linkage(bytes);
   if (question.is_privileged)
     in_host_code.add({Emulation::none, "it is set-user-id or set-group-id; run a plain copy"});
+  CodeExaminer examiner(question.all_kernels ? SIZE_MAX : kQuickText);
   std::map<arch::Capability, Verdict> known;
   for (const arch::Gpu& gpu : question.gpus) {
     if (!known.contains(gpu.capability()))
-      known[gpu.capability()] = judge(program, *gpu.architecture, question.driver);
+      known[gpu.capability()] = judge(program, *gpu.architecture, question.driver, examiner);
     inspection.verdicts.push_back(known[gpu.capability()]);
     inspection.verdicts.back().gpu = gpu.id;
     inspection.verdicts.back().softwarp.add(in_host_code);

@@ -31,10 +31,14 @@ enum class Emulation { exact, partly, nearest, none };
 // Why Softwarp does not run all of a file's code.
 struct Obstacle {
   Emulation emulation = Emulation::exact;
-  std::string reason;  // with the fix
+  std::string reason;       // with the fix
+  bool is_examined = true;  // false: some of its PTX has not been looked at
 
   void add(const Obstacle& other) {
-    if (other.emulation > emulation) *this = other;
+    is_examined = is_examined && other.is_examined;
+    if (other.emulation <= emulation) return;
+    emulation = other.emulation;
+    reason = other.reason;
   }
 };
 

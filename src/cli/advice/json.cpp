@@ -42,6 +42,7 @@ Json verdict_json(const Verdict& verdict) {
                {"softwarp", kEmulations[static_cast<int>(verdict.softwarp.emulation)]}};
   if (verdict.outcome == Outcome::jit) json["first_driver"] = verdict.driver_branch;
   if (!verdict.reason.empty()) json["reason"] = verdict.reason;
+  if (!verdict.softwarp.is_examined) json["softwarp_examined"] = false;
   if (!verdict.softwarp.reason.empty()) json["softwarp_reason"] = verdict.softwarp.reason;
   return json;
 }

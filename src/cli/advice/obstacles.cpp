@@ -9,7 +9,9 @@
 
 #include "binary/bytes.h"
 #include "binary/elf_file.h"
+#include "ptx/program.h"
 #include "support/paths.h"
+#include "support/source_names.h"
 
 namespace softwarp::cli {
 namespace {
@@ -62,7 +64,40 @@ bool is_closed_to_us(std::string_view library) {
                                    ignored));
 }
 
+Obstacle obstacle_in(const std::vector<ptx::Source>& sources) try {
+  const ptx::Program program(sources);
+  for (std::size_t i = 0; i < program.kernels().size(); ++i) {
+    if (const std::string missing = program.lower(i).unsupported; !missing.empty())
+      return {Emulation::partly, function_name(program.kernels()[i].name) + ": " + missing};
+  }
+  return {};
+} catch (const ptx::Error& error) {
+  // What an object leaves undefined may come with the link.
+  if (error.kind() == ptx::ErrorKind::UnresolvedSymbol) return {.is_examined = false};
+  return {Emulation::none, error.what()};
+}
+
 }  // namespace
+
+Obstacle CodeExaminer::examine(const binary::Image& image, const binary::Runnable& code,
+                               bool is_relocatable) {
+  if (const auto found = known_.find(&image); found != known_.end()) return found->second;
+  std::vector<ptx::Source> sources;
+  for (const binary::PtxModule& module : code.modules) {
+    if (module.text.size() > budget_) return {.is_examined = false};
+    budget_ -= module.text.size();
+    if (!binary::is_device_runtime(module.text))
+      sources.push_back(
+          {module.text, module.options, "its PTX", module.is_assembled, is_relocatable});
+  }
+  return known_[&image] = sources.empty() ? Obstacle() : obstacle_in(sources);
+}
+
+Obstacle CodeExaminer::examine(std::span<const binary::Image> module, const binary::Image& ptx) {
+  if (const auto found = known_.find(&ptx); found != known_.end()) return found->second;
+  if (ptx.unpacked_size > budget_) return {.is_examined = false};
+  return examine(ptx, binary::ptx_to_run(module, ptx, {}), false);
+}
 
 Obstacle obstacle_in_linkage(std::string_view bytes) {
   if (binary::file_kind(bytes) != binary::FileKind::elf) return {};

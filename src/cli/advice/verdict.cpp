@@ -43,8 +43,8 @@ std::string why_too_new(const Image& ptx, const arch::Driver& driver) {
 
 class Judge {
  public:
-  Judge(const arch::Architecture& gpu, const arch::Driver& driver)
-      : driver_(driver), loader_{gpu.capability, driver.ptx} {
+  Judge(const arch::Architecture& gpu, const arch::Driver& driver, CodeExaminer& examiner)
+      : examiner_(examiner), driver_(driver), loader_{gpu.capability, driver.ptx} {
     verdict_.capability = gpu.capability;
   }
 
@@ -59,7 +59,7 @@ class Judge {
     if (refusal == binary::Refusal::ptx_too_new) return refuse(why_too_new(*image, driver_));
     targets_.insert(image->target_name());
     if (image->kind == ImageKind::ptx)
-      add_ptx(*image);
+      add_ptx(module, *image);
     else
       add_cubin(module, *image, inputs);
   }
@@ -79,7 +79,8 @@ class Judge {
     if (refused_++ == 0 && !driver_too_old_) verdict_.reason = std::move(reason);
   }
 
-  void add_ptx(const Image& ptx) {
+  void add_ptx(const Module& module, const Image& ptx) {
+    verdict_.softwarp.add(examiner_.examine(module, ptx));
     verdict_.outcome = Outcome::jit;
     const arch::Version first_cuda = arch::find_architecture(loader_.gpu)->first_cuda;
     for (const arch::Toolkit* toolkit :
@@ -99,6 +100,8 @@ class Judge {
       verdict_.softwarp.add({Emulation::nearest,
                              "it has only the PTX of another target; build it "
                              "with -lineinfo, or give --other-ptx"});
+    } else {
+      verdict_.softwarp.add(examiner_.examine(cubin, runnable, !inputs.empty()));
     }
 
     const arch::Version toolkit = runnable.cubin.value().toolkit;
@@ -108,6 +111,7 @@ class Judge {
                                   toolkit.name(), driver_.branch, driver_.cuda.name());
   }
 
+  CodeExaminer& examiner_;
   arch::Driver driver_;
   binary::Loader loader_;
   Verdict verdict_;
@@ -138,7 +142,7 @@ Program sort_units(const std::vector<binary::Unit>& units) {
 }
 
 Verdict judge(const Program& program, const arch::Architecture& gpu,
-              const std::optional<arch::Driver>& wanted) {
+              const std::optional<arch::Driver>& wanted, CodeExaminer& examiner) {
   const arch::Driver newest = arch::newest_driver_for(gpu.capability);
   const arch::Driver driver = wanted.value_or(newest);
   const int first = arch::find_toolkit(gpu.first_cuda)->driver_branch;
@@ -150,7 +154,7 @@ Verdict judge(const Program& program, const arch::Architecture& gpu,
                           : fmt::format("the last driver for this GPU is {}", newest.branch),
             .softwarp = {Emulation::none}};
 
-  Judge judge(gpu, driver);
+  Judge judge(gpu, driver, examiner);
   const auto loads = [&](const Module& module) { return judge.loads(module); };
   // Refusals first: after one, no more cubins need opening.
   for (const bool loading : {false, true})

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/advice/inspection.h"
+#include "cli/advice/obstacles.h"
 
 namespace softwarp::cli {
 
@@ -17,6 +18,6 @@ struct Program {
 Program sort_units(const std::vector<binary::Unit>& units);
 
 Verdict judge(const Program& program, const arch::Architecture& gpu,
-              const std::optional<arch::Driver>& driver);
+              const std::optional<arch::Driver>& driver, CodeExaminer& examiner);
 
 }  // namespace softwarp::cli

@@ -10,6 +10,9 @@ endforeach()
 install(DIRECTORY ${SOFTWARP_SHARE_DIR} DESTINATION share PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY docs examples DESTINATION share/doc/softwarp)
 install(FILES README.md LICENSE DESTINATION share/doc/softwarp)
+# OpenBLAS is linked in, and its licence asks for its notice.
+install(FILES /usr/share/doc/libopenblas-serial-dev/copyright DESTINATION share/doc/softwarp
+        RENAME copyright.OpenBLAS OPTIONAL)
 install(FILES cmake/completion.bash DESTINATION share/bash-completion/completions RENAME softwarp)
 
 # A toolkit that `make` fetched would go with the build tree, so `make install` copies it. It is

@@ -2,6 +2,7 @@
 // value", with a line that says what is wrong, as NVIDIA's libraries print one.
 #pragma once
 
+#include <algorithm>
 #include <string_view>
 #include <vector>
 

@@ -5,6 +5,8 @@
 #define CUBLASAPI
 #include <cublas_api.h>
 
+#include <algorithm>
+
 #include "libraries/dense/arguments.h"
 
 struct cublasXtContext;

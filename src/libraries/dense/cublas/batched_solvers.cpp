@@ -1,4 +1,6 @@
 // cuBLAS's few routines of LAPACK's kind, each for a batch of small matrices.
+#include <algorithm>
+
 #include "libraries/dense/arithmetic/factors.h"
 #include "libraries/dense/arithmetic/openblas.h"
 #include "libraries/dense/cublas/api.h"

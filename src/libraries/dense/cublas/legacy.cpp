@@ -2,6 +2,7 @@
 // value, and a status that cublasGetError tells. Each function calls its _v2 form.
 #include <cublas.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cctype>
 #include <string_view>

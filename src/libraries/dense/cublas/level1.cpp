@@ -1,4 +1,6 @@
 // Operations on vectors. The typed routines are their Ex forms with one type throughout.
+#include <algorithm>
+
 #include "libraries/dense/arithmetic/openblas.h"
 #include "libraries/dense/arithmetic/vectors.h"
 #include "libraries/dense/cublas/api.h"

@@ -1,4 +1,6 @@
 // gemm and gemv in all their forms: each is a batch of products.
+#include <algorithm>
+
 #include "libraries/dense/arithmetic/product.h"
 #include "libraries/dense/cublas/compute_types.h"
 

@@ -1,4 +1,7 @@
 // Strided copies between the host and the device.
+#include <algorithm>
+#include <utility>
+
 #include "libraries/dense/cublas/api.h"
 
 namespace softwarp::libraries::dense::cublas {

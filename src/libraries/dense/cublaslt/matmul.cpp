@@ -1,4 +1,5 @@
 // cublasLtMatmul, and the calls that choose its algorithm.
+#include <algorithm>
 #include <mutex>
 
 #include "libraries/dense/cublaslt/problem.h"

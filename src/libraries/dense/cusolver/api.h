@@ -4,6 +4,7 @@
 
 #include <cusolverDn.h>
 
+#include <algorithm>
 #include <array>
 
 #include "libraries/dense/arguments.h"

@@ -1,5 +1,7 @@
 // Eigenvalues. Jacobi's method and the search of a range are served by one full decomposition.
+#include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "libraries/dense/arithmetic/spectra.h"
 #include "libraries/dense/cusolver/api.h"

@@ -1,4 +1,5 @@
 // Cholesky's, LU and Bunch and Kaufman's factors, with their solves and inverses.
+#include <algorithm>
 #include <numeric>
 
 #include "libraries/dense/arithmetic/factors.h"

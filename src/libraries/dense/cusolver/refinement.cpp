@@ -1,5 +1,7 @@
 // The solvers that on a GPU factor in a lower precision and then refine. We factor in the full one,
 // which needs no iteration.
+#include <algorithm>
+
 #include "libraries/common/handles.h"
 #include "libraries/dense/arithmetic/factors.h"
 #include "libraries/dense/cusolver/api.h"

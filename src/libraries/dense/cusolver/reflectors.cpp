@@ -1,4 +1,6 @@
 // QR, and the reductions to two and three diagonals, with the Householder reflectors they leave.
+#include <algorithm>
+
 #include "libraries/dense/arithmetic/openblas.h"
 #include "libraries/dense/cusolver/api.h"
 

@@ -1,4 +1,5 @@
 // Singular values. One exact decomposition serves the iterative, approximate and random routines.
+#include <algorithm>
 #include <cctype>
 
 #include "libraries/dense/arithmetic/spectra.h"

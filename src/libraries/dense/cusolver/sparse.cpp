@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <numeric>
 #include <optional>
+#include <utility>
 
 #include "libraries/common/handles.h"
 #include "libraries/dense/arithmetic/sparse.h"

@@ -5,10 +5,38 @@
 #include <cusparse.h>
 
 #include <cstdio>
+#include <numeric>
 #include <string>
+#include <vector>
+
+// The status for a full column times a full row.
+static int outer_product(int size) {
+  std::vector<int> host(2 * size + 2);  // 0 to size; size zeros; size
+  std::iota(host.begin(), host.begin() + size + 1, 0);
+  host[2 * size + 1] = size;
+  int* counting;
+  cudaMalloc(&counting, host.size() * sizeof(int));
+  cudaMemcpy(counting, host.data(), host.size() * sizeof(int), cudaMemcpyHostToDevice);
+  const auto matrix = [&](int rows, int columns, int count, int* offsets, int* indices) {
+    cusparseSpMatDescr_t made;
+    cusparseCreateCsr(&made, rows, columns, count, offsets, indices, counting, CUSPARSE_INDEX_32I,
+                      CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO, CUDA_R_32F);
+    return made;
+  };
+  cusparseHandle_t sparse;
+  cusparseSpGEMMDescr_t product;
+  cusparseCreate(&sparse), cusparseSpGEMM_createDescr(&product);
+  const float one = 1, zero = 0;
+  size_t bytes = sizeof(int);
+  return cusparseSpGEMM_compute(
+      sparse, {}, {}, &one, matrix(size, 1, size, counting, counting + size + 1),
+      matrix(1, size, size, counting + 2 * size, counting), &zero,
+      matrix(size, size, 0, nullptr, nullptr), CUDA_R_32F, {}, product, &bytes, counting);
+}
 
 int main(int, char** argv) {
   const std::string name = argv[1];
+  if (name == "outer") return std::printf("%d %d\n", outer_product(100), outer_product(50000)), 0;
   constexpr int n = 64, rows = 2;
   cudaStream_t other;
   float *signal, *result;

@@ -38,6 +38,9 @@ class Operands(Case):
                 line = next(i for i, text in enumerate(lines, 1) if f"<- {mark}" in text)
                 self.assertIn(f"operands.cpp:{line}", done.stderr)
 
+    def test_a_product_with_too_many_entries_is_refused_before_it_fills_memory(self):
+        self.assertEqual(self.call(SOFTWARP, "run", "./operands", "outer").stdout, "0 11\n")
+
     def test_an_index_outside_the_matrix_is_a_fault(self):
         done = self.call(SOFTWARP, "run", "./operands", "wrong_index")
         self.assertEqual(done.stdout, "cudaErrorIllegalAddress 0\n")

@@ -19,6 +19,23 @@ void check_indices(const Accesses& late, const Indices& indices, int64_t count, 
   check_index(late, most - indices.base, size);
 }
 
+// In ascending order. Columns that crowd their range are marked, which is cheaper than sorting.
+std::vector<int64_t> distinct(std::vector<int64_t>& columns) {
+  if (columns.empty()) return {};
+  const auto [least, most] = std::minmax_element(columns.begin(), columns.end());
+  const int64_t first = *least, range = *most - first + 1;
+  if (range > 8 * std::ssize(columns)) {
+    std::sort(columns.begin(), columns.end());
+    return {columns.begin(), std::unique(columns.begin(), columns.end())};
+  }
+  std::vector<char> is_there(range);
+  for (const int64_t column : columns) is_there[column - first] = true;
+  columns.clear();
+  for (int64_t i = 0; i < range; ++i)
+    if (is_there[i]) columns.push_back(first + i);
+  return columns;
+}
+
 }  // namespace
 
 Pattern::Pattern(const SparseMatrix& a, const Accesses& late, bool transposes)
@@ -52,8 +69,7 @@ Pattern::Pattern(int64_t rows, double work_per_row, const List& list) : rows_(ro
   parallel_for(rows, 16 * work_per_row, [&](int64_t row, int64_t end) {
     for (std::vector<int64_t> found; row < end; ++row, found.clear()) {
       list(row, found);
-      std::sort(found.begin(), found.end());
-      lists[row].assign(found.begin(), std::unique(found.begin(), found.end()));
+      lists[row] = distinct(found);
     }
   });
   own_offsets_.push_back(0);

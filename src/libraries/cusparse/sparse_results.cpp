@@ -28,6 +28,20 @@ void list_row(const Pattern& pattern, int64_t row, std::vector<int64_t>& found) 
     found.push_back(pattern.column(k));
 }
 
+constexpr int64_t kMostEntries = INT32_MAX;
+
+// A quick lower bound for a product: each of its rows has the longest of the rows that it sums.
+int64_t least_entries(const Pattern& left, const Pattern& right) {
+  int64_t entries = 0;
+  for (int64_t row = 0; row < left.rows(); ++row) {
+    int64_t longest = 0;
+    for (int64_t k = left.begin(row); k < left.end(row); ++k)
+      longest = std::max(longest, right.end(left.column(k)) - right.begin(left.column(k)));
+    entries += longest;
+  }
+  return entries;
+}
+
 // What a cusparseSpGEMMDescr_t holds.
 struct Progress {
   int64_t products = 0;
@@ -73,7 +87,9 @@ struct Gemm {
   }
 
   void find_pattern() const {
+    progress->result = nullptr;
     examine([&](const Pattern& left, const Pattern& right) {
+      if (least_entries(left, right) >= kMostEntries) return;
       progress->result =
           std::make_shared<Pattern>(left.rows(), left.mean_length() * right.mean_length(),
                                     [&](int64_t row, std::vector<int64_t>& found) {
@@ -81,9 +97,8 @@ struct Gemm {
                                         list_row(right, left.column(k), found);
                                     });
     });
-    check(c.index_size() == 8 || progress->result->size() < INT32_MAX,
-          "the product has too many entries for its index type",
-          CUSPARSE_STATUS_INSUFFICIENT_RESOURCES);
+    check(progress->result != nullptr && progress->result->size() < kMostEntries,
+          "the product has more than 2^31 - 2 entries", CUSPARSE_STATUS_INSUFFICIENT_RESOURCES);
     result->stored = progress->result->size();
   }
 

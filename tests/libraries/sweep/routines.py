@@ -41,7 +41,8 @@ OPTIONS = {
     "cusolverStorevMode_t": ([0], [1, 9]),
     "signed char": ([*b"SAN"], [*b"AONs?"]),
 }
-SIZES = {"m": 6, "n": 4, "k": 3, "nrhs": 2, "kl": 1, "ku": 2, "k1": 1, "k2": 4, "il": 2, "iu": 3}
+SIZES: dict[str, float] = {"m": 6, "n": 4, "k": 3, "nrhs": 2, "kl": 1, "ku": 2}
+SIZES |= {"k1": 1, "k2": 4, "il": 2, "iu": 3}
 SIZES |= {"rank": 3, "p": 1, "niters": 2, "batchCount": 2, "batchSize": 2, "group_count": 2}
 SIZES |= {"group_size": 1, "vl": 8.5, "vu": 10.6}
 COMPUTE_TYPES = {64: "f16", 65: "f16", 68: "f32", 69: "f32", 70: "f64", 71: "f64", 72: "i32"}

@@ -13,7 +13,8 @@ target_link_libraries(softwarp_check INTERFACE $<TARGET_OBJECTS:softwarp_rules>)
 
 # These run for every warp-wide access.
 set_source_files_properties(
-  history.cpp written_bytes.cpp kernel/block_checker.cpp kernel/launch_checker.cpp
+  history.cpp vector_clock.cpp written_bytes.cpp kernel/block_checker.cpp
+  kernel/launch_checker.cpp
   kernel/memory/pointer_tracker.cpp kernel/order/block_order.cpp kernel/order/quick_runs.cpp
   kernel/rules/races.cpp kernel/rules/uninitialized.cpp kernel/rules/warp_masks.cpp
   PROPERTIES COMPILE_OPTIONS "-O2;-march=x86-64-v3")

@@ -1,6 +1,7 @@
 #include "check/vector_clock.h"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <vector>
 
@@ -11,11 +12,13 @@ struct VectorClock::Node {
   uint32_t time = 0;     // of all of them, at least
   uint32_t present = 0;  // which branches `children` holds
   std::vector<std::shared_ptr<const Node>> children;
+ Stamp stamp;
 };
 
 namespace {
 
 using Node = VectorClock::Node;
+using Stamp = VectorClock::Stamp;
 using Link = std::shared_ptr<const Node>;
 
 constexpr uint32_t kBranches = 1U << VectorClock::kBitsPerLevel;
@@ -40,23 +43,27 @@ Link parent_of(Link child, uint32_t branch) {
 }
 
 // Gives `b` itself where the two are equal, so that clocks which meet come to share their nodes.
-Link join_nodes(const Link& a, const Link& b) {
+// With a stamp, `a` is that clock's own.
+Link join_nodes(const Link& a, const Link& b, Stamp stamp) {
   if (!a || a == b) return b;
   if (!b) return a;
+ if (a->stamp.clock != 0 && a->stamp.clock == b->stamp.clock) return a->stamp.version > b->stamp.version ? a : b;
   if (a->present == 0 && a->time <= b->time) return b;
   if (b->present == 0 && b->time <= a->time) return a;
   bool equals_a = a->time >= b->time;
   bool equals_b = b->time >= a->time;
-  Node joined{a->level, std::max(a->time, b->time), a->present | b->present, {}};
+  Node joined{a->level, std::max(a->time, b->time), a->present | b->present, {}, stamp};
   joined.children.reserve(std::popcount(joined.present));
   for (uint32_t rest = joined.present; rest != 0; rest &= rest - 1) {
     const Link& left = child_of(*a, std::countr_zero(rest));
     const Link& right = child_of(*b, std::countr_zero(rest));
-    const Link& child = joined.children.emplace_back(join_nodes(left, right));
+    const Link& child = joined.children.emplace_back(join_nodes(left, right, stamp));
     equals_a &= child == left;
     equals_b &= child == right;
   }
-  if (equals_b) return b;
+  if (equals_a && stamp.clock != 0) return a;
+  // The stamp of the busier clock is worth more.
+  if (equals_b && b->stamp.version >= stamp.version) return b;
   return equals_a ? a : std::make_shared<Node>(std::move(joined));
 }
 
@@ -74,27 +81,40 @@ uint32_t VectorClock::time_of(uint64_t agent) const {
 }
 
 void VectorClock::raise(uint64_t first, uint32_t time, uint32_t level) {
-  if (time != 0) join_at(first, std::make_shared<Node>(Node{level, time, 0, {}}));
+  if (time != 0) join_at(first, std::make_shared<Node>(Node{level, time, 0, {}}), {});
 }
 
 void VectorClock::raise_each(uint64_t first, uint32_t mask, uint32_t time) {
   if (mask == ~0U) return raise(first, time, 1);
   const Link leaf = std::make_shared<Node>(Node{0, time, 0, {}});
   join_at(first,
-          std::make_shared<Node>(Node{1, 0, mask, std::vector<Link>(std::popcount(mask), leaf)}));
+          std::make_shared<Node>(Node{1, 0, mask, std::vector<Link>(std::popcount(mask), leaf)}), {});
 }
 
 void VectorClock::join(const VectorClock& other) {
-  if (other.root_ && other.root_ != root_) join_at(0, other.root_);
+  if (other.root_ && other.root_ != root_) join_at(0, other.root_, {});
 }
 
-void VectorClock::join_at(uint64_t first, Link node) {
+void VectorClock::join_at(uint64_t first, Link node, Stamp stamp) {
   while (index_at(first, node->level) != 0 || (root_ && node->level < root_->level)) {
     const uint32_t branch = index_at(first, node->level) % kBranches;
     node = parent_of(std::move(node), branch);
   }
   while (root_ && root_->level < node->level) root_ = parent_of(root_, 0);
-  root_ = join_nodes(root_, node);
+  root_ = join_nodes(root_, node, stamp);
+}
+
+GrowingClock::GrowingClock() {
+  static std::atomic<uint64_t> clocks{0};
+  stamp_.clock = ++clocks;
+}
+
+bool GrowingClock::add(const VectorClock& more) {
+  if (more.is_empty()) return false;
+  const VectorClock before = clock_;
+  ++stamp_.version;
+  clock_.join_at(0, more.root_, stamp_);
+  return !clock_.is_copy_of(before);
 }
 
 }  // namespace softwarp::check

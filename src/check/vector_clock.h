@@ -27,11 +27,38 @@ class VectorClock {
   void join(const VectorClock& other);
 
   struct Node;
+  // Names one state of a GrowingClock.
+  struct Stamp {
+    uint64_t clock = 0;  // 0 for none
+    uint64_t version = 0;
+  };
 
  private:
-  void join_at(uint64_t first, std::shared_ptr<const Node> node);
+  friend class GrowingClock;
+
+  void join_at(uint64_t first, std::shared_ptr<const Node> node, Stamp stamp);
 
   std::shared_ptr<const Node> root_;
+};
+
+// A clock that many threads add to and learn from, such as what has been released at one address.
+//
+// It stamps the nodes that it makes. Of two nodes in one place with its stamp, the later holds all
+// that the earlier does, so to join an old state with a new one costs nothing. Otherwise each thread
+// that takes a lock would walk through all that has happened since the lock's last owner.
+class GrowingClock {
+ public:
+  GrowingClock();
+  GrowingClock(const GrowingClock&) = delete;
+  GrowingClock& operator=(const GrowingClock&) = delete;
+
+  const VectorClock& now() const { return clock_; }
+  // True if that has changed it.
+  bool add(const VectorClock& more);
+
+ private:
+  VectorClock clock_;
+  VectorClock::Stamp stamp_;
 };
 
 }  // namespace softwarp::check

@@ -257,7 +257,7 @@ void BlockOrder::read_strongly(uint32_t warp, uint32_t mask, const uint64_t* loc
       if (released == releases_[level]->end()) return;
       auto& threads = threads_of(warp);
       if (!is_acquire) warps_[warp].unpassed |= group;
-      join_each(group, released->second, [&](uint32_t lane) -> VectorClock& {
+      join_each(group, released->second.now(), [&](uint32_t lane) -> VectorClock& {
         return is_acquire ? threads[lane].known : threads[lane].observed[level];
       });
     });
@@ -277,10 +277,7 @@ bool BlockOrder::write_strongly(uint32_t warp, uint32_t mask, const uint64_t* lo
       VectorClock clock = published;
       if (!is_release) add_fenced(clock, warp, group, level);
       if (clock.is_empty()) return;
-      VectorClock& released = (*releases_[level])[locations[first]];
-      clock.join(released);
-      is_news |= !clock.is_copy_of(released);
-      released = std::move(clock);
+      is_news |= (*releases_[level])[locations[first]].add(clock);
     });
   });
   return is_news;

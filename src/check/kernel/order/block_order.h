@@ -20,7 +20,7 @@
 namespace softwarp::check {
 
 // What has been released at each address, for the threads of one scope to acquire.
-using Releases = std::unordered_map<uint64_t, VectorClock>;
+using Releases = std::unordered_map<uint64_t, GrowingClock>;
 
 class BlockOrder {
  public:

@@ -14,6 +14,7 @@
 #include "check/host/watch.h"
 #include "check/kernel/launch_checker.h"
 #include "check/operands.h"
+#include "check/settings.h"
 #include "device/base/device.h"
 #include "device/context.h"
 #include "device/launch/kernel_launch.h"
@@ -113,7 +114,7 @@ class Checker final : public device::Observer {
                  true);
   }
   void heap_allocated(uint64_t address, uint64_t size) override {
-    regions_.add({address, size, MemoryKind::Heap}, false);
+    regions_.add({address, size, MemoryKind::Heap}, has_skipped_);
   }
   void heap_freed(uint64_t address) override {
     if (const RegionRef region = regions_.mark_freed(address, nullptr)) history_.forget(*region);
@@ -157,6 +158,7 @@ class Checker final : public device::Observer {
   void give_head_start(Position position);
   void report_leak(const Region& region);
 
+  const Settings settings_ = Settings::from_environment();
   Journal journal_;
   Regions regions_;
   StreamOrder order_;
@@ -169,6 +171,7 @@ class Checker final : public device::Observer {
   }};
   const pid_t process_ = getpid();
   std::atomic<bool> has_faulted_{false};
+  std::atomic<bool> has_skipped_{false};
   std::atomic<bool> has_host_memory_{false};
   std::atomic<bool> has_registered_memory_{false};
 
@@ -236,7 +239,8 @@ std::vector<HostWatch::Range> Checker::host_memory_named_by(
 }
 
 void Checker::enqueued(Position position, const device::Operation& work) {
-  const OperationRef operation = order_.enqueue(position);
+  const OperationRef operation =
+      order_.enqueue(position, work.kind == device::OperationKind::Internal);
   if (const auto name = code_name(work)) launch_ends_.queued(position, *name, *operation);
   if (!has_host_memory_) return;
   host_watch_.guard(operation, operands_.host_ranges(work.regions));
@@ -296,12 +300,21 @@ std::shared_ptr<engine::Observer> Checker::watch(Position position,
   if (function.expired()) {
     function = launch.function;
     study = std::make_shared<KernelStudy>();
-    journal_.note_kernel(function_name(launch.function->kernel().name()));
+    const std::string name = function_name(launch.function->kernel().name());
+    study->is_watched = settings_.watches(name);
+    journal_.note_kernel(name, study->is_watched);
+  }
+  if (!study->is_watched) {
+    // It may write anything, also through pointers that it finds in memory.
+    has_skipped_ = true;
+    for (const RegionRef& region : regions_.living())
+      region->written.mark(region->begin, region->size);
+    return nullptr;
   }
   return std::make_shared<LaunchChecker>(
       ProcessState{journal_, regions_, history_, host_watch_}, study, std::move(operation),
       LaunchSettings{launch.function->module().context().device().ordinal(),
-                     may_start_early(launch)});
+                     may_start_early(launch), settings_.finds_nans});
 }
 
 void Checker::signalled(uint64_t address, uint32_t size, bool writes) {

@@ -15,7 +15,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, kind, message, fix, places, count, e
 
 namespace {
 
-constexpr std::array<KindInfo, 16> kKinds{{
+constexpr std::array<KindInfo, 17> kKinds{{
     {Kind::OutOfBounds, "out-of-bounds", "An access leaves the object that its pointer came from."},
     {Kind::UseAfterFree, "use-after-free", "Memory is used after it was freed."},
     {Kind::Misaligned, "misaligned", "An address is not a multiple of the size of the access."},
@@ -28,6 +28,7 @@ constexpr std::array<KindInfo, 16> kKinds{{
     {Kind::ApiError, "api-error", "A CUDA call failed and the program never looked."},
     {Kind::Leak, "leak", "An allocation is never freed."},
     {Kind::HostAccess, "host-access", "Host code reads or writes device memory."},
+    {Kind::Nan, "nan", "Arithmetic made a NaN or an infinity, and it was stored."},
     {Kind::KernelFault, "kernel-fault", "An assertion, a trap or another fault ended a kernel."},
     {Kind::Timeout, "timeout", "A kernel was stopped by --timeout."},
     {Kind::Unsupported, "unsupported", "A kernel did not run, as Softwarp cannot run its code."},
@@ -62,7 +63,9 @@ std::string journal_update(uint64_t number, uint64_t count) {
   return as_line({{"number", number}, {"count", count}});
 }
 
-std::string journal_kernel(const std::string& name) { return as_line({{"kernel", name}}); }
+std::string journal_kernel(const std::string& name, bool is_watched) {
+  return as_line({{"kernel", name}, {"watched", is_watched}});
+}
 
 JournalContents read_journal(std::string_view text, std::string_view live_counts) {
   JournalContents contents;
@@ -72,7 +75,8 @@ JournalContents read_journal(std::string_view text, std::string_view live_counts
     const json object = json::parse(text.substr(0, end), nullptr, false);
     if (!object.is_object()) continue;
     if (object.contains("kernel")) {
-      contents.kernels.push_back(object.at("kernel"));
+      (object.value("watched", true) ? contents.kernels : contents.skipped)
+          .push_back(object.at("kernel"));
       continue;
     }
     const auto number = object.at("number").get<uint64_t>();

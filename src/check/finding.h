@@ -27,6 +27,7 @@ enum class Kind : uint8_t {
   ApiError,
   Leak,
   HostAccess,
+  Nan,
   // The rest say that some of the program's work was not examined.
   KernelFault,
   Timeout,
@@ -79,12 +80,13 @@ struct Finding {
 struct JournalContents {
   std::vector<Finding> findings;
   std::vector<std::string> kernels;  // that ran
+  std::vector<std::string> skipped;  // that ran unwatched
 };
 
 // A journal has a JSON object on each line: a numbered finding, a new count for one, or a kernel.
 std::string journal_entry(uint64_t number, const Finding& finding);
 std::string journal_update(uint64_t number, uint64_t count);
-std::string journal_kernel(const std::string& name);
+std::string journal_kernel(const std::string& name, bool is_watched);
 
 // Counts that change with every launch are in a file with this ending: a word for each finding's
 // number. Later numbers share the last word.

@@ -208,7 +208,7 @@ UseRef History::conflict_with_previous_kernel(const Region& region, uint64_t add
   const auto conflicts = [&](const Use& earlier) {
     const Operation& operation = *earlier.operation;
     return earlier.kernel && operation.timeline == later.timeline &&
-           operation.time + 1 == later.time && !operation.is_known_to(later.after) &&
+           operation.time == later.previous && !operation.is_known_to(later.after) &&
            (earlier.writes() || use.writes()) &&
            std::min(earlier.atomicity, use.atomicity) == Atomicity::None;
   };

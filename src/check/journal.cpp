@@ -64,10 +64,10 @@ void Journal::map_live_counts() {
   live_counts_ = words != MAP_FAILED ? static_cast<uint32_t*>(words) : new uint32_t[kLiveCounts]();
 }
 
-void Journal::note_kernel(const std::string& name) {
+void Journal::note_kernel(const std::string& name, bool is_watched) {
   const std::scoped_lock lock(mutex_);
   start_afresh_after_fork();
-  if (kernels_.insert(name).second) append(journal_kernel(name));
+  if (kernels_.insert(name).second) append(journal_kernel(name, is_watched));
 }
 
 void Journal::withdraw(const Cause& cause, uint64_t count) {

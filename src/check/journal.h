@@ -41,7 +41,7 @@ class Journal {
     return live_word(cause);
   }
   // Says that a kernel has run.
-  void note_kernel(const std::string& name);
+  void note_kernel(const std::string& name, bool is_watched = true);
   // Takes back `count` occurrences.
   void withdraw(const Cause& cause, uint64_t count);
   void write_counts();

@@ -16,7 +16,7 @@ std::string Operation::where() const {
   return is_in_graph() ? "in a graph" : fmt::format("in stream {}", timeline - 1);
 }
 
-OperationRef StreamOrder::enqueue(device::Position position) {
+OperationRef StreamOrder::enqueue(device::Position position, bool is_internal) {
   auto operation = std::make_shared<Operation>();
   operation->timeline = timeline_of(position.stream);
   operation->time = static_cast<uint32_t>(position.sequence);
@@ -30,6 +30,8 @@ OperationRef StreamOrder::enqueue(device::Position position) {
   operation->after = host_clock_;
   if (!stream.waits.empty()) operation->after.join(stream.waits.back().second);
   stream.last = position.sequence;
+  operation->previous = stream.last_of_program;
+  if (!is_internal) stream.last_of_program = operation->time;
   stream.queued.push_back(operation);
   return operation;
 }

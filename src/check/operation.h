@@ -23,7 +23,8 @@ constexpr Timeline timeline_of(uint64_t stream) { return stream + 1; }
 struct Operation {
   Timeline timeline = kHost;
   uint32_t time = 0;
-  VectorClock after;  // by timeline
+  uint32_t previous = 0;  // the time of the program's last operation in the stream before it
+  VectorClock after;      // by timeline
   const char* call = nullptr;
   const Stack* stack = nullptr;
 
@@ -42,7 +43,7 @@ using OperationRef = std::shared_ptr<const Operation>;
 // May be used from many threads.
 class StreamOrder {
  public:
-  OperationRef enqueue(device::Position position);
+  OperationRef enqueue(device::Position position, bool is_internal);
   void order(device::Position earlier, uint64_t stream);
   void host_saw(device::Position position);
 
@@ -57,6 +58,7 @@ class StreamOrder {
     std::deque<std::pair<uint64_t, VectorClock>> waits;
     std::deque<OperationRef> queued;
     uint64_t last = 0;
+    uint32_t last_of_program = 0;
   };
 
   VectorClock clock_at(device::Position position);

@@ -12,7 +12,7 @@ struct VectorClock::Node {
   uint32_t time = 0;     // of all of them, at least
   uint32_t present = 0;  // which branches `children` holds
   std::vector<std::shared_ptr<const Node>> children;
- Stamp stamp;
+  Stamp stamp;
 };
 
 namespace {
@@ -47,7 +47,8 @@ Link parent_of(Link child, uint32_t branch) {
 Link join_nodes(const Link& a, const Link& b, Stamp stamp) {
   if (!a || a == b) return b;
   if (!b) return a;
- if (a->stamp.clock != 0 && a->stamp.clock == b->stamp.clock) return a->stamp.version > b->stamp.version ? a : b;
+  if (a->stamp.clock != 0 && a->stamp.clock == b->stamp.clock)
+    return a->stamp.version > b->stamp.version ? a : b;
   if (a->present == 0 && a->time <= b->time) return b;
   if (b->present == 0 && b->time <= a->time) return a;
   bool equals_a = a->time >= b->time;
@@ -88,7 +89,8 @@ void VectorClock::raise_each(uint64_t first, uint32_t mask, uint32_t time) {
   if (mask == ~0U) return raise(first, time, 1);
   const Link leaf = std::make_shared<Node>(Node{0, time, 0, {}});
   join_at(first,
-          std::make_shared<Node>(Node{1, 0, mask, std::vector<Link>(std::popcount(mask), leaf)}), {});
+          std::make_shared<Node>(Node{1, 0, mask, std::vector<Link>(std::popcount(mask), leaf)}),
+          {});
 }
 
 void VectorClock::join(const VectorClock& other) {

@@ -44,8 +44,8 @@ class VectorClock {
 // A clock that many threads add to and learn from, such as what has been released at one address.
 //
 // It stamps the nodes that it makes. Of two nodes in one place with its stamp, the later holds all
-// that the earlier does, so to join an old state with a new one costs nothing. Otherwise each thread
-// that takes a lock would walk through all that has happened since the lock's last owner.
+// that the earlier does, so to join an old state with a new one costs nothing. Otherwise each
+// thread that takes a lock would walk through all that has happened since the lock's last owner.
 class GrowingClock {
  public:
   GrowingClock();

@@ -4,6 +4,7 @@
 #include "check/report/filter.h"
 #include "check/report/formats.h"
 #include "check/report/gather.h"
+#include "check/settings.h"
 #include "cli/command.h"
 #include "cli/launch.h"
 #include "cli/outputs.h"
@@ -34,12 +35,22 @@ check::Filter filter_of(const Arguments& arguments) {
   return filter;
 }
 
+std::string settings_of(const Arguments& arguments) {
+  std::string lines = arguments.has("--nan") ? "nan\n" : "";
+  for (const std::string name : {"only", "skip"}) {
+    for (const std::string& pattern : arguments.all("--" + name))
+      lines += name + "=" + pattern + "\n";
+  }
+  return std::string(check::kSettingsVariable) + "=" + lines;
+}
+
 int run_check(const Arguments& arguments) {
   const check::Filter filter = filter_of(arguments);
   const auto status = arguments.integer("--exit-status", 0, 255).value_or(kFoundProblem);
   const Outputs outputs(arguments, {"--json", "--sarif"});
 
-  const ObservedRun run(arguments, check::kJournalVariable, {}, "libsoftwarp_io.so");
+  const ObservedRun run(arguments, check::kJournalVariable, {settings_of(arguments)},
+                        "libsoftwarp_io.so");
   const check::Gathered gathered = check::gather(run.folder());
   const check::Report report = check::make_report(gathered, filter, run.end().exit_status);
   std::fputs(as_text(report, takes_colour(stderr)).c_str(), stderr);
@@ -69,6 +80,10 @@ Command check_command() {
           {"--kind", "KINDS", "Report only these, such as race,leak", "SOFTWARP_CHECK_KIND"},
           {"--ignore", "KINDS", "Report all but these", "SOFTWARP_CHECK_IGNORE"},
           {"--kernel", "PATTERN", "Report only on these kernels", "SOFTWARP_CHECK_KERNEL"},
+          {"--only", "PATTERN", "Watch only these kernels; the others run at full speed",
+           "SOFTWARP_CHECK_ONLY"},
+          {"--skip", "PATTERN", "Watch all but these", "SOFTWARP_CHECK_SKIP"},
+          {"--nan", "", "Find where NaNs and infinities are made", "SOFTWARP_CHECK_NAN"},
           {"--suppressions", "FILE", "Hide what its KIND:PATTERN lines match",
            "SOFTWARP_CHECK_SUPPRESSIONS"},
           {"--exit-status", "N", "With findings, exit with N (1); 0 keeps the program's",

@@ -1,4 +1,6 @@
 // Volatile data and flags, locks, the rarer atomic operations, and the read-only path.
+#include <cmath>
+
 #include "scenario.h"
 
 __global__ void add_quads(float4* sum) { atomicAdd(sum, make_float4(1, 1, 1, 1)); }
@@ -44,7 +46,7 @@ SCENARIO(volatile_update_in_two_streams) {
 
 __global__ void reverse_volatile(int* out) {
   __shared__ volatile int tile[64];
-  tile[threadIdx.x] = threadIdx.x;                   // <- volatile_between_warps
+  tile[threadIdx.x] = threadIdx.x;                   // <- volatile_between_warps, <- faulty_then_correct
   out[threadIdx.x] = tile[(threadIdx.x + 32) % 64];  // <- volatile_between_warps
 }
 // expect: race
@@ -200,7 +202,9 @@ __global__ void consume(const int* older, int* data, int* out, Reading reading) 
 
 void launch_dependent(Reading reading, bool host_waits = false) {
   Buffer<int> older(64), data(64), out(64);
-  Stream stream;
+  cudaStream_t stream;
+  cudaStreamCreate(&stream);
+  cudaMemset(older, 0, sizeof(int));  // each launch also waits for the default stream
   cudaLaunchAttribute overlap{cudaLaunchAttributeProgrammaticStreamSerialization};
   overlap.val.programmaticStreamSerializationAllowed = 1;
   const cudaLaunchConfig_t config{1, 64, 0, stream, &overlap, 1};
@@ -208,6 +212,7 @@ void launch_dependent(Reading reading, bool host_waits = false) {
   if (host_waits) cudaStreamSynchronize(stream);
   cudaLaunchKernelEx(&config, consume, older.data, data.data, out.data, reading);
   cudaDeviceSynchronize();
+  cudaStreamDestroy(stream);
 }
 // expect: clean
 SCENARIO(reads_after_grid_wait) {
@@ -218,3 +223,23 @@ SCENARIO(reads_after_grid_wait) {
 SCENARIO(read_before_grid_wait) { launch_dependent(Reading::Early); }
 // expect: race
 SCENARIO(read_only_load_after_grid_wait) { launch_dependent(Reading::ReadOnly); }
+
+// Rows 0 and 1 are wholly masked, and row 1 is not stored.
+__global__ void weigh_rows(float* weights, float masked) {
+  __shared__ float shifted[32];
+  const float score = threadIdx.x < 2 ? masked : threadIdx.x;
+  shifted[threadIdx.x] = score - fmaxf(score, masked * 2);  // makes a NaN
+  __syncthreads();
+  if (threadIdx.x != 30) weights[threadIdx.x] = expf(shifted[31 - threadIdx.x]);
+}
+// expect: clean
+SCENARIO(masked_row) { weigh_rows<<<1, 32>>>(Buffer<float>(32), -INFINITY); }
+// expect: clean
+SCENARIO(nan_from_input) { weigh_rows<<<1, 32>>>(Buffer<float>(32), NAN); }
+
+// expect: race
+SCENARIO(faulty_then_correct) {
+  Buffer<int> made(64, false);
+  reverse_volatile<<<1, 64>>>(made);
+  double_in_place<<<1, 64>>>(made);
+}

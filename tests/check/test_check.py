@@ -104,6 +104,23 @@ class CheckTest(unittest.TestCase):
         line = max(place["line"] for place in finding["locations"] if "read" in place["role"])
         self.assertIn(f"next round. Put another __syncthreads() after line {line}.", finding["fix"])
 
+    def test_nan_names_the_first_maker_of_what_is_stored(self) -> None:
+        self.assertEqual(self.kinds("--nan", program("signals.cu"), "nan_from_input"), [])
+        done, report = self.check("--nan", program("signals.cu"), "masked_row")
+        (finding,) = report["findings"]
+        self.assertEqual((finding["kind"], finding["count"]), ("nan", 1))
+        self.assertIn("thread 0 of block 0 makes a NaN from -inf - -inf", finding["message"])
+        self.assertIn("// makes a NaN", done.stderr)
+
+    def test_only_and_skip_leave_kernels_unwatched(self) -> None:
+        command = [program("signals.cu"), "faulty_then_correct"]
+        for option in (["--skip", "reverse_*"], ["--only", "double_in_place"]):
+            done, report = self.check(*option, *command)
+            self.assertEqual((report["findings"], report["kernels"], report["skipped"]), ([], 1, 1))
+            self.assertIn("1 kernel not watched", done.stderr)
+        self.assertIn("race", self.kinds("--only", "reverse_*", *command))
+        self.assertEqual(self.kinds("--only", "absent", *command), ["nothing-checked"])
+
     def test_both_compilers_give_the_users_lines(self) -> None:
         lines = [
             "template <class T> __global__ void put(T* p) { p[threadIdx.x] = 1; }  // 写</script>",

@@ -18,6 +18,7 @@ class HostWatch;
 // What has been worked out about a kernel, for its later launches.
 struct KernelStudy {
   std::mutex mutex;
+  bool is_watched = true;
   std::shared_ptr<const SsaCode> code;
   std::shared_ptr<const KernelFacts> facts;
   std::shared_ptr<const ProvenancePlan> plan;

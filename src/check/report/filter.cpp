@@ -1,25 +1,16 @@
 #include "check/report/filter.h"
 
 #include <fmt/core.h>
-#include <fnmatch.h>
 
 #include <algorithm>
 #include <stdexcept>
 
+#include "check/settings.h"
 #include "support/text.h"
 #include "support/text_file.h"
 
 namespace softwarp::check {
 namespace {
-
-bool fits(const std::string& pattern, const std::string& text) {
-  return !text.empty() && fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
-}
-
-// A template is also known by its name alone.
-bool fits_function(const std::string& pattern, const std::string& name) {
-  return fits(pattern, name) || fits(pattern, name.substr(0, name.find('<')));
-}
 
 bool fits_path(const std::string& pattern, const std::string& path) {
   return fits(pattern, path) || fits("*/" + pattern, path);

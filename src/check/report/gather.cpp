@@ -135,12 +135,13 @@ Gathered gather(const std::string& journal_folder) {
   }
   HostLines lines;
   std::vector<Finding> all;
-  std::set<std::string> kernels;
+  std::set<std::string> kernels, skipped;
   for (const std::string& path : journals) {
     const std::string counts = std::filesystem::path(path).replace_extension(kLiveCountsSuffix);
-    auto [findings, names] =
+    auto [findings, names, unwatched] =
         read_journal(read_file(path), std::filesystem::exists(counts) ? read_file(counts) : "");
     kernels.insert(names.begin(), names.end());
+    skipped.insert(unwatched.begin(), unwatched.end());
     drop_noticed_errors(findings);
     for (Finding& finding : findings) {
       resolve_places(finding, lines);
@@ -149,7 +150,8 @@ Gathered gather(const std::string& journal_folder) {
   }
   const bool is_incomplete = std::ranges::any_of(
       journals, [](const std::string& path) { return path.ends_with(kIncompleteSuffix); });
-  return {merge(std::move(all)), std::move(kernels), journals.size(), is_incomplete};
+  return {merge(std::move(all)), std::move(kernels), journals.size(), is_incomplete,
+          std::move(skipped)};
 }
 
 }  // namespace softwarp::check

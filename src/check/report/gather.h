@@ -14,6 +14,7 @@ struct Gathered {
   std::set<std::string> kernels;  // that ran
   size_t processes = 0;           // that used the virtual GPU
   bool is_incomplete = false;     // some journal could not be written
+  std::set<std::string> skipped;  // kernels that ran unwatched
 };
 
 Gathered gather(const std::string& journal_folder);

@@ -108,6 +108,7 @@ std::string as_json(const Report& report) {
                   {"hidden", report.hidden},
                   {"processes", report.processes},
                   {"kernels", report.kernels},
+                  {"skipped", report.skipped},
                   {"exit_status", report.exit_status}});
 }
 

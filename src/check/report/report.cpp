@@ -25,6 +25,13 @@ Finding nothing_checked(const Gathered& gathered) {
         shortened(join({gathered.kernels.begin(), gathered.kernels.end()}, ", "), kMostListed));
     return finding;
   }
+  if (!gathered.skipped.empty()) {
+    finding.message = "--only and --skip leave none of the kernels that ran";
+    finding.fix = fmt::format(
+        "Let one of them be watched: {}.",
+        shortened(join({gathered.skipped.begin(), gathered.skipped.end()}, ", "), kMostListed));
+    return finding;
+  }
   const bool has_calls = gathered.processes != 0;
   finding.message = has_calls ? "the program ran no kernel"
                               : "the program made no CUDA call that reached the virtual GPU";
@@ -41,6 +48,7 @@ Report make_report(const Gathered& gathered, const Filter& filter, int exit_stat
   Report report{.processes = gathered.processes, .exit_status = exit_status};
   report.kernels = std::ranges::count_if(
       gathered.kernels, [&](const std::string& name) { return filter.admits_kernel(name); });
+  report.skipped = gathered.skipped.size();
   const bool shows_cause = std::ranges::any_of(gathered.findings, [&](const Finding& finding) {
     return can_end_kernel(finding) && filter.admits(finding);
   });

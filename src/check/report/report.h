@@ -15,6 +15,7 @@ struct Report {
   size_t processes = 0;  // that used the virtual GPU
   int exit_status = 0;   // the program's
   size_t kernels = 0;    // that ran, of those that the filter asks for
+  size_t skipped = 0;    // kernels that --only or --skip left unwatched
 };
 
 Report make_report(const Gathered& gathered, const Filter& filter, int exit_status);

@@ -89,6 +89,8 @@ std::string summary(const Report& report) {
   }
   if (count > 1) text += fmt::format(" ({})", kinds);
   if (report.kernels == 0) text += "; no kernel was checked";
+  if (report.skipped != 0)
+    text += fmt::format("; {} kernel{} not watched", report.skipped, report.skipped > 1 ? "s" : "");
   if (report.hidden != 0)
     text += fmt::format("; {} hidden by filters or suppressions", report.hidden);
   if (report.exit_status != 0)

@@ -39,6 +39,32 @@ TEST(VectorClock, AgreesWithAnArrayOfTimes) {
   }
 }
 
+TEST(GrowingClock, ItsStampsChangeNoTime) {
+  constexpr uint32_t kAgents = 96, kStride = 341;
+  std::mt19937 random(3);
+  std::array<GrowingClock, 3> words;
+  std::array<VectorClock, 5> threads;
+  std::vector models(words.size() + threads.size(), std::vector<uint32_t>(kAgents));
+  for (uint32_t time = 1; time < 1500; ++time) {
+    const size_t word = random() % words.size(), thread = random() % threads.size();
+    std::vector<uint32_t>& released = models[word];
+    std::vector<uint32_t>& known = models[words.size() + thread];
+    const uint64_t raised = random() % kAgents;
+    threads[thread].raise(raised * kStride, known[raised] = time);
+    const bool releases = random() % 2 == 0;
+    if (releases) {
+      words[word].add(threads[thread]);
+    } else {
+      threads[thread].join(words[word].now());
+    }
+    for (uint64_t agent = 0; agent < kAgents; ++agent) {
+      (releases ? released : known)[agent] = std::max(released[agent], known[agent]);
+      ASSERT_EQ(words[word].now().time_of(agent * kStride), released[agent]) << time;
+      ASSERT_EQ(threads[thread].time_of(agent * kStride), known[agent]) << time;
+    }
+  }
+}
+
 TEST(VectorClock, KeepsFarAgentsApart) {
   VectorClock clock;
   clock.raise(uint64_t{1} << 45, 7);

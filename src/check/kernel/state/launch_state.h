@@ -35,6 +35,7 @@ using ConstantReads = std::unordered_map<uint32_t, Interval>;
 struct LaunchSettings {
   int device = 0;
   bool may_start_early = false;  // it may overlap the kernel before it in its stream
+  bool finds_nans = false;
 };
 
 class LaunchState {

@@ -144,10 +144,7 @@ class Checker final : public device::Observer {
     launch_ends_.failed(message, performing ? performing->operation->stack : nullptr);
   }
   void signalled(uint64_t address, uint32_t size, bool writes) override;
-  void faulted(Position, const device::KernelLaunch&, const engine::Fault&) override {
-    has_faulted_ = true;
-    launch_ends_.forget_queued();
-  }
+  void faulted(Position, const device::KernelLaunch& launch, const engine::Fault& fault) override;
   bool host_faulted(uint64_t address, bool writes, uintptr_t instruction) override;
   void work_dropped() override { launch_ends_.keep_queued(); }
   void process_exiting() override;
@@ -315,6 +312,19 @@ std::shared_ptr<engine::Observer> Checker::watch(Position position,
       ProcessState{journal_, regions_, history_, host_watch_}, study, std::move(operation),
       LaunchSettings{launch.function->module().context().device().ordinal(),
                      may_start_early(launch), settings_.finds_nans});
+}
+
+void Checker::faulted(Position, const device::KernelLaunch& launch, const engine::Fault& fault) {
+  has_faulted_ = true;
+  launch_ends_.forget_queued();
+  // A launch that is watched has reported its own end.
+  const std::string name = function_name(launch.function->kernel().name());
+  if (settings_.watches(name) || performing == nullptr) return;
+  Finding finding = describe_fault(fault);
+  finding.is_explained = false;
+  const Stack* stack = performing->operation->stack;
+  finding.places = {Place{"stopped", name}, host_place("launched", stack, true)};
+  journal_.note({finding.kind, reinterpret_cast<uintptr_t>(stack)}, [&] { return finding; });
 }
 
 void Checker::signalled(uint64_t address, uint32_t size, bool writes) {

@@ -121,6 +121,10 @@ class CheckTest(unittest.TestCase):
         self.assertIn("race", self.kinds("--only", "reverse_*", *command))
         self.assertEqual(self.kinds("--only", "absent", *command), ["nothing-checked"])
 
+    def test_a_skipped_kernel_that_faults_fails_the_check(self) -> None:
+        kinds = self.kinds("--skip", "*", program("in_kernels.cu"), "barriers_never_fill")
+        self.assertEqual(kinds, ["kernel-fault"])
+
     def test_both_compilers_give_the_users_lines(self) -> None:
         lines = [
             "template <class T> __global__ void put(T* p) { p[threadIdx.x] = 1; }  // 写</script>",

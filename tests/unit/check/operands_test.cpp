@@ -28,7 +28,7 @@ class LibraryOperands : public testing::Test {
   void call(const char* name, std::vector<device::Region> declared, uint64_t stream = 1) {
     const device::Operation work(device::OperationKind::Library, name, std::move(declared), {},
                                  [](const device::Execution&) {});
-    operands.perform(work, order.enqueue({stream, ++sequence}));
+    operands.perform(work, order.enqueue({stream, ++sequence}, false));
   }
   Messages found() const {
     Messages messages;

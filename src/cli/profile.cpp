@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <filesystem>
+
 #include <stdexcept>
 
 #include "cli/command.h"
@@ -25,12 +27,24 @@ constexpr Form kForms[] = {{"--json", profile::write_json},
                            {"--trace", profile::write_trace},
                            {"--html", profile::write_page}};
 
+// With no --gpu, a process takes the GPU that its code needs, and leaves the mark ID.gpu.
+arch::Gpu gpu_of_run(const Arguments& arguments, const std::string& spool) {
+  std::vector<std::string> ids;
+  for (const auto& entry : std::filesystem::directory_iterator(spool)) {
+    if (entry.path().extension() == ".gpu") ids.push_back(entry.path().stem());
+  }
+  if (ids.size() > 1) {
+    throw std::runtime_error(fmt::format(
+        "the processes ran as both {} and {}; name one GPU with --gpu", ids[0], ids[1]));
+  }
+  return ids.empty() ? chosen_gpu(arguments) : arch::find_gpu(ids[0]);
+}
+
 int run_profile(const Arguments& arguments) {
-  profile::Report report(chosen_gpu(arguments), quote_command(arguments.operands));
   const double threshold = arguments.real("--threshold", 0, 1e6).value_or(kDefaultThreshold);
   std::optional<profile::Baseline> baseline;
   if (const auto path = arguments.text("--baseline")) {
-    baseline.emplace(*path, report.gpu);
+    baseline.emplace(*path, chosen_gpu(arguments));
   } else if (arguments.has("--threshold")) {
     throw std::runtime_error("--threshold needs --baseline OLD.json");
   }
@@ -41,6 +55,7 @@ int run_profile(const Arguments& arguments) {
   const ObservedRun run(
       arguments, profile::kSpoolVariable,
       {"NVTX_INJECTION64_PATH=" + install_root() + "/lib/softwarp/libsoftwarp_nvtx.so"});
+  profile::Report report(gpu_of_run(arguments, run.folder()), quote_command(arguments.operands));
   report.read_folder(run.folder());
   const bool succeeded = run.end().exit_status == 0;
   if (succeeded || report.launches != 0) fmt::print(stderr, "{}", profile::summary_text(report));
@@ -52,6 +67,8 @@ int run_profile(const Arguments& arguments) {
   }
   if (!succeeded) throw Stopped{run.end()};
   if (!baseline) return 0;
+  if (report.gpu.id != chosen_gpu(arguments).id)
+    baseline.emplace(*arguments.text("--baseline"), report.gpu);
   const profile::Comparison comparison = baseline->compare(report, threshold);
   fmt::print(stderr, "{}", comparison.text);
   return comparison.passed ? 0 : kFoundProblem;

@@ -1,5 +1,6 @@
 #include "profile/recorder.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -14,6 +15,7 @@
 #include "profile/count/launch_counter.h"
 #include "profile/progress.h"
 #include "profile/spool_writer.h"
+#include "support/environment.h"
 #include "support/source_names.h"
 
 namespace softwarp::profile {
@@ -65,7 +67,7 @@ struct KnownKernel {
 
 class Recorder final : public device::Observer {
  public:
-  explicit Recorder(const char* folder) : spool_(folder) {}
+  explicit Recorder(const char* folder) : folder_(folder), spool_(folder) {}
 
   void call_began(const device::ApiCall& /*call*/) override { starts.push(); }
   void call_ended(const device::ApiCall& call, int result) override {
@@ -99,6 +101,8 @@ class Recorder final : public device::Observer {
   std::shared_ptr<const KnownKernel> known(const std::shared_ptr<engine::Program>& program,
                                            const ir::Kernel& kernel);
 
+  std::string folder_;
+  std::once_flag has_named_gpu_;
   SpoolWriter spool_;
   Progress progress_{STDERR_FILENO};
   std::mutex mutex_;
@@ -174,6 +178,11 @@ std::shared_ptr<engine::Observer> Recorder::watch(device::Position position,
                                                   const engine::Launch& launch) {
   device::Kernel& kernel = kernel_launch.function->kernel();
   const device::Device& device = kernel_launch.function->module().context().device();
+  // With none named, the process has chosen its own.
+  std::call_once(has_named_gpu_, [&] {
+    const std::string mark = folder_ + "/" + device.gpu().id + ".gpu";
+    if (variable("SOFTWARP_GPU").empty()) close(creat(mark.c_str(), 0600));
+  });
   const device::RegisterCount registers = kernel.registers();
   Shape shape;
   shape.grid = {launch.grid.x, launch.grid.y, launch.grid.z};

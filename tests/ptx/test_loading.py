@@ -1,5 +1,6 @@
 """Which code runs, what is refused, and what the cache keeps of a large module."""
 
+import json
 import os
 import sys
 import unittest
@@ -36,7 +37,7 @@ class OtherTargets(Case):
         self.assertNotIn("h100", done.stderr)
         self.assertEqual(self.run_it("--other-ptx").stdout, "800 on 9.0\n")
         listing = self.call(SOFTWARP, "inspect", "--gpu=h100", "a.out").stdout
-        self.assertIn("PTX of another target", listing)
+        self.assertIn("--other-ptx", listing)
 
     def test_a_specific_target_is_another_target(self) -> None:
         self.build("sm_90a", "compute_90")
@@ -50,6 +51,9 @@ class OtherTargets(Case):
         self.assertIn("--gpu rtx5090", done.stderr)
         self.assertIn("rtx5090", self.run_it("--gpu=h100", status=1).stderr)
         self.assertEqual(self.run_it("--other-ptx").stdout, "1200 on 9.0\n")
+        self.call(SOFTWARP, "profile", "--json=profile.json", "./a.out")
+        report = json.loads((self.folder / "profile.json").read_text())
+        self.assertEqual(report["gpu"]["id"], "rtx5090")
 
     def test_a_file_may_be_named_like_the_device_runtime(self) -> None:
         source = self.folder / "my_cuda_device_runtime.cu"
@@ -82,6 +86,7 @@ class Texts(Case):
         done = self.load("k", status=1)
         self.assertEqual(done.stdout, "cuModuleLoadDataEx 222\n")
         self.assertIn("--driver 590", done.stderr)
+        self.assertIn("--driver 590", self.call(SOFTWARP, "inspect", "a.ptx").stdout)
         self.assertEqual(self.load("k", options=["--driver=590"]).stdout, "7\n")
 
     def test_static_shared_memory_ends_at_48_kib(self) -> None:

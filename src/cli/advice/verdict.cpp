@@ -164,7 +164,14 @@ Verdict judge(const Program& program, const arch::Architecture& gpu,
     for (const Module& module : program.linked) judge.add(module, program.inputs);
   else
     for (const Module& module : program.inputs) judge.add(module);
-  return judge.finish();
+  Verdict verdict = judge.finish();
+  if (!wanted && verdict.outcome == Outcome::jit &&
+      verdict.driver_branch > arch::default_driver().branch) {
+    verdict.softwarp.add(
+        {Emulation::none, fmt::format("its PTX is too new for the default driver; give --driver {}",
+                                      verdict.driver_branch)});
+  }
+  return verdict;
 }
 
 }  // namespace softwarp::cli

@@ -329,7 +329,8 @@ void Statement::write_vector(const Operand& operand, DataType type, std::span<co
 
 void Statement::write_128(const Operand& wrapped, Value low, Value high) {
   const Operand& operand = name_.starts_with("ld") ? unwrap(wrapped) : wrapped;
-  check(!operand.inverted && (name_ == "atom" || !operand.is(OperandKind::Sink)),
+  check(!operand.inverted && operand.displacement == Displacement::None &&
+            (name_ == "atom" || !operand.is(OperandKind::Sink)),
         "cannot write to this operand");
   if (operand.is(OperandKind::Sink)) return;
   check_register(operand, DataType::B128, Fit::Exact);
@@ -347,7 +348,8 @@ ir::Address Statement::named_address(const Operand& variable, int64_t offset, ir
   if (!matches || home == ir::Space::Generic || frame_.is_in_registers(variable)) {
     invalid("the variable is not in the instruction's state space");
   }
-  check(frame_.opaque_type_of(variable) == Opaque::None || space == ir::Space::Global,
+  check(frame_.opaque_type_of(variable) == Opaque::None ||
+            (space == ir::Space::Global && !is_one_of({"ld", "ldu", "st"})),
         "a reference has no address");
   check(!is_parameter || space != ir::Space::Local || name_ == "cvta",
         "a parameter is not in .local space");

@@ -137,6 +137,8 @@ DataType take_surface_type(Statement& s) {
 // The position of .width, .height or .depth; nothing for a query that we lack.
 std::optional<size_t> take_query(Statement& s, bool has_level) {
   if (const auto size = s.take_one_of({"width", "height", "depth"})) return size;
+  if (s.has("array_size") || s.has("num_samples") || s.has("num_mipmap_levels")) s.require(20, 41);
+  if (s.has("memory_layout")) s.require(20, 42);
   s.check(!has_level, "a level has only a width, a height and a depth");
   if (s.take("array_size") ||
       (s.name() == "txq" && s.take_one_of({"num_mipmap_levels", "num_samples"}))) {
@@ -241,6 +243,7 @@ void lower_sured(Statement& s) {
   s.check((s.has("p") || is_untyped == (combine >= ir::Combine::And)) &&
               (picks || bits_of(type) == 32 || type == DataType::U64),
           "the operation does not take this type");
+  if (picks && bits_of(type) == 64) s.require(50, 81);
   const TextureForm form = take_surface_form(s, type);
   if (form.elements != 1) s.invalid("a reduction takes no vector");
   std::vector<Value> operands = read_place(s, s[0], form);

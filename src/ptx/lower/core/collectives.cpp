@@ -157,10 +157,10 @@ void lower_match(Statement& s) {
   const bool any = s.expect_one_of({"any", "all"}) == 0;
   const DataType type = s.type({B32, B64});
   const Value equal = members.emit(Op::Match, ir_type(type), {s.read(s[1], type)});
-  if (any) return s.write(s[0], B32, equal);
+  if (any) return s.write(s[0], U32, equal);
   const Value all = s.eq(equal, members.present());
   const auto [mask, predicate] = s.split(s[0]);
-  s.write_optional(mask, B32, s.select(all, equal, imm32(0)));
+  s.write_optional(mask, U32, s.select(all, equal, imm32(0)));
   s.write_optional(predicate, Pred, all);
 }
 

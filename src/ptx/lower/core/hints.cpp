@@ -23,7 +23,8 @@ void lower_prefetch(Statement& s) {
       s.invalid("does not take this state space");
   }
   s.expect_operands(1);
-  s.address(s[0], space);
+  const ir::Space found = s.address(s[0], space).space;
+  s.check(found == space || s.name() == "prefetch", "takes only a generic address");
 }
 
 void lower_line_hint(Statement& s) {

@@ -71,6 +71,7 @@ void converge(Statement& s) {
   s.expect("sync");
   // The first wmma had no such modifier, and ptxas does not ask it of wgmma.
   const bool is_implied = s.header().version < 63 || s.name().starts_with("wgmma");
+  if (s.has("aligned")) s.require(70, 63);
   if (!s.take("aligned") && !is_implied) s.invalid("needs .aligned");
   s.emit(ir::Op::SyncWarp, ir::Type::U32, {}, {imm32(ir::kAllLanes)});
 }

@@ -96,6 +96,7 @@ Fragment read_extras(Statement& s, MatrixProduct& product, uint32_t row_bits) {
   Fragment extras;
   size_t next = 4;
   if (product.is_sparse) {
+    s.check(s[next].is(OperandKind::Register), "the metadata must be in a register");
     extras.push_back(s.read(s[next++], U32));
     const int64_t selector = s.integer(s[next++]);
     const int64_t choices = (ir::bits_of(product.a) <= 8 ? 256 : 512) / row_bits;

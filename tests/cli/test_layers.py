@@ -1,6 +1,7 @@
 """The lint step that keeps the includes of src/ in order."""
 
 import unittest
+from itertools import pairwise
 
 from harness import EXAMPLES, Case
 
@@ -24,7 +25,7 @@ class Layers(Case):
         self.assertIn("src/new is in no layer", said)
 
     def test_subfolders_form_no_circle(self) -> None:
-        files = {f"device/{own}/x.h": f"device/{other}/x.h" for own, other in ["ab", "bc", "ca"]}
+        files = {f"device/{own}/x.h": f"device/{other}/x.h" for own, other in pairwise("abca")}
         self.assertIn("src/device/c/x.h:1 includes device/a/x.h", self.faults(files, 1))
 
     def test_a_folder_has_at_most_30_files(self) -> None:

@@ -44,7 +44,9 @@ Word float_to_integer(Statement& s, DataType to, DataType from, Word code) {
 }
 
 Word integer_to_float(Statement& s, DataType to, DataType from, Word a) {
-  const Rounding rounding = expect_rounding(s);
+  Rounding rounding = expect_rounding(s);
+  // AVX2 converts unsigned numbers with a subtraction, which gives -0 when it rounds down.
+  if (!is_signed(from) && rounding == Rounding::Down) rounding = Rounding::Zero;
   if (to == F32) s.take("ftz");  // no integer is a denormal
   const Type source = ir_type(from);
   Real value(a);

@@ -48,7 +48,15 @@ std::string name_of(const Frame& frame) {
   return fmt::format("{}+{:#x}", module, frame.address);
 }
 
+bool is_whole_kernel(const Place& place) {
+  return !place.kernel.empty() && place.ptx_line == 0 && place.frames.empty();
+}
+
 std::string describe(const Place& place) {
+  if (is_whole_kernel(place))
+    return printable(
+               fmt::format("  {} in {}", place.role, shortened_function(place.kernel, kWidth))) +
+           '\n';
   const std::vector<Frame> frames = own_frames(place);
   std::string where = "an unknown place";
   if (!frames.empty()) {
@@ -71,7 +79,7 @@ std::string describe(const Place& place) {
 bool lacks_lines(const Report& report, bool in_kernels) {
   return std::ranges::any_of(report.findings, [&](const Finding& finding) {
     return std::ranges::any_of(finding.places, [&](const Place& place) {
-      return place.kernel.empty() != in_kernels &&
+      return place.kernel.empty() != in_kernels && !is_whole_kernel(place) &&
              std::ranges::none_of(place.frames, [](const Frame& f) { return f.line != 0; });
     });
   });

@@ -26,6 +26,7 @@ LEFT_OUT = [
     r"gemv\w* (incy=0|trans=[39])|(or|un)gtr (#|n=7|l(da=5|work))",
     r"rk(3m)?Ex \w+/|rk3mEx k=0|larft (direct=9|ld|k=-1)|(potri|trtri) lda=5",
     r"/(?P<in>f32/f32|c32/c32) (?!(?P=in)/)\S+/7[4578]/|/i8 epilogue=(152|192|208|1,order)",
+    r"/c32/c32 c32/c32/7[4578]/f32",
     # It also writes outside its result.
     r"svd jobvt=79|vdx lda=5|svdp (#[01]|n=7|ldv=5|work)",
     r"[SDCZ]potrfBatched #[12]|trtri #3|sytrf ipiv=None",

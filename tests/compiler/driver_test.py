@@ -91,6 +91,10 @@ class DriverTest(unittest.TestCase):
         ptx = self.ptx_of(body, parameters="float* __restrict__ p, const float* __restrict__ q")
         self.assertIn("ld.global.nc", ptx)
 
+    def test_operands_of_asm_need_no_comma(self) -> None:
+        body = 'asm volatile("st.f32 [%1], %0;" :: "f"(p[1]) "l"(p));'
+        self.assertRegex(self.ptx_of(body), r"st.f32 \[%rd\d+\], %\w+;")
+
     def test_unrolling_is_bounded(self) -> None:
         loop = "#pragma unroll\nfor (int i = 0; i < N; ++i) *p = *p * p[3 * i + 1] + 1;"
         self.assertEqual(self.ptx_of(loop, "-DN=500").count("fma."), 500)

@@ -79,7 +79,7 @@ std::string empty_cubin(arch::Target target) {
   header.e_shentsize = sizeof(Section);
   header.e_shstrndx = 1;
   std::string file(sizeof header, '\0');
-  const Section names = append_section(file, 0, SHT_STRTAB, {"", 1});
+  const Section names = append_section(file, 0, SHT_STRTAB, std::string(1, '\0'));
   return with_tables(std::move(file), header, {{}, names});
 }
 

@@ -17,6 +17,7 @@ const Words kLeniency{
     "-Wno-unknown-warning-option", "-Wno-reserved-user-defined-literal", "-Wno-invalid-constexpr",
     "-Wno-missing-template-arg-list-after-template-kw", "-Wno-vla-cxx-extension",
     "-Wno-ignored-optimization-argument", "-Wno-pass-failed", "-Wno-cuda-compat", "-Wno-switch",
+    "-Wno-shift-op-parentheses", "-Wno-implicit-const-int-float-conversion",
     "-Wno-deprecated-literal-operator", "-Wno-error=return-mismatch", "-Wno-error=non-pod-varargs",
     "-Wno-error=user-defined-warnings",
     // The host's pass does not instantiate the device code that needs it.

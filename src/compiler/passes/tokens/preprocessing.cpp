@@ -40,8 +40,9 @@ std::string with_registers_escaped(StringRef text) {
   return escaped;
 }
 
-// `statement` starts after the opening parenthesis.
-void adapt_asm(std::span<Token> statement, Preprocessor& preprocessor) {
+// `statement` starts after the opening parenthesis. `unparted` gets the operands that lack a comma.
+void adapt_asm(std::span<Token> statement, Preprocessor& preprocessor,
+               std::vector<const Token*>& unparted) {
   size_t count = 0;
   while (statement[count].is(tok::string_literal)) ++count;
   // Without operands, both compilers take the text as it is.
@@ -60,7 +61,9 @@ void adapt_asm(std::span<Token> statement, Preprocessor& preprocessor) {
   int depth = 0;
   for (Token& token : statement.subspan(count)) {
     if (depth += nesting_change(token); depth < 0) break;
-    if (depth == 0 && token.is(tok::string_literal) && preprocessor.getSpelling(token) == R"("C")")
+    if (depth != 0 || token.isNot(tok::string_literal)) continue;
+    if ((&token - 1)->is(tok::r_paren)) unparted.push_back(&token);
+    if (preprocessor.getSpelling(token) == R"("C")")
       token = string_token(preprocessor, "X", token.getLocation());
   }
 }
@@ -109,11 +112,21 @@ Token next_token(Preprocessor& preprocessor) {
 }
 
 void adapt_asm_statements(Tokens& tokens, Preprocessor& preprocessor) {
+  std::vector<const Token*> unparted;
   for (size_t at = 0; at < tokens.size(); ++at) {
     if (tokens[at].isNot(tok::kw_asm)) continue;
     while (tokens[at + 1].isOneOf(tok::kw_volatile, tok::kw_inline, tok::kw_goto)) ++at;
-    if (tokens[at + 1].is(tok::l_paren)) adapt_asm(std::span(tokens).subspan(at + 2), preprocessor);
+    if (tokens[at + 1].is(tok::l_paren))
+      adapt_asm(std::span(tokens).subspan(at + 2), preprocessor, unparted);
   }
+  if (unparted.empty()) return;
+  Tokens result;
+  for (const Token& token : tokens) {
+    if (std::binary_search(unparted.begin(), unparted.end(), &token))
+      result.push_back(mark_token(tok::comma, token.getLocation()));
+    result.push_back(token);
+  }
+  tokens = std::move(result);
 }
 
 }  // namespace softwarp::compiler

@@ -35,8 +35,8 @@ void define_sized_extern_shared(Tokens& tokens, clang::Preprocessor& preprocesso
 // needs no hint.
 void add_template_keywords(Tokens& tokens, clang::Preprocessor& preprocessor);
 
-// Lets a register such as %laneid have one "%" or two, and leaves "C" operands to
-// inline_string_operands.
+// Lets a register such as %laneid have one "%", and operands no comma between them. Leaves "C"
+// operands to inline_string_operands.
 void adapt_asm_statements(Tokens& tokens, clang::Preprocessor& preprocessor);
 
 // Shows the prelude's texture and surface references to a file that uses them. Other files are free

@@ -28,14 +28,10 @@ class Page(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
         cls.public = {name: exports(LIBRARIES / f"lib{name}.so") for name in NAMES}
-        infrastructure = {"core", "shim", "audit", "nvtx"}
-        cls.symbols = set().union(
-            *(
-                exports(path)
-                for path in LIBRARIES.glob("libsoftwarp_*.so")
-                if path.stem.removeprefix("libsoftwarp_") not in infrastructure
-            )
-        )
+        stand_ins = [LIBRARIES / f"lib{name}.so" for name in NAMES]
+        needs = subprocess.check_output(["readelf", "--dynamic", *stand_ins], text=True)
+        ours = set(re.findall(r"libsoftwarp_\w+\.so", needs)) - {"libsoftwarp_core.so"}
+        cls.symbols = set().union(*(exports(LIBRARIES / name) for name in ours))
         cls.defined = {re.sub(r"^softwarp_|_so\d+$", "", symbol) for symbol in cls.symbols}
 
     def test_each_file_is_in_the_table(self):

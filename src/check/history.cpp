@@ -207,9 +207,10 @@ UseRef History::conflict_with_previous_kernel(const Region& region, uint64_t add
   const Operation& later = *use.operation;
   const auto conflicts = [&](const Use& earlier) {
     const Operation& operation = *earlier.operation;
-    return earlier.kernel && operation.timeline == later.timeline &&
-           operation.time == later.previous && !operation.is_known_to(later.after) &&
-           (earlier.writes() || use.writes()) &&
+    // CUB counts on the end of a kernel that does not let the next one start early.
+    return earlier.kernel && earlier.kernel->allows_overlap &&
+           operation.timeline == later.timeline && operation.time == later.previous &&
+           !operation.is_known_to(later.after) && (earlier.writes() || use.writes()) &&
            std::min(earlier.atomicity, use.atomicity) == Atomicity::None;
   };
   const std::scoped_lock lock(mutex_);

@@ -181,8 +181,9 @@ SCENARIO(unset_register_dropped) {
   sum_from_nothing<<<1, 1>>>(Buffer<float>(8), Buffer<float>(1), 8, false);
 }
 
+template <bool kTriggers>
 __global__ void produce(int* data) {
-  cudaTriggerProgrammaticLaunchCompletion();
+  if (kTriggers) cudaTriggerProgrammaticLaunchCompletion();
   data[threadIdx.x] = 5;  // <- read_before_grid_wait, <- read_only_load_after_grid_wait
 }
 
@@ -200,7 +201,7 @@ __global__ void consume(const int* older, int* data, int* out, Reading reading) 
   out[threadIdx.x] = value + data[63 - threadIdx.x];
 }
 
-void launch_dependent(Reading reading, bool host_waits = false) {
+void launch_dependent(Reading reading, bool host_waits = false, bool triggers = true) {
   Buffer<int> older(64), data(64), out(64);
   cudaStream_t stream;
   cudaStreamCreate(&stream);
@@ -208,7 +209,7 @@ void launch_dependent(Reading reading, bool host_waits = false) {
   cudaLaunchAttribute overlap{cudaLaunchAttributeProgrammaticStreamSerialization};
   overlap.val.programmaticStreamSerializationAllowed = 1;
   const cudaLaunchConfig_t config{1, 64, 0, stream, &overlap, 1};
-  produce<<<1, 64, 0, stream>>>(data);
+  (triggers ? produce<true> : produce<false>)<<<1, 64, 0, stream>>>(data);
   if (host_waits) cudaStreamSynchronize(stream);
   cudaLaunchKernelEx(&config, consume, older.data, data.data, out.data, reading);
   cudaDeviceSynchronize();
@@ -218,6 +219,7 @@ void launch_dependent(Reading reading, bool host_waits = false) {
 SCENARIO(reads_after_grid_wait) {
   launch_dependent(Reading::Late);
   launch_dependent(Reading::Early, true);
+  launch_dependent(Reading::Early, false, false);
 }
 // expect: race
 SCENARIO(read_before_grid_wait) { launch_dependent(Reading::Early); }

@@ -64,6 +64,7 @@ void bulk_commit(const WarpCall&) {}
 void bulk_wait(const WarpCall&) {}
 void proxy_fence(const WarpCall&) {}
 void wait_for_grid(const WarpCall&) {}
+void allow_next_grid(const WarpCall&) {}
 
 void bulk_load(const WarpCall& call) {
   Accessor barrier(call, 0), target(call, 1), source(call, 2);

@@ -69,6 +69,7 @@ SOFTWARP_INTRINSIC(bulk_wait, kEffect | kOnlyObserved, WaitForBulkCopies, Signal
 
 SOFTWARP_INTRINSIC(proxy_fence, kEffect | kOnlyObserved, FenceProxies, Signal, (), takes())
 SOFTWARP_INTRINSIC(wait_for_grid, kEffect | kOnlyObserved, WaitForGrid, Signal, (), takes())
+SOFTWARP_INTRINSIC(allow_next_grid, kEffect | kOnlyObserved, Immediate, Signal, (), takes())
 
 SOFTWARP_INTRINSIC(bulk_clear, kEffect, Immediate, Access, (),
                    takes(range(Cluster, Write, 1, 8), bytes))

@@ -8,6 +8,7 @@
 #include "check/kernel/code/atomic_idioms.h"
 #include "check/kernel/code/ssa_code.h"
 #include "ir/analysis/needed_values.h"
+#include "ir/intrinsic.h"
 #include "support/source_names.h"
 
 namespace softwarp::check {
@@ -43,6 +44,8 @@ KernelFacts::KernelFacts(const SsaCode& code)
         is_fence || (instruction->order >= ir::Order::Acquire && role == ir::Role::Immediate);
     roles_ |= 1U << static_cast<uint8_t>(role);
     has_fence |= is_fence;
+    allows_overlap |=
+        instruction->op == Op::Call && instruction->intrinsic == ir::Intrinsic::allow_next_grid;
     has_ordering |= orders;
     orders_across_blocks |= orders && instruction->scope >= ir::Scope::Device;
     has_read_only_loads |= (instruction->flags & ir::kReadOnly) != 0;

@@ -65,6 +65,7 @@ class KernelFacts {
   bool has_locks = false;
   bool has_read_only_loads = false;
   bool has_volatile_data = false;
+  bool allows_overlap = false;  // it lets the next grid start before its own end
 
  private:
   // Where in the code the sites of one source line are. A loop takes them to its last block.

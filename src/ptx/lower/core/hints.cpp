@@ -75,7 +75,8 @@ void lower_setmaxnreg(Statement& s) {
 
 // A grid never starts before the one that it depends on has ended.
 void lower_griddepcontrol(Statement& s) {
-  if (s.expect_one_of({"launch_dependents", "wait"}) == 1) s.call(ir::Intrinsic::wait_for_grid, {});
+  const bool waits = s.expect_one_of({"launch_dependents", "wait"}) == 1;
+  s.call(waits ? ir::Intrinsic::wait_for_grid : ir::Intrinsic::allow_next_grid, {});
   s.expect_operands(0);
 }
 

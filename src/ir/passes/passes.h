@@ -31,7 +31,7 @@ void propagate(Kernel& kernel);
 // Drops the instructions and parameters that nothing needs.
 void drop_dead_code(Kernel& kernel);
 
-// All of the above, until little is left to gain.
+// Two rounds of all of the above.
 void simplify(Kernel& kernel);
 
 // Gives generic accesses the space that their address is known to be in. Afterwards a Shared

@@ -33,7 +33,7 @@ class LibraryOperands : public testing::Test {
   Messages found() const {
     Messages messages;
     for (const auto& entry : std::filesystem::directory_iterator(folder.path())) {
-      for (const Finding& finding : read_journal(read_file(entry.path()))) {
+      for (const Finding& finding : read_journal(read_file(entry.path())).findings) {
         messages.push_back(std::string(name_of(finding.kind)) + ": " + finding.message);
       }
     }

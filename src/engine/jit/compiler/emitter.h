@@ -42,8 +42,8 @@ class Emitter {
 
   // registers.cpp
   const std::vector<llvm::AllocaInst*>& variables_of(uint32_t reg);
-  std::vector<llvm::Type*> part_types(uint32_t reg);
-  Held from_parts(uint32_t reg, const Values& parts) const;
+  std::vector<llvm::Type*> field_types(uint32_t reg);
+  Held from_fields(uint32_t reg, const Values& fields) const;
   Held read(ir::Value value);
   Value* read_lanes(ir::Value value) { return b_.expand(read(value)); }
   Value* read_scalar(ir::Value value) { return read(value).bases[0]; }
@@ -51,8 +51,8 @@ class Emitter {
   void write_scalar(ir::Value target, Value* scalar);
   void write_vector(ir::Value target, Value* vector);
   // The results' vectors, or a scalar for each of their groups.
-  void write_results(const lower::Instruction& in, const Values& parts);
-  // Those parts, from the results' lanes.
+  void write_results(const lower::Instruction& in, const Values& fields);
+  // The same, from the results' lanes.
   Values in_result_shape(const lower::Instruction& in, const Values& vectors);
   Value* frame_at(uint32_t offset);
   void save(const lower::Instruction& in);

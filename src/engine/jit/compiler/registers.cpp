@@ -7,18 +7,18 @@
 namespace softwarp::engine::jit {
 namespace {
 
-constexpr uint32_t kScalarSize = 8;
+using lower::kScalarSize;
 
-LaneBuilder::Values parts_of(const Held& held) {
-  LaneBuilder::Values parts(held.bases.begin(),
-                            held.bases.begin() + std::max(held.form->groups, 1U));
-  if (held.form->jump) parts.push_back(held.wrapped);
-  return parts;
+LaneBuilder::Values fields_of(const Held& held) {
+  LaneBuilder::Values fields(held.bases.begin(),
+                             held.bases.begin() + std::max(held.form->groups, 1U));
+  if (held.form->jump) fields.push_back(held.wrapped);
+  return fields;
 }
 
 }  // namespace
 
-std::vector<llvm::Type*> Emitter::part_types(uint32_t reg) {
+std::vector<llvm::Type*> Emitter::field_types(uint32_t reg) {
   const Form& form = source_.shapes[reg];
   const ir::Width width = source_.registers[reg];
   if (form.groups == 0) return {b_.vector_type(width)};
@@ -27,10 +27,10 @@ std::vector<llvm::Type*> Emitter::part_types(uint32_t reg) {
   return types;
 }
 
-Held Emitter::from_parts(uint32_t reg, const Values& parts) const {
+Held Emitter::from_fields(uint32_t reg, const Values& fields) const {
   Held held{&source_.shapes[reg], source_.registers[reg]};
-  std::copy_n(parts.begin(), std::max(held.form->groups, 1U), held.bases.begin());
-  if (held.form->jump) held.wrapped = parts.back();
+  std::copy_n(fields.begin(), std::max(held.form->groups, 1U), held.bases.begin());
+  if (held.form->jump) held.wrapped = fields.back();
   return held;
 }
 
@@ -38,7 +38,7 @@ Held Emitter::from_parts(uint32_t reg, const Values& parts) const {
 const std::vector<llvm::AllocaInst*>& Emitter::variables_of(uint32_t reg) {
   auto& variables = variables_[reg];
   if (!variables.empty() || !assembly_.outlives_block[reg]) return variables;
-  for (llvm::Type* type : part_types(reg)) variables.push_back(b_.variable(type));
+  for (llvm::Type* type : field_types(reg)) variables.push_back(b_.variable(type));
   return variables;
 }
 
@@ -48,19 +48,19 @@ Held Emitter::read(ir::Value value) {
                            llvm::ConstantInt::get(b_.scalar_type(value.width), value.bits));
   if (const auto found = known_.find(value.reg()); found != known_.end()) return found->second;
   const ir::Shape& shape = source_.shapes[value.reg()];
-  Values parts;
-  for (llvm::AllocaInst* variable : variables_of(value.reg())) parts.push_back(b_.get(variable));
-  if (shape.range && shape.range->low == shape.range->high)
+  Values fields;
+  for (llvm::AllocaInst* variable : variables_of(value.reg())) fields.push_back(b_.get(variable));
+  if (shape.range && shape.range->low == shape.range->high && !shape.jump)
     for (uint32_t group = 0; group < shape.groups; ++group)
-      parts[group] = b_.number(parts[group], shape.range->low);
-  return from_parts(value.reg(), parts);
+      fields[group] = b_.number(fields[group], shape.range->low);
+  return from_fields(value.reg(), fields);
 }
 
 void Emitter::write(ir::Value target, const Held& value) {
   const uint32_t reg = target.reg();
-  const Values parts = parts_of(known_[reg] = b_.convert(value, source_.shapes[reg]));
+  const Values fields = fields_of(known_[reg] = b_.convert(value, source_.shapes[reg]));
   if (assembly_.outlives_block[reg])
-    for (size_t i = 0; i < parts.size(); ++i) b_.CreateStore(parts[i], variables_of(reg)[i]);
+    for (size_t i = 0; i < fields.size(); ++i) b_.CreateStore(fields[i], variables_of(reg)[i]);
 }
 
 void Emitter::write_scalar(ir::Value target, Value* scalar) {
@@ -71,28 +71,28 @@ void Emitter::write_vector(ir::Value target, Value* vector) {
   write(target, b_.hold_vector(target.width, vector));
 }
 
-void Emitter::write_results(const lower::Instruction& in, const Values& parts) {
-  auto next = parts.begin();
+void Emitter::write_results(const lower::Instruction& in, const Values& fields) {
+  auto next = fields.begin();
   for (const ir::Value result : in.results) {
     const auto first =
         std::exchange(next, next + std::max(source_.shapes[result.reg()].groups, 1U));
-    write(result, from_parts(result.reg(), {first, next}));
+    write(result, from_fields(result.reg(), {first, next}));
   }
 }
 
 LaneBuilder::Values Emitter::in_result_shape(const lower::Instruction& in, const Values& vectors) {
-  Values parts;
+  Values fields;
   for (size_t i = 0; i < vectors.size(); ++i) {
     const uint32_t groups = source_.shapes[in.results[i].reg()].groups;
     Value* lanes = b_.CreateFreeze(vectors[i]);
-    if (groups == 0) parts.push_back(lanes);
+    if (groups == 0) fields.push_back(lanes);
     for (uint32_t group = 0; group < groups; ++group) {
       Value* lane = b_.first_lane(
           b_.CreateAnd(read_lanes(in.mask), ir::kAllLanes << group * ir::kWarpSize / groups));
-      parts.push_back(b_.CreateExtractElement(lanes, b_.CreateAnd(lane, ir::kWarpSize - 1)));
+      fields.push_back(b_.CreateExtractElement(lanes, b_.CreateAnd(lane, ir::kWarpSize - 1)));
     }
   }
-  return parts;
+  return fields;
 }
 
 Value* Emitter::frame_at(uint32_t offset) {
@@ -103,21 +103,21 @@ Value* Emitter::frame_at(uint32_t offset) {
 
 void Emitter::save(const lower::Instruction& in) {
   const Held held = read(in.operands[0]);
-  const Values parts = parts_of(held);
-  for (size_t i = 0; i < parts.size(); ++i)
-    b_.store(held.is_vector() ? parts[i] : b_.CreateZExt(parts[i], b_.getInt64Ty()),
+  const Values fields = fields_of(held);
+  for (size_t i = 0; i < fields.size(); ++i)
+    b_.store(held.is_vector() ? fields[i] : b_.CreateZExt(fields[i], b_.getInt64Ty()),
              frame_at(in.number + i * kScalarSize));
 }
 
 void Emitter::restore(const lower::Instruction& in) {
   const uint32_t reg = in.results[0].reg();
-  Values parts;
-  for (llvm::Type* type : part_types(reg)) {
-    Value* place = frame_at(in.number + parts.size() * kScalarSize);
-    parts.push_back(type->isIntegerTy(1) ? b_.CreateTrunc(b_.load(b_.getInt8Ty(), place), type)
-                                         : b_.load(type, place));
+  Values fields;
+  for (llvm::Type* type : field_types(reg)) {
+    Value* place = frame_at(in.number + fields.size() * kScalarSize);
+    fields.push_back(type->isIntegerTy(1) ? b_.CreateTrunc(b_.load(b_.getInt8Ty(), place), type)
+                                          : b_.load(type, place));
   }
-  write(in.results[0], from_parts(reg, parts));
+  write(in.results[0], from_fields(reg, fields));
 }
 
 }  // namespace softwarp::engine::jit

@@ -1,6 +1,7 @@
 // The lower form: what one warp does, as a program for a CPU. All branches are scalar. Lanes are
 // masks, which are predicates like any other, and each access has the checks that guard it. A
-// register has one shape, may be written many times, and holds 0 when the warp enters.
+// register has one shape, may be written many times, and holds 0 at every entry: at a point, and
+// also after a crossing.
 #pragma once
 
 #include <string>
@@ -16,6 +17,9 @@ using ir::Value;
 
 inline constexpr Value kTrue = ir::constant(ir::Width::Pred, 1);
 inline constexpr Value kFalse = ir::constant(ir::Width::Pred, 0);
+
+// What a base or a mask takes in the frame; see ir::Form.
+inline constexpr uint32_t kScalarSize = sizeof(uint64_t);
 
 enum class Kind : uint8_t {
 #define SOFTWARP_KIND(name, number) name,

@@ -15,7 +15,6 @@ namespace {
 
 using ir::LiveRange;
 
-constexpr uint32_t kScalarSize = 8;
 constexpr uint32_t kLineSize = 64;
 constexpr uint32_t kMostPassedInBlock = 32;
 

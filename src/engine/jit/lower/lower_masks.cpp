@@ -23,7 +23,7 @@ constexpr size_t kFewEdges = 4;
 constexpr uint32_t kSpinsPerYield = 64;
 // A loop of compare-and-swap takes a warp up to 32 rounds, and should not cost it its compiled
 // code.
-constexpr uint32_t kSpinsBeforeHandover = 256;
+constexpr uint32_t kSpinsBeforeHandover = kSpinsPerYield + 256;
 
 class MaskLowering {
  public:
@@ -35,8 +35,7 @@ class MaskLowering {
                   .registers = plan.kernel.registers,
                   .shapes = plan.divergence.shapes},
         b_(function_),
-        places_(lanes_.size()),
-        parted_spins_(b_.fresh(Width::B32, ir::uniform_shape())) {}
+        places_(lanes_.size()) {}
 
   Function run() {
     for (uint32_t block = 0; block < lanes_.size(); ++block)
@@ -126,7 +125,9 @@ class MaskLowering {
     if (waiting.empty()) return static_cast<void>(b_.leave(Kind::Finish, kFalse));
     const uint32_t next = waiting.begin()->first;
     const bool crosses = plan_.parts[next] != function_.blocks[b_.block()].part;
-    const Value living = crosses ? all_of(waiting) : kTrue;
+    // A copy, since the mask of this very block may be cleared below.
+    const Value living = crosses ? b_.fresh(Width::Pred, {}) : kTrue;
+    if (crosses) b_.assign(living, all_of(waiting));
     if (crosses || certain != next || !lanes_[next].has_all_lanes())
       for (const auto& [block, mask] : waiting)
         if (mask != mask_at(block)) b_.assign(mask_at(block), mask);
@@ -318,16 +319,15 @@ class MaskLowering {
     // Others may have written anything by now, so no load moves out of this loop.
     b_.emit({{.op = Op::Fence, .scope = ir::Scope::Block}});
     const Value is_parted = b_.any(all_of(waiting_lanes()));
-    const Value parted_spins =
-        b_.op(Op::Select, {is_parted, b_.op(Op::Add, {parted_spins_, imm32(1)}), imm32(0)});
-    b_.assign(parted_spins_, parted_spins);
-    hand_over_if(b_.compare(Comparison::Gt, parted_spins, imm32(kSpinsBeforeHandover)));
-
     const auto count_spins = [&](Value spins) {
       b_.emit(Kind::WriteWarp, {}, {spins}).number = offsetof(WarpSlot, spins);
     };
+    // Only a whole warp yields and so starts to count again. A high count means parted lanes.
     const Value spins = b_.op(Op::Add, {b_.read_warp(offsetof(WarpSlot, spins)), imm32(1)});
-    count_spins(spins);
+    const Value gives_up =
+        b_.both(is_parted, b_.compare(Comparison::Gt, spins, imm32(kSpinsBeforeHandover)));
+    count_spins(b_.op(Op::Select, {gives_up, imm32(0), spins}));
+    hand_over_if(gives_up);
     const Value is_due = b_.compare(Comparison::Ge, spins, imm32(kSpinsPerYield));
     b_.unless(b_.both(is_due, b_.opposite(is_parted)), [&] {
       count_spins(imm32(0));
@@ -342,7 +342,6 @@ class MaskLowering {
   Builder b_;
   std::vector<Place> places_;
   std::vector<uint32_t> entries_before_{0};  // how many of the earlier blocks start at a point
-  const Value parted_spins_;
 
   // Of the instruction that is being lowered
   uint32_t block_ = 0, index_ = 0;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <span>
 #include <string_view>
 
@@ -18,7 +17,7 @@ void split_blocks(ir::Kernel& kernel);
 
 // Wraps loops whose addresses are vectors in a loop over classes of lanes within which they are
 // not. Gives nothing if there is no such loop.
-std::optional<ir::Kernel> serialize_loops(const Plan& plan);
+std::unique_ptr<const Plan> serialize_loops(const Plan& plan);
 
 // The general form, which is right for any kernel
 

@@ -32,8 +32,7 @@ Lowered lower(ir::Kernel kernel, const Specialization& specialization,
 
   split_blocks(kernel);
   auto plan = std::make_unique<const Plan>(std::move(kernel), specialization);
-  if (std::optional<ir::Kernel> wrapped = serialize_loops(*plan))
-    plan = std::make_unique<const Plan>(std::move(*wrapped), specialization);
+  if (std::unique_ptr<const Plan> wrapped = serialize_loops(*plan)) plan = std::move(wrapped);
   Function function = lower_masks(*plan);
   lay_out_frame(function, *plan, interpreted.registers);
   for (const Pass& pass : passes) pass.run(function, *plan);

@@ -84,6 +84,10 @@ Classes lanes_in_step(const Plan& plan, const ir::Divergence& in_step, const Sur
   return classes;
 }
 
+bool may_hand_over(const ir::Instruction& in) {
+  return in.op == Op::Barrier || in.op == Op::Yield || (ir::traits_of(in) & ir::kCollective);
+}
+
 // Adds the new head and latch at the end of the kernel, and gives the head's number.
 uint32_t wrap(const Plan& plan, const ir::Loop& loop, const Classes& classes, ir::Kernel& kernel) {
   ir::Builder b(kernel);
@@ -134,7 +138,7 @@ uint32_t wrap(const Plan& plan, const ir::Loop& loop, const Classes& classes, ir
 
 }  // namespace
 
-std::optional<ir::Kernel> serialize_loops(const Plan& plan) {
+std::unique_ptr<const Plan> serialize_loops(const Plan& plan) {
   // A warp cannot enter the new blocks, which the interpreter does not have.
   if (plan.specialization.enters_loops) return {};
   std::optional<ir::Kernel> kernel;
@@ -170,8 +174,16 @@ std::optional<ir::Kernel> serialize_loops(const Plan& plan) {
     }
     if (is_wrapped) order.push_back(head + 1);
   }
-  if (kernel) ir::reorder_blocks(*kernel, order);
-  return kernel;
+  if (!kernel) return {};
+  ir::reorder_blocks(*kernel, order);
+  auto wrapped = std::make_unique<const Plan>(std::move(*kernel), plan.specialization);
+  // Nor can lanes that wait at one be handed over.
+  const auto is_new = [&](uint32_t block) { return order[block] >= plan.kernel.blocks.size(); };
+  for (uint32_t block = 0; block < order.size(); ++block)
+    if (std::ranges::any_of(wrapped->divergence.blocks[block].frontier, is_new) &&
+        std::ranges::any_of(wrapped->kernel.blocks[block].code, may_hand_over))
+      return {};
+  return wrapped;
 }
 
 }  // namespace softwarp::engine::jit::lower

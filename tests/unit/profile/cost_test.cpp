@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "../ptx/modules.h"
+#include "ir/passes/passes.h"
 #include "profile/count/plan.h"
 
 namespace softwarp::profile {
@@ -11,7 +12,9 @@ namespace {
 
 Plan plan_of(const std::string& body) {
   const std::string text = ptx::module_text(ptx::kernel_text(body), "sm_90a", "8.3");
-  return make_plan(ptx::load(text).lower(0));
+  ir::Kernel kernel = ptx::load(text).lower(0);
+  ir::order_blocks(kernel);
+  return make_plan(kernel);
 }
 
 uint64_t count(const std::string& body, Counter counter) {

@@ -37,6 +37,22 @@ TEST(Generations, EachRefusesAByteMoreSharedMemoryThanItHas) {
   }
 }
 
+// An H200 gave this error for 512 KiB.
+TEST(Generations, AThreadHasLessThanHalfAMebibyteOfLocalMemory) {
+  const auto with_local = [](int size) {
+    return load(ptx("sm_90",
+                    ".local .align 4 .b8 a[" + std::to_string(size) +
+                        "];\nld.volatile.global.u32 r, [d];\nst.local.u32 [a], r;",
+                    "8.0"));
+  };
+  on_machine({{"SOFTWARP_GPU", "h100"}}, [&] {
+    int* counter = device_zero();
+    EXPECT_EQ(launch(with_local(512 << 10), counter), cudaErrorInvalidValue);
+    EXPECT_OK(launch(with_local(256 << 10), counter));
+    EXPECT_EQ(fetch(counter), 1);
+  });
+}
+
 TEST(Generations, KeplerHasNoCooperativeLaunchOrPrefetch) {
   on_machine({{"SOFTWARP_GPU", "k80"}}, [] {
     void* memory = nullptr;

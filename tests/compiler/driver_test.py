@@ -100,6 +100,23 @@ class DriverTest(unittest.TestCase):
         self.assertEqual(self.ptx_of(loop, "-DN=500").count("fma."), 500)
         self.assertLessEqual(self.ptx_of(loop, "-DN=100000").count("fma."), 32)
 
+    def test_a_long_loop_of_matrix_products_stays_rolled(self) -> None:
+        loop = """using namespace nvcuda::wmma;
+            fragment<matrix_a, 16, 16, 16, half, row_major> a;
+            fragment<matrix_b, 16, 16, 16, half, row_major> b;
+            fragment<accumulator, 16, 16, 16, float> c;
+            load_matrix_sync(b, reinterpret_cast<half*>(p), 16);
+            fill_fragment(c, 0);
+            #pragma unroll
+            for (int i = 0; i < N; ++i) {
+              load_matrix_sync(a, reinterpret_cast<half*>(p) + 256 * i, 16);
+              mma_sync(c, a, b, c);
+            }
+            store_matrix_sync(p, c, 16, mem_row_major);"""
+        for turns, products in [(100, 100), (2000, 1)]:
+            ptx = self.ptx_of(loop, "-include", "mma.h", f"-DN={turns}")
+            self.assertEqual(ptx.count("wmma.mma"), products)
+
     def test_the_classic_atomics_order_nothing(self) -> None:
         ptx = self.ptx_of("p[1] = atomicAdd(p, 1) + atomicCAS(p, 1, 2);", parameters="int* p")
         self.assertEqual(ptx.count("atom."), 2)
@@ -184,7 +201,7 @@ class DriverTest(unittest.TestCase):
         self.write("limits.h", "#include_next <limits.h>\n")
         self.write("k.cu", "__global__ void k() {}")
         variables = ["env", "SOFTWARP_CACHE_DIR=" + str(self.folder / "cache"), "CPATH=."]
-        command = [*variables, NVCC, "-ptx", "k.cu"]
+        command = [*variables, str(NVCC), "-ptx", "k.cu"]
         self.call(*command)
         (entry,) = (
             path for path in self.folder.glob("cache/headers/*") if path.stat().st_size > 1e6

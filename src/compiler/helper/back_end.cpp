@@ -15,6 +15,7 @@
 #include <llvm/Target/TargetMachine.h>
 
 #include "compiler/passes/ir/passes.h"
+#include "compiler/passes/ir/unrolling.h"
 
 namespace softwarp::compiler {
 namespace {
@@ -117,6 +118,8 @@ void finish(Module& module, ModulePassManager passes, const Settings& settings,
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, components, modules);
+  builder.registerLateLoopOptimizationsEPCallback(
+      [](LoopPassManager& steps, OptimizationLevel) { steps.addPass(KeepWideLoops()); });
   passes.addPass(VerifierPass());
   cantFail(builder.parsePassPipeline(passes, settings.optimizes ? "default<O3>" : "default<O0>"));
   // By now the operands are constants.

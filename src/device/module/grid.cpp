@@ -14,6 +14,7 @@ namespace softwarp::device {
 namespace {
 
 constexpr uint32_t kPortableClusterSize = 8;
+constexpr uint32_t kLocalMemoryOfThread = 512 * 1024;
 
 const arch::Architecture& architecture() { return *gpu_model().architecture; }
 
@@ -71,6 +72,7 @@ Grid check_grid(std::shared_ptr<Function> function, LaunchShape given) {
   require(info.parameter_size <= (architecture().capability >= 70 ? 32764 : 4096),
           CUDA_ERROR_INVALID_PTX);
   require(shape.dynamic_shared_size <= max_dynamic_shared_size(kernel, settings));
+  require(info.local_size < kLocalMemoryOfThread);
   check_registers(kernel, threads);
   settle_cluster(kernel, settings, shape);
   if (shape.is_cooperative) check_cooperative(kernel, settings, shape, gpu_model().sms);

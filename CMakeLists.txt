@@ -9,7 +9,8 @@ include(cmake/Settings.cmake)
 include(cmake/Layers.cmake)
 
 # Bottom layer first.
-foreach(layer support arch binary ir ptx engine device check profile api shim libraries compiler cli)
+foreach(layer support arch binary ir ptx engine device check profile api shim libraries compiler cli
+              python)
   add_subdirectory(src/${layer})
 endforeach()
 

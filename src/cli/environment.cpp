@@ -115,7 +115,7 @@ void add_client_support(std::vector<std::string>& environment) {
     if (!folder.empty()) set_default(name, folder);
   }
   set_default("TRITON_LIBCUDA_PATH", install_root() + "/lib/softwarp");
-  environment.push_back(with_last("PYTHONPATH", install_root() + "/share/softwarp/python"));
+  environment.push_back(with_first("PYTHONPATH", install_root() + "/share/softwarp/python"));
   // Without a PATH, programs search the system's default one, which ours would hide.
   if (!variable("PATH").empty())
     environment.push_back(with_first("PATH", install_root() + "/libexec/softwarp/bin"));

@@ -1,0 +1,1 @@
+"""Softwarp runs CUDA programs on the CPU, as a virtual NVIDIA GPU."""

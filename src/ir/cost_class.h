@@ -40,6 +40,7 @@ struct Work {
   std::optional<CostClass> cost;
   Numbers numbers = Numbers::Integer;  // of its first type
   bool is_reduction = false;           // an atomic operation that is written without a result
+  bool flushes = false;                // it has .ftz, and all its f32 steps may flush denormals
 };
 
 }  // namespace softwarp::ir

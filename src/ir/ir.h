@@ -155,6 +155,19 @@ enum Flags : uint8_t {
   kAligned = 2,     // all threads of a barrier, or the whole warp of an access, come here together
   kAnyNan = 4,      // set by a pass: nobody can see which NaN this gives
   kReadOnly = 8,    // a load from memory that the kernel promises not to write
+  kOneLane = 16,    // set by a pass: no other lane is active, so the results are scalars
+};
+
+// What holds of an instruction in the blocks that some compiled code is for; see analysis/facts.h.
+// The instruction keeps its operands, as the interpreter may have to run it.
+enum class Fact : uint8_t {
+  None,
+  IsFalse,
+  IsTrue,
+  IsFormer,  // a Min, Max or Select gives the last operand but one
+  IsLatter,
+  IsSmall,   // a widened value is far from the ends of its type
+  IsInside,  // an access is aligned, and stays in its memory
 };
 
 enum class Intrinsic : uint16_t;
@@ -175,6 +188,7 @@ struct Instruction {
   Special special = Special::Lane;
   uint8_t size = 0;  // of an element in memory, in bytes
   uint8_t flags = 0;
+  Fact fact = Fact::None;
   Intrinsic intrinsic{};
   CallOptions options;
   uint32_t index = 0;   // of AddressOf's symbol, or of the barrier from which a Barrier counts
@@ -227,6 +241,7 @@ struct Kernel {
   bool has_dynamic_stack = false;      // recursion or alloca: needs the launch's stack size as well
   bool lock_step = false;              // the target is older than Volta
   bool maps_shared_addresses = false;  // with mapa, so that one may hold another block's rank
+  bool flushes_denormals = false;      // set by a pass: the CPU must flush them while it runs
   std::string unsupported;             // if not empty, why the kernel cannot be launched
 
   Value add_register(Width width) {

@@ -1,8 +1,8 @@
 # The checker lives in the user's process and writes journals. The command line reads those, and
 # makes the reports.
-softwarp_layer(check EXCLUDE "^(report/|finding|kernel/rules/)"
+softwarp_layer(check EXCLUDE "^(report/|finding|settings|kernel/rules/)"
                LINK softwarp_device softwarp_findings)
-add_library(softwarp_findings STATIC finding.cpp)
+add_library(softwarp_findings STATIC finding.cpp settings.cpp)
 target_link_libraries(softwarp_findings PUBLIC softwarp_support)
 
 # Nothing names a rule, so a linker would leave it in an archive.

@@ -11,7 +11,8 @@ using nlohmann::json;
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Frame, file, line, function, module, address)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Place, role, kernel, ptx_line, frames, is_context)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, kind, message, fix, places, count, error, is_explained)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, kind, message, fix, places, count, bytes, error,
+                                   is_explained)
 
 namespace {
 
@@ -94,6 +95,7 @@ JournalContents read_journal(std::string_view text, std::string_view live_counts
         std::memcpy(&count, &live_counts[at], sizeof count);
       finding.count = count;
     }
+    finding.bytes *= finding.count;
     if (finding.count > 0) contents.findings.push_back(std::move(finding));
   }
   return contents;

@@ -71,6 +71,7 @@ struct Finding {
   std::string fix;
   std::vector<Place> places;
   uint64_t count = 1;
+  uint64_t bytes = 0;  // that have leaked: in a journal each time, and then in all
   // What a failed call returned. It is no finding if the code at its first place reads that.
   int error = 0;
   // A kernel's end that a finding of another kind explains. It is shown if that one is hidden.

@@ -3,21 +3,36 @@
 
 #include <fnmatch.h>
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
 namespace softwarp::check {
 
-// Each line is an option without its dashes: "nan", "only=PATTERN" or "skip=PATTERN".
+// Each line is "nan" or NAME=VALUE, such as "only=PATTERN".
 inline constexpr const char* kSettingsVariable = "SOFTWARP_CHECKER_SETTINGS";
+// The library that a checked program must preload.
+inline constexpr const char* kPreload = "libsoftwarp_io.so";
 
 struct Settings {
   static Settings from_environment();
-  bool watches(const std::string& kernel) const;
+  // "NAME=value" for each variable that a checked program needs, but for the journals' folder.
+  std::vector<std::string> environment() const;
+
+  bool watches(const std::string& kernel, const std::string& symbol = {}) const;
+  // The launches of the kernels that it watches are counted from 0.
+  bool watches_launch(uint64_t number) const {
+    return number >= first_launch && (launches == 0 || number - first_launch < launches);
+  }
 
   bool finds_nans = false;
-  std::vector<std::string> only, skip;
+  std::vector<std::string> only, skip;                  // patterns
+  std::vector<std::string> only_symbols, skip_symbols;  // POSIX's extended expressions
+  uint64_t first_launch = 0;
+  uint64_t launches = 0;  // 0: all
 };
+
+bool is_expression(const std::string& text);
 
 // A pattern is a shell's.
 inline bool fits(const std::string& pattern, const std::string& text) {

@@ -10,7 +10,6 @@
 #include "cli/outputs.h"
 #include "cli/terminal.h"
 #include "support/text.h"
-#include "support/text_file.h"
 
 namespace softwarp::cli {
 namespace {
@@ -27,21 +26,8 @@ std::vector<check::Kind> kinds_in(const Arguments& arguments, const std::string&
 check::Filter filter_of(const Arguments& arguments) {
   check::Filter filter{kinds_in(arguments, "--kind"), kinds_in(arguments, "--ignore"),
                        arguments.all("--kernel")};
-  constexpr size_t kMostMiB = 16;
-  for (const std::string& path : arguments.all("--suppressions")) {
-    const auto more = check::parse_suppressions(read_text_file(path, kMostMiB), path);
-    filter.suppressions.insert(filter.suppressions.end(), more.begin(), more.end());
-  }
+  for (const std::string& path : arguments.all("--suppressions")) filter.suppress(path);
   return filter;
-}
-
-std::string settings_of(const Arguments& arguments) {
-  std::string lines = arguments.has("--nan") ? "nan\n" : "";
-  for (const std::string name : {"only", "skip"}) {
-    for (const std::string& pattern : arguments.all("--" + name))
-      lines += name + "=" + pattern + "\n";
-  }
-  return std::string(check::kSettingsVariable) + "=" + lines;
 }
 
 int run_check(const Arguments& arguments) {
@@ -49,8 +35,10 @@ int run_check(const Arguments& arguments) {
   const auto status = arguments.integer("--exit-status", 0, 255).value_or(kFoundProblem);
   const Outputs outputs(arguments, {"--json", "--sarif"});
 
-  const ObservedRun run(arguments, check::kJournalVariable, {settings_of(arguments)},
-                        "libsoftwarp_io.so");
+  const check::Settings settings{arguments.has("--nan"), arguments.all("--only"),
+                                 arguments.all("--skip")};
+  const ObservedRun run(arguments, check::kJournalVariable, settings.environment(),
+                        check::kPreload);
   const check::Gathered gathered = check::gather(run.folder());
   const check::Report report = check::make_report(gathered, filter, run.end().exit_status);
   std::fputs(as_text(report, takes_colour(stderr)).c_str(), stderr);

@@ -59,6 +59,15 @@ struct Command {
   int (*run)(const Arguments&) = nullptr;
 };
 
+// A command with the name of one of NVIDIA's tools, which `softwarp run` puts on the path. It gets
+// all its words as operands.
+struct StandIn {
+  std::string name;
+  int (*run)(const Arguments&) = nullptr;
+};
+
+const std::vector<StandIn>& stand_ins();
+
 // In the order of the help.
 const std::vector<Command>& commands();
 

@@ -15,6 +15,16 @@ Command probe_command();
 Command doctor_command();
 Command completion_command();
 
+StandIn compute_sanitizer_stand_in();
+
+// CMakeLists.txt makes a script for each.
+const std::vector<StandIn>& stand_ins() {
+  static const std::vector<StandIn> all = {
+      compute_sanitizer_stand_in(),  //
+  };
+  return all;
+}
+
 const std::vector<Command>& commands() {
   static const std::vector<Command> all = {
       run_command(),         //

@@ -46,9 +46,9 @@ std::vector<Input> inputs_of(const Arguments& arguments) {
 
 // By its name, or by how one of ours begins. A program is none, whatever its name.
 bool is_report(const fs::path& path) {
-  constexpr std::string_view kStarts[] = {"{\n  \"exit_status\"", "{\n  \"$schema\"",
-                                          "{\"command\":",        "{\"displayTimeUnit\":",
-                                          "{\n  \"product\":",    "<!doctype html>"};
+  constexpr std::string_view kStarts[] = {
+      "{\n  \"exit_status\"", "{\n  \"$schema\"", "{\"command\":", "{\"displayTimeUnit\":",
+      "{\n  \"product\":",    "<!doctype html>",  "========= "};
   std::string start(32, '\0');
   start.resize(std::ifstream(path).read(start.data(), std::ssize(start)).gcount());
   if (start.starts_with("\177ELF") || start.starts_with("#!")) return false;

@@ -103,6 +103,9 @@ int dispatch(std::vector<std::string> words) {
       "Examples:\n  softwarp run kernel.cu\n  softwarp run --gpu t4 -- ctest\n"
       "  softwarp run --help");
   if (words.empty()) words = {"--help"};
+  for (const StandIn& tool : stand_ins()) {
+    if (tool.name == words[0]) return tool.run({.operands = {words.begin() + 1, words.end()}});
+  }
 
   Arguments arguments;
   const auto command = std::ranges::find(commands(), words[0], &Command::name);

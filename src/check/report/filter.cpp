@@ -71,6 +71,11 @@ bool Suppression::matches(const Finding& finding) const {
          });
 }
 
+void Filter::suppress(const std::string& path) {
+  const auto more = parse_suppressions(read_text_file(path, kMostSuppressionsMiB), path);
+  suppressions.insert(suppressions.end(), more.begin(), more.end());
+}
+
 bool Filter::admits_kernel(const std::string& name) const {
   const auto fits_name = [&](const std::string& pattern) { return fits_function(pattern, name); };
   return only_kernels.empty() || std::ranges::any_of(only_kernels, fits_name);

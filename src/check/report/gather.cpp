@@ -118,6 +118,7 @@ std::vector<Finding> merge(std::vector<Finding> findings) {
       merged.push_back(std::move(finding));
     } else {
       merged[entry->second].count += finding.count;
+      merged[entry->second].bytes += finding.bytes;
     }
   }
   std::vector<Finding> sorted;

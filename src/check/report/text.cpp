@@ -52,7 +52,7 @@ bool is_whole_kernel(const Place& place) {
   return !place.kernel.empty() && place.ptx_line == 0 && place.frames.empty();
 }
 
-std::string describe(const Place& place) {
+std::string describe(const Place& place, bool has_source) {
   if (is_whole_kernel(place))
     return printable(
                fmt::format("  {} in {}", place.role, shortened_function(place.kernel, kWidth))) +
@@ -70,9 +70,18 @@ std::string describe(const Place& place) {
   std::string text = printable(fmt::format("  {} at {}", place.role, where)) + '\n';
   for (size_t i = 0; i < std::min(frames.size(), kMostCallers + 1); ++i) {
     if (i > 0) text += printable("    called from " + name_of(frames[i])) + '\n';
-    const std::string source = i == 0 ? source_text(frames[i]) : "";
+    const std::string source = i == 0 && has_source ? source_text(frames[i]) : "";
     if (!source.empty()) text += fmt::format("  {:>6} | {}\n", frames[i].line, source);
   }
+  return text;
+}
+
+// Its first line goes on from `column`.
+std::string describe(const Finding& finding, size_t column, bool has_source) {
+  const std::string times = finding.count > 1 ? fmt::format(" ({} times)", finding.count) : "";
+  std::string text = wrapped(finding.message + times, column);
+  for (const Place& place : finding.places) text += describe(place, has_source);
+  if (!finding.fix.empty()) text += "  " + wrapped("Fix: " + finding.fix, 2);
   return text;
 }
 
@@ -115,16 +124,15 @@ std::string short_path(const std::string& path) {
   return folder.size() > 1 && path.starts_with(folder) ? path.substr(folder.size()) : path;
 }
 
+std::string describe_without_source(const Finding& finding) { return describe(finding, 0, false); }
+
 std::string as_text(const Report& report, bool has_colour) {
   std::string text;
   for (size_t i = 0; i < std::min(report.findings.size(), kMostPrinted); ++i) {
     const Finding& finding = report.findings[i];
     const std::string_view kind = name_of(finding.kind);
     text += has_colour ? fmt::format("\n\033[1;31m{}:\033[0m ", kind) : fmt::format("\n{}: ", kind);
-    const std::string times = finding.count > 1 ? fmt::format(" ({} times)", finding.count) : "";
-    text += wrapped(finding.message + times, kind.size() + 2);
-    for (const Place& place : finding.places) text += describe(place);
-    if (!finding.fix.empty()) text += "  " + wrapped("Fix: " + finding.fix, 2);
+    text += describe(finding, kind.size() + 2, true);
   }
   if (!report.findings.empty()) text += '\n';
   if (lacks_lines(report, true)) {

@@ -17,6 +17,8 @@ class Observer : public LaunchObserver, public HostFaultObserver {
   // cudaGetLastError (which clears it) or cudaPeekAtLastError gave `error`, perhaps 0.
   virtual void last_error_read(int /*error*/, bool /*cleared*/) {}
 
+  // No work is queued, and what comes next is to be judged apart, as a test of its own.
+  virtual void started_afresh() {}
   // The process is exiting, and is about to cancel the work that has not ended.
   virtual void work_dropped() {}
   // The process ends and the queued work is done. This comes after the program's own exit

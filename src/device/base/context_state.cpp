@@ -67,6 +67,12 @@ void ContextState::set_fault(int code, std::string_view message) {
   status_ = code;
 }
 
+int ContextState::clear_fault() {
+  const std::lock_guard lock(mutex_);
+  cancelled_ = false;
+  return status_.exchange(CUDA_SUCCESS);
+}
+
 void ContextState::after_waiting() {
   output_.flush();
   check();

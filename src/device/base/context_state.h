@@ -35,6 +35,8 @@ class ContextState {
   int status() const { return status_.load(std::memory_order_acquire); }
   // Keeps the first fault, says `message` for it, and cancels the kernels that still run.
   void set_fault(int code, std::string_view message);
+  // Returns the fault, or 0. No work may be queued.
+  int clear_fault();
   const std::atomic<bool>& cancelled() const { return cancelled_; }
   void cancel() { cancelled_ = true; }
 

@@ -10,6 +10,7 @@
 #include "device/observer.h"
 #include "device/stream/polling.h"
 #include "device/stream/stream_threads.h"
+#include "device/stream/supervisor.h"
 #include "support/message.h"
 #include "support/paths.h"
 
@@ -37,6 +38,9 @@ void shut_down() {
   ProcessState expected = ProcessState::Ready;
   if (!process_state.compare_exchange_strong(expected, ProcessState::ShutDown) || may_hold_locks())
     return;
+  // A kernel may stand at a breakpoint.
+  while (supervisor != nullptr && !is_stream_thread() && !wait_for_streams(std::chrono::seconds(1)))
+    continue;
   if (observer != nullptr) let_observer_see_work();
   for (Context* context : all_active<Context>()) context->cancel();
   if (!is_stream_thread())

@@ -50,6 +50,7 @@ struct Label {
   uint32_t position = 0;          // Code: the instruction that follows
   std::vector<uint32_t> targets;  // labels, or the symbols of CallTargets
   Signature prototype;
+  std::string_view name;
 };
 
 // Holds operands at fixed addresses.
@@ -63,6 +64,7 @@ class OperandPool {
 
 struct Function : Outline {
   std::vector<DataType> registers;
+  std::vector<std::string_view> register_names;  // of the same; empty within a vector
   std::vector<LocalVariable> locals;
   std::vector<Label> labels;
   std::vector<Instruction> code;

@@ -53,7 +53,9 @@ std::optional<size_t> Program::kernel_at(uint64_t address) const {
   return found - kernels().begin();
 }
 
-ir::Kernel Program::lower(size_t kernel) const { return lower::lower_kernel(*linked_, kernel); }
+ir::Kernel Program::lower(size_t kernel, CodeMap* map) const {
+  return lower::lower_kernel(*linked_, kernel, map);
+}
 
 Excerpt Program::excerpt_with(size_t kernel) const { return cut_excerpt(*linked_, kernel); }
 

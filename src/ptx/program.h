@@ -97,6 +97,7 @@ struct Excerpt {
   std::vector<size_t> kernels;
 };
 
+struct CodeMap;
 struct Linked;
 
 // Immutable, so any number of threads may use it. Copies share their state.
@@ -115,7 +116,8 @@ class Program {
   std::optional<size_t> kernel_at(uint64_t address) const;
 
   // A kernel that reaches something we lack comes back with `unsupported` set. Never throws Error.
-  ir::Kernel lower(size_t kernel) const;
+  ir::Kernel lower(size_t kernel, CodeMap* map = nullptr) const;
+  const Linked& linked() const { return *linked_; }
 
   // The one that has this kernel. No two have the same.
   Excerpt excerpt_with(size_t kernel) const;

@@ -6,6 +6,7 @@
 #include "device/memory/memory.h"
 #include "device/module/module_context.h"
 #include "device/nested/runtime.h"
+#include "device/stream/supervisor.h"
 #include "engine/observer.h"
 
 namespace softwarp::device {
@@ -92,7 +93,7 @@ void run_grid(const KernelLaunch& launch, const Execution& run, engine::Services
   const auto watcher =
       launch_observer != nullptr ? launch_observer->watch(run.position, launch, grid) : nullptr;
   grid.observer = watcher.get();
-  const auto fault = engine::run(grid);
+  const auto fault = supervisor != nullptr ? supervisor->run(kernel, grid) : engine::run(grid);
   if (!fault || fault->kind == engine::FaultKind::Cancelled) return;
   if (launch_observer != nullptr) launch_observer->faulted(run.position, launch, *fault);
   // A failed assertion has printed its own line.

@@ -12,6 +12,7 @@
 #include "device/stream/observer.h"
 #include "device/stream/polling.h"
 #include "device/stream/stream_context.h"
+#include "device/stream/supervisor.h"
 #include "engine/memory_user.h"
 
 namespace softwarp::device {
@@ -124,6 +125,7 @@ class Run final : public Execution {
 void Operation::execute(StreamContext& owner, Position position, Branches* branches) const {
   if (perform_ == nullptr) return;
   if (owner.cancelled().load(std::memory_order_relaxed) && !outlasts_faults()) return;
+  if (supervisor != nullptr) supervisor->work_began(*this);
   if (stream_observer != nullptr) stream_observer->work_began(position, *this);
   const Run run(*this, owner, position, branches);
   run.guard([&] {
@@ -137,6 +139,7 @@ void Operation::execute(StreamContext& owner, Position position, Branches* branc
     perform_(body_, run);
   });
   if (stream_observer != nullptr) stream_observer->work_ended(position, *this);
+  if (supervisor != nullptr) supervisor->work_ended(*this);
 }
 
 }  // namespace softwarp::device

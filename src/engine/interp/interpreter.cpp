@@ -3,7 +3,7 @@
 #include "engine/interp/collectives.h"
 #include "engine/schedule/block.h"
 #include "engine/schedule/grid.h"
-#include "engine/schedule/poll_watch.h"
+#include "engine/schedule/tracer.h"
 #include "engine/settings.h"
 #include "ir/op_table.h"
 
@@ -129,7 +129,7 @@ Stop Interpreter::interpret(Warp& warp, Path& path, uint32_t limit) {
 
 [[gnu::always_inline]] inline void Interpreter::announce(const Code& code,
                                                          const Frame& frame) const {
-  if (PollWatch* watch = block_->poll_watch()) watch->before(*block_, step_of(code, frame));
+  if (Tracer* tracer = block_->tracer()) tracer->before(*block_, step_of(code, frame));
   BlockObserver* observer = block_->observer();
   if (!observer) return;
   if (code.starts_block) observer->enter(code.basic_block, frame.warp, frame.mask);

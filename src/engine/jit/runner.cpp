@@ -93,7 +93,7 @@ uint32_t Runner::call(uint32_t first, bool whole_block) {
 }
 
 bool Runner::run_block(uint32_t living) {
-  if ((living & (~compiled_ | handed_over_)) || block_->poll_watch()) return false;
+  if ((living & (~compiled_ | handed_over_)) || block_->tracer()) return false;
   const uint32_t last = call(0, true);
   if (last == kBlockFinished) return true;
   for (const uint32_t warp : Lanes(living))
@@ -108,7 +108,7 @@ Stop Runner::run(Warp& warp, Path& path, uint32_t limit) {
     return take_back(warp, path);
   }
   if (!code_ && variant_->code()) adopt(variant_->code());
-  if ((handed_over_ & own) || block_->poll_watch()) {
+  if ((handed_over_ & own) || block_->tracer()) {
     if (compiled_ & own) leave(warp.number, path);
   } else if ((compiled_ & own) ||
              (code_ && warp.paths.size() == 1 && enter(warp.number, path.pc))) {

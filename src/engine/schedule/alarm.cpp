@@ -25,6 +25,11 @@ class Watchman {
     std::erase(alarms_, &alarm);
   }
 
+  void ring_all() {
+    const std::lock_guard lock(mutex_);
+    for (const Alarm* alarm : alarms_) alarm->flag_ = true;
+  }
+
  private:
   [[noreturn]] void keep_watch() {
     for (std::unique_lock lock(mutex_);;) {
@@ -51,5 +56,7 @@ Alarm::Alarm(std::atomic<bool>& flag, Clock::time_point when) : flag_(flag), whe
 }
 
 Alarm::~Alarm() { per_process<Watchman>().remove(*this); }
+
+void Alarm::ring_all() { per_process<Watchman>().ring_all(); }
 
 }  // namespace softwarp::engine

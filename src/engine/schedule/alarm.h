@@ -16,6 +16,9 @@ class Alarm {
   Alarm& operator=(const Alarm&) = delete;
   ~Alarm();
 
+  // Sets the flags of all alarms now.
+  static void ring_all();
+
  private:
   friend class Watchman;
   std::atomic<bool>& flag_;

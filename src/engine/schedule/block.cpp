@@ -4,7 +4,7 @@
 
 #include "engine/schedule/cluster.h"
 #include "engine/schedule/grid.h"
-#include "engine/schedule/poll_watch.h"
+#include "engine/schedule/tracer.h"
 #include "support/text.h"
 
 namespace softwarp::engine {
@@ -21,7 +21,7 @@ void set_specials(BlockState& state, ir::Special first, std::initializer_list<ui
 void Block::configure(Grid& grid) {
   const Launch& launch = grid.launch;
   grid_ = &grid;
-  poll_watch_ = nullptr;
+  tracer_ = nullptr;
   if (shape_ != launch.block) {
     shape_ = launch.block;
     for (uint32_t thread = 0; thread < shape_.count(); ++thread) {
@@ -70,7 +70,7 @@ Dim3 Block::thread_index(uint32_t warp, uint32_t lane) const {
 
 void Block::report(const Step& step, const Access& access) {
   if (observer_) observer_->access(step, access);
-  if (poll_watch_) poll_watch_->access(*this, step, access);
+  if (tracer_) tracer_->access(*this, step, access);
 }
 
 std::string Block::describe() const {
@@ -87,6 +87,7 @@ std::string Block::describe(Site site) const {
 }
 
 void Block::fault(FaultKind kind, Site site, const std::string& cause) const {
+  if (tracer_) tracer_->faulting(site.warp, site.lane);
   throw Fault{kind, cause + " in " + describe(site), executor_->instruction(site.pc).origin};
 }
 

@@ -14,7 +14,7 @@ namespace softwarp::engine {
 
 class Cluster;
 class Grid;
-class PollWatch;
+class Tracer;
 
 // One object is one block after another, so that its buffers are made only once.
 class Block {
@@ -45,12 +45,14 @@ class Block {
   }
   [[gnu::always_inline]] BlockState& state() { return state_; }
   [[gnu::always_inline]] BlockMemory& memory() { return memory_; }
+  const Registers& registers() const { return *executor_; }
+  const WarpScheduler& scheduler() const { return scheduler_; }
 
   // Those who hear of what the block does; either may be null.
   BlockObserver* observer() const { return observer_.get(); }
-  PollWatch* poll_watch() const { return poll_watch_; }
-  void set_poll_watch(PollWatch* watch) { poll_watch_ = watch; }
-  bool is_watched() const { return observer_ || poll_watch_; }
+  Tracer* tracer() const { return tracer_; }
+  void set_tracer(Tracer* tracer) { tracer_ = tracer; }
+  bool is_watched() const { return observer_ || tracer_; }
   void report(const Step& step, const Access& access);
 
   // BlockMemory::locate, which ends the launch if the access is bad.
@@ -75,7 +77,7 @@ class Block {
   WarpScheduler scheduler_{*this};
   std::unique_ptr<Executor> executor_;
   std::unique_ptr<BlockObserver> observer_;
-  PollWatch* poll_watch_ = nullptr;
+  Tracer* tracer_ = nullptr;
   Grid* grid_ = nullptr;
   Cluster& cluster_;
   const uint32_t rank_;

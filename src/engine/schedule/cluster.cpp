@@ -64,8 +64,8 @@ size_t Cluster::memory_size() const {
   return size;
 }
 
-void Cluster::set_poll_watch(PollWatch* watch) {
-  for (const auto& block : blocks_) block->set_poll_watch(watch);
+void Cluster::set_tracer(Tracer* tracer) {
+  for (const auto& block : blocks_) block->set_tracer(tracer);
 }
 
 }  // namespace softwarp::engine

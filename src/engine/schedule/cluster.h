@@ -21,7 +21,8 @@ class Cluster {
 
   std::span<const BlockState* const> states() const { return states_; }  // by rank
   ClusterBarrier& barrier() { return barrier_; }
-  void set_poll_watch(PollWatch* watch);
+  Block& block(uint32_t rank) const { return *blocks_[rank]; }
+  void set_tracer(Tracer* tracer);
 
  private:
   void configure(Grid& grid);

@@ -64,9 +64,9 @@ bool PollWatch::take_turn(Cluster& cluster, Clock::duration interval) {
   was_brief_ = is_in_doubt_ = has_worked_ = has_found_more_ = has_branched_ = false;
   instructions_ = 0;
   best_clue_ = Clue::None;
-  cluster.set_poll_watch(this);
+  cluster.set_tracer(this);
   const bool has_ended = cluster.take_turn();
-  cluster.set_poll_watch(nullptr);
+  cluster.set_tracer(nullptr);
 
   // A loop that reads nothing, but has a way out, waits for a count or for the clock.
   const bool waits =
@@ -83,7 +83,7 @@ bool PollWatch::is_idle() const { return idle_probes_ >= kIdleProbesWanted && !i
 // The rest of the turn may run at full speed.
 void PollWatch::see_work() {
   has_worked_ = true;
-  cluster_->set_poll_watch(nullptr);
+  cluster_->set_tracer(nullptr);
 }
 
 void PollWatch::before(Block& block, const Step& step) {

@@ -5,18 +5,17 @@
 #include <string>
 #include <unordered_map>
 
-#include "engine/observer.h"
 #include "engine/schedule/alarm.h"
+#include "engine/schedule/tracer.h"
 
 namespace softwarp::engine {
 
-class Block;
 class Cluster;
 
 // Now and then one of the cluster's turns is a *probe*: it is interpreted, and reported here. A
 // probe is idle if its loops are short, compute with no float, and find in memory only what earlier
 // probes found there. Registers do not count, since a wait may count its rounds or back off.
-class PollWatch {
+class PollWatch final : public Tracer {
  public:
   // Cluster::take_turn, as a probe if the last one was `interval` ago.
   bool take_turn(Cluster& cluster, Clock::duration interval);
@@ -27,8 +26,8 @@ class PollWatch {
   const std::string& description() const { return description_; }
 
   // What the interpreter reports of a probe.
-  void before(Block& block, const Step& step);
-  void access(Block& block, const Step& step, const Access& access);
+  void before(Block& block, const Step& step) override;
+  void access(Block& block, const Step& step, const Access& access) override;
 
  private:
   // What a thread is seen to do. The later ones say more about what the cluster waits for.

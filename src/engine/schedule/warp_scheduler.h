@@ -24,6 +24,8 @@ class WarpScheduler {
   void start_block();
   // Runs until the block has ended, and says so, or until it seems to wait for other blocks.
   bool take_turn();
+  // Empty before the block's first turn. The path that is running may have gone further.
+  std::span<const Warp> warps() const { return {warps_.data(), has_paths_ ? warp_count_ : 0}; }
 
  private:
   // What came of a warp's turn.

@@ -108,6 +108,7 @@ void FunctionCopy::transfer_to(Statement& s, FunctionCopy& callee,
     callee.cells_of(formals[i].operand).copy_from(s, arguments[i]);
   const Case site{callee.return_sites_.size(), s.add_block()};
   callee.return_sites_.push_back(site);
+  callee.call_origins_.push_back(s.origin());
   if (!callee.plan_.is_inlined) s.assign(callee.return_site_, imm32(site.key));
   continuations_[s.block()] = site.target;
   s.jump(callee.entry_);

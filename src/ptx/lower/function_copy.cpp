@@ -34,6 +34,25 @@ FunctionCopy::FunctionCopy(KernelLowering& kernel, const Plan& plan,
   end_register_ = static_cast<uint32_t>(builder().kernel().registers.size());
 }
 
+MappedCopy FunctionCopy::mapped() const {
+  MappedCopy copy{.routine = plan_.node.routine,
+                  .first_origin = first_origin_,
+                  .first_register = first_register_,
+                  .end_register = end_register_,
+                  .calls = call_origins_,
+                  .call_number = plan_.is_inlined ? imm32(0) : return_site_,
+                  .cycle = plan_.node.cycle,
+                  .frame_base = is_recursive() ? frame_base_ : imm32(plan_.node.frame_base)};
+  for (const Formal& formal : function().signature.results) {
+    if (!formal.operand.is(OperandKind::Local)) continue;
+    const std::vector<Value> values = parameters_[formal.operand.index].values();
+    for (const auto [offset, size] : plan_.parameter_extents[formal.operand.index])
+      copy.result.push_back({offset, size, values[copy.result.size()]});
+    break;
+  }
+  return copy;
+}
+
 Value FunctionCopy::reg(uint32_t index) {
   return {first_register_ + index, width_of(function().registers[index]), false};
 }
@@ -89,6 +108,7 @@ void FunctionCopy::lower_body() {
   const Instruction implied_return{.opcode = "ret",
                                    .line = module().symbols[function().symbol].line};
   builder().enter(entry_);
+  first_origin_ = static_cast<uint32_t>(builder().kernel().origins.size());
   for (uint32_t position = 0; position <= code.size(); ++position) {
     const auto label = blocks_.find(position);
     if (position == code.size() && label == blocks_.end() && !block_is_open()) break;

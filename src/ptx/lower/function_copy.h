@@ -19,6 +19,8 @@ class FunctionCopy final : public Frame {
   FunctionCopy(KernelLowering& kernel, const Plan& plan, std::optional<uint32_t> inlined_at);
 
   uint32_t entry() const { return entry_; }
+  // After the three steps.
+  MappedCopy mapped() const;
 
   // The three steps, each done for all copies before the next.
   void lower_body();
@@ -65,10 +67,12 @@ class FunctionCopy final : public Frame {
   const Plan& plan_;
   const Routine& routine_;
   std::optional<uint32_t> inlined_at_;
+  uint32_t first_origin_ = 0;
   uint32_t origin_ = 0;  // of the code at the exit
   uint32_t entry_ = 0, exit_ = 0;
   std::unordered_map<uint32_t, uint32_t> blocks_;  // by the position of a label
   std::vector<Case> return_sites_;
+  std::vector<uint32_t> call_origins_;  // of each
 
   // All that lives from one statement to another is in this range, PTX's registers first.
   uint32_t first_register_ = 0, end_register_ = 0;

@@ -18,7 +18,7 @@ constexpr uint32_t kStackAlignment = 16;
 
 }  // namespace
 
-ir::Kernel lower_kernel(const Linked& linked, size_t index) {
+ir::Kernel lower_kernel(const Linked& linked, size_t index, CodeMap* map) {
   const KernelInfo& info = linked.kernels[index];
   const ir::Kernel empty{.name = info.name,
                          .parameter_size = info.parameter_size,
@@ -27,7 +27,9 @@ ir::Kernel lower_kernel(const Linked& linked, size_t index) {
                          .lock_step = info.header.sm < kFirstSmWithIndependentThreads};
   ir::Kernel kernel = empty;
   try {
-    KernelLowering(linked, index, kernel).run();
+    KernelLowering lowering(linked, index, kernel);
+    lowering.run();
+    if (map != nullptr) *map = lowering.code_map();
     contract_multiplies(kernel);
   } catch (const Refusal& refusal) {
     kernel = empty;
@@ -62,6 +64,12 @@ void KernelLowering::run() {
   builder_.set_origin(0);
   if (kernel_.has_dynamic_stack) start_stack();
   builder_.jump(entry);
+}
+
+CodeMap KernelLowering::code_map() const {
+  CodeMap map{.stack_pointer = kernel_.has_dynamic_stack ? stack_pointer_ : imm32(0)};
+  for (const auto& copy : copies_) map.copies.push_back(copy->mapped());
+  return map;
 }
 
 FunctionCopy& KernelLowering::copy_to_call(uint32_t routine, std::optional<uint32_t> origin) {

@@ -10,12 +10,13 @@
 #include <vector>
 
 #include "ir/builder.h"
+#include "ptx/code_map.h"
 #include "ptx/link/shared_layout.h"
 #include "ptx/lower/call_plan.h"
 
 namespace softwarp::ptx::lower {
 
-ir::Kernel lower_kernel(const Linked& linked, size_t kernel);
+ir::Kernel lower_kernel(const Linked& linked, size_t kernel, CodeMap* map = nullptr);
 
 class Frame;
 class FunctionCopy;
@@ -30,6 +31,7 @@ class KernelLowering {
 
   // Throws Refusal.
   void run();
+  CodeMap code_map() const;
 
   const Linked& linked() const { return linked_; }
   ir::Builder& builder() { return builder_; }

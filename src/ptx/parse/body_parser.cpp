@@ -104,6 +104,7 @@ void Parser::parse_labelled(std::string_view name) {
       (module_.is_strict() && names_.is_taken(name))) {
     lexer_.fail(fmt::format("Duplicate definition of label '{}'", name));
   }
+  label.name = name;
   function_->labels[index] = std::move(label);
 }
 

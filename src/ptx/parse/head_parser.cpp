@@ -78,7 +78,7 @@ std::vector<Formal> Parser::parse_formals(Function& function, bool named) {
       storage.alignment = std::max(parse_attributes().alignment, storage.alignment);
     const std::string_view name = lexer_.at("_") ? lexer_.next().text : expect_name();
     const Meaning meaning = in_register
-                                ? add_registers(function, storage.type, storage.vector_size)
+                                ? add_registers(function, name, storage.type, storage.vector_size)
                                 : Meaning{parse_local(function, ir::Space::Param, storage, name)};
     if (named && name != "_") declare(name, meaning);
     // A vector of registers is passed as its elements.

@@ -8,11 +8,14 @@
 
 namespace softwarp::ptx {
 
-Meaning add_registers(Function& function, DataType type, uint32_t vector_size) {
+Meaning add_registers(Function& function, std::string_view name, DataType type,
+                      uint32_t vector_size) {
   const auto index = static_cast<uint32_t>(function.registers.size());
   // A 128-bit register is two of the IR's.
   const uint32_t count = type == DataType::B128 ? 2 : vector_size;
   function.registers.insert(function.registers.end(), count, type);
+  function.register_names.push_back(name);
+  function.register_names.resize(function.registers.size());
   return {{.kind = OperandKind::Register, .type = type, .index = index}, vector_size};
 }
 
@@ -61,7 +64,7 @@ void Names::declare_range(std::string_view prefix, uint32_t count, DataType type
   scopes_.back().prefixes.push_back(prefix);
 }
 
-Meaning Names::member(Range& range, uint32_t number, Function& function) {
+Meaning Names::member(Range& range, uint32_t number, std::string_view name, Function& function) {
   if (number >= range.registers.size()) {
     range_slots_ += number + 1 - range.registers.size();
     if (range_slots_ > kMaxModuleRegisters) {
@@ -70,7 +73,8 @@ Meaning Names::member(Range& range, uint32_t number, Function& function) {
     range.registers.resize(number + 1, kNone);
   }
   uint32_t& index = range.registers[number];
-  if (index == kNone) index = add_registers(function, range.type, range.vector_size).operand.index;
+  if (index == kNone)
+    index = add_registers(function, name, range.type, range.vector_size).operand.index;
   return {{.kind = OperandKind::Register, .type = range.type, .index = index}, range.vector_size};
 }
 
@@ -88,7 +92,8 @@ std::optional<Names::Binding> Names::find_in_ranges(std::string_view name, Funct
     uint32_t number = 0;
     std::from_chars(name.data() + split, name.data() + name.size(), number);
     for (auto range = entry->second.rbegin(); range != entry->second.rend(); ++range) {
-      if (number < range->count) return Binding{range->depth, member(*range, number, function)};
+      if (number < range->count)
+        return Binding{range->depth, member(*range, number, name, function)};
     }
   }
   return std::nullopt;

@@ -67,7 +67,7 @@ class Names {
   };
 
   std::optional<Binding> find_in_ranges(std::string_view name, Function& function);
-  Meaning member(Range& range, uint32_t number, Function& function);
+  Meaning member(Range& range, uint32_t number, std::string_view name, Function& function);
 
   const Lexer& lexer_;
   std::pair<const Module*, uint32_t> inherited_;
@@ -79,6 +79,7 @@ class Names {
   uint64_t range_slots_ = 0;
 };
 
-Meaning add_registers(Function& function, DataType type, uint32_t vector_size);
+Meaning add_registers(Function& function, std::string_view name, DataType type,
+                      uint32_t vector_size);
 
 }  // namespace softwarp::ptx

@@ -135,7 +135,7 @@ void Parser::parse_registers() {
       names_.declare_range(name, lexer_.expect_count("a count"), storage.type, storage.vector_size);
       lexer_.expect('>');
     } else {
-      declare(name, add_registers(*function_, storage.type, storage.vector_size));
+      declare(name, add_registers(*function_, name, storage.type, storage.vector_size));
     }
   } while (lexer_.accept(','));
   lexer_.expect(';');

@@ -9,6 +9,7 @@
 #include "api/objects/objects.h"
 #include "api/objects/thread_state.h"
 #include "arch/gpu.h"
+#include "device/base/gpu_choice.h"
 #include "device/stream/event.h"
 #include "device/stream/stream_threads.h"
 #include "engine/schedule/pool.h"
@@ -80,6 +81,10 @@ int capability() { return device::gpu_model().capability(); }
 
 std::array<uint8_t, 16> device_uuid(int device) { return device::device_at(device).uuid(); }
 
+void disregard_program_code(std::string_view path_part) {
+  device::disregard_program_code(path_part);
+}
+
 DeviceScope::DeviceScope(int device) : switches_(device != current_device()) {
   if (switches_)
     thread_state().contexts.push_back({&primary_of(device::device_at(device)).for_runtime()});
@@ -143,6 +148,16 @@ void submit_and_wait(CUstream handle, device::Operation operation) {
   const auto queue = stream(handle);
   queue->submit_and_wait(std::move(operation));
   queue->context().check();
+}
+
+void perform(CUstream handle, device::Operation operation) {
+  start();
+  stream(handle)->perform(std::move(operation));
+}
+
+bool is_observed() {
+  start();
+  return device::stream_observer != nullptr;
 }
 
 void copy(CUstream handle, const device::Box& to, const device::Rows& from, bool is_asynchronous) {

@@ -45,6 +45,9 @@ int device_count();
 int capability();
 std::array<uint8_t, 16> device_uuid(int device);
 
+// Code in files whose path holds this text has no say in which GPU the process gets.
+void disregard_program_code(std::string_view path_part);
+
 // While it lives, the calling thread's device is this one.
 class DeviceScope {
  public:
@@ -73,6 +76,11 @@ uint64_t stream_id(CUstream stream);
 void submit(CUstream stream, device::Operation operation);
 // This one fails in a stream that is being captured.
 void submit_and_wait(CUstream stream, device::Operation operation);
+// For work that a GPU would do later, but that must be done when the call returns. To observers the
+// host has not waited. It fails after a fault, and in a capture.
+void perform(CUstream stream, device::Operation operation);
+// Whether `check` or `profile` is told of operations.
+bool is_observed();
 // As cudaMemcpy2D, or its Async form.
 void copy(CUstream stream, const device::Box& to, const device::Rows& from, bool is_asynchronous);
 

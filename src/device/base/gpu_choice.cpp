@@ -8,6 +8,7 @@
 
 #include "binary/faithful.h"
 #include "support/environment.h"
+#include "support/host/stack.h"
 #include "support/message.h"
 
 namespace softwarp::device {
@@ -45,6 +46,15 @@ void remove_program_code(const void* wrapper) {
   if (has_chosen) return;
   const std::lock_guard lock(mutex);
   wrappers().erase(wrapper);
+}
+
+void disregard_program_code(std::string_view path_part) {
+  if (has_chosen) return;
+  const std::lock_guard lock(mutex);
+  std::erase_if(wrappers(), [&](const void* wrapper) {
+    const auto place = host::locate(reinterpret_cast<uintptr_t>(wrapper));
+    return place && place->module.find(path_part) != std::string::npos;
+  });
 }
 
 arch::Gpu choose_gpu(const arch::Driver& driver, bool may_differ) {

@@ -138,6 +138,12 @@ void Stream::submit(Operation operation) {
 }
 
 void Stream::submit_and_wait(Operation operation) {
+  const uint64_t sequence = perform(std::move(operation));
+  if (stream_observer != nullptr) stream_observer->host_saw({id_, sequence});
+  context_.after_waiting();
+}
+
+uint64_t Stream::perform(Operation operation) {
   refuse_if_capturing();
   refuse_beside_capture();
   const bool is_shuffled = StreamShuffler::instance() != nullptr;
@@ -161,8 +167,7 @@ void Stream::submit_and_wait(Operation operation) {
     sequence = push(std::move(operation));
     wait_until_finished(sequence);
   }
-  if (stream_observer != nullptr) stream_observer->host_saw({id_, sequence});
-  context_.after_waiting();
+  return sequence;
 }
 
 void Stream::record(const std::shared_ptr<Event>& event, bool is_external) {

@@ -49,6 +49,8 @@ class Stream : public std::enable_shared_from_this<Stream> {
   void submit(Operation operation);
   // The same, and returns when it is done. An idle stream lets the caller do the work.
   void submit_and_wait(Operation operation);
+  // The same, but observers are not told that the host has waited. Gives its sequence number.
+  uint64_t perform(Operation operation);
   void record(const std::shared_ptr<Event>& event, bool is_external = false);
   void wait(const std::shared_ptr<Event>& event, bool is_external = false);
   // Waits for what the legacy stream's rules order before the next operation; gives tail().

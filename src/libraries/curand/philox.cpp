@@ -1,5 +1,7 @@
-// Philox4x32-10 of Salmon and others: a keyed permutation of (counter, thread). An item is four
-// values of any kind, and positions count values, so a call may begin and end inside an item.
+// An item is four values of any kind, and positions count values, so a call may begin and end
+// inside an item.
+#include "libraries/curand/philox.h"
+
 #include "libraries/curand/threads.h"
 #include "libraries/curand/variates.h"
 
@@ -44,16 +46,7 @@ class Philox final : public Sequence {
   };
 
   std::array<uint32_t, 4> bits(Thread& thread) const {
-    const auto low = [](uint64_t x) { return static_cast<uint32_t>(x); };
-    const auto high = [](uint64_t x) { return static_cast<uint32_t>(x >> 32); };
-    std::array<uint32_t, 4> x{low(thread.counter), high(thread.counter), thread.index, 0};
-    ++thread.counter;
-    for (uint32_t round = 0; round < 10; ++round) {
-      const uint64_t p = uint64_t{0xd2511f53} * x[0], q = uint64_t{0xcd9e8d57} * x[2];
-      x = {high(q) ^ x[1] ^ (low(seed_) + round * 0x9e3779b9), low(q),
-           high(p) ^ x[3] ^ (high(seed_) + round * 0xbb67ae85), low(p)};
-    }
-    return x;
+    return philox(seed_, thread.index, thread.counter++);
   }
   std::array<float, 4> uniforms(Thread& thread) const {
     const auto x = bits(thread);

@@ -1,0 +1,60 @@
+"""Small differences between a GPU's operators and the CPU's."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from softwarp.pytorch.kernels.table import around, on_device, on_host
+from softwarp.pytorch.precision import widen
+from softwarp.pytorch.refusals import DeviceAssertion
+from softwarp.pytorch.signatures import Kernel
+
+
+@around("_softmax.out", "_log_softmax.out")
+def softmax(kernel: Kernel, tensor: Tensor, axis: int, half_to_float: bool, out: Tensor) -> Any:
+    return kernel(tensor.float() if half_to_float else tensor, axis, False, out=out)
+
+
+@around("_softmax_backward_data.out", "_log_softmax_backward_data.out")
+def softmax_backward(
+    kernel: Kernel, grad: Tensor, result: Tensor, axis: int, dtype: torch.dtype, **outs: Tensor
+) -> Any:
+    if dtype == grad.dtype:
+        return kernel(grad, result, axis, dtype, **outs)
+    [(name, out)] = outs.items()
+    wide = kernel(grad, result, axis, grad.dtype, **{name: grad.new_empty(0)})
+    return out.resize_(wide.shape).copy_(wide)
+
+
+@around("histc")
+def histc(kernel: Kernel, tensor: Tensor, *args: Any, **out: Tensor) -> Any:
+    if tensor.is_floating_point():
+        return kernel(tensor, *args, **out)
+    counts = torch.histc(tensor.double(), *args).to(tensor.dtype)
+    return out["out"].resize_(counts.shape).copy_(counts) if out else counts
+
+
+@on_host("_assert_async")
+def assert_async(condition: Tensor, message: str = "input[0] != 0") -> None:
+    if not condition:
+        raise DeviceAssertion(message)
+
+
+@on_host("_masked_scale")
+def masked_scale(tensor: Tensor, mask: Tensor, scale: float) -> Tensor:
+    return (widen(tensor) * mask * scale).to(tensor.dtype)
+
+
+@on_device("_use_cudnn_ctc_loss")
+def use_cudnn_ctc_loss(*_: Any) -> bool:
+    """So ctc_loss takes PyTorch's own kernel."""
+    return False
+
+
+@on_device("relu")
+def relu(tensor: Tensor) -> Tensor:
+    """As the CPU's kernel does it, but into the device's memory."""
+    if tensor.dtype == torch.bool:
+        raise RuntimeError("Boolean inputs not supported for relu")
+    return tensor.clamp_min(0)

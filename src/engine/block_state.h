@@ -31,6 +31,12 @@ struct WarpSlot {
   uint32_t result;  // of the last counting barrier
 };
 
+// The part of a log (engine/event_log.h) in which another entry may begin.
+struct LogRoom {
+  std::byte* next;
+  std::byte* end;
+};
+
 struct BlockState;
 
 namespace jit {
@@ -62,6 +68,7 @@ struct BlockState {
   uint32_t constants_size;
   uint32_t parameters_size;
   uint32_t barrier_operands[3];
+  LogRoom logs[2];
   WarpSlot warps[kMaxWarps];
   Span spans[kSpanSlots];  // where each group of global accesses last went
   jit::Runner* runner;     // that `calls` go to

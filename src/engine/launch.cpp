@@ -37,7 +37,8 @@ std::optional<Fault> run(const Launch& launch) {
     return Fault{FaultKind::Unsupported, fmt::format("kernel {} cannot run: {}",
                                                      executable.kernel.name, executable.problem)};
   if (launch.observer) launch.observer->begin(launch, executable.kernel);
-  std::optional<Fault> fault = run_grid(launch, executable);
+  std::optional<Fault> fault;
+  if (!launch.observer || !launch.observer->run_instead()) fault = run_grid(launch, executable);
   if (launch.observer) launch.observer->end(fault);
   return fault;
 }

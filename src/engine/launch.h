@@ -13,7 +13,8 @@
 
 namespace softwarp::engine {
 
-class Observer;  // engine/observer.h
+class LogReaders;  // engine/event_log.h
+class Observer;    // engine/observer.h
 class Program;
 class Services;  // engine/services.h
 
@@ -62,6 +63,7 @@ struct Launch {
   GlobalMemory* memory = nullptr;
   Services* services = nullptr;
   Observer* observer = nullptr;               // if set, the launch is interpreted
+  LogReaders* log_readers = nullptr;          // for a kernel that logs events
   const std::atomic<bool>* cancel = nullptr;  // ends the launch, with FaultKind::Cancelled
 };
 

@@ -68,6 +68,9 @@ class Observer {
 
   // `kernel` is what runs: the lowered code in execution order, not optimised.
   virtual void begin(const Launch& launch, const ir::Kernel& kernel) = 0;
+  // After begin(), an observer may run the launch in a way of its own. If it says that it has, no
+  // block begins, and the launch ends without a fault.
+  virtual bool run_instead() { return false; }
   virtual bool wants_one_thread() const { return false; }
   virtual bool watches(const ir::Instruction&) const { return false; }
   // May give nothing, to leave the block unwatched.

@@ -37,6 +37,7 @@ void Block::configure(Grid& grid) {
                 launch.sm_count, launch.warps_per_sm, launch.dynamic_shared_size, launch.stack_size,
                 launch.grid_id, launch.grid_workspace});
   memory_.configure(launch, grid.kernel, state_, cluster_.states(), rank_);
+  logs_.configure(launch.log_readers);
   grid.engine.equip(*this, executor_);
   scheduler_.configure(grid, *executor_);
 }
@@ -48,12 +49,14 @@ void Block::start(Dim3 index) {
   set_specials(state_, ir::Special::BlockX, {index.x, index.y, index.z, number % launch.sm_count});
   scheduler_.start_block();
   executor_->start_block();
+  logs_.begin_block(index);
   if (launch.observer) observer_ = launch.observer->begin_block(index, *executor_);
 }
 
 bool Block::take_turn() {
   if (!scheduler_.take_turn()) return false;
   observer_.reset();
+  logs_.end_block();
   return true;
 }
 

@@ -6,6 +6,7 @@
 
 #include "engine/block_state.h"
 #include "engine/observer.h"
+#include "engine/schedule/block_logs.h"
 #include "engine/schedule/block_memory.h"
 #include "engine/schedule/executor.h"
 #include "engine/schedule/warp_scheduler.h"
@@ -48,6 +49,8 @@ class Block {
   const Registers& registers() const { return *executor_; }
   const WarpScheduler& scheduler() const { return scheduler_; }
 
+  BlockLogs& logs() { return logs_; }
+
   // Those who hear of what the block does; either may be null.
   BlockObserver* observer() const { return observer_.get(); }
   Tracer* tracer() const { return tracer_; }
@@ -74,6 +77,7 @@ class Block {
 
   BlockState state_{};
   BlockMemory memory_;
+  BlockLogs logs_{state_};
   WarpScheduler scheduler_{*this};
   std::unique_ptr<Executor> executor_;
   std::unique_ptr<BlockObserver> observer_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/event_log.h"
 #include "engine/observer.h"
 #include "engine/schedule/residents.h"
 #include "engine/schedule/worker.h"
@@ -35,8 +36,9 @@ Grid::Grid(const Launch& launch, const ir::Kernel& kernel, const Engine& engine,
   const Settings& chosen = settings();
   if (chosen.schedule_seed)
     random = std::make_unique<std::mt19937_64>(*chosen.schedule_seed + (launch.grid_id << 32));
-  if (!random && !(launch.observer && launch.observer->wants_one_thread()))
-    threads_ = std::min<uint64_t>(chosen.threads, clusters.count());
+  const bool wants_one_thread = (launch.observer && launch.observer->wants_one_thread()) ||
+                                (launch.log_readers && launch.log_readers->wants_one_thread());
+  if (!random && !wants_one_thread) threads_ = std::min<uint64_t>(chosen.threads, clusters.count());
   if (polls || random)
     residents_ = std::make_unique<Residents>(*this, threads_);
   else if (threads_ > 1 && !launch.observer)

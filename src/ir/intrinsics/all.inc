@@ -6,6 +6,7 @@
 #include "ir/intrinsics/arithmetic.inc"
 #include "ir/intrinsics/asynchronous.inc"
 #include "ir/intrinsics/clock.inc"
+#include "ir/intrinsics/log.inc"
 #include "ir/intrinsics/matrix.inc"
 #include "ir/intrinsics/system.inc"
 #include "ir/intrinsics/texture.inc"

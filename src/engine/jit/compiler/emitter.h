@@ -78,6 +78,9 @@ class Emitter {
   void emit_runtime(const lower::Instruction& in);
   Values call_runtime(const lower::Instruction& in);
 
+  // events.cpp
+  void log_event(const lower::Instruction& in);
+
   // across_lanes.cpp
   Value* extract(const Held& lanes, Value* lane);
   Value* permute(Value* values, Value* sources);

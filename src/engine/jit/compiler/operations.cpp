@@ -1,6 +1,7 @@
 // The operations of the kernel that need no span: pure ones, and those that the runtime does.
 #include "engine/jit/compiler/arithmetic.h"
 #include "engine/jit/compiler/emitter.h"
+#include "ir/log_event.h"
 #include "ir/op_table.h"
 
 namespace softwarp::engine::jit {
@@ -48,6 +49,7 @@ void Emitter::emit_plain(const lower::Instruction& in) {
 }
 
 void Emitter::emit_runtime(const lower::Instruction& in) {
+  if (ir::is_log_event(in)) return log_event(in);
   // Some CPUs have a directed rounding as an instruction.
   if (ir::is_directed(in) && can_compute(in, b_.has_avx512)) return emit_pure(in);
   write_results(in, in_result_shape(in, call_runtime(in)));
@@ -84,7 +86,7 @@ LaneBuilder::Values Emitter::call_runtime(const lower::Instruction& in) {
     types.push_back(argument->getType());
   }
   auto* type = llvm::FunctionType::get(b_.getVoidTy(), types, false);
-  if (ir::is_access(in.op))
+  if (ir::is_access(in.op) || ir::is_log_event(in))
     b_.call_preserving(preserving_caller(*function_.getParent(), type, function), arguments);
   else
     b_.CreateCall(type, b_.load(b_.getPtrTy(), state_at(offsetof(BlockState, calls) + function)),

@@ -16,6 +16,7 @@ set_source_files_properties(
   history.cpp vector_clock.cpp written_bytes.cpp kernel/block_checker.cpp
   kernel/launch_checker.cpp
   kernel/memory/pointer_tracker.cpp kernel/order/block_order.cpp kernel/order/quick_runs.cpp
+  kernel/screen/block_screen.cpp kernel/screen/footprint.cpp kernel/screen/global_screen.cpp
   kernel/rules/races.cpp kernel/rules/uninitialized.cpp kernel/rules/warp_masks.cpp
   PROPERTIES COMPILE_OPTIONS "-O2;-march=x86-64-v3")
 set_source_files_properties(finding.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -255,9 +255,13 @@ void Checker::give_head_start(Position position) {
   StreamProgress& stream = progress_[position.stream];
   // It is still at something that outlasted its head start, and may be waiting for the host.
   if (stream.done < stream.late) return;
-  if (!work_done_.wait_for(lock, kHeadStart, [&] { return stream.done >= position.sequence; })) {
-    stream.late = position.sequence;
+  // A screened launch waits for nobody, so its time, and its compiler's, does not count.
+  for (bool was_screening = true, is_screening = false; was_screening || is_screening;) {
+    if (work_done_.wait_for(lock, kHeadStart, [&] { return stream.done >= position.sequence; }))
+      return;
+    was_screening = std::exchange(is_screening, Turn::is_any_alone());
   }
+  stream.late = position.sequence;
 }
 
 void Checker::work_began(Position position, const device::Operation& work) {
@@ -311,7 +315,8 @@ std::shared_ptr<engine::Observer> Checker::watch(Position position,
   return std::make_shared<LaunchChecker>(
       ProcessState{journal_, regions_, history_, host_watch_}, study, std::move(operation),
       LaunchSettings{launch.function->module().context().device().ordinal(),
-                     may_start_early(launch), settings_.finds_nans});
+                     may_start_early(launch), settings_.finds_nans,
+                     settings_.only.empty() && settings_.skip.empty()});
 }
 
 void Checker::faulted(Position, const device::KernelLaunch& launch, const engine::Fault& fault) {

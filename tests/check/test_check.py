@@ -2,6 +2,7 @@
 """Run `softwarp check` on the scenarios (see scenario.h), and test its options and reports."""
 
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -10,6 +11,7 @@ import tempfile
 import unittest
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "conformance"))
@@ -17,11 +19,17 @@ sys.path.insert(0, str(HERE.parent / "conformance"))
 from run import build  # noqa: E402
 
 SOFTWARP, NVCC, BUILD_DIR = sys.argv[1:4]
+# With the JIT, a launch of any size goes through the screen first.
+ENGINES = ["--engine=interp", "--engine=jit"]
 
 
 def program(name: str) -> str:
     Path(BUILD_DIR).mkdir(parents=True, exist_ok=True)
     return str(build(HERE / name, [NVCC, "-lineinfo", "-g"], Path(BUILD_DIR)))
+
+
+def tally(report: Any) -> list[Any]:
+    return [(f["kind"], f["count"], f["locations"]) for f in report["findings"]]
 
 
 class CheckTest(unittest.TestCase):
@@ -48,11 +56,12 @@ class CheckTest(unittest.TestCase):
             cases = re.findall(r"^// expect: (\S+)\nSCENARIO\((\w+)\)", text, re.MULTILINE)
             self.assertEqual(len(cases), text.count("\nSCENARIO("))
             for kind, name in cases:
-                with self.subTest(name):
-                    self.judge(source, kind, name)
+                for engine in ENGINES:
+                    with self.subTest(name, engine=engine):
+                        self.judge(source, kind, name, engine)
 
-    def judge(self, source: Path, kind: str, name: str) -> None:
-        done, report = self.check("--ignore=nothing-checked", program(source.name), name)
+    def judge(self, source: Path, kind: str, name: str, engine: str) -> None:
+        done, report = self.check("--ignore=nothing-checked", engine, program(source.name), name)
         if kind == "clean":
             self.assertEqual((done.returncode, done.stdout), (0, "cudaSuccess\n"), done.stderr)
             return
@@ -65,6 +74,15 @@ class CheckTest(unittest.TestCase):
         ]
         self.assertTrue(marked and any(marked <= lines for lines in named), done.stderr)
         self.assertEqual(done.returncode, 1)
+
+    def test_the_screen_changes_no_finding_and_no_result(self) -> None:
+        command = ["--ignore=leak", program("random_launches.cu"), "1", "1500"]
+        with mock.patch.dict(os.environ, SOFTWARP_SCREEN_LOG="1"):
+            (ruled, expected), (screened, found) = (self.check(e, *command) for e in ENGINES)
+        self.assertEqual(*(tally(report) for report in (found, expected)))
+        self.assertEqual(screened.stdout, ruled.stdout)
+        self.assertGreater(screened.stderr.count("has passed the screen"), 200)
+        self.assertGreater(screened.stderr.count("is doubted"), 200)
 
     def test_children_share_one_report(self) -> None:
         done, report = self.check(*self.three_programs())

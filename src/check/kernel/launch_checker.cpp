@@ -1,11 +1,29 @@
 #include "check/kernel/launch_checker.h"
 
+#include <fmt/core.h>
+
+#include <cstdlib>
 #include <cstring>
 
 #include "check/host/launch_ends.h"
 #include "check/host/watch.h"
+#include "engine/settings.h"
+#include "support/message.h"
 
 namespace softwarp::check {
+namespace {
+
+constexpr uint64_t kSmallLaunch = 4096;  // threads
+
+HostWatch::Range range_of(const TouchedPage& page) {
+  const Region& region = *page.region;
+  const uint64_t start = region.origin() + page.index * kPageBytes;
+  return {
+      std::max(start, region.begin), std::min(start + kPageBytes, region.end()),
+      std::ranges::any_of(page.touches, [](const Touch& touch) { return touch.use->writes(); })};
+}
+
+}  // namespace
 
 void LaunchChecker::begin(const engine::Launch& launch, const ir::Kernel& kernel) {
   const std::scoped_lock lock(study_->mutex);
@@ -25,6 +43,7 @@ void LaunchChecker::begin(const engine::Launch& launch, const ir::Kernel& kernel
   }
   if (!study_->plan || study_->plan->pointers() != pointers) {
     study_->plan = std::make_shared<ProvenancePlan>(study_->code, std::move(pointers));
+    study_->instrumented.reset();
   }
   state.plan = study_->plan;
   state.settings = settings_;
@@ -34,9 +53,64 @@ void LaunchChecker::begin(const engine::Launch& launch, const ir::Kernel& kernel
   rules_ = RuleEntry::begin_launch(state);
 }
 
+const char* LaunchChecker::prepare_screen(std::shared_ptr<const Instrumented>& code) {
+  const LaunchState& state = *state_;
+  const engine::Settings& chosen = engine::settings();
+  if (chosen.engine == engine::EngineChoice::Interpreter || chosen.schedule_seed)
+    return "the options ask for the interpreter";
+  if (!Screen::suits(state)) return "it has clusters, or too many threads";
+  if (!std::ranges::all_of(rules_, [](const auto& rule) { return rule->is_screened; }))
+    return "it needs a rule that the screen does not stand for";
+  // An unwatched kernel takes no Turn.
+  if (!settings_.watches_all && std::ranges::any_of(state.facts->sites, &Site::is_strong))
+    return "an unwatched kernel may share its atomic variables";
+
+  const std::scoped_lock lock(study_->mutex);
+  study_->threads += state.launch.grid.count() * state.launch.block.count();
+  if (chosen.engine == engine::EngineChoice::Auto) {
+    if (study_->threads <= kSmallLaunch) return "it is small";
+    if (study_->unscreened_launches != 0) {
+      --study_->unscreened_launches;
+      return "earlier launches were doubted";
+    }
+  }
+  if (study_->plan != state.plan) return "another launch has other pointers";
+  if (!study_->instrumented) {
+    study_->instrumented =
+        std::make_shared<Instrumented>(instrument(state.kernel, *state.facts, *state.plan));
+  }
+  code = study_->instrumented;
+  return code->obstacle;
+}
+
+void LaunchChecker::tell(const char* outcome, std::string_view reason) const {
+  static const bool is_wanted = std::getenv("SOFTWARP_SCREEN_LOG") != nullptr;
+  if (is_wanted) say(fmt::format("{} {}{}", state_->facts->name, outcome, reason));
+}
+
+bool LaunchChecker::run_instead() {
+  std::shared_ptr<const Instrumented> code;
+  const char* obstacle = prepare_screen(code);
+  if (!turn_.emplace(obstacle == nullptr).is_alone()) {
+    tell("is not screened: ", obstacle != nullptr ? obstacle : "another launch is running");
+    return false;
+  }
+  Screen screen(*state_, *code, wants_one_thread());
+  if (const std::optional<engine::Fault> doubt = screen.run()) {
+    tell("is doubted: ", doubt->message);
+    turn_->admit_others();
+    const std::scoped_lock lock(study_->mutex);
+    study_->unscreened_launches = study_->doubts;
+    study_->doubts = 2 * study_->doubts + 1;
+    return false;
+  }
+  tell("has passed the screen");
+  for (const auto& footprint : screen.footprints()) add_to_history(*footprint);
+  return true;
+}
+
 // One thread sees atomic operations in their true order, and makes a small launch's report repeat.
 bool LaunchChecker::wants_one_thread() const {
-  constexpr uint64_t kSmallLaunch = 4096;
   const engine::Launch& launch = state_->launch;
   const KernelFacts& facts = *state_->facts;
   return facts.orders_across_blocks || facts.has_global_tickets ||
@@ -82,6 +156,7 @@ void LaunchChecker::end(const std::optional<engine::Fault>& fault) {
   }
   add_to_history();
   add_constants_to_history();
+  turn_.reset();
   rules_.clear();
   state_.reset();
 }
@@ -174,6 +249,21 @@ void LaunchChecker::add_constants_to_history() {
   }
 }
 
+void LaunchChecker::add_to_history(Footprint& footprint) {
+  const Region& region = *footprint.object.region;
+  std::vector<HostWatch::Range> touched;
+  footprint.commit(
+      [&](uint32_t site, bool updates, uint64_t page) -> const UseRef& {
+        return use_of(site, updates && state_->facts->sites[site].op != ir::Op::Load,
+                      state_->flags.may_overlap(ir::Space::Global, page, kPageBytes));
+      },
+      [&](const TouchedPage& page) {
+        process_.history.add(page);
+        if (HostWatch::can_watch(region)) touched.push_back(range_of(page));
+      });
+  process_.host_watch.guard(operation_, std::move(touched));
+}
+
 void LaunchChecker::add_to_history() {
   const auto& objects = state_->objects.globals();
   if (state_->facts->orders_across_blocks) {
@@ -187,10 +277,9 @@ void LaunchChecker::add_to_history() {
     const Region& region = *object->region;
     std::vector<HostWatch::Range> touched;
     for (auto& page : object->shadow->pages()) {
-      process_.history.add(summarise(region, *page));
-      const uint64_t begin = std::max(region.origin() + page->index * kPageBytes, region.begin);
-      const uint64_t end = std::min(region.origin() + (page->index + 1) * kPageBytes, region.end());
-      if (HostWatch::can_watch(region)) touched.push_back({begin, end, page->writes.size() != 0});
+      const TouchedPage summary = summarise(region, *page);
+      process_.history.add(summary);
+      if (HostWatch::can_watch(region)) touched.push_back(range_of(summary));
       page.reset();
     }
     process_.host_watch.guard(operation_, std::move(touched));

@@ -9,6 +9,7 @@ namespace {
 class Alignment final : public Rule {
  public:
   static constexpr Stage kStage = Stage::First;
+  static constexpr bool kIsScreened = true;
   using Rule::Rule;
 
   uint32_t screen(const Visit& visit) override {

@@ -21,6 +21,7 @@ bool is_block_barrier(const Step& step) {
 class Barriers final : public Rule {
  public:
   static constexpr Stage kStage = Stage::Last;
+  static constexpr bool kIsScreened = true;
   using Rule::Rule;
 
   // Barriers with a number or a count of their own are meant to join different code.

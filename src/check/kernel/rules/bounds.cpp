@@ -48,6 +48,7 @@ bool is_merely_widened(const Visit& visit, uint32_t lane, uint64_t begin, uint64
 class Bounds final : public Rule {
  public:
   static constexpr Stage kStage = Stage::First;
+  static constexpr bool kIsScreened = true;
   using Rule::Rule;
 
   uint32_t screen(const Visit& visit) override;

@@ -89,6 +89,8 @@ std::string fix_for(const KernelFacts& facts, const Side& a, const Side& b) {
 
 class Races final : public Rule {
  public:
+  static constexpr bool kIsScreened = true;
+
   explicit Races(BlockState& block) : Rule(block), format_(launch_.format), order_(block.order) {}
 
   void visit(const Visit& visit) override;

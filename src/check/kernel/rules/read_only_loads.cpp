@@ -11,6 +11,7 @@ namespace {
 class ReadOnlyLoads final : public Rule {
  public:
   static constexpr Stage kStage = Stage::Last;
+  static constexpr bool kIsScreened = true;
   using Rule::Rule;
 
   static bool applies(const LaunchState& launch) { return launch.facts->has_read_only_loads; }

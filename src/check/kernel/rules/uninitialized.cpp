@@ -53,6 +53,7 @@ bool is_one_run(const Visit& visit) {
 class Uninitialized final : public Rule {
  public:
   static constexpr Stage kStage = Stage::First;
+  static constexpr bool kIsScreened = true;
 
   explicit Uninitialized(BlockState& block);
 

@@ -22,6 +22,7 @@ bool is_collective(const Step& step) {
 
 class WarpMasks final : public Rule {
  public:
+  static constexpr bool kIsScreened = true;
   using Rule::Rule;
 
   void meet_in_warp(std::span<const Step> steps) override;

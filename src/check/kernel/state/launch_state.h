@@ -36,6 +36,7 @@ struct LaunchSettings {
   int device = 0;
   bool may_start_early = false;  // it may overlap the kernel before it in its stream
   bool finds_nans = false;
+  bool watches_all = true;  // no kernel of the process runs unwatched
 };
 
 class LaunchState {

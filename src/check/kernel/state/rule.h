@@ -36,6 +36,9 @@ class Rule {
     explicit Common(const LaunchState&) {}
   };
   static bool applies(const LaunchState&) { return true; }
+  // Whether the screen (screen/screen.h) doubts all that the rule would report. A launch to which
+  // any other rule applies is not screened.
+  static constexpr bool kIsScreened = false;
   // Whether before() and after() must come for an instruction. They may come for others too.
   static bool watches(const Common&, const ir::Instruction&) { return false; }
 
@@ -69,12 +72,13 @@ class LaunchRule {
     bool before, after, screen, visit;
   };
 
-  explicit LaunchRule(Events overridden) : events(overridden) {}
+  LaunchRule(Events overridden, bool screened) : events(overridden), is_screened(screened) {}
   virtual ~LaunchRule() = default;
   virtual bool watches(const ir::Instruction& instruction) const = 0;
   virtual std::unique_ptr<Rule> begin_block(BlockState& block) = 0;
 
   const Events events;  // the frequent ones that it needs
+  const bool is_screened;
 };
 
 // An entry of the list of all rules.
@@ -110,8 +114,8 @@ class Registration final : RuleEntry {
   class OfLaunch final : public LaunchRule {
    public:
     explicit OfLaunch(const LaunchState& launch)
-        : LaunchRule(
-              {is_own(&R::before), is_own(&R::after), is_own(&R::screen), is_own(&R::visit)}),
+        : LaunchRule({is_own(&R::before), is_own(&R::after), is_own(&R::screen), is_own(&R::visit)},
+                     R::kIsScreened),
           common_(launch) {}
 
     bool watches(const ir::Instruction& instruction) const override {

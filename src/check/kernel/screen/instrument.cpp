@@ -1,0 +1,270 @@
+#include "check/kernel/screen/instrument.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "check/kernel/screen/shadow_values.h"
+#include "ir/log_event.h"
+
+namespace softwarp::check {
+namespace {
+
+using ir::AccessKind;
+using ir::imm32;
+using ir::imm64;
+using ir::Instruction;
+using ir::Op;
+using ir::Role;
+using ir::Space;
+using ir::Value;
+using From = Derivation::Kind;
+
+constexpr Value kAlways = ir::imm_pred(true);
+constexpr const char* kMayWait = "it may wait for other threads";
+
+const char* obstacle_in_access(const Instruction& in, const Site& site) {
+  // The host or another GPU may update the same word meanwhile, and then it cannot be put back.
+  if (signature_of(in).touches(AccessKind::Atomic) && in.scope == ir::Scope::System)
+    return "it has atomics with system scope";
+  const bool only_retries = in.combine == ir::Combine::Cas || in.order == ir::Order::Weak;
+  return site.takes_lock || (site.polls && !only_retries) ? kMayWait : nullptr;
+}
+
+bool can_screen_call(const Instruction& in) {
+  const ir::OpInfo& row = info_of(in);
+  const ir::Signature signature = signature_of(in);
+  if ((row.traits & ir::kPolls) != 0 || row.cost == ir::CostClass::Service) return false;
+  if (row.role == Role::Copy || row.role == Role::CommitCopies || row.role == Role::WaitForCopies ||
+      row.role == Role::WaitForGrid) {
+    return true;
+  }
+  if (row.role != Role::Immediate) return false;
+  // No rule sees a fetch from a texture.
+  if (row.cost == ir::CostClass::Texture) return (row.traits & ir::kEffect) == 0;
+  const auto addresses = std::ranges::count_if(signature.operands(), &ir::Parameter::is_address);
+  if (signature.indirect.kinds != 0 || addresses > 1) return false;
+  if (addresses == 0) return row.cost != ir::CostClass::Access;
+  const ir::Effect effect = signature.at(0)->effect;
+  return signature.at(0)->is_address() && effect.size != 0 && effect.size_operand == ir::kNoOperand;
+}
+
+const char* find_obstacle(const ir::Kernel& kernel, const KernelFacts& facts, const SsaCode& code) {
+  if (facts.has_ordering) return "it has fences, or acquires or releases";
+  if (kernel.maps_shared_addresses) return "it reaches other blocks' shared memory";
+  const bool has_signals = std::ranges::any_of(facts.sites, &Site::is_strong);
+  for (uint32_t pc = 0; pc < code.places.size(); ++pc) {
+    const Instruction& in = code.at(pc);
+    if (in.op == Op::Yield && !has_signals) return kMayWait;
+    if (in.op == Op::Call && !can_screen_call(in))
+      return "it has an instruction that only the rules know";
+    if (info_of(in).cost == ir::CostClass::Access) {
+      if (const char* obstacle = obstacle_in_access(in, facts.site_at(pc))) return obstacle;
+    }
+    if (in.op == Op::Barrier && (in.barrier == ir::BarrierKind::Arrive || in.index != 0 ||
+                                 in.operands[0] != imm32(0) || in.operands[1] != imm32(0))) {
+      return "it has barriers with a number or a count";
+    }
+  }
+  return nullptr;
+}
+
+class Instrumenter {
+ public:
+  Instrumenter(const ir::Kernel& source, const KernelFacts& facts, const ProvenancePlan& plan)
+      : source_(source), facts_(facts), plan_(plan), code_(plan.code()), kernel_(emptied(source)) {
+    std::set<uint32_t> barriers;
+    for (const auto [instruction, block] : code_.places) {
+      if (instruction->op == Op::Barrier) barriers.insert(instruction->origin);
+    }
+    has_several_barriers_ = barriers.size() > 1;
+  }
+
+  Instrumented run() {
+    uint32_t pc = 0;
+    for (uint32_t block = 0; block < source_.blocks.size(); ++block) {
+      b_.enter(block);
+      open_loads_.clear();
+      for (const Instruction& in : source_.blocks[block].code) add(pc++, in);
+    }
+    return {nullptr, engine::make_program(std::move(kernel_)), std::move(events_)};
+  }
+
+ private:
+  // An access through one operand.
+  struct Target {
+    size_t operand;
+    Space space;
+    Probe probe;
+    Value lanes = kAlways;
+    Event::Kind kind = Event::Kind::Access;
+  };
+
+  static ir::Kernel emptied(ir::Kernel kernel) {
+    for (ir::Block& block : kernel.blocks) block.code.clear();
+    return kernel;
+  }
+
+  void add(uint32_t pc, const Instruction& in) {
+    if (in.op == Op::Yield) return;
+    b_.set_origin(in.origin);
+    if (in.op != Op::Load && ir::traits_of(in) != ir::kPure &&
+        info_of(in).cost != ir::CostClass::Tensor)
+      open_loads_.clear();
+    if (const std::optional<Value> lanes = undefined_.before(pc, in))
+      log({Event::Kind::Doubt}, imm32(0), *lanes);
+    if (info_of(in).cost == ir::CostClass::Access) add_accesses(pc, in);
+    if ((ir::traits_of(in) & ir::kCollective) != 0) add_collective(in);
+    if (in.op == Op::Barrier && has_several_barriers_) log({Event::Kind::Barrier, in.origin});
+    if (info_of(in).role == Role::CommitCopies) log({Event::Kind::CommitCopies});
+    if (info_of(in).role == Role::WaitForCopies)
+      log({Event::Kind::WaitForCopies, in.options.pending_groups});
+    roots_.before(pc, in);
+    b_.emit(in.op, in.type, {}, {}) = in;
+    roots_.after(pc, in);
+    if (in.op == Op::Barrier) b_.assign(epoch_, b_.add(epoch_, imm32(1)));
+  }
+
+  void log(Event event, Value address = imm32(0), Value lanes = kAlways) {
+    Instruction& call =
+        b_.emit(Op::Call, ir::Type::U32, {}, {address, lanes, imm32(events_.size()), epoch_});
+    call.intrinsic = ir::Intrinsic::log_event;
+    call.space = address.width == ir::Width::B64 ? Space::Global : Space::Shared;
+    events_.push_back(std::move(event));
+  }
+
+  void add_collective(const Instruction& in) {
+    Value is_whole = kAlways;
+    if ((in.flags & ir::kActiveOnly) == 0) {
+      const Value differing = active_ballot(b_, b_.ne(in.operands[0], b_.active_mask()));
+      is_whole = b_.eq(differing, imm32(0));
+      log({Event::Kind::Meeting}, in.operands[0], b_.bit_not(is_whole));
+    }
+    if (in.op == Op::SyncWarp) log({Event::Kind::SyncWarp}, imm32(0), is_whole);
+  }
+
+  void add_accesses(uint32_t pc, const Instruction& in) {
+    const Site& site = facts_.site_at(pc);
+    const ir::Signature signature = signature_of(in);
+    const auto target_of = [&](size_t operand) {
+      const ir::Effect effect = signature.at(operand)->effect;
+      return Target{operand,
+                    effect.space,
+                    {in.offset, effect.size, facts_.site_numbers[pc], effect.kind,
+                     (in.flags & ir::kReadOnly) != 0 ? Demand::NoneBefore : Demand::None}};
+    };
+    Target target = target_of(0);
+    if (site.role == Role::Copy) {
+      Target source = target_of(1);
+      source.lanes = b_.ne(in.operands[2], imm32(0));
+      source.probe.demand = Demand::NoneAtAll;
+      log({Event::Kind::Doubt}, imm32(0),
+          b_.bit_and(source.lanes, b_.below(in.operands[2], imm32(source.probe.size))));
+      add_access(pc, in, source);
+      target.kind = Event::Kind::Copy;
+    } else if (in.op == Op::Call && site.moves_matrix) {
+      target.lanes = b_.below(b_.special(ir::Special::Lane), imm32(8 * in.options.count));
+    } else if (in.op == Op::Load && in.order == ir::Order::Weak && site.is_strong) {
+      target.probe.kind = AccessKind::Atomic;
+    }
+    add_access(pc, in, target);
+  }
+
+  bool is_plain_parameter(const Instruction& load, const Target& target) const {
+    const std::optional<uint64_t> base = constant_address(code_.values, load.operands[0]);
+    if (target.space != Space::Param || !base) return false;
+    uint64_t begin = 0, end = kernel_.parameter_size;
+    if (const Derivation from = plan_.of(load.operands[0]); from.kind == From::Symbol) {
+      begin = code_.kernel.symbols[from.index].location;
+      end = begin + code_.kernel.symbols[from.index].size;
+    }
+    const uint64_t address = static_cast<uint32_t>(*base + target.probe.offset);
+    return address >= begin && address + target.probe.size <= end;
+  }
+
+  void add_access(uint32_t pc, const Instruction& in, Target target) {
+    const Instruction& twin = code_.at(pc);
+    if (is_plain_parameter(twin, target)) return;
+    const Value value = twin.operands[target.operand], address = in.operands[target.operand];
+    const bool shares = in.op == Op::Load && target.probe.kind == AccessKind::Read;
+    const auto key = std::tuple(value.bits, value.is_constant, target.space);
+    if (const auto open = open_loads_.find(key); shares && open != open_loads_.end()) {
+      for (const size_t event : open->second) events_[event].probes.push_back(target.probe);
+      return;
+    }
+    std::vector<size_t> events;
+    const auto log_in = [&](Space space, Value lanes) {
+      log_access(target, space, value, address, lanes);
+      events.push_back(events_.size() - 1);
+    };
+    if (target.space == Space::Generic) target.space = plan_.window(value).value_or(Space::Generic);
+    if (target.space != Space::Generic) {
+      log_in(target.space == Space::Cluster ? Space::Shared : target.space, target.lanes);
+    } else {
+      Value rest = target.lanes;
+      for (const Space window : possible_windows(plan_.of(value))) {
+        const Value is_inside = b_.eq(b_.high_half(address), imm32(ir::window_of(window) >> 32));
+        log_in(window, b_.bit_and(rest, is_inside));
+        rest = b_.bit_and(rest, b_.bit_not(is_inside));
+      }
+      log_in(Space::Global, rest);
+    }
+    if (shares) open_loads_[key] = std::move(events);
+  }
+
+  // An address in any other is taken for a global one, and is in no object there.
+  std::vector<Space> possible_windows(Derivation from) const {
+    if (from.kind == From::Parameter) return {};
+    if (from.kind == From::Symbol) {
+      const Space space = code_.kernel.symbols[from.index].space;
+      return space == Space::Global ? std::vector<Space>{} : std::vector{space};
+    }
+    if (kernel_.local_size == 0 && !kernel_.has_dynamic_stack) return {Space::Shared};
+    return {Space::Shared, Space::Local};
+  }
+
+  void log_access(const Target& target, Space space, Value value, Value address, Value lanes) {
+    const bool is_global = space == Space::Global;
+    const Derivation from = plan_.of(value);
+    if (from.kind == From::Varies) {
+      Value root = roots_.of(value);
+      if (!is_global)
+        root = b_.select(b_.eq(b_.high_half(root), imm32(0)), b_.low_half(root), imm32(kNoRoot));
+      log({Event::Kind::Roots, 0, space}, root, lanes);
+    }
+    Probe probe = target.probe;
+    const Site& site = facts_.sites[probe.site];
+    if (is_global && probe.kind == AccessKind::Atomic && site.scope < ir::Scope::Device)
+      probe.kind = AccessKind::Write;
+    if (space == Space::Shared && probe.kind != AccessKind::Write)
+      probe.demand = Demand::SomeBefore;
+    log({target.kind, 0, space, from, {probe}}, is_global ? address : b_.low_half(address), lanes);
+    // The screen must keep what a store overwrites.
+    if (is_global && probe.kind != AccessKind::Read) b_.call(ir::Intrinsic::flush_log, {});
+  }
+
+  const ir::Kernel& source_;
+  const KernelFacts& facts_;
+  const ProvenancePlan& plan_;
+  const SsaCode& code_;
+  ir::Kernel kernel_;
+  ir::Builder b_{kernel_};
+  ShadowRoots roots_{plan_, b_};
+  ShadowUndefined undefined_{code_, facts_, b_};
+  const Value epoch_ = b_.copy(imm32(0));  // the barriers that the thread has passed
+  bool has_several_barriers_ = false;
+  std::vector<Event> events_;
+  // By address and space: the events of loads since which nothing has written or synchronised.
+  std::map<std::tuple<uint64_t, bool, Space>, std::vector<size_t>> open_loads_;
+};
+
+}  // namespace
+
+Instrumented instrument(const ir::Kernel& kernel, const KernelFacts& facts,
+                        const ProvenancePlan& plan) {
+  if (const char* obstacle = find_obstacle(kernel, facts, plan.code())) return {obstacle};
+  return Instrumenter(kernel, facts, plan).run();
+}
+
+}  // namespace softwarp::check

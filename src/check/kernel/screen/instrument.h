@@ -1,0 +1,25 @@
+// Makes the copy of a kernel that logs what the screen needs to know.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "check/kernel/code/facts.h"
+#include "check/kernel/code/provenance_plan.h"
+#include "check/kernel/screen/events.h"
+#include "engine/launch.h"
+
+namespace softwarp::check {
+
+struct Instrumented {
+  const char* obstacle = nullptr;  // why the kernel cannot be screened
+  std::shared_ptr<engine::Program> program;
+  std::vector<Event> events;
+};
+
+// `kernel` is the one that observers get. It can be screened if it ends without help from outside,
+// has no effect but on memory, and orders its threads only by barriers of a whole block or warp.
+Instrumented instrument(const ir::Kernel& kernel, const KernelFacts& facts,
+                        const ProvenancePlan& plan);
+
+}  // namespace softwarp::check

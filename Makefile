@@ -7,15 +7,14 @@ override PREFIX := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 # Puts the toolkit's nvcc on the path, which matters when it was fetched into build/.
 WITH_TOOLKIT = PATH="$$(cmake/find-toolkit build)/bin:$$PATH"
 
-.PHONY: all configure configure-tests demo test lint bench install package clean
+.PHONY: all configure configure-tests demo test lint bench install package wheel clean
 
 all: configure
 	cmake --build build -j $(JOBS)
 
 configure:
 	@cmake/install-packages build
-	@test -f build/build.ninja || { toolkit=$$(cmake/find-toolkit build) && \
-	  cmake -S . -B build -G Ninja -DSOFTWARP_CUDA_ROOT="$$toolkit" $(CMAKE_FLAGS); }
+	@test -f build/build.ninja || cmake -S . -B build -G Ninja $(CMAKE_FLAGS)
 
 # CMake leaves the tests out until their packages are there.
 configure-tests: configure
@@ -47,6 +46,10 @@ install: all
 package: all
 	@cmake/install-packages package
 	cd build && cpack
+
+wheel:
+	@cmake/install-packages build wheel
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) CMAKE_ARGS="$(CMAKE_FLAGS)" cmake/make-wheel build
 
 clean:
 	rm -rf build

@@ -15,14 +15,9 @@ endfunction()
 # Makes an executable one of libexec/, with these parts of LLVM. They are linked statically: it
 # starts several times faster that way, and does not need LLVM's libraries to be installed.
 function(softwarp_llvm_helper target)
-  find_program(LLVM_CONFIG llvm-config-22 REQUIRED)
-  execute_process(COMMAND ${LLVM_CONFIG} --includedir OUTPUT_VARIABLE headers
-                  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-  execute_process(COMMAND ${LLVM_CONFIG} --link-static --libfiles ${ARGN}
-                  OUTPUT_VARIABLE libraries COMMAND_ERROR_IS_FATAL ANY)
-  separate_arguments(libraries UNIX_COMMAND ${libraries})
+  ask_llvm_config(libraries --link-static --libfiles ${ARGN})
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${SOFTWARP_LIBEXEC_DIR})
-  target_include_directories(${target} SYSTEM PRIVATE ${headers})
+  target_include_directories(${target} SYSTEM PRIVATE ${LLVM_PREFIX}/include)
   target_link_libraries(${target} PRIVATE ${libraries} z zstd softwarp_support)
   target_link_options(${target} PRIVATE -no-pie -Wl,--wrap=arc4random)
 endfunction()

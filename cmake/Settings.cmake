@@ -1,5 +1,6 @@
 # Compiler settings and output folders. The build tree has the shape of an installed one.
 set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
@@ -12,7 +13,6 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/softwarp)
 set(SOFTWARP_LIBEXEC_DIR ${PROJECT_BINARY_DIR}/libexec/softwarp)
 set(SOFTWARP_SHARE_DIR ${PROJECT_BINARY_DIR}/share/softwarp)
 
-set(SOFTWARP_CUDA_ROOT /usr/local/cuda CACHE PATH "The CUDA 13 toolkit whose headers are used")
 set(SOFTWARP_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as thread")
 
 find_program(CCACHE ccache)

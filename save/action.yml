@@ -7,5 +7,5 @@ runs:
     - uses: actions/cache/save@v4
       if: always() && env.SOFTWARP_ACTION_KEY != ''
       with:
-        path: /var/cache/softwarp
+        path: ${{ env.SOFTWARP_CACHE_DIR }}
         key: ${{ env.SOFTWARP_ACTION_KEY }}

@@ -8,6 +8,7 @@
 #include <climits>
 #include <cmath>
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
 #include <stdexcept>
 
@@ -17,6 +18,7 @@
 #include "support/cache.h"
 #include "support/paths.h"
 #include "support/text.h"
+#include "support/toolkits.h"
 
 namespace softwarp::cli {
 namespace {
@@ -122,6 +124,18 @@ void add_client_support(std::vector<std::string>& environment) {
 }
 
 }  // namespace
+
+// NVIDIA's packages put nvcc on no path, and their libraries lack the names that a linker seeks.
+void expose_packaged_toolkit() {
+  const std::string toolkit = packaged_toolkit();
+  if (toolkit.empty() || toolkit_folders().front() != toolkit) return;
+  const auto append = [](const char* name, const std::string& item) {
+    setenv(name, with_last(name, item).c_str() + std::strlen(name) + 1, 1);
+  };
+  if (!variable("PATH").empty()) append("PATH", toolkit + "/bin");
+  append("LIBRARY_PATH", toolkit + "/lib");
+  append("LIBRARY_PATH", install_root() + "/lib/softwarp");
+}
 
 std::vector<std::string> program_environment(const Arguments& arguments,
                                              const std::string& preload) {

@@ -10,6 +10,12 @@
 namespace softwarp {
 namespace fs = std::filesystem;
 
+std::string packaged_toolkit() {
+  const fs::path folder = fs::path(install_root()).parent_path().parent_path() / "nvidia/cu13";
+  std::error_code ignored;
+  return fs::exists(folder / "bin/nvcc", ignored) ? folder : "";
+}
+
 std::vector<std::string> toolkit_folders() {
   std::error_code ignored;
   std::vector<std::string> folders{variable("CUDA_HOME"), variable("CUDA_PATH")};
@@ -17,7 +23,7 @@ std::vector<std::string> toolkit_folders() {
     if (const auto path = find_program(tool))
       folders.push_back(fs::canonical(*path, ignored).parent_path().parent_path());
   }
-  folders.insert(folders.end(), {"/usr/local/cuda", "/opt/cuda",
+  folders.insert(folders.end(), {packaged_toolkit(), "/usr/local/cuda", "/opt/cuda",
                                  install_root() + "/lib/softwarp/toolkit", SOFTWARP_CUDA_ROOT});
   std::set<std::string, std::greater<>> versioned;
   for (const auto& entry : fs::directory_iterator("/usr/local", ignored))

@@ -117,7 +117,7 @@ Machine survey_machine() {
           {resolved(nvcc), *version, nvcc == on_path, newest_gcc(resolved(nvcc))});
   machine.gcc = arch::parse_version(
       first_line(run_process({"g++", "-dumpfullversion"}, {Output::capture}).output));
-  machine.has_llvm = find_program("clang-22").has_value();
+  machine.has_llvm = find_program("clang-22") || fs::exists(install_root() + "/lib/clang");
 
   machine.cuda_home = variable("CUDA_HOME");
   if (!machine.cuda_home.empty())

@@ -41,6 +41,8 @@ std::string find_cuda_root() {
 
 // The clang-22 on PATH may be ccache in disguise.
 std::string find_llvm_directory() {
+  // The wheel holds clang's headers.
+  if (fs::exists(install_root() + "/lib/clang/22/include")) return install_root() + "/bin";
   const Words candidates{find_program("clang-22").value_or(""), SOFTWARP_LLVM_BINARIES "/clang"};
   for (const std::string& clang : candidates) {
     std::error_code ignored;
@@ -61,7 +63,8 @@ std::string if_exists(const std::string& path) { return fs::exists(path) ? path 
 void choose_host_compiler(const Options& options, Toolchain& tools) {
   std::string name = options.host_compiler.empty() ? variable("NVCC_CCBIN") : options.host_compiler;
   const bool is_default = name.empty();
-  if (is_default) name = find_program("g++") ? "g++" : tools.llvm("clang++");
+  if (is_default) name = find_program("g++") ? "g++" : if_exists(tools.llvm("clang++"));
+  if (name.empty()) throw Error("no host compiler was found. Install the package g++");
   if (!is_default && fs::is_directory(name)) name += "/g++";
   if (!find_program(name)) throw Error(fmt::format("the host compiler '{}' was not found", name));
   tools.host_compiler = name;
@@ -90,7 +93,11 @@ Words Toolchain::include_flags() const {
 }
 
 Words Toolchain::library_flags() const {
-  return {"-L" + library_directory + "/stubs", "-L" + library_directory};
+  Words flags{"-L" + library_directory + "/stubs", "-L" + library_directory};
+  // NVIDIA's pip packages lack libcuda.so, libcudart.so and the other plain names.
+  if (!fs::exists(library_directory + "/libcudart.so"))
+    flags.push_back("-L" + install_root() + "/lib/softwarp");
+  return flags;
 }
 
 Toolchain find_toolchain(const Options& options) {

@@ -1,1 +1,1 @@
-softwarp_layer(binary LINK softwarp_arch elf zstd lz4)
+softwarp_layer(binary LINK softwarp_arch dw elf zstd lz4)

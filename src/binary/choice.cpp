@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "binary/container.h"
+#include "binary/line_tables.h"
 
 namespace softwarp::binary {
 namespace {
@@ -52,7 +53,8 @@ arch::Target target_inside(const Cubin& cubin) {
 }
 
 // Takes the texts out of the cubin.
-Runnable from_inside(Cubin& cubin) {
+Runnable from_inside(const Image& image, Cubin& cubin) {
+  if (!cubin.keeps_all_ptx) restore_source_lines(unpack(image), cubin.ptx);
   Runnable runnable{.target = target_inside(cubin)};
   for (std::string& text : cubin.ptx)
     runnable.modules.push_back({std::move(text), cubin.options, true});
@@ -74,14 +76,15 @@ Runnable from_other_ptx(std::span<const Image> images, arch::Capability gpu) {
   return runnable;
 }
 
-// The PTX in the fatbin comes first, since only it has source lines.
-Runnable for_cubin(std::span<const Image> images, Cubin& cubin, arch::Capability gpu) {
+// The PTX in the fatbin comes first, since only it says exactly which source line is whose.
+Runnable for_cubin(std::span<const Image> images, const Image& image, Cubin& cubin,
+                   arch::Capability gpu) {
   const Image* source = source_ptx(images, cubin);
   if (source && (cubin.ptx.empty() || target_inside(cubin) == source->target)) {
     cubin.ptx.clear();
     return from_image(*source, true);
   }
-  return cubin.ptx.empty() ? from_other_ptx(images, gpu) : from_inside(cubin);
+  return cubin.ptx.empty() ? from_other_ptx(images, gpu) : from_inside(image, cubin);
 }
 
 // The device runtime, and inputs without PTX, add no module.
@@ -94,7 +97,7 @@ Runnable for_link(std::span<const std::vector<Image>> inputs, arch::Target linke
     Runnable part;
     if (image) {
       Cubin cubin = unpack_cubin(*image);
-      part = for_cubin(images, cubin, linked.capability);
+      part = for_cubin(images, *image, cubin, linked.capability);
     } else if (const Image* ptx = nearest_ptx(images, linked.capability)) {
       part = from_image(*ptx, true);
     }
@@ -122,8 +125,9 @@ Runnable ptx_to_run(std::span<const Image> images, const Image& chosen, arch::Ca
                     std::span<const std::vector<Image>> inputs) {
   if (chosen.kind == ImageKind::ptx) return from_image(chosen);
   Cubin cubin = unpack_cubin(chosen);
-  Runnable runnable = cubin.keeps_all_ptx ? from_inside(cubin) : for_link(inputs, chosen.target);
-  if (runnable.modules.empty()) runnable = for_cubin(images, cubin, gpu);
+  Runnable runnable =
+      cubin.keeps_all_ptx ? from_inside(chosen, cubin) : for_link(inputs, chosen.target);
+  if (runnable.modules.empty()) runnable = for_cubin(images, chosen, cubin, gpu);
   cubin.ptx.clear();
   runnable.cubin = std::move(cubin);
   return runnable;

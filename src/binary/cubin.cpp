@@ -7,6 +7,7 @@
 
 #include "binary/bytes.h"
 #include "binary/elf_file.h"
+#include "binary/line_tables.h"
 
 namespace softwarp::binary {
 namespace {
@@ -183,7 +184,7 @@ Cubin read_cubin(std::string_view bytes) {
   read_target(elf, cubin);
   cubin.kernels = read_kernels(elf, cubin.target.capability);
   cubin.keeps_all_ptx = elf.find(kKeptPtxSection) != nullptr;
-  cubin.ptx = read_ptx(elf, cubin.keeps_all_ptx ? kKeptPtxSection : ".nv_debug_ptx_txt");
+  cubin.ptx = read_ptx(elf, cubin.keeps_all_ptx ? kKeptPtxSection : kDebugPtxSection);
   cubin.options = read_options(elf);
   return cubin;
 }

@@ -16,6 +16,7 @@
 #include "profile/progress.h"
 #include "profile/spool_writer.h"
 #include "support/environment.h"
+#include "support/host/python_stack.h"
 #include "support/source_names.h"
 
 namespace softwarp::profile {
@@ -81,6 +82,7 @@ class Recorder final : public device::Observer {
     }
   }
 
+  void enqueued(device::Position position, const device::Operation& work) override;
   void work_began(device::Position /*position*/, const device::Operation& /*work*/) override {
     starts.push();
   }
@@ -100,6 +102,7 @@ class Recorder final : public device::Observer {
 
   std::shared_ptr<const KnownKernel> known(const std::shared_ptr<engine::Program>& program,
                                            const ir::Kernel& kernel);
+  std::string launched_at(device::Position position);
 
   std::string folder_;
   std::once_flag has_named_gpu_;
@@ -107,23 +110,25 @@ class Recorder final : public device::Observer {
   Progress progress_{STDERR_FILENO};
   std::mutex mutex_;
   std::map<const engine::Program*, std::shared_ptr<const KnownKernel>> kernels_;
+  std::map<uint64_t, std::map<uint64_t, std::string>> python_lines_;  // by stream and sequence
 };
 
 class Recorder::Watcher final : public LaunchCounter {
  public:
   Watcher(Recorder& recorder, const Machine& machine, const Shape& shape,
-          std::shared_ptr<engine::Program> program, Event event)
+          std::shared_ptr<engine::Program> program, Event event, std::string launched_at)
       : LaunchCounter(machine, shape),
         recorder_(recorder),
         program_(std::move(program)),
-        event_(event) {}
+        event_(event),
+        launched_at_(std::move(launched_at)) {}
 
   void end(const std::optional<engine::Fault>& fault) override {
     if (!kernel_) return;
     LaunchCounter::end(fault);
     recorder_.progress_.end(progress_);
     event_.duration = now_ns() - event_.start;
-    recorder_.spool_.write(event_, plan().encoded_kernel, measurement());
+    recorder_.spool_.write(event_, plan().encoded_kernel, measurement(), launched_at_);
   }
 
  private:
@@ -138,6 +143,7 @@ class Recorder::Watcher final : public LaunchCounter {
   std::shared_ptr<engine::Program> program_;
   std::shared_ptr<const KnownKernel> kernel_;
   Event event_;
+  std::string launched_at_;
   Progress::Launch progress_;
 };
 
@@ -150,6 +156,22 @@ std::shared_ptr<const KnownKernel> Recorder::known(const std::shared_ptr<engine:
   return kernels_[program.get()] = std::make_shared<KnownKernel>(
              KnownKernel{program, std::make_shared<Plan>(make_plan(kernel)),
                          shortened_function(function_name(kernel.name), kLongestName)});
+}
+
+void Recorder::enqueued(device::Position position, const device::Operation& work) {
+  using enum device::OperationKind;
+  std::string line = work.kind == Kernel || work.kind == Graph ? host::python_caller() : "";
+  if (line.empty()) return;
+  const std::scoped_lock lock(mutex_);
+  python_lines_[position.stream][position.sequence] = std::move(line);
+}
+
+// The entry stays for the other kernels of a graph.
+std::string Recorder::launched_at(device::Position position) {
+  const std::scoped_lock lock(mutex_);
+  auto& lines = python_lines_[position.stream];
+  lines.erase(lines.begin(), lines.lower_bound(position.sequence));
+  return lines.contains(position.sequence) ? lines.begin()->second : "";
 }
 
 void Recorder::work_ended(device::Position position, const device::Operation& work) {
@@ -203,7 +225,7 @@ std::shared_ptr<engine::Observer> Recorder::watch(device::Position position,
                     .track = position.stream,
                     .start = now_ns()};
   return std::make_shared<Watcher>(*this, Machine(device.gpu()), shape, kernel.info().program,
-                                   event);
+                                   event, launched_at(position));
 }
 
 }  // namespace

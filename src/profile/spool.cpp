@@ -39,7 +39,7 @@ void fields(auto& io, Is<Measurement> auto& x) {
 }
 void fields(auto& io, Is<Event> auto& x) {
   io(x.kind, x.name, x.device, x.track, x.start, x.duration, x.bytes, x.operations, x.unit,
-     x.has_failed);
+     x.has_failed, x.launched_at);
 }
 
 constexpr size_t kLongestNumber = 10;

@@ -29,7 +29,8 @@ struct Event {
   uint64_t bytes = 0;
   uint64_t operations = 0;  // of a library call
   device::Unit unit = device::Unit::Fp32;
-  bool has_failed = false;  // a kernel's measurement says that for itself
+  bool has_failed = false;   // a kernel's measurement says that for itself
+  uint32_t launched_at = 0;  // of a kernel: one more than the number of a Python line's Name
 };
 
 // Records of each kind are numbered from 0 in their file, whose unused end is zeros.

@@ -54,10 +54,13 @@ void SpoolWriter::write(Event event, std::string_view name) {
   append({RecordKind::Event, 0, encode(event)});
 }
 
-void SpoolWriter::write(Event event, std::string_view kernel, const Measurement& measurement) {
+void SpoolWriter::write(Event event, std::string_view kernel, const Measurement& measurement,
+                        std::string_view launched_at) {
   const std::string bytes = encode(measurement);
   const std::scoped_lock lock(mutex_);
   open_if_needed();
+  if (!launched_at.empty())
+    event.launched_at = 1 + number_of(names_, {RecordKind::Name, 0, launched_at});
   const uint32_t kernel_number = number_of(kernels_, {RecordKind::Kernel, 0, kernel});
   event.name = number_of(measurements_, {RecordKind::Measurement, kernel_number, bytes});
   append({RecordKind::Event, 0, encode(event)});

@@ -24,7 +24,8 @@ class SpoolWriter {
 
   void write(Event event, std::string_view name);
   // `kernel` is an encoded KernelInfo. A launch that repeats an earlier one costs only its event.
-  void write(Event event, std::string_view kernel, const Measurement& measurement);
+  void write(Event event, std::string_view kernel, const Measurement& measurement,
+             std::string_view launched_at = {});
 
  private:
   using Numbers = std::unordered_map<uint64_t, uint32_t>;  // by the hash of a record

@@ -54,7 +54,8 @@ bool is_system_source(std::string_view path) {
   constexpr std::string_view kMarks[] = {
       "/lib/clang/",      "/include/c++/",  "/include/crt/",          "/include/cccl/",
       "-linux/include/",  "/cuda/include/", "/bin/../include/",       "/cu13/include/",
-      "/share/softwarp/", "/tmpxft_",       "/cuda_runtime/include/", "-packages/nvidia/"};
+      "/share/softwarp/", "/tmpxft_",       "/cuda_runtime/include/", "-packages/",
+      "/lib/python3.",    "/lib64/python3."};
   return std::ranges::any_of(kRoots, [&](auto root) { return path.starts_with(root); }) ||
          std::ranges::any_of(kMarks, [&](auto mark) { return contains(path, mark); });
 }

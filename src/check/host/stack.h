@@ -19,7 +19,8 @@ const Stack* capture_interrupted_stack(uintptr_t instruction);
 // The stack of the CUDA call that this thread is in.
 const Stack* capture_call_stack();
 
-// Names modules and addresses only. `softwarp check` finds their lines, outside this process.
+// Of compiled code, names modules and addresses only. `softwarp check` finds their lines, outside
+// this process.
 Place host_place(std::string role, const Stack* stack, bool is_context = false);
 
 }  // namespace softwarp::check

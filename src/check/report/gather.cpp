@@ -26,6 +26,7 @@ bool is_library_function(const Frame& frame) {
 // A status that a function returns is its caller's to read.
 bool is_status_read(const Place& call) {
   for (const Frame& frame : call.frames) {
+    if (frame.module.empty()) break;  // Python's
     const ProcessResult use = run_process({install_root() + "/libexec/softwarp/softwarp-status-use",
                                            frame.module, std::to_string(frame.address)},
                                           {.output = Output::capture});

@@ -135,7 +135,11 @@ std::vector<Frame> HostLines::frames_at(const Frame& frame) {
 void HostLines::resolve(Place& place) {
   if (!place.kernel.empty()) return;
   std::vector<Frame> frames;
+  const bool is_python = std::ranges::any_of(place.frames, &std::string::empty, &Frame::module);
   for (const Frame& frame : place.frames) {
+    if (frame.module.empty()) frames.push_back(frame);
+    // A package's libraries are large, and their lines are those of generated C.
+    if (frame.module.empty() || (is_python && is_system_source(frame.module))) continue;
     std::vector<Frame>& inlined = known_[{frame.module, frame.address}];
     if (inlined.empty()) inlined = frames_at(frame);
     frames.insert(frames.end(), inlined.begin(), inlined.end());

@@ -9,6 +9,7 @@
 #include "device/base/process.h"
 #include "device/memory/memory.h"
 #include "support/host/faults.h"
+#include "support/host/python_stack.h"
 #include "support/host/unseen_process.h"
 #include "support/message.h"
 #include "support/paths.h"
@@ -56,9 +57,12 @@ void explain(uint64_t address, host::Interrupted thread) {
       host_fault_observer->host_faulted(address, writes, thread.instruction()))
     return;
   const host::Stack stack = host::unwind_interrupted(thread.instruction());
+  const std::string script =
+      host::is_in_python_interpreter(thread.instruction()) ? "" : host::python_caller();
   // The program may have given its handlers a small stack.
   run_in_thread("softwarp", [&] {
-    const std::string place = place_of(stack);
+    std::string place = place_of(stack);
+    if (!script.empty() && !place.starts_with(" at")) place = " at " + printable(script);
     say(fmt::format(
         "host code{} {} {}. Only kernels can: copy it with cudaMemcpy, or use cudaMallocManaged.{}",
         place, writes ? "writes" : "reads", describe_memory(address),

@@ -128,6 +128,7 @@ Json describe_total(const KernelTotal& total) {
   return {{"kernel", total.kernel->name},
           {"symbol", total.kernel->info.name},
           {"launches", total.launches},
+          {"launched_at", total.launched_at},
           {"metrics", sums}};
 }
 

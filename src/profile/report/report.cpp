@@ -52,6 +52,7 @@ void Report::add_file(uint32_t process, std::string contents) {
     } else {
       TimedEvent& timed = events.emplace_back(TimedEvent{decode_event(record.bytes), process});
       if (timed.event.kind == EventKind::Kernel) timed.outcome = outcomes.at(timed.event.name);
+      if (timed.event.launched_at != 0) timed.launched_at = names.at(timed.event.launched_at - 1);
       timed.name =
           timed.outcome != nullptr ? timed.outcome->kernel->name : names.at(timed.event.name);
     }
@@ -90,6 +91,10 @@ void Report::finish() {
       if ((metric.flags & kGated) != 0)
         total.gated[metric.name] += metric.value * outcome->launches;
     }
+  }
+  for (const TimedEvent& timed : events) {
+    if (timed.launched_at.empty()) continue;
+    ++kernels[numbers.at(timed.outcome->kernel->info.name)].launched_at[timed.launched_at];
   }
   for (KernelTotal& total : kernels) {
     ns += total.ns;

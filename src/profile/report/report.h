@@ -45,7 +45,8 @@ struct TimedEvent {
   Event event;  // its start counts from the first event's
   uint32_t process = 0;
   std::string_view name;
-  Outcome* outcome = nullptr;  // of a kernel
+  Outcome* outcome = nullptr;    // of a kernel
+  std::string_view launched_at;  // its Python line, if it has one
 
   [[nodiscard]] Track track() const;
 };
@@ -55,8 +56,9 @@ struct KernelTotal {
   uint64_t launches = 0;
   uint64_t failed_launches = 0;
   double ns = 0;
-  std::map<std::string_view, double> gated;  // sums of the metrics that --baseline compares
-  std::vector<const Outcome*> outcomes;      // those that take the most time first
+  std::map<std::string_view, double> gated;          // sums of the metrics that --baseline compares
+  std::vector<const Outcome*> outcomes;              // those that take the most time first
+  std::map<std::string_view, uint64_t> launched_at;  // launches, by their Python line
 };
 
 // The calls of one function of a library.

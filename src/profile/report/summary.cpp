@@ -102,6 +102,16 @@ std::string memory_lines(const Measurement& measurement) {
                                 : "");
 }
 
+std::string launching_line(const KernelTotal& total) {
+  const auto& lines = total.launched_at;
+  if (lines.empty()) return "";
+  const std::string_view most =
+      std::ranges::max_element(lines, {}, [](const auto& line) { return line.second; })->first;
+  return fmt::format(
+      "  launched   at {}{}\n", printable(most.substr(most.rfind('/') + 1)),
+      lines.size() > 1 ? " and " + counted(lines.size() - 1, "other line", "other lines") : "");
+}
+
 std::string details(const Report& report, const KernelTotal& total) {
   const Outcome& outcome = *total.outcomes.front();
   const Analysis analysis = report.analyse(outcome);
@@ -112,6 +122,7 @@ std::string details(const Report& report, const KernelTotal& total) {
   if (total.launches > 1)
     text += fmt::format(", {} of {} launches", outcome.launches, total.launches);
   text += analysis.measurement.failed ? ", cut short by a fault\n" : "\n";
+  text += launching_line(total);
   text +=
       fmt::format("  occupancy  {} warps an SM, limited by {}; {}{} registers; {:.2f} waves\n",
                   analysis.occupancy.warps, occupancy_limiter(analysis.occupancy),

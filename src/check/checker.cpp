@@ -146,6 +146,7 @@ class Checker final : public device::Observer {
   void signalled(uint64_t address, uint32_t size, bool writes) override;
   void faulted(Position, const device::KernelLaunch& launch, const engine::Fault& fault) override;
   bool host_faulted(uint64_t address, bool writes, uintptr_t instruction) override;
+  void started_afresh() override { journal_.start_new_file(); }
   void work_dropped() override { launch_ends_.keep_queued(); }
   void process_exiting() override;
 

@@ -8,10 +8,14 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
+#include <utility>
 
+#include "support/environment.h"
 #include "support/message.h"
 
 namespace softwarp::check {
+
+constexpr size_t kLiveCountsSize = kLiveCounts * sizeof(uint32_t);
 
 Journal::Journal(std::string folder) : folder_(std::move(folder)) {
   start_afresh_after_fork();
@@ -53,15 +57,19 @@ std::atomic_ref<uint32_t> Journal::live_word(const Cause& cause) {
 
 // The room is taken first, as a full disk would later raise SIGBUS.
 void Journal::map_live_counts() {
-  constexpr size_t kSize = kLiveCounts * sizeof(uint32_t);
-  const std::string path = path_.substr(0, path_.rfind(".jsonl")) + kLiveCountsSuffix;
-  const int file = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-  void* words = posix_fallocate(file, 0, kSize) == 0
-                    ? mmap(nullptr, kSize, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
-                    : MAP_FAILED;
-  close(file);
-  if (words == MAP_FAILED) mark_incomplete();
-  live_counts_ = words != MAP_FAILED ? static_cast<uint32_t*>(words) : new uint32_t[kLiveCounts]();
+  void* words = MAP_FAILED;
+  if (!folder_.empty()) {
+    const std::string path = path_.substr(0, path_.rfind(".jsonl")) + kLiveCountsSuffix;
+    const int file = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (posix_fallocate(file, 0, kLiveCountsSize) == 0)
+      words = mmap(nullptr, kLiveCountsSize, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    close(file);
+    if (words == MAP_FAILED) mark_incomplete();
+  }
+  if (words == MAP_FAILED)
+    words =
+        mmap(nullptr, kLiveCountsSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  live_counts_ = static_cast<uint32_t*>(words);
 }
 
 void Journal::note_kernel(const std::string& name, bool is_watched) {
@@ -91,6 +99,16 @@ void Journal::write_counts() {
   append(text);
 }
 
+void Journal::start_new_file() {
+  write_counts();
+  const std::scoped_lock lock(mutex_);
+  folder_ = variable(kJournalVariable);
+  if (live_counts_ != nullptr) munmap(std::exchange(live_counts_, nullptr), kLiveCountsSize);
+  kernels_.clear();
+  process_ = 0;
+  start_afresh_after_fork();
+}
+
 void Journal::mark_unwritten(Tally& tally) {
   if (tally.is_written) unwritten_.push_back(&tally);
   tally.is_written = false;
@@ -108,6 +126,7 @@ void Journal::start_afresh_after_fork() {
 
 // The file is not kept open: the program may close descriptors that it does not know.
 void Journal::append(const std::string& text) {
+  if (folder_.empty()) return;
   const int file = open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
   if (file < 0 || write(file, text.data(), text.size()) != static_cast<ssize_t>(text.size())) {
     mark_incomplete();

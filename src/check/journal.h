@@ -45,6 +45,9 @@ class Journal {
   // Takes back `count` occurrences.
   void withdraw(const Cause& cause, uint64_t count);
   void write_counts();
+  // Ends this file. Later findings, even known ones, go to a new one in the folder that
+  // kJournalVariable now names, or nowhere if it is unset. No live count may be in use.
+  void start_new_file();
 
  private:
   struct Tally {
@@ -63,7 +66,7 @@ class Journal {
   void append(const std::string& text);
   void mark_incomplete();
 
-  const std::string folder_;
+  std::string folder_;
   std::mutex mutex_;
   std::map<Cause, Tally> tallies_;
   std::vector<Tally*> unwritten_;

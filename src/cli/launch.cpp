@@ -10,6 +10,7 @@
 
 #include "cli/environment.h"
 #include "cli/source_program.h"
+#include "support/file.h"
 #include "support/host/cpu.h"
 #include "support/message.h"
 #include "support/process.h"
@@ -27,6 +28,22 @@ struct Launch {
   std::vector<std::string> environment;
 };
 
+// A script that can be started by itself has chosen its own interpreter.
+bool needs_python(const std::string& program) {
+  std::error_code ignored;
+  if (!has_ending(program, {".py"}) || !std::filesystem::is_regular_file(program, ignored))
+    return false;
+  if (!contains(program, "/") || access(program.c_str(), X_OK | R_OK) != 0) return true;
+  const MappedFile script(program);
+  const std::string_view line = script.bytes().substr(0, script.bytes().find('\n'));
+  return !line.starts_with("#!") || line.ends_with('\r');
+}
+
+std::string python() {
+  const std::string chosen = variable("SOFTWARP_PYTHON");
+  return chosen.empty() ? "python3" : chosen;
+}
+
 Launch prepare(const Arguments& arguments, const std::string& preload = {}) {
   if (!host::has_baseline())
     throw std::runtime_error(
@@ -35,9 +52,12 @@ Launch prepare(const Arguments& arguments, const std::string& preload = {}) {
   // This process uses the cache too.
   if (const auto folder = arguments.text("--cache-dir"))
     setenv("SOFTWARP_CACHE_DIR", folder->c_str(), 1);
+  expose_packaged_toolkit();
   Launch launch{arguments.operands, program_environment(arguments, preload)};
   if (has_ending(launch.command[0], {".cu"}))
     launch.command[0] = program_from_source(launch.command[0], arguments);
+  else if (needs_python(launch.command[0]))
+    launch.command.insert(launch.command.begin(), python());
   return launch;
 }
 
@@ -47,8 +67,6 @@ std::string why_it_cannot_run(const std::string& program, int error) {
   if (is_directory(status)) return "it is a folder";
   if (!is_regular_file(status)) return std::strerror(error);
   const std::string word = quote_command({program});
-  if (has_ending(program, {".py"}))
-    return "give its interpreter first, as in: softwarp run python3 " + word;
   if (has_ending(program, {".sh"}))
     return "give its interpreter first, as in: softwarp run bash " + word;
   if (has_ending(program, {".c", ".cc", ".cpp", ".cxx", ".cuh", ".ptx", ".cubin", ".o"}))

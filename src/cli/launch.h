@@ -12,7 +12,7 @@
 
 namespace softwarp::cli {
 
-inline constexpr const char* kProgramOperands = "[--] PROGRAM|FILE.cu [ARGUMENTS...]";
+inline constexpr const char* kProgramOperands = "[--] PROGRAM|FILE.cu|FILE.py [ARGUMENTS...]";
 
 // The options of `softwarp run`, followed by a command's own.
 std::vector<Option> launch_options(const std::vector<Option>& more = {});

@@ -10,7 +10,7 @@ Command run_command() {
           .operand_name = kProgramOperands,
           .options = launch_options(),
           .examples = {"softwarp run ./a.out", "softwarp run --gpu t4 kernel.cu",
-                       "softwarp run --gpus 2 -- ctest -j4",
+                       "softwarp run train.py", "softwarp run --gpus 2 -- ctest -j4",
                        "softwarp run --compile-flags '-rdc=true -DN=64' kernel.cu"},
           .run = [](const Arguments& arguments) -> int { become_program(arguments); }};
 }

@@ -1,5 +1,6 @@
 # These are preloaded into every process, so they need nothing but the C library.
-add_library(softwarp_shim SHARED shim.cpp compilers.cpp static_libraries.cpp symbol_table.cpp)
+add_library(softwarp_shim SHARED shim.cpp compilers.cpp static_libraries.cpp symbol_table.cpp
+                                 torch_pool.cpp)
 add_library(softwarp_io SHARED system_calls.cpp)
 foreach(target softwarp_shim softwarp_io)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)

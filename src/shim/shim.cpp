@@ -70,7 +70,8 @@ void* open_ours(const char* library, const char* for_path) {
 }
 
 bool is_public_name(const char* name) {
-  return starts_with(name, "cu") || starts_with(name, "__cuda") || starts_with(name, "nvml");
+  return starts_with(name, "cu") || starts_with(name, "__cuda") || starts_with(name, "nvml") ||
+         starts_with(name, "nccl");
 }
 
 void redirect(const link_map& object, const char* path, const SymbolTable& table,
@@ -121,6 +122,30 @@ void redirect_runtime(const link_map& object, const char* path, const SymbolTabl
   redirect(object, path, table, is_12 ? "libcudart.so.12" : "libcudart.so.13");
 }
 
+// Where softwarp.activate() has loaded us there is no auditor, which would have swapped this one.
+bool has_stand_in(const char* file) {
+  if (starts_with(file, "libcudart") ||
+      !(starts_with(file, "libcu") || starts_with(file, "libnccl")))
+    return false;
+  const char* own = own_object()->l_name;
+  char path[PATH_MAX];
+  std::snprintf(path, sizeof path, "%.*s%s", folder_length(own), own, file);
+  return access(path, R_OK) == 0;
+}
+
+// Runs again those constructors by which nvcc's objects register their kernels. Those of a device
+// link count their calls, and cannot be run twice.
+void register_again(const link_map& object) {
+  const SymbolTable table(object.l_name, SHT_SYMTAB);
+  for (const Elf64_Sym& symbol : table.symbols()) {
+    if (starts_with(table.function_name(symbol), "__cudaRegisterLinkedBinary")) return;
+  }
+  for (const Elf64_Sym& symbol : table.symbols()) {
+    if (std::strcmp(table.function_name(symbol), "_ZL24__sti____cudaRegisterAllv") == 0)
+      reinterpret_cast<void (*)()>(object.l_addr + symbol.st_value)();
+  }
+}
+
 void examine(const link_map& object) {
   const char* path = *object.l_name ? object.l_name : "/proc/self/exe";
   if (is_ours(path)) return;
@@ -132,6 +157,8 @@ void examine(const link_map& object) {
     redirect(object, path, SymbolTable(path, SHT_DYNSYM), "libnvidia-ml.so.1");
   else if (starts_with(file, "libnvrtc") || starts_with(file, "libnvJitLink"))
     add_line_information(object, path);
+  else if (has_stand_in(file))
+    redirect(object, path, SymbolTable(path, SHT_DYNSYM), file);
   else {
     const SymbolTable table(path, starts_with(file, "libcudart") ? SHT_DYNSYM : SHT_SYMTAB);
     redirect_runtime(object, path, table);
@@ -152,6 +179,15 @@ void examine(const link_map& object) {
 extern "C" [[gnu::visibility("default")]] void __gmon_start__() {
   if (const link_map* caller = softwarp::shim::object_at(__builtin_return_address(0)))
     softwarp::shim::examine(*caller);
+}
+
+// For a process that has opened this library late: does the same for what it had loaded before.
+extern "C" [[gnu::visibility("default")]] void softwarp_adopt_process() {
+  using namespace softwarp::shim;
+  const link_map* const own = own_object();
+  for (const link_map* object = own->l_prev; object; object = object->l_prev) examine(*object);
+  for (const link_map* object = own->l_prev; object; object = object->l_prev)
+    register_again(*object);
 }
 
 // AddressSanitizer wants to be the first library, for fear of a rival malloc. There is none here.

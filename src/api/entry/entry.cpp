@@ -25,11 +25,14 @@ namespace {
 thread_local constinit int last_error = 0;
 thread_local constinit bool is_not_ready = false;
 std::atomic<int> newest_runtime{0};
+std::atomic<int> latest_failure{0};  // of any thread
+std::atomic<bool> has_been_called{false};
 
 bool is_runtime(Api api) { return api == Api::Runtime || api == Api::RuntimeAnytime; }
 
 device::Observer* observer() {
   static const bool is_installed = [] {
+    has_been_called = true;
     try {
       device::set_observer(make_observer());
     } catch (const std::exception& error) {
@@ -106,6 +109,7 @@ int Call::end() noexcept {
   device::ApiCall& current = device::current_call();
   if (result_ != CUDA_SUCCESS) {
     if (is_runtime(api_)) last_error = result_;
+    latest_failure = result_;
     log_failure(current, result_);
   }
   if (std::exchange(is_not_ready, false)) result_ = CUDA_ERROR_NOT_READY;
@@ -119,6 +123,14 @@ void answer_not_ready() { is_not_ready = true; }
 
 SOFTWARP_UNGUARDED(int, cudaGetLastError) { return read_last_error(true); }
 SOFTWARP_UNGUARDED(int, cudaPeekAtLastError) { return read_last_error(false); }
+
+int forget_failures() {
+  last_error = 0;
+  return latest_failure.exchange(0);
+}
+
+// After the first call, the environment no longer counts.
+SOFTWARP_EXPORT int softwarp_has_been_called() { return has_been_called; }
 
 // The thin libraries call these two.
 

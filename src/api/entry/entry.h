@@ -51,6 +51,10 @@ void start_runtime();
 // Makes the call answer "not ready", which is no error and too frequent for an exception.
 void answer_not_ready();
 
+// Clears this thread's last error. Returns the latest failure of any thread since it was last
+// called.
+int forget_failures();
+
 // What the core library exports for each name. The thin libraries jump through it.
 template <class Signature>
 struct Entry {

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "api/objects/objects.h"
@@ -30,6 +31,7 @@ struct Registry {
   std::unordered_map<const void*, std::vector<std::shared_ptr<device::Kernel>>> kernels;
   std::unordered_map<const void*, std::vector<RegisteredVariable>> variables;
   std::unordered_map<const void*, const void*> host_functions;  // by kernel
+  std::unordered_set<const Unit*> units;
 };
 
 Registry& registry() {
@@ -94,6 +96,8 @@ device::Variable symbol(const void* host_address) {
 SOFTWARP_UNGUARDED(Unit*, __cudaRegisterFatBinary, const void* wrapper) {
   auto* unit = new Unit{std::make_shared<device::Library>(wrapper)};
   if (!device::is_forked_child()) Handles<device::Library>::add(unit->library);
+  const std::lock_guard lock(registry().mutex);
+  registry().units.insert(unit);
   return unit;
 }
 
@@ -101,9 +105,11 @@ SOFTWARP_UNGUARDED(void, __cudaRegisterFatBinaryEnd, Unit* /*unit*/) {}
 
 SOFTWARP_UNGUARDED(void, __cudaUnregisterFatBinary, Unit* unit) {
   if (unit == nullptr || device::may_hold_locks()) return;
-  const device::Library* library = unit->library.get();
   {
     const std::lock_guard lock(registry().mutex);
+    // A library that was loaded before Softwarp has a handle of NVIDIA's.
+    if (registry().units.erase(unit) == 0) return;
+    const device::Library* library = unit->library.get();
     for (const void* kernel : unit->kernels) registry().host_functions.erase(kernel);
     for (const void* address : unit->host_addresses) {
       remove_entries(registry().kernels, address,

@@ -14,7 +14,12 @@ if TYPE_CHECKING:
     from types import ModuleType
 
 # The modules of ours whose install() is called when a package has been imported.
-FITTINGS = {"torch": ["softwarp.pytorch"]}
+FITTINGS = {
+    "cupy": ["softwarp.clients.cupy_lines"],
+    "numba.cuda.dispatcher": ["softwarp.clients.numba_lines"],
+    "torch": ["softwarp.pytorch"],
+    "triton.backends.nvidia.driver": ["softwarp.clients.triton_tuning"],
+}
 
 
 def prepare(package: str) -> None:
@@ -35,7 +40,9 @@ class Finder:
     ) -> ModuleSpec | None:
         if name not in FITTINGS:
             return None
-        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        later = [
+            f for f in sys.meta_path[sys.meta_path.index(self) + 1 :] if hasattr(f, "find_spec")
+        ]
         spec = next(filter(None, (each.find_spec(name, path, target) for each in later)), None)
         if spec is None or spec.loader is None or spec.origin is None:
             return spec

@@ -12,6 +12,17 @@ constexpr std::string_view kTable =
 #include "architectures.tsv.inc"
     ;
 
+TensorSums sums_of(const Row& row) {
+  using enum TensorSums::Fp8;
+  const std::string& fp8 = row.text("fp8_sums");
+  return {.terms = static_cast<uint8_t>(row.integer("sum_terms")),
+          .bits = static_cast<uint8_t>(row.integer("sum_bits")),
+          .fp8 = fp8 == "narrow"   ? Narrow
+                 : fp8 == "as_f16" ? AsF16
+                                   : Full,
+          .fuses_m8n8k4 = row.text("m8n8k4") == "fused"};
+}
+
 Architecture from_row(const Row& row) {
   Architecture a;
   a.capability = parse_target(row.text("target")).value().capability;
@@ -56,6 +67,7 @@ Architecture from_row(const Row& row) {
 #undef READ
 
   if (!row.has("shared_per_block_optin")) a.shared_per_block_optin = a.shared_per_sm;
+  if (a.tensor_cores) a.tensor_sums = sums_of(row);
   return a;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "arch/target.h"
+#include "arch/tensor_sums.h"
 
 namespace softwarp::arch {
 
@@ -44,6 +45,7 @@ struct Architecture {
   std::vector<int> shared_carveouts;  // what an SM's shared memory can be set to, ascending
   int fp32_lanes = 0;                 // fused multiply-adds a clock on one SM; 0 if not published
   int fp64_lanes = 0;
+  TensorSums tensor_sums;
 
   bool dynamic_parallelism = false;
   bool managed_memory = false;

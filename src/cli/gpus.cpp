@@ -8,7 +8,7 @@ namespace softwarp::cli {
 namespace {
 
 void print_list() {
-  constexpr const char* kLine = "{:<14}{:<8}{:<11}{:>4}{:>12}  {}\n";
+  constexpr const char* kLine = "{:<18}{:<8}{:<11}{:>4}{:>12}  {}\n";
   fmt::print(kLine, "ID", "Target", "Family", "SMs", "Memory", "Product");
   for (const arch::Gpu& gpu : arch::gpus())
     fmt::print(kLine, gpu.id, arch::Target{gpu.capability()}.real_name(), gpu.architecture->family,

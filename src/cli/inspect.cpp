@@ -82,7 +82,10 @@ void print_verdicts(const Inspection& file) {
     names.push_back(verdict.gpu);
     if (i + 1 < file.verdicts.size() && file.verdicts[i + 1].capability == verdict.capability)
       continue;
-    fmt::print("  {:<7}{:<30} {}\n", arch::Target{verdict.capability}.real_name(), join(names, " "),
+    constexpr std::size_t kWidth = 30;
+    std::string list = join(names, " ");
+    if (list.size() > kWidth) list += fmt::format("\n{:{}}", "", 9 + kWidth);
+    fmt::print("  {:<7}{:<{}} {}\n", arch::Target{verdict.capability}.real_name(), list, kWidth,
                describe(verdict));
     names.clear();
   }

@@ -1,4 +1,4 @@
-softwarp_layer(engine EXCLUDE "^(interp/simd|intrinsics/tensor/simd|jit/compiler|jit/lower)/" LINK softwarp_ir softwarp_support)
+softwarp_layer(engine EXCLUDE "^(interp/simd|intrinsics/tensor/simd|jit/compiler|jit/lower)/" LINK softwarp_arch softwarp_ir softwarp_support)
 target_compile_options(softwarp_engine PRIVATE -O2 -march=x86-64-v3 -fno-strict-aliasing -Wno-psabi)
 
 file(GLOB simd_sources CONFIGURE_DEPENDS interp/simd/*.cpp intrinsics/tensor/simd/*.cpp)

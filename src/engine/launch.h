@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 
+#include "arch/tensor_sums.h"
 #include "ir/ir.h"
 
 namespace softwarp::engine {
@@ -60,6 +61,7 @@ struct Launch {
   uint32_t sm_count = 1;
   uint32_t warps_per_sm = 64;
   uint32_t resident_blocks = 1;  // how many the GPU would keep alive at once
+  arch::TensorSums tensor_sums;
   GlobalMemory* memory = nullptr;
   Services* services = nullptr;
   Observer* observer = nullptr;               // if set, the launch is interpreted

@@ -23,8 +23,12 @@ class Services {
   virtual uint64_t allocate(uint64_t size, uint64_t alignment) = 0;
   virtual bool release(uint64_t address) = 0;
 
-  // Nothing if the handle is not a living object's.
+  // Nothing if the handle is neither a living object's nor the address of a reference.
   virtual const Texture* texture(uint64_t /*handle*/) { return nullptr; }
+
+  // The `index`-th memory that is bound at a multicast address; 0 after the last, and for any other
+  // address. The addresses of one page of the host have the same members.
+  virtual uint64_t multicast_member(uint64_t /*address*/, uint32_t /*index*/) { return 0; }
 
   // The launch's blocks seem to wait for something outside it. Called again and again.
   virtual void stalled() {}

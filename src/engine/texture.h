@@ -48,6 +48,7 @@ struct Texture {
   bool is_layered = false;
   bool is_cubemap = false;
   bool is_surface = false;
+  bool is_reference = false;
 
   bool is_volume() const { return !is_layered && !is_cubemap; }
   uint32_t layers() const { return is_layered ? levels[0].depth / (is_cubemap ? 6 : 1) : 1; }

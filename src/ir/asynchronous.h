@@ -34,7 +34,11 @@ enum class ElementType : uint8_t {
   F64,
   BF16,
   TF32,
-  TF32Ftz
+  TF32Ftz,
+  U4,
+  // In shared memory, each 16 of these take 16 bytes. Only tensor maps have the last three.
+  PaddedU4,
+  PaddedU6
 };
 
 constexpr uint32_t size_of(ElementType type) {
@@ -42,6 +46,34 @@ constexpr uint32_t size_of(ElementType type) {
   if (type == U8) return 1;
   if (type == U16 || type == F16 || type == BF16) return 2;
   return type == U64 || type == S64 || type == F64 ? 8 : 4;
+}
+
+constexpr bool is_padded(ElementType type) { return type >= ElementType::PaddedU4; }
+
+// Of an element in global memory, and of its place in shared memory.
+constexpr uint32_t bits_in_tensor(ElementType type) {
+  if (type < ElementType::U4) return 8 * size_of(type);
+  return type == ElementType::PaddedU6 ? 6 : 4;
+}
+constexpr uint32_t bits_in_box(ElementType type) {
+  return is_padded(type) ? 8 : bits_in_tensor(type);
+}
+
+// How a tensor copy chooses its rows.
+enum class TensorMode : uint8_t {
+  Tile,
+  Im2col,
+  Rows,    // gather4 and scatter4: a column, and four rows
+  Wide,    // im2col along the width alone, with a halo at the end
+  Wide128  // the same for 128 pixels, with a halo after each 32
+};
+
+constexpr uint32_t coordinates_of(TensorMode mode, uint32_t rank) {
+  return mode == TensorMode::Rows ? 5 : rank;
+}
+// The operands that follow them in a load.
+constexpr uint32_t offsets_of(TensorMode mode, uint32_t rank) {
+  return mode >= TensorMode::Wide ? 2 : mode == TensorMode::Im2col ? rank - 2 : 0;
 }
 
 // How a copy joins its destination. Tensor copies take the type from their map.
@@ -69,10 +101,10 @@ struct TensorMap {
   uint8_t last_dimension;  // the rank less one
   ElementType type;
   uint8_t interleave;  // 1 and 2: 16 and 32 bytes
-  uint8_t swizzle;     // 1, 2 and 3: over 32, 64 and 128 bytes
+  uint8_t swizzle;     // 1 to 4: over 32, 64, 128 and 96 bytes
   uint8_t atomicity;   // what a swizzle moves: 16 bytes, 32, 32 with their halves flipped, or 64
   uint8_t fills_with_nan;
-  uint8_t is_im2col;
+  TensorMode mode;  // Tile serves Rows too
 };
 inline constexpr uint32_t kTensorMapSize = 128;
 inline constexpr uint32_t kTensorMapAlignment = 64;

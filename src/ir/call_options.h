@@ -12,6 +12,7 @@ namespace softwarp::ir {
 enum class ElementType : uint8_t;  // asynchronous.h
 enum class RuntimeCall : uint8_t;  // runtime_call.h
 enum class ShortFloat : uint8_t;   // number_format.h
+enum class TensorMode : uint8_t;   // asynchronous.h
 
 // Without padding, since the JIT's cache takes its bytes for its value.
 struct CallOptions {
@@ -24,7 +25,8 @@ struct CallOptions {
   uint8_t packed_bits = 0;  // of an element in memory, if it is widened to a byte
   ElementType element{};    // that a copy reduces
   uint8_t rank = 0;         // of a tensor
-  bool is_im2col = false;
+  TensorMode mode{};
+  bool signals_pair = false;   // the mbarrier may be in the receiver's peer
   uint8_t pending_groups = 0;  // how many of the newest need not have ended
   bool sources_only = false;   // waits until the copies have read, and not until they have written
   bool drops = false;          // the thread leaves the mbarrier's later phases

@@ -41,22 +41,14 @@ constexpr uint32_t accumulator_registers(Element element) {
   return element == Element::F16 ? 2 : 4;
 }
 
-// How the hardware sums floating-point products.
-enum class Summation : uint8_t {
-  Fused,   // all terms at once, with 25 bits below the largest exponent
-  Narrow,  // the same with 13 bits: wgmma on fp8
-  Split,   // mma on fp8: as f16, in two fused steps, and then C is added
-};
-
 // D = A * B + C, for 16 rows of A.
 struct MatrixProduct {
   Element a = Element::F16;
   Element b = Element::F16;
   Element c = Element::F32;  // of D too, except in the quad product
-  Summation summation = Summation::Fused;
-  uint8_t a_registers = 0;  // 2 or 4; in f64, 1 to 8
-  uint8_t selector = 0;     // which lanes hold the metadata of a sparse A
-  uint8_t scale_count = 0;  // block scales for each row of A and column of B
+  uint8_t a_registers = 0;   // 2 or 4; in f64, 1 to 8
+  uint8_t selector = 0;      // which lanes hold the metadata of a sparse A
+  uint8_t scale_count = 0;   // block scales for each row of A and column of B
   bool is_sparse : 1 = false;
   bool saturates : 1 = false;
   bool uses_xor : 1 = false;          // for B1; else it uses and

@@ -7,7 +7,7 @@ namespace softwarp::ir {
 
 enum class MipChoice : uint32_t { Base, Level, Gradient };
 enum class Boundary : uint32_t { Trap, Clamp, Zero };
-enum class TextureQuery : uint32_t { Width, Height, Depth };
+enum class TextureQuery : uint32_t { Width, Height, Depth, IsTextureReference, IsSurfaceReference };
 
 struct TextureForm {
   uint32_t axes : 2 = 0;
@@ -22,8 +22,9 @@ struct TextureForm {
   Boundary boundary : 2 = Boundary::Trap;
   uint32_t element_size : 4 = 0;  // of a surface access
   uint32_t elements : 3 = 0;
-  TextureQuery query : 2 = TextureQuery::Width;
-  uint32_t unused : 9 = 0;
+  uint32_t formatted : 1 = 0;  // x counts texels, and a store converts its channels
+  TextureQuery query : 3 = TextureQuery::Width;
+  uint32_t unused : 7 = 0;
 };
 
 }  // namespace softwarp::ir

@@ -32,7 +32,7 @@ enum class TypeKind : uint8_t { Pred, Bits, Unsigned, Signed, Packed, Float };
   X(E4M3x2, "e4m3x2", 16, Float) X(E5M2x2, "e5m2x2", 16, Float) X(E2M3x2, "e2m3x2", 16, Float) \
   X(E3M2x2, "e3m2x2", 16, Float) X(E2M1x2, "e2m1x2", 8, Float) X(UE8M0x2, "ue8m0x2", 16, Float) \
   X(E4M3x4, "e4m3x4", 32, Float) X(E5M2x4, "e5m2x4", 32, Float) X(E2M3x4, "e2m3x4", 32, Float) \
-  X(E3M2x4, "e3m2x4", 32, Float) X(E2M1x4, "e2m1x4", 16, Float)
+  X(E3M2x4, "e3m2x4", 32, Float) X(E2M1x4, "e2m1x4", 16, Float) X(S2F6x2, "s2f6x2", 16, Float)
 // clang-format on
 
 enum class DataType : uint8_t {

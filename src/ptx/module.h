@@ -82,9 +82,6 @@ struct AddressInitialiser {
 // From the weakest claim on a name to the strongest.
 enum class Linkage : uint8_t { Static, Extern, Weak, Common, Visible };
 
-// The types .texref, .samplerref and .surfref.
-enum class Opaque : uint8_t { None, Texture, Sampler, Surface };
-
 // A function, or a .global, .const or .shared variable (even one declared inside a function).
 struct Symbol {
   std::string name;

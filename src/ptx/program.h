@@ -71,11 +71,15 @@ struct Relocation {
   uint8_t shift = 0;
 };
 
+// The types .texref, .samplerref and .surfref.
+enum class Opaque : uint8_t { None, Texture, Sampler, Surface };
+
 // Static variables of different sources may share a name.
 struct Variable {
   std::string name;
   ir::Space space = ir::Space::Global;  // or Const
   bool managed = false;
+  Opaque opaque = Opaque::None;
   bool is_provided = false;
   uint64_t size = 0;
   uint32_t alignment = 1;

@@ -77,7 +77,7 @@ class Advisers(Case):
         self.call(NVCC, "-arch=compute_90", "-ptx", PROGRAMS / "fates.cu", "-o", ptx)
         gpu = self.inspect(str(ptx), "--gpu", "h100")["gpus"][0]
         self.assertEqual(gpu["softwarp"], "partly")
-        self.assertRegex(gpu["softwarp_reason"], "lacking: .*multimem")
+        self.assertRegex(gpu["softwarp_reason"], "lacking: .*txq.num_samples")
         ptx.write_text(ptx.read_text().replace("trap;", "tarp;"))
         self.assertEqual(self.inspect(str(ptx), "--gpu", "h100")["gpus"][0]["softwarp"], "no")
 

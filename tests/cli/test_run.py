@@ -37,7 +37,7 @@ class Options(Case):
 
     def test_completion(self) -> None:
         script = (
-            'source <("$0" completion); COMP_WORDS=(softwarp run --gpu rtx5); COMP_CWORD=3; '
+            'source <("$0" completion); COMP_WORDS=(softwarp run --gpu rtx509); COMP_CWORD=3; '
             "_softwarp; echo ${COMPREPLY[*]}"
         )
         self.assertEqual(self.call("bash", "-c", script, SOFTWARP).stdout, "rtx5090\n")

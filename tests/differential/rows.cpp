@@ -40,10 +40,8 @@ bool is_usual(const Instruction& in) {
   if (in.op == Op::Atomic && in.type != Type::U32)
     return in.combine != Combine::Increment && in.combine != Combine::Decrement;
   if (is_call(in, Intrinsic::reduce_surface)) return in.options.texture.element_size >= 4;
-  if (const MatrixProduct& product = in.options.product; is_call(in, Intrinsic::matrix_product) &&
-                                                         product.is_sparse &&
-                                                         product.summation != Summation::Fused)
-    return product.a_registers == 4;
+  // Its 128 rows are more than a thread's box.
+  if (in.options.mode == TensorMode::Wide128) return false;
   return in.order == Order::Weak || in.space <= Space::Cluster;
 }
 
@@ -254,7 +252,7 @@ Address Rows::address(Instruction& in, const Parameter& parameter, const Scope& 
   const Effect& effect = parameter.effect;
   if (parameter.meaning == Meaning::Mbarrier) return places_.mbarrier();
   if (parameter.meaning == Meaning::TensorMap)
-    return {effect.space, d_.buffer, map_at(in.options.rank, in.options.is_im2col)};
+    return {effect.space, d_.buffer, map_at(in.options.rank, in.options.mode)};
   if (is_access(in.op)) return address_of_access(in, scope);
   const bool is_global = address_width(effect.space) == Width::B64;
   if (effect.size == 0 && effect.size_operand == kNoOperand)

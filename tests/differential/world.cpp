@@ -16,12 +16,12 @@ namespace {
 using namespace engine;
 
 // Of one box, of four words.
-ir::TensorMap make_map(uint32_t rank, bool is_im2col) {
+ir::TensorMap make_map(uint32_t rank, ir::TensorMode mode) {
   ir::TensorMap map{.address = kBufferAddress + kIndirectAt,
                     .magic = ir::TensorMap::kMagic,
                     .last_dimension = static_cast<uint8_t>(rank - 1),
                     .type = ir::ElementType::U32,
-                    .is_im2col = is_im2col};
+                    .mode = mode == ir::TensorMode::Rows ? ir::TensorMode::Tile : mode};
   std::ranges::fill(map.sizes, 1);
   std::ranges::fill(map.box, 1);
   std::ranges::fill(map.steps, 1);
@@ -37,9 +37,10 @@ std::vector<uint8_t> make_memory() {
   Dice dice(0);
   for (uint32_t at = 0; at < kBufferSize; at += sizeof(uint64_t)) put(at, dice.data());
   put(kTextAt, "%d and %llx\n");
+  using enum ir::TensorMode;
   for (uint32_t rank = 1; rank <= ir::TensorMap::kMaxRank; ++rank)
-    for (const bool is_im2col : {false, true})
-      put(map_at(rank, is_im2col), make_map(rank, is_im2col));
+    for (const auto mode : {Tile, Im2col, Rows, Wide})
+      put(map_at(rank, mode), make_map(rank, mode));
   std::fill(&memory[kFlagsAt], &memory[kRegionsAt], 0);
   return memory;
 }
@@ -73,6 +74,9 @@ class Device final : public GlobalMemory, public Services {
                                   .dimensions = 3,
                                   .is_surface = true};
     return handle == kTextureHandle ? &kTexture : handle == kSurfaceHandle ? &kSurface : nullptr;
+  }
+  uint64_t multicast_member(uint64_t address, uint32_t index) override {
+    return kBufferAddress + address + index;
   }
   uint64_t call_runtime(const WarpCall& call, uint32_t lane) override {
     uint64_t sum = 0;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/launch.h"
+#include "ir/asynchronous.h"
 #include "ir/ir.h"
 
 namespace softwarp::differential {
@@ -22,7 +23,7 @@ inline constexpr uint32_t kInputSize = 32 << 10;
 inline constexpr uint32_t kTextAt = kInputSize;
 inline constexpr uint32_t kMapsAt = kTextAt + 128;
 // What lies behind the maps and the surface. One thread of the grid uses it.
-inline constexpr uint32_t kIndirectAt = kMapsAt + 2048;
+inline constexpr uint32_t kIndirectAt = kMapsAt + 4096;
 // Any thread may update these, each always in the same way.
 inline constexpr uint32_t kCountersAt = kIndirectAt + 128;
 // Zeros, one for each thread to set.
@@ -35,8 +36,8 @@ inline constexpr uint64_t kTextureHandle = 1, kSurfaceHandle = 2;
 // No coordinate of the surface that has only these bits is outside or misaligned.
 inline constexpr uint32_t kSurfaceCoordinates = 48;
 
-constexpr uint32_t map_at(uint32_t rank, bool is_im2col) {
-  return kMapsAt + 128 * (2 * rank + (is_im2col ? 1 : 0));
+constexpr uint32_t map_at(uint32_t rank, ir::TensorMode mode) {
+  return kMapsAt + 128 * (ir::TensorMap::kMaxRank * static_cast<uint32_t>(mode) + rank - 1);
 }
 
 struct Case {

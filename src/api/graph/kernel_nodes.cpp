@@ -72,7 +72,9 @@ KernelLaunch to_body(const Parameters& p) {
   // A CUfunction names its own context, which need not be the current one.
   auto target = Handles<device::Function>::find(handle);
   if (target == nullptr) target = function(handle, owner);
-  return make_launch(std::move(target), shape, p.kernelParams, p.extra);
+  device::KernelLaunch launch = make_launch(std::move(target), shape, p.kernelParams, p.extra);
+  require(launch.references == nullptr, CUDA_ERROR_NOT_SUPPORTED);
+  return launch;
 }
 
 KernelLaunch to_body(const cudaKernelNodeParams& parameters) { return to_body(widen(parameters)); }

@@ -55,5 +55,8 @@ SOFTWARP_DRIVER_ALIAS(cuMemsetD2D8, cuArray3DCreate);
 SOFTWARP_DRIVER_ALIAS(cuMemsetD32, cuArray3DCreate);
 SOFTWARP_DRIVER_ALIAS(cuMemsetD8, cuArray3DCreate);
 SOFTWARP_DRIVER_ALIAS(cuModuleGetGlobal, cuArray3DCreate);
+SOFTWARP_DRIVER_ALIAS(cuTexRefGetAddress, cuArray3DCreate);
+SOFTWARP_DRIVER_ALIAS(cuTexRefSetAddress, cuArray3DCreate);
+SOFTWARP_DRIVER_ALIAS(cuTexRefSetAddress2D, cuArray3DCreate);
 
 }  // namespace softwarp::api

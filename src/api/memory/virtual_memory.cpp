@@ -75,4 +75,46 @@ SOFTWARP_DRIVER(cuMemImportFromShareableHandle, Physical* handle, void* descript
   *handle = vmm::import_descriptor(static_cast<int>(address_of(descriptor)));
 }
 
+namespace {
+
+void require_multicast() {
+  require(device::device_at(0).attribute(CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED) != 0,
+          CUDA_ERROR_NOT_SUPPORTED);
+}
+
+}  // namespace
+
+SOFTWARP_DRIVER(cuMulticastGetGranularity, size_t* granularity,
+                const CUmulticastObjectProp* properties, CUmulticastGranularity_flags option) {
+  require_multicast();
+  require(properties != nullptr && option <= CU_MULTICAST_GRANULARITY_RECOMMENDED);
+  out(granularity) = device::kPageSize;
+}
+
+SOFTWARP_DRIVER(cuMulticastCreate, Physical* handle, const CUmulticastObjectProp* properties) {
+  require_multicast();
+  require(handle != nullptr);
+  *handle = vmm::create_multicast(in(properties));
+}
+
+SOFTWARP_DRIVER(cuMulticastAddDevice, Physical handle, CUdevice device) {
+  vmm::add_to_multicast(handle, device);
+}
+
+SOFTWARP_DRIVER(cuMulticastBindMem, Physical handle, size_t offset, Physical memory,
+                size_t memory_offset, size_t size, Flags flags) {
+  require(flags == 0);
+  vmm::bind_to_multicast(handle, offset, memory, memory_offset, size);
+}
+
+SOFTWARP_DRIVER(cuMulticastBindAddr, Physical handle, size_t offset, CUdeviceptr address,
+                size_t size, Flags flags) {
+  require(flags == 0);
+  vmm::bind_address_to_multicast(handle, offset, address, size);
+}
+
+SOFTWARP_DRIVER(cuMulticastUnbind, Physical handle, CUdevice device, size_t offset, size_t size) {
+  vmm::unbind_from_multicast(handle, device, offset, size);
+}
+
 }  // namespace softwarp::api

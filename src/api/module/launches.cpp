@@ -56,6 +56,8 @@ void launch(const void* kernel, const LaunchShape& shape, CUstream handle, void*
                                 device::shape_to_run(work.function->kernel().info(), shape),
                                 green->sms);
     }
+    if (work.references != nullptr && target->capture() != nullptr)
+      fail(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     if (target->capture() != nullptr || !attributes.empty()) keep_hints(work, *target, attributes);
     target->submit(std::move(work));
   } catch (const device::Error&) {

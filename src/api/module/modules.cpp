@@ -176,7 +176,8 @@ device::Variable describe_variable(CUdeviceptr* address, size_t* size, Module& m
                                    const char* name) {
   require(name != nullptr && (address != nullptr || size != nullptr));
   const auto variable = module.find_variable(name);
-  require(variable || !module.library().code().kernel_index(name));
+  const device::Code& code = module.library().code();
+  require(variable || !(code.kernel_index(name) || code.variable_index(name)));
   require(variable.has_value(), CUDA_ERROR_NOT_FOUND);
   optional_out(address, variable->address);
   optional_out(size, variable->size);

@@ -2,6 +2,7 @@
 #include "arch/gpu.h"
 #include "device/base/device.h"
 #include "device/base/error.h"
+#include "device/base/settings.h"
 
 namespace softwarp::device {
 namespace {
@@ -58,6 +59,12 @@ int Device::attribute(int which) const {
     case CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS:
       // Jetsons before Thor do not page on demand.
       return model.capability() >= (model.integrated ? 110 : 60) ? 1 : 0;
+    case CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED:
+      // It takes NVLink's switches, which a machine with one GPU lacks.
+      return settings().gpu_count > 1 && model.capability() >= 90 && model.nvlink_gbs != 0 &&
+                     model.mig_profile.empty()
+                 ? 1
+                 : 0;
     case CU_DEVICE_ATTRIBUTE_MULTI_GPU_BOARD_GROUP_ID:
       return ordinal_;
     case CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO:

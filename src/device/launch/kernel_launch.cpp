@@ -86,6 +86,7 @@ void run_grid(const KernelLaunch& launch, const Execution& run, engine::Services
   grid.sm_count = device.gpu().sms;
   grid.warps_per_sm = device.gpu().architecture->warps_per_sm;
   grid.resident_blocks = resident_blocks(launch);
+  grid.tensor_sums = device.gpu().architecture->tensor_sums;
   grid.memory = &memory::view(device.ordinal());
   grid.services = &services;
   grid.cancel = &context.cancelled();
@@ -104,7 +105,7 @@ void run_grid(const KernelLaunch& launch, const Execution& run, engine::Services
 // The launch from the host, or one of its descendants.
 void run_member(const KernelLaunch& launch, const Lineage& lineage) {
   DeviceRuntime runtime(launch.function->module(), lineage);
-  KernelServices services(launch.function->module().context(), runtime, lineage.branches);
+  KernelServices services(launch, runtime, lineage.branches);
   const auto part = [&] { run_grid(launch, lineage.run, services); };
   lineage.run.perform_part(std::ref(part));  // which allocates nothing
   runtime.end();

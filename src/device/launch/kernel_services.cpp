@@ -2,11 +2,20 @@
 
 #include "device/base/kernel_output.h"
 #include "device/memory/heap.h"
+#include "device/memory/virtual_memory.h"
 #include "device/module/module_context.h"
 #include "device/nested/runtime.h"
 #include "device/texture/texture.h"
 
 namespace softwarp::device {
+
+KernelServices::KernelServices(const Grid& grid, DeviceRuntime& runtime, Branches& branches)
+    : context_(grid.function->module().context()),
+      references_(grid.references.get()),
+      runtime_(runtime),
+      branches_(branches) {
+  virtual_memory::refresh_multicast_objects();
+}
 
 void KernelServices::print(std::string_view text) {
   context_.output().print(text, context_.limit(CU_LIMIT_PRINTF_FIFO_SIZE));
@@ -33,6 +42,16 @@ uint64_t KernelServices::call_runtime(const engine::WarpCall& call, uint32_t lan
   return runtime_.call(call, lane);
 }
 
-const engine::Texture* KernelServices::texture(uint64_t handle) { return find_texture(handle); }
+const engine::Texture* KernelServices::texture(uint64_t handle) {
+  if (references_ != nullptr) {
+    const auto found = references_->find(handle);
+    if (found != references_->end()) return &found->second;
+  }
+  return find_texture(handle);
+}
+
+uint64_t KernelServices::multicast_member(uint64_t address, uint32_t index) {
+  return virtual_memory::multicast_member(address, index, context_.device().ordinal());
+}
 
 }  // namespace softwarp::device

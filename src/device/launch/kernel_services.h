@@ -1,6 +1,7 @@
 // What the device does for the kernels of one launch.
 #pragma once
 
+#include "device/module/grid.h"
 #include "device/module/module_context.h"
 #include "device/nested/runtime.h"
 #include "engine/services.h"
@@ -9,8 +10,7 @@ namespace softwarp::device {
 
 class KernelServices : public engine::Services {
  public:
-  KernelServices(ModuleContext& context, DeviceRuntime& runtime, Branches& branches)
-      : context_(context), runtime_(runtime), branches_(branches) {}
+  KernelServices(const Grid& grid, DeviceRuntime& runtime, Branches& branches);
 
   void print(std::string_view text) override;
   void print_assertion(std::string_view text) override;
@@ -18,10 +18,12 @@ class KernelServices : public engine::Services {
   bool release(uint64_t address) override;
   uint64_t call_runtime(const engine::WarpCall& call, uint32_t lane) override;
   const engine::Texture* texture(uint64_t handle) override;
+  uint64_t multicast_member(uint64_t address, uint32_t index) override;
   void stalled() override { branches_.make_way(); }
 
  private:
   ModuleContext& context_;
+  const BoundReferences* references_;
   DeviceRuntime& runtime_;
   Branches& branches_;
 };

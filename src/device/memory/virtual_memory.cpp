@@ -3,11 +3,14 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <map>
 #include <mutex>
 
 #include "device/memory/host_memory.h"
 #include "device/memory/location.h"
+#include "device/memory/multicast.h"
 #include "device/memory/shared_file.h"
 
 namespace softwarp::device::virtual_memory {
@@ -15,8 +18,10 @@ namespace {
 
 constexpr std::string_view kLabel = "physical";
 
+// Memory in a file, or a multicast object.
 struct Physical {
   std::shared_ptr<SharedFile> file;
+  std::unique_ptr<Multicast> multicast;
   uint64_t offset = 0;
   uint64_t size = 0;
   CUmemAllocationProp properties{};
@@ -38,6 +43,8 @@ struct Mapping {
   uint64_t size;
   std::shared_ptr<Physical> physical;
   Access host_access = Access::None;
+  // Only multimem instructions reach a multicast object, so its pages stay closed.
+  std::array<Access, kMaxDevices> multicast_access{};
 };
 
 struct State {
@@ -58,11 +65,16 @@ struct State {
     require(found != handles.end());
     return found->second;
   }
-  Mapping& mapping_at(uint64_t address) {
+  // Null if nothing is mapped there.
+  std::pair<const uint64_t, Mapping>* find_mapping(uint64_t address) {
     auto found = mappings.upper_bound(address);
-    require(found != mappings.begin());
+    if (found == mappings.begin()) return nullptr;
     --found;
-    require(address - found->first < found->second.size);
+    return address - found->first < found->second.size ? &*found : nullptr;
+  }
+  Mapping& mapping_at(uint64_t address) {
+    auto* const found = find_mapping(address);
+    require(found != nullptr);
     return found->second;
   }
   bool is_unmapped(uint64_t address, uint64_t size) {
@@ -91,6 +103,8 @@ struct State {
     }
   }
 };
+
+std::atomic<bool> has_mapped_multicast{false};
 
 State& state() {
   static auto* const instance = new State;
@@ -135,11 +149,49 @@ void apply(const CUmemAccessDesc& request, uint64_t address, Mapping& mapping) {
   const Physical& physical = *mapping.physical;
   const Access access = to_access(request.flags);
   if (const std::optional<int> device = device_of(request.location)) {
+    if (physical.multicast != nullptr) {
+      mapping.multicast_access[*device] = access;
+      return;
+    }
     if (!physical.is_on_host()) accessor_of(request.location, physical.device());
     return memory::set_access(address, mapping.size, *device, access);
   }
   require(physical.is_on_host(), CUDA_ERROR_NOT_SUPPORTED);
   set_host_access(address, mapping, access);
+}
+
+std::shared_ptr<Physical> physical_of(uint64_t handle) {
+  const std::lock_guard lock(state().mutex);
+  return state().physical(handle);
+}
+
+// Checks the handle, and a range of the object if there is one.
+std::shared_ptr<Physical> multicast_of(uint64_t handle, std::optional<Range> range = {}) {
+  auto object = physical_of(handle);
+  require(object->multicast != nullptr);
+  require(!range || (is_whole_pages(range->address, range->size) && range->end() <= object->size));
+  return object;
+}
+
+uint64_t add_multicast(std::unique_ptr<Multicast> multicast, CUmemAllocationHandleType types) {
+  auto physical = std::make_shared<Physical>();
+  physical->size = multicast->size();
+  physical->properties = {CU_MEM_ALLOCATION_TYPE_PINNED, types, {CU_MEM_LOCATION_TYPE_DEVICE}};
+  physical->multicast = std::move(multicast);
+  const std::lock_guard lock(state().mutex);
+  return state().add(std::move(physical));
+}
+
+void bind(uint64_t handle, Range range, const std::shared_ptr<Physical>& memory,
+          uint64_t memory_offset) {
+  const auto object = multicast_of(handle, range);
+  require(memory->file != nullptr && !memory->is_on_host() &&
+          is_whole_pages(memory_offset, range.size) && memory_offset + range.size <= memory->size);
+  require(memory->can_be_exported() || !object->can_be_exported());
+  object->multicast->wait_for_team();
+  object->multicast->bind(
+      range.address, range.size,
+      {memory, memory->file->descriptor(), memory->offset + memory_offset, memory->device()});
 }
 
 }  // namespace
@@ -198,12 +250,17 @@ int export_descriptor(uint64_t handle) {
   const std::lock_guard lock(state().mutex);
   const Physical& physical = *state().physical(handle);
   require(physical.can_be_exported());
-  return physical.file->export_descriptor();
+  return (physical.multicast != nullptr ? physical.multicast->file() : *physical.file)
+      .export_descriptor();
 }
 
 uint64_t import_descriptor(int descriptor) {
-  auto physical = std::make_shared<Physical>();
   SharedFile file = SharedFile::import(descriptor);
+  if (Multicast::is_in(file)) {
+    return add_multicast(std::make_unique<Multicast>(std::move(file)),
+                         CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
+  }
+  auto physical = std::make_shared<Physical>();
   physical->size = file.size();
   physical->properties = {CU_MEM_ALLOCATION_TYPE_PINNED, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
                           location_in_label(file.label(), kLabel)};
@@ -213,12 +270,18 @@ uint64_t import_descriptor(int descriptor) {
 }
 
 void map(uint64_t address, uint64_t size, uint64_t offset, uint64_t handle) {
+  const std::shared_ptr<Physical> physical = physical_of(handle);
+  if (physical->multicast != nullptr) physical->multicast->wait_for_team();
   const std::lock_guard lock(state().mutex);
-  const std::shared_ptr<Physical>& physical = state().physical(handle);
   require(is_whole_pages(address, size) && state().is_reserved(address, size));
   require(offset == 0 && size == physical->size, CUDA_ERROR_NOT_SUPPORTED);
   require(state().is_unmapped(address, size));
-  memory::map_file(address, size, physical->file->descriptor(), physical->offset);
+  if (physical->multicast != nullptr) {
+    physical->multicast->refresh();
+    has_mapped_multicast = true;
+  } else {
+    memory::map_file(address, size, physical->file->descriptor(), physical->offset);
+  }
   memory::adopt({.address = address,
                  .size = size,
                  .kind = MemoryKind::Mapped,
@@ -268,7 +331,59 @@ CUmemAccess_flags access_of(uint64_t address, const CUmemLocation& location) {
   const std::lock_guard lock(state().mutex);
   const Mapping& mapping = state().mapping_at(address);
   const std::optional<int> device = device_of(location);
+  if (device && mapping.physical->multicast != nullptr)
+    return to_flags(mapping.multicast_access[*device]);
   return to_flags(device ? memory::access_of(address, *device) : mapping.host_access);
+}
+
+uint64_t create_multicast(const CUmulticastObjectProp& properties) {
+  require(is_whole_pages(0, properties.size) && properties.flags == 0 &&
+          properties.numDevices - 1 < kMaxDevices);
+  require((properties.handleTypes & ~uint64_t{CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR}) == 0,
+          CUDA_ERROR_NOT_SUPPORTED);
+  require(properties.size <= device_at(0).total_memory(), CUDA_ERROR_OUT_OF_MEMORY);
+  return add_multicast(std::make_unique<Multicast>(properties.size, properties.numDevices),
+                       static_cast<CUmemAllocationHandleType>(properties.handleTypes));
+}
+
+void add_to_multicast(uint64_t handle, int device) {
+  multicast_of(handle)->multicast->add_device(device);
+}
+
+void bind_to_multicast(uint64_t handle, uint64_t offset, uint64_t memory, uint64_t memory_offset,
+                       uint64_t size) {
+  bind(handle, {offset, size}, physical_of(memory), memory_offset);
+}
+
+void bind_address_to_multicast(uint64_t handle, uint64_t offset, uint64_t address, uint64_t size) {
+  if (const auto allocation = memory::find(address);
+      allocation && allocation->kind == MemoryKind::Pool)
+    unsupported("binding a pool's memory to a multicast object (use cuMemCreate)");
+  std::unique_lock lock(state().mutex);
+  const auto* const found = state().find_mapping(address);
+  require(found != nullptr);
+  const auto [start, mapping] = *found;
+  lock.unlock();
+  bind(handle, {offset, size}, mapping.physical, address - start);
+}
+
+void unbind_from_multicast(uint64_t handle, int device, uint64_t offset, uint64_t size) {
+  multicast_of(handle, Range{offset, size})->multicast->unbind(device, offset, size);
+}
+
+void refresh_multicast_objects() {
+  if (!has_mapped_multicast) return;
+  const std::lock_guard lock(state().mutex);
+  for (const auto& [address, mapping] : state().mappings) {
+    if (mapping.physical->multicast != nullptr) mapping.physical->multicast->refresh();
+  }
+}
+
+uint64_t multicast_member(uint64_t address, uint32_t index, int device) {
+  const std::lock_guard lock(state().mutex);
+  const auto* const found = state().find_mapping(address);
+  if (found == nullptr || found->second.multicast_access[device] == Access::None) return 0;
+  return found->second.physical->multicast->member(address - found->first, index);
 }
 
 }  // namespace softwarp::device::virtual_memory

@@ -59,6 +59,19 @@ void settle_cluster(Kernel& kernel, const KernelSettings& settings, LaunchShape&
   require(fits, CUDA_ERROR_INVALID_CLUSTER_SIZE);
 }
 
+// Null unless the kernel names one.
+std::shared_ptr<const BoundReferences> references_for(const Module& module,
+                                                      const KernelInfo& kernel) {
+  auto all = module.bound_references();
+  const auto is_reference = [&](const ir::Symbol& symbol) {
+    return symbol.space == ir::Space::Global &&
+           all->contains(module.variable_addresses()[symbol.location]);
+  };
+  return all && std::ranges::any_of(engine::kernel_of(*kernel.program).symbols, is_reference)
+             ? all
+             : nullptr;
+}
+
 Grid check_grid(std::shared_ptr<Function> function, LaunchShape given) {
   Kernel& kernel = function->kernel();
   const KernelSettings& settings = function->settings();
@@ -83,7 +96,9 @@ Grid check_grid(std::shared_ptr<Function> function, LaunchShape given) {
     fail(CUDA_ERROR_NOT_SUPPORTED);
   }
   given.cluster = shape.cluster;
-  return {std::move(function), given, std::vector<std::byte>(info.parameter_size)};
+  auto references = references_for(function->module(), info);
+  return {std::move(function), given, std::vector<std::byte>(info.parameter_size),
+          std::move(references)};
 }
 
 }  // namespace

@@ -21,6 +21,7 @@ struct Grid {
   std::shared_ptr<Function> function;
   LaunchShape shape;  // as the program gave it, but with the kernel's own cluster
   std::vector<std::byte> parameters;
+  std::shared_ptr<const BoundReferences> references;
 };
 
 // What runs. A kernel may fix its block, for which a launch may then give 1, and with

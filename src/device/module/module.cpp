@@ -194,6 +194,7 @@ Module::Module(ModuleContext& context, std::shared_ptr<Library> library)
     : context_(context), library_(std::move(library)), code_(library_->code()) {
   try {
     place_variables();
+    declare_references();
   } catch (...) {
     release_memory();
     throw;
@@ -249,6 +250,39 @@ void Module::place_variables() {
   }
 }
 
+void Module::declare_references() {
+  BoundReferences unbound;
+  const std::vector<ptx::Variable>& variables = code_.program().variables();
+  for (size_t i = 0; i < variables.size(); ++i) {
+    const bool is_surface = variables[i].opaque == ptx::Opaque::Surface;
+    if (!is_surface && variables[i].opaque != ptx::Opaque::Texture) continue;
+    references_[i] = {this, addresses_[i], is_surface};
+    unbound[addresses_[i]] = unbound_texture(is_surface);
+  }
+  if (!unbound.empty()) bound_references_ = std::make_shared<BoundReferences>(std::move(unbound));
+}
+
+std::shared_ptr<Reference> Module::find_reference(std::string_view name, bool is_surface) {
+  const auto found = references_.find(code_.variable_index(name).value_or(SIZE_MAX));
+  if (found == references_.end() || found->second.is_surface != is_surface) return nullptr;
+  std::shared_ptr<Reference> reference(shared_from_this(), &found->second);
+  Handles<Reference>::add(reference);
+  return reference;
+}
+
+std::shared_ptr<const BoundReferences> Module::bound_references() const {
+  if (references_.empty()) return nullptr;
+  const std::lock_guard lock(mutex_);
+  return bound_references_;
+}
+
+void Module::rebind(uint64_t reference, engine::Texture texture) {
+  const std::lock_guard lock(mutex_);
+  auto changed = std::make_shared<BoundReferences>(*bound_references_);
+  (*changed)[reference] = std::move(texture);
+  bound_references_ = std::move(changed);
+}
+
 std::shared_ptr<Function> Module::function(Kernel& kernel) {
   const std::lock_guard lock(mutex_);
   const auto [entry, is_new] = functions_.try_emplace(&kernel, *this, kernel);
@@ -261,6 +295,7 @@ std::optional<Variable> Module::find_variable(std::string_view name) const {
   const std::optional<size_t> index = code_.variable_index(name);
   if (!index) return std::nullopt;
   const ptx::Variable& variable = code_.program().variables()[*index];
+  if (variable.opaque != ptx::Opaque::None) return std::nullopt;
   return Variable{addresses_[*index], variable.size, variable.managed};
 }
 
@@ -268,6 +303,7 @@ void Module::drop_handles() {
   const auto self = shared_from_this();
   const std::lock_guard lock(mutex_);
   for (const auto& [kernel, function] : functions_) Handles<Function>::remove(&function);
+  for (const auto& [index, reference] : references_) Handles<Reference>::remove(&reference);
   Handles<Module>::remove(this);
 }
 

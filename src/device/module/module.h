@@ -15,6 +15,7 @@
 
 #include "device/base/device.h"
 #include "device/module/kernel_settings.h"
+#include "device/module/reference.h"
 #include "device/module/registers.h"
 #include "engine/launch.h"
 
@@ -154,12 +155,19 @@ class Module : public std::enable_shared_from_this<Module> {
   std::optional<Variable> find_variable(std::string_view name) const;
   std::span<const uint64_t> variable_addresses() const { return addresses_; }
   std::span<const std::byte> constants() const { return constants_; }
+  // The reference is in Handles<Reference> until drop_handles(). Null if there is none of that
+  // kind.
+  std::shared_ptr<Reference> find_reference(std::string_view name, bool is_surface);
+  // Null in a module without references.
+  std::shared_ptr<const BoundReferences> bound_references() const;
+  void rebind(uint64_t reference, engine::Texture texture);
   void drop_handles();
 
   bool is_program_owned = false;  // by cuModuleLoad, so cuModuleUnload may end it
 
  private:
   void place_variables();
+  void declare_references();
   void release_memory();
 
   ModuleContext& context_;
@@ -168,8 +176,10 @@ class Module : public std::enable_shared_from_this<Module> {
   std::vector<uint64_t> addresses_;
   std::span<const std::byte> constants_;
   std::vector<uint64_t> allocations_;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::map<const Kernel*, Function> functions_;
+  std::map<size_t, Reference> references_;  // by the variable's index
+  std::shared_ptr<const BoundReferences> bound_references_;
 };
 
 }  // namespace softwarp::device

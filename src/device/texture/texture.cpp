@@ -10,6 +10,7 @@
 #include "device/base/device.h"
 #include "device/base/handles.h"
 #include "device/memory/memory.h"
+#include "device/module/module.h"
 #include "device/stream/stream_context.h"
 #include "device/texture/array.h"
 
@@ -170,11 +171,40 @@ void set_sampling(Texture& texture, const CUDA_TEXTURE_DESC& sampling) {
   texture.is_srgb = has(CU_TRSF_SRGB) && format.kind == ChannelKind::UnsignedNormalized &&
                     format.channel_size == 1;
   texture.is_seamless = has(CU_TRSF_SEAMLESS_CUBEMAP) && texture.is_cubemap;
-  std::ranges::copy(sampling.borderColor, texture.border.begin());
+  std::copy_n(sampling.borderColor, format.channels, texture.border.begin());
   texture.level_bias = sampling.mipmapLevelBias;
   texture.min_level = sampling.minMipmapLevelClamp;
   texture.max_level = sampling.maxMipmapLevelClamp;
   require(!std::isnan(texture.min_level) && !std::isnan(texture.max_level));
+}
+
+Texture make_texture(const Device& device, const TextureDescription& description) {
+  Texture texture{.format = format_of(description)};
+  if (is_memory(description.resource)) {
+    texture.levels = {image_in_memory(device, description.resource, texture.format.size())};
+    texture.dimensions = description.resource.resType == CU_RESOURCE_TYPE_PITCH2D ? 2 : 0;
+  } else {
+    bind_arrays(texture, description.resource);
+    if (description.view.width != 0) narrow(texture, description.view);
+  }
+  set_sampling(texture, description.sampling);
+  return texture;
+}
+
+Texture make_surface(const CUDA_RESOURCE_DESC& resource) {
+  require(resource.resType == CU_RESOURCE_TYPE_ARRAY);
+  Texture surface{.format = format_of({resource}), .is_surface = true};
+  bind_arrays(surface, resource);
+  return surface;
+}
+
+// A reference may be bound to address 0, or to an array that has since been destroyed.
+bool is_alive(const CUDA_RESOURCE_DESC& resource) {
+  if (resource.resType == CU_RESOURCE_TYPE_LINEAR) return resource.res.linear.devPtr != 0;
+  if (resource.resType == CU_RESOURCE_TYPE_ARRAY)
+    return Handles<Array>::find(resource.res.array.hArray) != nullptr;
+  return is_memory(resource) ||
+         Handles<MipmappedArray>::find(resource.res.mipmap.hMipmappedArray) != nullptr;
 }
 
 }  // namespace
@@ -197,24 +227,33 @@ engine::TexelFormat format_of(const TextureDescription& description) {
 }
 
 uint64_t create_texture(StreamContext& context, const TextureDescription& description) {
-  Texture texture{.format = format_of(description)};
-  if (is_memory(description.resource)) {
-    texture.levels = {
-        image_in_memory(context.device(), description.resource, texture.format.size())};
-    texture.dimensions = description.resource.resType == CU_RESOURCE_TYPE_PITCH2D ? 2 : 0;
-  } else {
-    bind_arrays(texture, description.resource);
-    if (description.view.width != 0) narrow(texture, description.view);
-  }
-  set_sampling(texture, description.sampling);
-  return table().add({std::move(texture), description, &context});
+  return table().add({make_texture(context.device(), description), description, &context});
 }
 
 uint64_t create_surface(StreamContext& context, const CUDA_RESOURCE_DESC& resource) {
-  require(resource.resType == CU_RESOURCE_TYPE_ARRAY);
-  Texture surface{.format = format_of({resource}), .is_surface = true};
-  bind_arrays(surface, resource);
-  return table().add({std::move(surface), {resource}, &context});
+  return table().add({make_surface(resource), {resource}, &context});
+}
+
+void update_reference(Reference& reference, const Reference& changed) {
+  Texture texture = unbound_texture(changed.is_surface);
+  if (changed.is_bound && is_alive(changed.resource)) {
+    CUDA_RESOURCE_DESC resource = changed.resource;
+    if (is_memory(resource)) {
+      resource.res.linear.format = changed.format;
+      resource.res.linear.numChannels = changed.channels;
+    }
+    // The driver takes any number for a reference's filters.
+    CUDA_TEXTURE_DESC sampling = changed.sampling;
+    for (CUfilter_mode* filter : {&sampling.filterMode, &sampling.mipmapFilterMode}) {
+      if (*filter != CU_TR_FILTER_MODE_LINEAR) *filter = CU_TR_FILTER_MODE_POINT;
+    }
+    // All devices are of one model.
+    texture = changed.is_surface ? make_surface(resource)
+                                 : make_texture(device_at(0), {resource, sampling});
+    texture.is_reference = true;
+  }
+  reference = changed;
+  if (reference.module != nullptr) reference.module->rebind(reference.address, std::move(texture));
 }
 
 TextureDescription describe_texture(uint64_t handle, bool is_surface) {

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "device/module/reference.h"
 #include "device/stream/stream_context.h"
 #include "engine/texture.h"
 
@@ -26,6 +27,9 @@ uint64_t create_surface(StreamContext& context, const CUDA_RESOURCE_DESC& resour
 TextureDescription describe_texture(uint64_t handle, bool is_surface);
 // Does not wait: kernels that are queued already still find the object.
 void destroy_texture(uint64_t handle, bool is_surface);
+
+// Checks a changed copy of a reference, keeps it, and shows it to later launches.
+void update_reference(Reference& reference, const Reference& changed);
 
 // For kernels; takes no lock. Null if there is no such object.
 const engine::Texture* find_texture(uint64_t handle);

@@ -50,6 +50,10 @@ void reduce_into(std::byte* to, const std::byte* from, size_t size, ir::Reductio
       });
     case F64:
       return each(uint64_t{}, add_doubles);
+    case U4:
+    case PaddedU4:
+    case PaddedU6:  // tensor copies refuse to reduce these
+      return;
   }
 }
 

@@ -1,4 +1,4 @@
-// The instructions that read texture objects.
+// The instructions that read textures.
 #include <fmt/core.h>
 
 #include "engine/intrinsics/texture_operands.h"
@@ -124,7 +124,14 @@ void query_texture(const WarpCall& call) {
   const TextureForm form = call.instruction.options.texture;
   TextureObjects objects(call);
   for (const uint32_t lane : Lanes(call.mask)) {
-    call.out<uint32_t>(0)[lane] = answer(objects.of(lane), form.query, call.in<uint32_t>(1)[lane]);
+    uint32_t& result = call.out<uint32_t>(0)[lane];
+    if (form.query <= ir::TextureQuery::Depth) {
+      result = answer(objects.of(lane), form.query, call.in<uint32_t>(1)[lane]);
+      continue;
+    }
+    const Texture* found = call.launch().services->texture(call.in<uint64_t>(0)[lane]);
+    result = found != nullptr && found->is_reference &&
+             found->is_surface == (form.query == ir::TextureQuery::IsSurfaceReference);
   }
 }
 

@@ -198,7 +198,7 @@ Texel Sampler::across_seam(const Footprint& footprint, int64_t x, int64_t y) con
 Texel Sampler::read(const Image& image, uint64_t x, uint64_t y, uint64_t z) const {
   const TexelFormat& format = texture_.format;
   const std::byte* bytes = source_.find(image.address_of(x * format.size(), y, z), format.size());
-  Texel value = absent_channels(format);
+  Texel value{};
   with_decoder(format, [&](auto decode) {
     for (size_t c = 0; c < format.channels; ++c) value[c] = decode(bytes + c * format.channel_size);
   });

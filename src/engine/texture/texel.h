@@ -38,11 +38,6 @@ inline int64_t apply(AddressMode mode, int64_t index, int64_t size) {
   return folded < size ? folded : period - 1 - folded;
 }
 
-// What the channels that a format lacks read as.
-inline Texel absent_channels(const TexelFormat& format) {
-  return {0, 0, 0, format.is_integer() ? 1 : bits_of(1)};
-}
-
 inline Texel border_of(const Texture& texture) {
   auto value = std::bit_cast<Texel>(texture.border);
   const ChannelKind kind = texture.format.kind;

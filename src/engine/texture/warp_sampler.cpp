@@ -55,10 +55,9 @@ class WarpSampler {
   }
 
   void read(const std::array<uint32_t*, 4>& channels) const {
-    // Without a border, the channels that the format lacks are the same at every corner.
-    const Texel absent = absent_channels(texture_.format);
+    // Without a border, the channels that the format lacks are zero at every corner.
     const uint32_t varying = reaches_outside_ ? 4 : texture_.format.channels;
-    for (uint32_t c = varying; c < 4; ++c) std::fill_n(channels[c], kLanes, absent[c]);
+    for (uint32_t c = varying; c < 4; ++c) std::fill_n(channels[c], kLanes, 0);
     if (!filters_) {
       const PerLane<int32_t> offsets = offsets_of(0);
       for (uint32_t c = 0; c < varying; ++c) std::ranges::copy(load(offsets, c), channels[c]);
@@ -171,7 +170,7 @@ class WarpSampler {
         }
       });
     } else {
-      values.fill(absent_channels(format)[channel]);
+      values.fill(0);
     }
     if (!reaches_outside_) return values;
     const uint32_t outside = points_.are_integers ? 0 : border_of(texture_)[channel];

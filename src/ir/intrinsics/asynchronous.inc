@@ -45,11 +45,11 @@ SOFTWARP_INTRINSIC(store_async, kEffect, CopyToMbarrier, Access, (combine, count
                    takes(mbarrier(Atomic), address(Cluster, joining(in), count * 4), count * word)
                        .when(can_reduce(in) && is_one_of(count, {1, 2, 4}) &&
                              size_of(in.options.element) <= count * 4))
-// mbarrier, to, map, blocks, coordinates, im2col offsets
-SOFTWARP_INTRINSIC(tensor_load, kEffect, CopyToMbarrier, Access, (rank, im2col),
+// mbarrier, to, map, blocks, coordinates, and the offsets or the halo and offset of im2col
+SOFTWARP_INTRINSIC(tensor_load, kEffect, CopyToMbarrier, Access, (rank, mode, signals_pair),
                    takes(mbarrier(Atomic), range(Cluster, Write, kNoOperand, kBoxAlignment),
-                         tensor_map, control, in.options.rank * control,
-                         (in.options.is_im2col ? in.options.rank - 2 : 0) * control)
+                         tensor_map, control, coordinates_of(in.options.mode, in.options.rank) * control,
+                         offsets_of(in.options.mode, in.options.rank) * control)
                        .reaches(Global, Read)
                        .when(is_tensor(in.options)))
 // to, from, bytes, which of each 16 bytes to write
@@ -58,11 +58,12 @@ SOFTWARP_INTRINSIC(bulk_store, kEffect, CopyInGroup, Access, (combine, element),
                          range(Cluster, Read, 2, kBulkUnit), bytes, control)
                        .when(can_reduce(in)))
 // map, from, coordinates. The map has the type of the elements.
-SOFTWARP_INTRINSIC(tensor_store, kEffect, CopyInGroup, Access, (combine, rank, im2col),
+SOFTWARP_INTRINSIC(tensor_store, kEffect, CopyInGroup, Access, (combine, rank, mode),
                    takes(tensor_map, range(Cluster, Read, kNoOperand, kBoxAlignment),
-                         in.options.rank * control)
+                         coordinates_of(in.options.mode, in.options.rank) * control)
                        .reaches(Global, joining(in))
-                       .when(is_tensor(in.options) && in.combine != Combine::Cas))
+                       .when(is_tensor(in.options) && in.options.mode < TensorMode::Wide &&
+                             in.combine != Combine::Cas))
 SOFTWARP_INTRINSIC(bulk_commit, kEffect | kOnlyObserved, CommitBulkCopies, Signal, (), takes())
 SOFTWARP_INTRINSIC(bulk_wait, kEffect | kOnlyObserved, WaitForBulkCopies, Signal,
                    (pending_groups, sources_only), takes())

@@ -3,7 +3,7 @@
 // m16n8, of whose rows `count` times 8 are wanted. After C come the metadata of a sparse A, and the
 // data, byte and thread of A's block scales and of B's.
 SOFTWARP_INTRINSIC(matrix_product, kEffect | kWholeWarp, Immediate, Tensor,
-                   (count, a, b, c, summation, a_registers, selector, scales, sparse, saturates,
+                   (count, a, b, c, a_registers, selector, scales, sparse, saturates,
                     uses_xor, ue4m3_scales),
                    takes(product.a_registers * word,
                          (product.a_registers / (product.is_sparse ? 1 : 2)) * word,
@@ -35,7 +35,7 @@ SOFTWARP_INTRINSIC(quad_matrix_product, kEffect | kWholeWarp, Immediate, Tensor,
 // This warp's rows of a wgmma, for `count` tiles: A or its descriptor, B's descriptor, whether to
 // use C, the metadata, C.
 SOFTWARP_INTRINSIC(warpgroup_product, kEffect | kWholeWarp, Product, Tensor,
-                   (count, a, b, c, summation, selector, sparse, saturates, negates, a_in_memory,
+                   (count, a, b, c, selector, sparse, saturates, negates, a_in_memory,
                     transposes_a, transposes_b),
                    takes(product.a_in_memory ? object : 4 * word, object, predicate, word,
                          count * accumulator_registers(product.c) * word)

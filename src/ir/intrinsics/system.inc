@@ -22,3 +22,6 @@ SOFTWARP_INTRINSIC(call_device_runtime, kEffect, Immediate, Service, (function),
 // cudaGraphSetConditional: the handle, which is the condition's address, and the value
 SOFTWARP_INTRINSIC(set_graph_condition, kEffect, Immediate, Service, (),
                    takes(address(Global, Write, 4), word))
+// A multicast address and an index -> where that device's memory is, or 0 after the last
+SOFTWARP_INTRINSIC(multicast_member, kEffect, Immediate, Logic, (),
+                   takes(object, control).gives(pair))

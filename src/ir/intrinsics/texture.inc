@@ -21,13 +21,14 @@ SOFTWARP_INTRINSIC(load_surface, kEffect | kPolls, Immediate, Texture,
                        .reaches(Global, Read)
                        .when(is_surface(texture)))
 SOFTWARP_INTRINSIC(store_surface, kEffect, Immediate, Texture,
-                   (axes, layered, boundary, element_size, elements),
+                   (axes, layered, boundary, element_size, elements, formatted),
                    takes(object, place(texture), texels(texture))
                        .reaches(Global, Write)
-                       .when(is_surface(texture)))
+                       .when(is_surface(texture) &&
+                             (!texture.formatted || texture.element_size == 4)))
 SOFTWARP_INTRINSIC(reduce_surface, kEffect, Immediate, Texture,
                    (combine, order, scope, element, axes, layered, boundary, element_size,
-                    elements),
+                    elements, formatted),
                    takes(object, place(texture), texels(texture))
                        .reaches(Global, Atomic)
                        .when(is_surface(texture) && texture.elements == 1 &&

@@ -97,14 +97,14 @@ constexpr bool can_reduce(const Instruction& in) {
 }
 
 constexpr bool is_tensor(const CallOptions& options) {
-  return options.rank >= (options.is_im2col ? 3 : 1);
+  if (options.mode == TensorMode::Rows) return options.rank == 2;
+  return options.rank >= (options.mode == TensorMode::Tile ? 1 : 3);
 }
 
 // Whether tensor cores multiply these types, other than f64.
 constexpr bool can_multiply(const MatrixProduct& p) {
   using enum Element;
   if (bits_of(p.a) != bits_of(p.b) || is_integer(p.a) != is_integer(p.b)) return false;
-  if (p.summation != Summation::Fused && (is_integer(p.a) || bits_of(p.a) != 8)) return false;
   if (is_integer(p.a)) return p.a != S32 && p.c == S32 && !p.negates && !(p.is_sparse && p.a == B1);
   if (p.saturates || p.uses_xor || p.a > TF32 || (bits_of(p.a) > 8 && p.a != p.b)) return false;
   return p.c == F32 || (p.c == F16 && p.a != BF16 && p.a != TF32);
@@ -122,8 +122,8 @@ constexpr bool can_select(const MatrixProduct& p, uint32_t a_registers) {
 
 constexpr bool can_scale(const MatrixProduct& p) {
   if (p.scale_count == 0) return !p.has_ue4m3_scales && p.a != Element::E2M1;
-  return p.scale_count != 3 && !is_integer(p.a) && bits_of(p.a) <= 8 && p.c == Element::F32 &&
-         p.a_registers == 4 && p.summation == Summation::Fused;
+  return (p.a == Element::E2M1 ? p.scale_count % 2 == 0 : p.scale_count == 1) && !is_integer(p.a) &&
+         bits_of(p.a) <= 8 && p.c == Element::F32 && p.a_registers == 4;
 }
 
 // The layer and the coordinates of a texel.

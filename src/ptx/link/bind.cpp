@@ -120,6 +120,7 @@ class Binder {
     Variable variable{.name = source.name,
                       .space = source.space,
                       .managed = source.managed,
+                      .opaque = source.opaque,
                       .is_provided = !source.is_defined && !linked_.is_whole_program,
                       .size = source.size,
                       .alignment = source.alignment,

@@ -20,5 +20,7 @@ struct AtomicForm {
 
 // 16-bit, packed, vector and 128-bit forms.
 void lower_packed_atomic(Statement& s, const AtomicForm& form);
+// Those of them that take floating-point numbers, once the form is known to be valid.
+void emit_float_atomic(Statement& s, const AtomicForm& form);
 
 }  // namespace softwarp::ptx::lower

@@ -156,9 +156,6 @@ Value FunctionCopy::local_address(ir::Builder& at, uint32_t local) {
 
 Value FunctionCopy::address_of(Statement& s, const Operand& variable) {
   if (variable.is(OperandKind::Local)) return local_address(s, variable.index);
-  if (module().symbols[variable.index].opaque != Opaque::None) {
-    s.unsupported("a texture or surface reference; use a texture or surface object");
-  }
   return kernel_.address_of(s, kernel_.linked().entities[routine_.module][variable.index]);
 }
 

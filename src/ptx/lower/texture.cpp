@@ -1,4 +1,5 @@
-// Texture and surface instructions, on objects. Each becomes one intrinsic.
+// Texture and surface instructions. Each becomes one intrinsic, which takes an object's handle or
+// the address of a reference.
 #include "ir/intrinsic.h"
 #include "ir/texture_form.h"
 #include "ptx/lower/asynchronous/operands.h"
@@ -11,6 +12,10 @@ using ir::Intrinsic;
 using ir::MipChoice;
 using ir::TextureForm;
 
+bool is_multisample(const Statement& s) {
+  return s.opcode().find("2dms") != std::string_view::npos;
+}
+
 TextureForm take_geometry(Statement& s) {
   // The sample's number is read as one more axis.
   static constexpr TextureForm kForms[] = {{.axes = 1},
@@ -22,10 +27,7 @@ TextureForm take_geometry(Statement& s) {
                                            {.axes = 3, .layered = 1, .cube = 1},
                                            {.axes = 3},
                                            {.axes = 3, .layered = 1}};
-  if (s.has("2dms") || s.has("a2dms")) {
-    s.check(s.name() == "tex", "only tex reads multisample textures");
-    s.lack("a multisample texture");
-  }
+  if (is_multisample(s) && s.name() != "tex") s.invalid("only tex reads multisample textures");
   return kForms[s.expect_one_of(
       {"1d", "2d", "3d", "a1d", "a2d", "cube", "acube", "2dms", "a2dms"})];
 }
@@ -46,15 +48,17 @@ void append(Statement& s, std::vector<Value>& values, const Operand& vector, siz
   }
 }
 
-Value read_object(Statement& s, const Operand& operand, Opaque type) {
+Value read_handle(Statement& s, const Operand& operand, Opaque type) {
   if (operand.is(OperandKind::Register)) return s.read(operand, DataType::U64);
-  const bool is_parameter = operand.is(OperandKind::Local) &&
-                            s.frame().function().locals[operand.index].size == sizeof(uint64_t);
+  if (operand.is(OperandKind::Local) &&
+      s.frame().function().locals[operand.index].size == sizeof(uint64_t)) {
+    s.lack("a reference as a kernel's parameter, which CUDA's driver refuses too");
+    return imm64(0);
+  }
   const Opaque found = s.frame().opaque_type_of(operand);
-  s.check(is_parameter || found == type || (found == Opaque::Sampler && type == Opaque::Texture),
-          "expected an object in a register, or a reference of the right type");
-  s.lack("a texture, sampler or surface reference (use an object)");
-  return imm64(0);
+  if (found != type && (found != Opaque::Sampler || type != Opaque::Texture))
+    s.invalid("expected an object in a register, or a reference of the right type");
+  return s.frame().address_of(s, operand);
 }
 
 // From [object] or [object, coordinates].
@@ -68,16 +72,23 @@ std::vector<Value> read_place(Statement& s, const Operand& place, TextureForm fo
     s.invalid("wrong number of parts in [...]");
   s.check(parts[0].displacement == Displacement::None, "an object takes no offset");
   std::vector<Value> values{
-      read_object(s, parts[0], is_surface ? Opaque::Surface : Opaque::Texture)};
-  if (has_sampler) s.lack("a sampler");
+      read_handle(s, parts[0], is_surface ? Opaque::Surface : Opaque::Texture)};
+  if (has_sampler) s.lack("a sampler apart from its texture, which CUDA's driver refuses too");
   if (form.axes > 0)
     append(s, values, parts.back(), form.layered + form.axes, coordinate, form.layered);
   return values;
 }
 
-// The operands from `next` on are the optional offsets and depth reference.
+// The operands from `next` on are the optional offsets and depth. CUDA makes no textures of depths
+// or of several samples. On the others a GPU ignores the depth, and reads zeros but for sample 0.
 void sample(Statement& s, TextureForm form, std::vector<Value> operands, size_t next,
             DataType result) {
+  std::optional<Value> sample_number;
+  if (is_multisample(s)) {
+    sample_number = operands[1];
+    operands.erase(operands.begin() + 1);
+    --form.axes;
+  }
   if (next < s.operand_count() && s[next].is(OperandKind::Vector)) {
     if (form.cube) s.invalid("a cubemap takes no offsets");
     s.require(30, 43);
@@ -90,12 +101,15 @@ void sample(Statement& s, TextureForm form, std::vector<Value> operands, size_t 
             "this geometry has no depth comparison");
     s.read(s[next], s[next].is(OperandKind::Float64) ? DataType::F32 : DataType::B32);
     ++next;
-    s.lack("a depth comparison in a texture");
   }
   s.expect_operands(next);
   form.gives_halves = result == DataType::F16 || result == DataType::F16x2;
   std::vector<Value> texel =
       s.call(Intrinsic::sample_texture, std::move(operands), {.texture = form});
+  if (sample_number) {
+    for (Value& channel : texel)
+      channel = s.select(s.eq(*sample_number, imm32(0)), channel, imm32(0));
+  }
   if (result == DataType::F16x2) {
     const auto pack = [&](Value low, Value high) { return s.bit_or(low, s.shl(high, imm32(16))); };
     texel = {pack(texel[0], texel[1]), pack(texel[2], texel[3])};
@@ -107,13 +121,13 @@ void sample(Statement& s, TextureForm form, std::vector<Value> operands, size_t 
 }
 
 TextureForm take_surface_form(Statement& s, DataType type) {
-  if (s.expect_one_of({"b", "p"}) == 1) {
-    s.check(kind_of(type) == TypeKind::Bits && bits_of(type) >= 32 && s.name() != "suld" &&
-                (type == DataType::B32 || s.name() == "sured"),
-            "a formatted access does not take this type");
-    s.lack("a formatted surface access (.p)");
+  const bool is_formatted = s.expect_one_of({"b", "p"}) == 1;
+  if (is_formatted && (kind_of(type) != TypeKind::Bits || bits_of(type) < 32 ||
+                       s.name() == "suld" || (type != DataType::B32 && s.name() != "sured"))) {
+    s.invalid("a formatted access does not take this type");
   }
   TextureForm form = take_geometry(s);
+  form.formatted = is_formatted;
   if (form.cube) s.invalid("the faces of a cubemap surface are layers");
   if (s.name() == "suld") s.take_one_of({"ca", "cg", "cs", "cv"});
   if (s.name() == "sust") s.take_one_of({"wb", "cg", "cs", "wt"});
@@ -134,26 +148,21 @@ DataType take_surface_type(Statement& s) {
   return s.type({DataType::B8, DataType::B16, DataType::B32, DataType::B64});
 }
 
-// The position of .width, .height or .depth; nothing for a query that we lack.
-std::optional<size_t> take_query(Statement& s, bool has_level) {
-  if (const auto size = s.take_one_of({"width", "height", "depth"})) return size;
+ir::TextureQuery take_query(Statement& s, bool has_level) {
+  if (const auto size = s.take_one_of({"width", "height", "depth"}))
+    return static_cast<ir::TextureQuery>(*size);
   if (s.has("array_size") || s.has("num_samples") || s.has("num_mipmap_levels")) s.require(20, 41);
   if (s.has("memory_layout")) s.require(20, 42);
   s.check(!has_level, "a level has only a width, a height and a depth");
-  if (s.take("array_size") ||
-      (s.name() == "txq" && s.take_one_of({"num_mipmap_levels", "num_samples"}))) {
-    s.lack("a query that CUDA's driver refuses too; only width, height and depth work");
-    return std::nullopt;
-  }
   if (s.name() == "suq") {
-    s.expect_one_of({"channel_data_type", "channel_order", "memory_layout"});
+    s.expect_one_of({"array_size", "channel_data_type", "channel_order", "memory_layout"});
   } else {
-    s.expect_one_of({"channel_data_type", "channel_order", "normalized_coords",
-                     "force_unnormalized_coords", "filter_mode", "addr_mode_0", "addr_mode_1",
-                     "addr_mode_2"});
+    s.expect_one_of({"array_size", "num_mipmap_levels", "num_samples", "channel_data_type",
+                     "channel_order", "normalized_coords", "force_unnormalized_coords",
+                     "filter_mode", "addr_mode_0", "addr_mode_1", "addr_mode_2"});
   }
-  s.lack("a query of a format or a sampler");
-  return std::nullopt;
+  s.lack("a query that CUDA's driver refuses too; only width, height and depth work");
+  return {};
 }
 
 }  // namespace
@@ -197,7 +206,7 @@ void lower_tld4(Statement& s) {
 void lower_texture_query(Statement& s) {
   const bool has_level = s.name() == "txq" && s.take("level");
   TextureForm form;
-  form.query = static_cast<ir::TextureQuery>(take_query(s, has_level).value_or(0));
+  form.query = take_query(s, has_level);
   s.type({DataType::B32});
   s.expect_operands(has_level ? 3 : 2);
   std::vector<Value> operands = read_place(s, s[1], form);
@@ -206,12 +215,16 @@ void lower_texture_query(Statement& s) {
           s.call(Intrinsic::query_texture, std::move(operands), {.texture = form})[0]);
 }
 
-// It holds only for references, and a kernel that takes the address of one does not launch.
 void lower_istypep(Statement& s) {
-  s.expect_one_of({"texref", "samplerref", "surfref"});
+  const size_t type = s.expect_one_of({"texref", "surfref", "samplerref"});
   s.expect_operands(2);
-  s.read(s[1], DataType::U64);
-  s.write_predicate(s[0], ir::imm_pred(false));
+  const Value handle = s.read(s[1], DataType::U64);
+  if (type == 2) return s.write_predicate(s[0], ir::imm_pred(false));  // no kernel with one runs
+  const auto query =
+      type == 0 ? ir::TextureQuery::IsTextureReference : ir::TextureQuery::IsSurfaceReference;
+  const Value answer =
+      s.call(Intrinsic::query_texture, {handle, imm32(0)}, {.texture = {.query = query}})[0];
+  s.write_predicate(s[0], s.ne(answer, imm32(0)));
 }
 
 void lower_suld(Statement& s) {

@@ -15,7 +15,7 @@ __global__ void spins(const volatile int* word) {
   }
 }
 __global__ void lacking(int* word) {
-  asm volatile("multimem.st.relaxed.sys.global.u32 [%0], 1;" ::"l"(word));
+  asm volatile("txq.num_samples.b32 %0, [%1];" : "=r"(*word) : "l"(word));
 }
 
 int main(int, char** argv) {

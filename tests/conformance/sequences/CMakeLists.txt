@@ -7,4 +7,9 @@ foreach(engine interp jit)
   add_test(NAME conformance.blackwell.${engine}
            COMMAND softwarp run --gpu sm_120 --engine ${engine} --
                    python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/blackwell.py)
+  foreach(name b300 multimem)
+    add_test(NAME conformance.${name}.${engine}
+             COMMAND softwarp run --gpu b300 --gpus 3 --driver 590 --engine ${engine} --
+                     python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/${name}.py)
+  endforeach()
 endforeach()

@@ -35,21 +35,31 @@ class Device:
         if status := getattr(self.library, name)(*arguments):
             raise DriverError(f"{name} gave error {status}")
 
+    def write(self, address: ctypes.c_void_p, data: bytes) -> None:
+        self.call("cuMemcpyHtoD_v2", address, data, ctypes.c_size_t(len(data)))
+
+    def read(self, address: ctypes.c_void_p, size: int) -> bytes:
+        result = ctypes.create_string_buffer(size)
+        self.call("cuMemcpyDtoH_v2", result, address, ctypes.c_size_t(size))
+        return result.raw
+
+    def launch(self, ptx: str, blocks: int, threads: int, *arguments: ctypes.c_void_p) -> None:
+        """Runs the kernel `form` to its end."""
+        module, kernel = ctypes.c_void_p(), ctypes.c_void_p()
+        self.call("cuModuleLoadData", ctypes.byref(module), ptx.encode())
+        self.call("cuModuleGetFunction", ctypes.byref(kernel), module, b"form")
+        pointers = (ctypes.c_void_p * len(arguments))(*map(ctypes.addressof, arguments))
+        self.call("cuLaunchKernel", kernel, blocks, 1, 1, threads, 1, 1, 0, None, pointers, None)
+        self.call("cuCtxSynchronize")
+        self.call("cuModuleUnload", module)
+
     def run(self, form: Form) -> list[bytes]:
         """The output of each block."""
         blocks, size = len(MIXTURES), form.output_size
-        module, kernel = ctypes.c_void_p(), ctypes.c_void_p()
-        self.call("cuModuleLoadData", ctypes.byref(module), form.ptx().encode())
-        self.call("cuModuleGetFunction", ctypes.byref(kernel), module, b"form")
-        data = b"".join(form.block_input(block) for block in range(blocks))
-        self.call("cuMemcpyHtoD_v2", self.input, data, ctypes.c_size_t(len(data)))
-        pointers = (ctypes.c_void_p * 2)(*map(ctypes.addressof, [self.input, self.output]))
-        shape = (blocks, 1, 1, form.threads, 1, 1)
-        self.call("cuLaunchKernel", kernel, *shape, 0, None, pointers, None)
-        result = ctypes.create_string_buffer(blocks * size)
-        self.call("cuMemcpyDtoH_v2", result, self.output, ctypes.c_size_t(blocks * size))
-        self.call("cuModuleUnload", module)
-        return [result.raw[block * size : (block + 1) * size] for block in range(blocks)]
+        self.write(self.input, b"".join(form.block_input(block) for block in range(blocks)))
+        self.launch(form.ptx(), blocks, form.threads, self.input, self.output)
+        result = self.read(self.output, blocks * size)
+        return [result[block * size : (block + 1) * size] for block in range(blocks)]
 
 
 def main() -> int:

@@ -42,6 +42,7 @@ class Form:
     tiles: list[Tile] = field(default_factory=list)
     threads: int = 32
     target: str = "sm_90a"
+    version: str = "8.8"
 
     @property
     def tile_size(self) -> int:
@@ -79,7 +80,7 @@ class Form:
     def ptx(self) -> str:
         registers = {*self.inputs, *filter(None, [self.output])}
         lines = [
-            f".version 8.8\n.target {self.target}\n.address_size 64",
+            f".version {self.version}\n.target {self.target}\n.address_size 64",
             ".visible .entry form(.param .u64 in, .param .u64 out) {",
             ".reg .b32 %t, %block, %tile, %i, %j; .reg .b64 %in, %out, %at, %word;",
             ".reg .pred %more;",

@@ -73,7 +73,10 @@ TEST(Gpu, EveryCapabilityHasOne) {
     EXPECT_EQ(find_gpu(Target{a.capability}.real_name()).capability(), a.capability);
   EXPECT_EQ(find_gpu("sm_90a").id, "h100");
   EXPECT_EQ(find_gpu("sm_75").id, "t4");
+  EXPECT_EQ(find_gpu("sm_86").id, "rtx3090");
+  EXPECT_EQ(find_gpu("sm_120").id, "rtx5090");
   EXPECT_EQ(find_gpu("RTX-4090").id, "rtx4090");
+  EXPECT_EQ(find_gpu("RTX 4060 Laptop").sms, 24);
 }
 
 TEST(Gpu, MigInstances) {

@@ -172,10 +172,10 @@ TEST(Refusal, OfWhatALaterVersionMayHaveAddedWaitsForTheLaunch) {
 
 TEST(Refusal, OfAnInstructionThatWeLackWaitsForTheLaunch) {
   const Program program =
-      load(module_text(".func rare() { .reg .b64 d; .reg .b32 r; multimem.st.b32 [d], r; }\n" +
+      load(module_text(".func rare() { .reg .b64 d; .reg .b32 r; txq.num_samples.b32 r, [d]; }\n" +
                            kernel_text("call rare;", "reaches") + kernel_text("", "avoids"),
                        "sm_90", "8.1"));
-  EXPECT_NE(program.lower(0).unsupported.find("multimem.st.b32"), std::string::npos);
+  EXPECT_NE(program.lower(0).unsupported.find("txq.num_samples.b32"), std::string::npos);
   EXPECT_NE(program.lower(0).unsupported.find("PTX line 4"), std::string::npos);
   EXPECT_EQ(program.lower(1).unsupported, "");
 }

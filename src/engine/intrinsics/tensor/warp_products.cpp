@@ -6,7 +6,6 @@
 
 #include "engine/intrinsics/tensor/tile_product.h"
 #include "engine/warp_call.h"
-#include "ir/number_format.h"
 
 namespace softwarp::engine::intrinsics {
 namespace {
@@ -34,10 +33,9 @@ struct Scales {
   explicit Scales(Operands& operands)
       : data(operands.take_lanes()), byte(*operands.take_lanes()), thread(*operands.take_lanes()) {}
 
-  float read(const MatrixProduct& product, uint32_t lane, uint32_t block) const {
-    const uint32_t code = data[lane] >> ((byte + block) % 4 * 8) & 0xff;
-    if (product.has_ue4m3_scales) return static_cast<float>(ir::decode(ir::kE4M3, code & 0x7f));
-    return code == 0xff ? NAN : std::ldexp(1.0F, static_cast<int>(code) - ir::kSingle.bias());
+  ScaleCodes of_lane(uint32_t lane) const {
+    return std::bit_cast<ScaleCodes>(
+        uint64_t{std::rotr(data[lane], static_cast<int>(byte % 4 * 8))});
   }
 
   const uint32_t* data;
@@ -45,20 +43,17 @@ struct Scales {
 };
 
 // A pair of lanes in each group of four holds the scales of two rows, and one lane a column's.
-BlockScales read_scales(const MatrixProduct& form, Operands& operands) {
+void multiply_with_scales(TileProduct product, Operands& operands) {
   const Scales of_a(operands);
   const Scales of_b(operands);
-  BlockScales scales{};
-  for (uint32_t block = 0; block < form.scale_count; ++block) {
-    for (uint32_t row = 0; row < kTileRows; ++row) {
-      scales.of_rows[row][block] =
-          of_a.read(form, row % 8 * 4 + of_a.thread % 2 * 2 + row / 8, block);
-    }
-    for (uint32_t column = 0; column < kTileColumns; ++column) {
-      scales.of_columns[column][block] = of_b.read(form, column * 4 + of_b.thread % 4, block);
-    }
-  }
-  return scales;
+  ScaleCodes rows[kTileRows], columns[kTileColumns];
+  for (uint32_t row = 0; row < kTileRows; ++row)
+    rows[row] = of_a.of_lane(row % 8 * 4 + of_a.thread % 2 * 2 + row / 8);
+  for (uint32_t column = 0; column < kTileColumns; ++column)
+    columns[column] = of_b.of_lane(column * 4 + of_b.thread % 4);
+  product.row_scales = rows;
+  product.column_scales = columns;
+  multiply_tiles(product);
 }
 
 class RoundingMode {
@@ -90,9 +85,63 @@ struct Quad {
   }
 };
 
-float read_half(const WarpCall& call, size_t first_register, uint32_t lane, uint32_t element) {
+_Float16 read_half(const WarpCall& call, size_t first_register, uint32_t lane, uint32_t element) {
   return call.in<_Float16>(first_register + element / 2)[2 * lane + element % 2];
 }
+
+// One of the four products of mma.m8n8k4, as the corner of a tile that is otherwise zero.
+struct QuadTile {
+  static constexpr uint32_t kSide = 8, kDepth = 4;
+
+  // The tensor cores of Volta and Turing make one fused sum.
+  void fuse(arch::TensorSums sums, Element result) {
+    const MatrixProduct form{.c = result};
+    const bool is_half = result == Element::F16;
+    uint32_t words[kSide][kTileRows]{};
+    for_each_sum([&](uint32_t row, uint32_t column, float sum) {
+      words[column][row] = is_half ? std::bit_cast<uint16_t>(static_cast<_Float16>(sum))
+                                   : std::bit_cast<uint32_t>(sum);
+    });
+    const CoreMatrix left[] = {std::bit_cast<CoreMatrix>(a), {}};
+    const auto right = std::bit_cast<CoreMatrix>(b);
+    SumRule rule = rule_of_mma(sums, form);
+    rule.terms = SumRule::kAllTerms;
+    multiply_rows({.form = form,
+                   .rows = kTileRows,
+                   .columns = kSide,
+                   .a = left,
+                   .b = &right,
+                   .d = words[0],
+                   .stride = kTileRows,
+                   .accumulates = true,
+                   .depth = 1,
+                   .rule = rule});
+    for_each_sum([&](uint32_t row, uint32_t column, float& sum) {
+      sum = is_half ? load<_Float16>(&words[column][row]) : load<float>(&words[column][row]);
+    });
+  }
+
+  // Later GPUs have no unit for this shape. They sum the products in f32, and add C last.
+  void add_in_turn(Element result) {
+    for_each_sum([&](uint32_t row, uint32_t column, float& sum) {
+      float products = result == Element::F16 ? -0.0F : 0.0F;
+      for (uint32_t k = 0; k < kDepth; ++k)
+        products += static_cast<float>(a[row][k]) * static_cast<float>(b[column][k]);
+      sum += products;
+      if (std::isnan(sum)) sum = std::bit_cast<float>(INT32_MAX);
+    });
+  }
+
+  template <class Visit>
+  void for_each_sum(Visit visit) {
+    for (uint32_t row = 0; row < kSide; ++row) {
+      for (uint32_t column = 0; column < kSide; ++column) visit(row, column, d[row][column]);
+    }
+  }
+
+  _Float16 a[kSide][kSide]{}, b[kSide][kSide]{};  // by rows, and by columns
+  float d[kSide][kSide]{};
+};
 
 }  // namespace
 
@@ -100,14 +149,14 @@ void matrix_product(const WarpCall& call) {
   const MatrixProduct form = call.instruction.options.product;
   Operands operands(call);
   TileProduct product{
-      form, operands.take_matrices(form.a_registers),
+      form,
+      rule_of_mma(call.launch().tensor_sums, form),
+      operands.take_matrices(form.a_registers),
       operands.take_matrices(form.is_sparse ? form.a_registers : form.a_registers / 2),
-      operands.take(accumulator_registers(form.c)), call.results};
+      operands.take(accumulator_registers(form.c)),
+      call.results};
   if (form.is_sparse) product.metadata = operands.take_lanes();
-  if (form.scale_count == 0) return multiply_tiles(product);
-  const BlockScales scales = read_scales(form, operands);
-  product.scales = &scales;
-  multiply_tiles(product);
+  form.scale_count == 0 ? multiply_tiles(product) : multiply_with_scales(product, operands);
 }
 
 // A chain of fused multiply-adds from C on. A register holds four values of k for each row or
@@ -134,38 +183,41 @@ void double_matrix_product(const WarpCall& call) {
   }
 }
 
-// The H100 has no unit for this shape. It sums the products in f32, and adds C last.
 void quad_matrix_product(const WarpCall& call) {
   constexpr size_t kA = 0;
   constexpr size_t kB = 2;
   constexpr size_t kC = 4;
   const MatrixProduct product = call.instruction.options.product;
+  const arch::TensorSums sums = call.launch().tensor_sums;
   const bool c_is_half = product.c == Element::F16;
   const bool d_is_half = call.instruction.options.count == 4;
+  const Element result = d_is_half ? Element::F16 : Element::F32;
   for (uint32_t index = 0; index < 4; ++index) {
     const Quad quad{index};
     const auto factor = [&](size_t first, bool transposed, uint32_t outer, uint32_t k) {
       return read_half(call, first, quad.lane(outer / 4, transposed ? k : outer % 4),
                        transposed ? outer % 4 : k);
     };
-    for (uint32_t at = 0; at < 64; ++at) {
-      const uint32_t row = at / 8;
-      const uint32_t column = at % 8;
-      float sum = d_is_half ? -0.0F : 0.0F;
-      for (uint32_t k = 0; k < 4; ++k) {
-        sum +=
-            factor(kA, product.transposes_a, row, k) * factor(kB, product.transposes_b, column, k);
+    QuadTile tile;
+    for (uint32_t outer = 0; outer < QuadTile::kSide; ++outer) {
+      for (uint32_t k = 0; k < QuadTile::kDepth; ++k) {
+        tile.a[outer][k] = factor(kA, product.transposes_a, outer, k);
+        tile.b[outer][k] = factor(kB, product.transposes_b, outer, k);
       }
-      const auto [from, held] = quad.place(c_is_half, row, column);
-      sum += c_is_half ? read_half(call, kC, from, held) : call.in<float>(kC + held)[from];
-      if (std::isnan(sum)) sum = std::bit_cast<float>(INT32_MAX);
+    }
+    tile.for_each_sum([&](uint32_t row, uint32_t column, float& sum) {
+      const auto [lane, element] = quad.place(c_is_half, row, column);
+      sum = c_is_half ? read_half(call, kC, lane, element) : call.in<float>(kC + element)[lane];
+    });
+    sums.fuses_m8n8k4 ? tile.fuse(sums, result) : tile.add_in_turn(result);
+    tile.for_each_sum([&](uint32_t row, uint32_t column, float sum) {
       const auto [lane, element] = quad.place(d_is_half, row, column);
       if (d_is_half) {
         call.out<_Float16>(element / 2)[2 * lane + element % 2] = static_cast<_Float16>(sum);
       } else {
         call.out<float>(element)[lane] = sum;
       }
-    }
+    });
   }
 }
 

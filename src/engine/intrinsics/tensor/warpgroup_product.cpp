@@ -86,8 +86,8 @@ void warpgroup_product(const WarpCall& call) {
     for (uint32_t i = 0; i < (form.is_sparse ? kOfA : kOfA / 2); ++i)
       b.add_copy(source.read(tile, i));
   }
-  multiply_tiles({form, a.all(), b.all(), call.operands + rest + 3, call.results,
-                  call.in<uint32_t>(rest + 2), nullptr, *call.in<uint32_t>(rest + 1)});
+  multiply_tiles({form, rule_of_wgmma(form), a.all(), b.all(), call.operands + rest + 3,
+                  call.results, call.in<uint32_t>(rest + 2), *call.in<uint32_t>(rest + 1)});
 }
 
 // With every product done at once, these matter only to observers.

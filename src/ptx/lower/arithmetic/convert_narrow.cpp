@@ -94,6 +94,10 @@ void to_tf32(Statement& s) {
 void with_minifloats(Statement& s, DataType to, DataType from) {
   const bool narrows = is_minifloat_pair(to);
   check_target(s, narrows ? to : from);
+  if (from == BF16x2 || (from == F16x2 && to != E4M3x2 && to != E5M2x2)) {
+    s.require(100, 91);
+    s.require_specific({100, 110, 120}, true);
+  }
   s.expect("rn");
   if (narrows) s.expect("satfinite");
   const bool relu = s.take("relu");
@@ -104,16 +108,83 @@ void with_minifloats(Statement& s, DataType to, DataType from) {
           }));
 }
 
-void check_stochastic_quad(Statement& s, DataType to) {
+// Adds 16 random bits just below the last bit that the format keeps, cuts, and saturates.
+Word round_minifloat_stochastically(ir::FloatFormat format, Real value, Word random) {
+  constexpr int kRandom = 16;
+  const Real magnitude =
+      value.abs().apply(ir::Op::Min, value.like(ir::decode(format, format.largest())));
+  const uint32_t least_field = kSingle.bias() + format.min_exponent();
+  const Word field =
+      (magnitude.bits() >> kSingle.fraction_bits).apply(ir::Op::Max, imm32(least_field));
+  const Word scale = (field.like(2 * kSingle.bias() + format.fraction_bits + kRandom) - field)
+                     << kSingle.fraction_bits;
+  const Word scaled = field.with(
+      field.builder().convert(ir::Type::U32, ir::Type::F32, magnitude * scale, Rounding::Zero));
+  const Word code =
+      ((scaled + random) >> kRandom) + ((field - least_field) << format.fraction_bits);
+  return value.is_nan().select(imm32(format.nan()),
+                               code | value.bits() >> 31 << (format.bits() - 1));
+}
+
+// The lower two elements share 16 random bits, and the upper two the others. The higher of each two
+// takes them in reverse order.
+void to_stochastic_quad(Statement& s, DataType to) {
   s.require(100, 87);
   s.require_specific({100, 103});
   s.expect("rs");
   s.expect("satfinite");
-  s.take("relu");
+  const bool relu = s.take("relu");
   s.expect_operands(3);
-  s.read_vector(s[1], 4, F32);
-  s.write(s[0], to, s.read(s[2], kRandomBits));
-  s.lack("stochastic rounding to 8 bits or fewer");
+  const std::vector<Value> sources = s.read_vector(s[1], 4, F32);
+  const Word random = read_word(s, 2, kRandomBits);
+  s.write(s[0], to, join_elements(to, [&](uint32_t index) {
+            const uint32_t half = index / 2;
+            Word noise = to == E2M1x4
+                             ? random.field(16 + 8 * half, 8) << 8 | random.field(8 * half, 8)
+                             : random.field(16 * half, 16);
+            if (index % 2 == 1)
+              noise = noise.with(s.op(ir::Op::ReverseBits, ir::Type::U32, {noise})) >> 16;
+            const Word code =
+                round_minifloat_stochastically(format_of(to), {s, sources[3 - index]}, noise);
+            return relu ? without_negatives(to, code) : code;
+          }));
+}
+
+// The value of a ue8m0, as an f32 or, without its low 16 bits, as a bf16.
+Word unpack_scale(Word code) {
+  const Word bits =
+      code.equals(0).select(imm32(kSingle.min_normal() / 2), code << kSingle.fraction_bits);
+  return code.equals(0xff).select(imm32(kSingle.nan()), bits);
+}
+
+// An s2f6 is a signed byte that counts 64ths.
+void with_fixed_point(Statement& s, DataType to, DataType from) {
+  constexpr double kUnits = 64;
+  s.require(100, 91);
+  s.require_specific({100, 103, 110, 120, 121});
+  s.expect("rn");
+  if (to == S2F6x2) s.expect("satfinite");
+  const bool finite = s.take("satfinite");
+  const bool relu = s.take("relu");
+  const bool is_scaled = s.take("scaled::n2::ue8m0");
+  const size_t count = from == F32 ? 3 : 2;
+  s.expect_operands(count + (is_scaled ? 1 : 0));
+  const Word scales = is_scaled ? read_word(s, count, UE8M0x2) : Word(s, imm32(0x7f7f));
+  s.write(s[0], to, join_elements(to, [&](uint32_t index) {
+            const Word scale = unpack_scale(scales.field(8 * index, 8));
+            if (to == S2F6x2) {
+              const Real units = read_element(s, to, from, index) / scale * kUnits;
+              const Word code(
+                  s, s.convert(ir::Type::S32, ir::Type::F32, units.apply(ir::Op::RoundToInteger)));
+              return units.is_nan().select(imm32(INT8_MAX),
+                                           code.clamp(relu ? 0 : INT8_MIN, INT8_MAX) & 0xff);
+            }
+            const Real units(s, s.convert(ir::Type::F32, ir::Type::S32,
+                                          read_word(s, 1, from).field(8 * index, 8, true)));
+            Word code = pack(to, units * (1 / kUnits) * scale);
+            if (finite) code = without_infinity(to, code);
+            return relu ? without_negatives(to, code) : code;
+          }));
 }
 
 // A ue8m0 is an exponent field alone: it has no sign and no zero, and 0xff is NaN.
@@ -137,30 +208,29 @@ void from_scales(Statement& s) {
   s.expect_operands(2);
   const Word pair = read_word(s, 1, UE8M0x2);
   s.write(s[0], BF16x2, join_elements(BF16x2, [&](uint32_t index) {
-            const Word field = pair.field(8 * index, 8);
-            const Word code =
-                field.equals(0).select(imm32(ir::kBfloat.min_normal() / 2), field << 7);
-            return field.equals(0xff).select(imm32(ir::kBfloat.nan()), code);
+            return unpack_scale(pair.field(8 * index, 8)) >> 16;
           }));
 }
 
 }  // namespace
 
 void lower_narrow_conversion(Statement& s, DataType to, DataType from) {
-  const bool is_fp8 = to == E4M3x2 || to == E5M2x2;
   if (from == F32 && is_short_float(to)) {
     to_short_floats(s, to);
   } else if (from == F32 && to == TF32) {
     to_tf32(s);
-  } else if ((from == F32 && is_minifloat_pair(to)) || (from == F16x2 && is_fp8) ||
+  } else if ((is_one_of(from, {F32, F16x2, BF16x2}) && is_minifloat_pair(to)) ||
              (is_minifloat_pair(from) && to == F16x2)) {
     with_minifloats(s, to, from);
   } else if (to == UE8M0x2 && (from == F32 || from == BF16x2)) {
     to_scales(s, from);
   } else if (to == BF16x2 && from == UE8M0x2) {
     from_scales(s);
-  } else if (from == F32 && is_one_of(to, {E4M3x4, E5M2x4, E2M3x4, E3M2x4, E2M1x4})) {
-    check_stochastic_quad(s, to);
+  } else if (from == F32 && element_count(to) == 4) {
+    to_stochastic_quad(s, to);
+  } else if ((to == S2F6x2 && (from == F32 || from == BF16x2)) ||
+             (to == BF16x2 && from == S2F6x2)) {
+    with_fixed_point(s, to, from);
   } else {
     s.invalid("no such conversion from ." + std::string(name_of(from)) + " to ." +
               std::string(name_of(to)));

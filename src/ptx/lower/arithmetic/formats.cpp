@@ -62,9 +62,10 @@ Word pack_by_call(DataType type, Real value, Rounding rounding) {
 }  // namespace
 
 DataType element_of(DataType type) {
-  constexpr DataType kPairs[][2] = {{F16x2, F16},   {BF16x2, BF16}, {F32x2, F32},
-                                    {E4M3x2, E4M3}, {E5M2x2, E5M2}, {E2M3x2, E2M3},
-                                    {E3M2x2, E3M2}, {E2M1x2, E2M1}, {UE8M0x2, UE8M0}};
+  constexpr DataType kPairs[][2] = {
+      {F16x2, F16},   {BF16x2, BF16}, {F32x2, F32},   {E4M3x2, E4M3},   {E5M2x2, E5M2},
+      {E2M3x2, E2M3}, {E3M2x2, E3M2}, {E2M1x2, E2M1}, {UE8M0x2, UE8M0}, {E4M3x4, E4M3},
+      {E5M2x4, E5M2}, {E2M3x4, E2M3}, {E3M2x4, E3M2}, {E2M1x4, E2M1},   {S2F6x2, S8}};
   for (const auto& [pair, element] : kPairs) {
     if (type == pair) return element;
   }

@@ -9,7 +9,10 @@ namespace softwarp::ptx::lower {
 
 // The type of one element of f16x2, e4m3x2 and so on; any other type is its own.
 DataType element_of(DataType type);
-inline uint32_t element_count(DataType type) { return element_of(type) == type ? 1 : 2; }
+inline uint32_t element_count(DataType type) {
+  if (type >= DataType::E4M3x4 && type <= DataType::E2M1x4) return 4;
+  return element_of(type) == type ? 1 : 2;
+}
 // Of the element of a floating-point type other than ue8m0.
 ir::FloatFormat format_of(DataType type);
 
@@ -26,11 +29,12 @@ Word pack(DataType type, Real value, ir::Rounding rounding = ir::Rounding::Neare
 // Joins the codes that `element` gives for the indices of a type's elements.
 template <class Element>
 Word join_elements(DataType type, Element element) {
-  const Word low = element(0);
-  if (element_count(type) == 1) return low;
-  const Word high = element(1);
-  if (type == DataType::F32x2) return low.with(low.builder().join_halves(low, high));
-  return low | high << (bits_of(type) / 2);
+  Word all = element(0);
+  if (type == DataType::F32x2) return all.with(all.builder().join_halves(all, element(1)));
+  const uint32_t count = element_count(type);
+  for (uint32_t index = 1; index < count; ++index)
+    all = all | element(index) << (index * bits_of(type) / count);
+  return all;
 }
 
 // What .relu and .satfinite do to a code whose NaN is canonical.

@@ -73,6 +73,10 @@ void lower_packed_atomic(Statement& s, const AtomicForm& form) {
                             call_atomic(s, form, Intrinsic::atomic_cas_16, operands)[0]);
   }
   check_floats(s, form);
+  emit_float_atomic(s, form);
+}
+
+void emit_float_atomic(Statement& s, const AtomicForm& form) {
   const Intrinsic intrinsic =
       form.type == F32 ? Intrinsic::atomic_add_singles : Intrinsic::atomic_short_float;
   const std::vector<Value> old =

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ptx/lower/asynchronous/operands.h"
+#include "ptx/lower/multimem.h"
 
 namespace softwarp::ptx::lower {
 namespace {
@@ -42,7 +43,7 @@ DataType take_reduced_type(Statement& s, Combine combine, bool to_global) {
 }
 
 ir::Reduction take_bulk_reduction(Statement& s, bool to_global) {
-  if (s.name() != "cp.reduce.async.bulk") return {};
+  if (!s.name().ends_with("cp.reduce.async.bulk")) return {};
   const Combine combine = take_combine(s);
   const DataType type = take_reduced_type(s, combine, to_global);
   if (combine == Combine::Add && bits_of(type) == 16) s.expect("noftz");
@@ -114,20 +115,25 @@ void lower_bulk_copy(Statement& s) {
   const Space to = s.take_space(), from = s.take_space();
   const ir::Reduction reduction = take_bulk_reduction(s, to == Space::Global);
   const Value bytes = read_bulk_size(s, s[2]);
+  const bool is_multicast = s.name().starts_with("multimem");
   if (to == Space::Global && from == Space::Shared) {
     s.expect("bulk_group");
     const bool is_masked = s.take("cp_mask");
-    const size_t count = s.take_cache_policy() ? 4 : 3;
+    const size_t count = !is_multicast && s.take_cache_policy() ? 4 : 3;
     s.expect_operands(count + (is_masked ? 1 : 0));
     if (count == 4) s.read(s[3], DataType::U64);
     if (is_masked) s.require(100, 86);
-    s.call(Intrinsic::bulk_store,
-           {global_address(s, s[0]), shared_address(s, s[1], from), bytes,
-            is_masked ? s.read(s[count], DataType::U16) : imm32(0xffff)},
-           {.element = reduction.type});
-    s.last().combine = reduction.combine;
-    return;
+    const auto store = [&](Value address, Value /*is_first*/) {
+      s.call(Intrinsic::bulk_store,
+             {address, shared_address(s, s[1], from), bytes,
+              is_masked ? s.read(s[count], DataType::U16) : imm32(0xffff)},
+             {.element = reduction.type});
+      s.last().combine = reduction.combine;
+    };
+    const Value address = global_address(s, s[0]);
+    return is_multicast ? for_each_member(s, address, store) : store(address, {});
   }
+  if (is_multicast) s.invalid("copies only from .shared::cta to .global");
   s.expect(kCompletesOnBarrier);
   const Value barrier = shared_address(s, s[3]);
   if (to == Space::Cluster && from == Space::Shared) {

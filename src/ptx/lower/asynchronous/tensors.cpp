@@ -10,33 +10,28 @@ namespace {
 using ir::Intrinsic;
 using ir::Space;
 using ir::TensorMap;
+using ir::TensorMode;
 
-struct Shape {
-  uint32_t rank;
-  bool is_im2col;
-  uint32_t coordinates;
-  uint32_t offsets;  // of an im2col that loads
-};
-
-Shape take_shape(Statement& s, bool stores, bool reaches_cluster = false) {
-  const auto rank = static_cast<uint32_t>(s.expect_one_of({"1d", "2d", "3d", "4d", "5d"}) + 1);
+// The rank, the mode, and whether a pair shares its mbarrier.
+ir::CallOptions take_shape(Statement& s, bool stores, bool reaches_cluster = false) {
+  const auto rank = static_cast<uint8_t>(s.expect_one_of({"1d", "2d", "3d", "4d", "5d"}) + 1);
   const auto group = stores ? std::nullopt : s.take_one_of({"cta_group::1", "cta_group::2"});
   if (group) s.require_specific({100, 101, 110}, true);
-  enum Mode : uint8_t { kTile, kIm2col, kRows, kWide, kWide128 };
-  const size_t mode =
+  const auto mode = static_cast<TensorMode>(
       (stores ? s.take_one_of({"tile", "im2col_no_offs", "tile::scatter4"})
               : s.take_one_of({"tile", "im2col", "tile::gather4", "im2col::w", "im2col::w::128"}))
-          .value_or(kTile);
-  if (group == 1 || mode >= kRows) {
+          .value_or(0));
+  if (group == 1 || mode >= TensorMode::Rows) {
     s.require(100, 86);
     const bool is_local_load = s.name() == "cp.async.bulk.tensor" && !stores && !reaches_cluster;
-    if (!is_local_load || mode == kWide128) s.require_specific({100, 101, 110}, true);
-    s.lack("the gather, scatter, wide and paired forms");
+    if (!is_local_load || mode == TensorMode::Wide128) s.require_specific({100, 101, 110}, true);
   }
-  const bool is_im2col = mode == kIm2col || mode >= kWide;
-  if (is_im2col && rank < 3) s.invalid("im2col needs at least three dimensions");
-  s.check(mode != kRows || rank == 2, "rows are gathered and scattered in two dimensions");
-  return {rank, is_im2col, mode == kRows ? 5 : rank, mode >= kWide ? 2 : rank - 2};
+  if (mode == TensorMode::Rows) {
+    if (rank != 2) s.invalid("rows are gathered and scattered in two dimensions");
+  } else if (mode != TensorMode::Tile && rank < 3) {
+    s.invalid("im2col needs at least three dimensions");
+  }
+  return {.rank = rank, .mode = mode, .signals_pair = group == 1};
 }
 
 // [map, {x, y, ...}]
@@ -47,12 +42,12 @@ Value map_address(Statement& s, const Operand& operand) {
   return s.add(s.widen(s.flatten(address)), imm64(ir::window_of(address.space)));
 }
 
-void add_coordinates(Statement& s, const Operand& operand, Shape shape,
+void add_coordinates(Statement& s, const Operand& operand, const ir::CallOptions& shape,
                      std::vector<Value>& operands) {
   if (operand.elements().size() != 2) s.invalid("expected [tensor map, {coordinates}]");
-  for (const Value value : s.read_vector(operand.elements()[1], shape.coordinates, DataType::S32)) {
+  const uint32_t count = coordinates_of(shape.mode, shape.rank);
+  for (const Value value : s.read_vector(operand.elements()[1], count, DataType::S32))
     operands.push_back(value);
-  }
 }
 
 struct Field {
@@ -93,31 +88,30 @@ void lower_tensor_copy(Statement& s) {
   if (!stores && (reduces || !is_shared(to) || from != Space::Global)) {
     s.invalid("there is no tensor copy between these state spaces");
   }
-  const Shape shape = take_shape(s, stores, to == Space::Cluster);
+  const ir::CallOptions shape = take_shape(s, stores, to == Space::Cluster);
   s.check(s.opcode().find(".shared::") != std::string_view::npos,
           "needs .shared::cta or .shared::cluster");
-  const ir::CallOptions options{.rank = static_cast<uint8_t>(shape.rank),
-                                .is_im2col = shape.is_im2col};
   if (stores) {
     s.expect("bulk_group");
     expect_operands_and_policy(s, 2);
     std::vector<Value> operands{map_address(s, s[0]), shared_address(s, s[1], from)};
     add_coordinates(s, s[0], shape, operands);
-    s.call(Intrinsic::tensor_store, operands, options);
+    s.call(Intrinsic::tensor_store, operands, shape);
     s.last().combine = reduces ? take_combine(s) : ir::Combine::Exchange;
   } else {
     if (to == Space::Shared) s.require(90, 86);
     s.expect(kCompletesOnBarrier);
-    size_t next = shape.is_im2col ? 4 : 3;
+    const uint32_t offsets = offsets_of(shape.mode, shape.rank);
+    size_t next = offsets != 0 ? 4 : 3;
     std::vector<Value> operands{shared_address(s, s[2]), shared_address(s, s[0]),
                                 map_address(s, s[1]), take_multicast(s, next)};
     expect_operands_and_policy(s, next);
     add_coordinates(s, s[1], shape, operands);
-    if (shape.is_im2col) {
-      for (const Value offset : s.read_vector(s[3], shape.offsets, DataType::U16))
+    if (offsets != 0) {
+      for (const Value offset : s.read_vector(s[3], offsets, DataType::U16))
         operands.push_back(offset);
     }
-    s.call(Intrinsic::tensor_load, operands, options);
+    s.call(Intrinsic::tensor_load, operands, shape);
   }
 }
 
@@ -125,11 +119,12 @@ void lower_tensor_copy(Statement& s) {
 void lower_tensor_prefetch(Statement& s) {
   s.expect("L2");
   s.expect("global");
-  const Shape shape = take_shape(s, false);
-  expect_operands_and_policy(s, shape.is_im2col ? 2 : 1);
+  const ir::CallOptions shape = take_shape(s, false);
+  const uint32_t offsets = offsets_of(shape.mode, shape.rank);
+  expect_operands_and_policy(s, offsets != 0 ? 2 : 1);
   std::vector<Value> operands{map_address(s, s[0])};
   add_coordinates(s, s[0], shape, operands);
-  if (shape.is_im2col) s.read_vector(s[1], shape.offsets, DataType::U16);
+  if (offsets != 0) s.read_vector(s[1], offsets, DataType::U16);
 }
 
 void lower_tensormap_replace(Statement& s) {

@@ -53,7 +53,6 @@ void check_shape(const Statement& s, Shape shape, const MatrixProduct& product, 
   if (is_double && !is_small) s.require(90, 78);
 }
 
-// Sets the types of A and B, and how they are summed.
 void choose_elements(Statement& s, Types types, std::optional<Kind> kind, MatrixProduct& product) {
   const auto element = [&](DataType type) {
     if (!kind && is_minifloat(type) && !is_fp8(type)) s.invalid("fp6 and fp4 need a .kind");
@@ -73,7 +72,6 @@ void choose_elements(Statement& s, Types types, std::optional<Kind> kind, Matrix
   } else if (is_fp8(types.a)) {
     s.require(89, types.d == F16 ? 87 : 84);
     if (sums_sparse_halves) s.require(120, 87);
-    product.summation = ir::Summation::Split;
   }
 }
 
@@ -84,9 +82,8 @@ void take_scaling(Statement& s, Kind kind, MatrixProduct& product) {
   product.scale_count = 1 << size.value_or(usual);
   product.has_ue4m3_scales = s.type({UE8M0, UE4M3}) == UE4M3;
   const bool is_usual = size.value_or(usual) == usual && !product.has_ue4m3_scales;
-  const bool is_valid = kind == Kind::ScaledNvF4
-                            ? size && (is_usual || (size == 2 && product.has_ue4m3_scales))
-                            : is_usual;
+  const bool is_valid = kind == Kind::ScaledNvF4 ? size && (is_usual || size == 2) : is_usual;
+  if (is_valid && size == 2 && !product.has_ue4m3_scales) s.require(120, 91);
   if (!is_valid || product.c != Element::F32) s.invalid("the scales do not fit the .kind");
 }
 

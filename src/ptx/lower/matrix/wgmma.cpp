@@ -60,7 +60,6 @@ void lower_wgmma(Statement& s) {
   const DataType b_type = s.type({F16, BF16, TF32, E4M3, E5M2, S8, U8, B1});
   check_product_types(s, a_type, b_type, d_type);
   ir::MatrixProduct product{element_for(s, a_type), element_for(s, b_type), element_for(s, d_type)};
-  if (is_fp8(a_type)) product.summation = ir::Summation::Narrow;
   if (d_type == S32 && a_type != b_type) s.require(90, 84);
   product.is_sparse = a_type != B1 && take_since(s, "sp", 90, 82);
   product.saturates = d_type == S32 && a_type != B1 && s.take("satfinite");

@@ -2,6 +2,7 @@
 // trade places, and the accumulator is transposed.
 #include <algorithm>
 
+#include "ptx/lower/arithmetic/formats.h"
 #include "ptx/lower/arithmetic/operands.h"
 #include "ptx/lower/matrix/fragments.h"
 
@@ -132,6 +133,16 @@ Move take_move(Statement& s, Role role) {
   return {type, {shape, role, element_for(s, type)}, row_major};
 }
 
+// An infinity becomes the largest number, and a NaN zero.
+Word make_finite(DataType type, Word word) {
+  const ir::FloatFormat format = format_of(type);
+  return join_elements(type, [&](uint32_t index) {
+    const Word code = word.field(index * format.bits(), format.bits());
+    const Word is_number = (code & format.nan()) < format.infinity() + 1;
+    return is_number.select(without_infinity(type, code), imm32(0));
+  });
+}
+
 Fragment slice(const Fragment& fragment, size_t index, size_t size) {
   const auto part = std::span(fragment).subspan(index * size, size);
   return {part.begin(), part.end()};
@@ -194,9 +205,7 @@ void lower_wmma_mma(Statement& s) {
                             element_for(s, sum_type)};
   product.uses_xor = factor == B1 && take_bit_operation(s);
   product.saturates = factor != B1 && d_type == S32 && s.take("satfinite");
-  if (factor == F16 && s.header().version < 65 && s.take("satfinite")) {
-    s.unsupported("wmma.mma.satfinite on floating-point numbers");
-  }
+  const bool stays_finite = factor == F16 && s.header().version < 65 && s.take("satfinite");
   const auto rounding =
       (factor == F64 ? take_rounding(s) : std::nullopt).value_or(ir::Rounding::Nearest);
 
@@ -222,7 +231,11 @@ void lower_wmma_mma(Statement& s) {
     }
     d.insert(d.end(), part.begin(), part.end());
   }
-  write_fragment(s, d_type, convert_accumulator(s, d, sum_type, d_type));
+  d = convert_accumulator(s, d, sum_type, d_type);
+  if (stays_finite) {
+    for (Value& word : d) word = make_finite(d_type == F16 ? F16x2 : F32, {s, word});
+  }
+  write_fragment(s, d_type, d);
 }
 
 }  // namespace softwarp::ptx::lower

@@ -1,4 +1,4 @@
-// A and B of a tile, decoded from core matrices. Terms go in pairs, k and k + 1.
+// A and B of a tile, decoded from core matrices. The exponents of terms k and k + 1 make a pair.
 #pragma once
 
 #include "engine/intrinsics/tensor/simd/vectors.h"
@@ -6,43 +6,48 @@
 
 namespace softwarp::engine::intrinsics::SOFTWARP_ISA {
 
-inline constexpr uint32_t kMostTerms = 128;
+inline constexpr uint32_t kMostTerms = SumRule::kAllTerms;
+inline constexpr uint32_t kMostScales = 6;
 
-// Exponents that stand out in a sum of two.
-inline constexpr int16_t kExponentOfZero = -1000;
-inline constexpr int16_t kExponentOfAbsent = -1001;  // what a sparse matrix leaves out
+// Exponents that stand out in a sum of four. A denormal has the least exponent of its format.
+inline constexpr int16_t kExponentOfZero = -2000;
+inline constexpr int16_t kExponentOfAbsent = -2001;  // what a sparse matrix leaves out
 inline constexpr int16_t kExponentOfNonFinite = 10000;
 
-// A denormal has the least exponent of its format.
-inline Ints exponents_of(Floats values, int32_t least) {
-  const Ints magnitudes = bits_of(values) & INT32_MAX;
-  const Ints exponents = __builtin_elementwise_max((magnitudes >> 23) - 127, Ints{} + least);
-  const Ints finite = magnitudes == 0 ? Ints{} + kExponentOfZero : exponents;
-  return magnitudes >= 0x7f800000 ? Ints{} + kExponentOfNonFinite : finite;
-}
-
-struct LeftFactor {
-  // A sparse A is spread out.
-  explicit LeftFactor(const TileProduct& product);
-
-  Floats pair(uint32_t row, uint32_t index) const {
-    return repeat<Floats, uint64_t>(&values[row][2 * index]);
-  }
-  Shorts pair_exponents(uint32_t row, uint32_t index) const {
-    return repeat<Shorts, uint32_t>(&exponents[row][2 * index]);
-  }
-
-  uint32_t pairs;
-  alignas(64) float values[kTileRows][kMostTerms];
-  alignas(64) int16_t exponents[kTileRows][kMostTerms];
+// A block scale, in two parts because f32 does not hold the product of two.
+template <class Significand, class Exponent>
+struct Scale {
+  Significand significand;
+  Exponent exponent;
 };
 
-// Each vector holds a pair of terms for column 0, then for column 1, and so on.
-struct RightFactor {
-  RightFactor(const TileProduct& product, CoreMatrices matrices);
+// What A or B of one tile is made from.
+struct Source {
+  const ir::MatrixProduct& form;
+  SumRule rule;
+  CoreMatrices matrices;
+  const ScaleCodes* scales;
+};
 
-  Floats values[kMostTerms / 2];
-  Shorts exponents[kMostTerms / 2];
+enum class RowOrder : uint8_t { Natural, Fragment };
+
+struct LeftFactor {
+  // A sparse A is spread out, by the metadata of its 16 rows.
+  LeftFactor(const Source& source, const uint64_t* metadata, RowOrder order);
+
+  uint32_t terms;
+  Floats values[kMostTerms];
+  ShortPairs exponents[kMostTerms / 2];
+  Scale<Floats, Ints> scales[kMostScales];
+};
+
+struct RightFactor {
+  explicit RightFactor(const Source& source);
+
+  // A column's terms are padded, so that the columns do not meet in a few sets of the cache.
+  alignas(64) float values[kTileColumns][kMostTerms + kWidth];
+  alignas(64) int16_t exponents[kTileColumns][kMostTerms + kWidth];
+  Scale<float, int32_t> scales[kTileColumns][kMostScales];
 };
 
 }  // namespace softwarp::engine::intrinsics::SOFTWARP_ISA

@@ -1,289 +1,359 @@
 // A fused sum cuts each exact product, and C, toward zero at a fixed number of bits below the
 // largest exponent among them, and adds them exactly. An f32 result is then cut toward zero, and an
 // f16 result is rounded to nearest.
+//
+// So a first pass finds the largest exponents, and a second scales each product until the last bit
+// that counts is 1, and converts it to an integer. A tile with extreme numbers takes that second
+// pass in f64.
+#include "engine/intrinsics/tensor/simd/sums.h"
+
 #include <cmath>
 
-#include "engine/intrinsics/tensor/simd/factors.h"
 #include "ir/number_format.h"
 
 namespace softwarp::engine::intrinsics::SOFTWARP_ISA {
 namespace {
 
 using ir::Element;
-using ir::Summation;
 
 constexpr int32_t kCanonicalNan = INT32_MAX;
+constexpr int32_t kBias = ir::kSingle.bias();
+constexpr int32_t kFractionBits = ir::kSingle.fraction_bits;
 // Between these exponents, f32 holds every product that matters, and the result is normal.
 constexpr int32_t kLeastFastExponent = -100;
 constexpr int32_t kMostFastExponent = 120;
+// No product of numbers other than zero has a smaller one.
+constexpr int32_t kLeastExponent = kExponentOfZero / 2;
 
-// C or D, two rows to a vector. Floating-point numbers are held as the bits of an f32.
-struct Tile {
-  Ints rows[kTileRows / 2];
-};
+// How many vectors of 16 lanes the registers hold.
+#ifdef __AVX512F__
+constexpr uint32_t kRegisters = 32;
+#else
+constexpr uint32_t kRegisters = 8;
+#endif
 
-Tile read_tile(Element element, const void* const* registers) {
-  using Lanes = Vector<int32_t, 8>;
-  Tile tile;
-  for (size_t i = 0; i < kTileRows / 2; ++i) {
-    const auto lanes = [&](size_t reg) { return static_cast<const Lanes*>(registers[reg])[i % 4]; };
-    tile.rows[i] = element == Element::F16
-                       ? bits_of(convert<Floats>(__builtin_bit_cast(Halves, lanes(i / 4))))
-                       : __builtin_shufflevector(lanes(i / 4 * 2), lanes(i / 4 * 2 + 1), 0, 8, 1, 9,
-                                                 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15);
-  }
-  return tile;
+// A bit for each pair of terms.
+using Pairs = uint64_t;
+
+constexpr Pairs first_pairs(uint32_t count) {
+  return count >= 64 ? ~Pairs{} : (Pairs{1} << count) - 1;
 }
 
-void write_tile(Element element, const Tile& tile, void* const* registers) {
-  for (size_t i = 0; i < kTileRows / 2; i += 2) {
-    const Ints first = tile.rows[i];
-    const Ints second = tile.rows[i + 1];
-    if (element == Element::F16) {
-      Halves* lanes = static_cast<Halves*>(registers[i / 4]) + i % 4;
-      lanes[0] = convert<Halves>(from_bits(first));
-      lanes[1] = convert<Halves>(from_bits(second));
-    } else {
-      static_cast<Ints*>(registers[i / 4 * 2])[i % 4 / 2] = evens(first, second);
-      static_cast<Ints*>(registers[i / 4 * 2 + 1])[i % 4 / 2] = odds(first, second);
-    }
-  }
+template <class Visit>
+[[gnu::always_inline]] inline void for_each_pair(Pairs pairs, Visit visit) {
+  for (; pairs != 0; pairs &= pairs - 1) visit(static_cast<size_t>(__builtin_ctzll(pairs)));
 }
 
-void clear_unless(uint32_t lanes, Tile& tile) {
-  constexpr Ints kLaneBits{1, 1, 2, 2, 4, 4, 8, 8, 16, 16, 32, 32, 64, 64, 128, 128};
-  for (uint32_t i = 0; i < kTileRows / 2; ++i) {
-    tile.rows[i] &= (kLaneBits & static_cast<int32_t>(lanes >> (i % 4 * 8))) != 0;
-  }
+// Calls `visit` with each index, in straight code.
+template <uint32_t kCount, class Visit>
+[[gnu::always_inline]] inline void unrolled(Visit visit) {
+#pragma unroll
+  for (uint32_t i = 0; i < kCount; ++i) [[clang::always_inline]]
+    visit(i);
 }
 
-// The pairs of terms in one fused sum: kCount of them from `first` on, in runs of kRun with gaps
-// of the same length.
-template <uint32_t kCount, uint32_t kRun = kCount>
-struct Pairs {
-  static constexpr uint32_t kSize = kCount;
-  uint32_t operator[](uint32_t i) const { return first + i / kRun * 2 * kRun + i % kRun; }
-  uint32_t first;
-};
+template <class V, class T>
+[[gnu::always_inline]] inline V all(T value) {
+  return value - V{};
+}
 
+Floats power_of_two(Ints exponents) { return as<Floats>((exponents + kBias) << kFractionBits); }
+
+// Exponents beyond f64's belong to zeros and to numbers that are not finite.
+Doubles wide_power_of_two(Ints exponents) {
+  constexpr int32_t kMost = 700;
+  const Ints fields = min(max(exponents, all<Ints>(-kMost)), all<Ints>(kMost)) + ir::kDouble.bias();
+  return as<Doubles>(convert<Vector<int64_t, kWidth>>(fields) << ir::kDouble.fraction_bits);
+}
+
+Ints with_canonical_nans(Ints bits) {
+  return (bits & INT32_MAX) > static_cast<int32_t>(ir::kSingle.infinity())
+             ? all<Ints>(kCanonicalNan)
+             : bits;
+}
+
+// The fused sums of one tile.
 class FusedSum {
  public:
-  FusedSum(const ir::MatrixProduct& form, const LeftFactor& a, const RightFactor& b)
-      : a_(a),
+  FusedSum(const ir::MatrixProduct& form, SumRule rule, const LeftFactor& a, const RightFactor& b)
+      : form_(form),
+        a_(a),
         b_(b),
         is_half_(form.c == Element::F16),
-        bits_(form.summation == Summation::Narrow ? 13 : 25),
-        least_(is_half_ ? -14 : -126),
-        kept_(bits_ < 23 ? -1 << (23 - bits_) : -1) {}
+        bits_(rule.bits),
+        least_((is_half_ ? ir::kHalf : ir::kSingle).min_exponent()),
+        floor_(least_ - rule.underflow),
+        kept_(bits_ < kFractionBits ? -1 << (kFractionBits - bits_) : -1) {}
 
-  template <class Terms>
-  void add_to(Tile& tile, Terms terms) const {
-    for (uint32_t row = 0; row < kTileRows; row += 2) {
-      Ints& sum = tile.rows[row / 2];
-      if (add_in_integers(sum, row, terms)) continue;
-      uint32_t pairs[Terms::kSize];
-      for (uint32_t i = 0; i < Terms::kSize; ++i) pairs[i] = terms[i];
-      sum = add_in_doubles(from_bits(sum), row, pairs);
+  void add_to(Tile& tile, Pairs pairs) const {
+    Tile tops;
+    find_largest_exponents(pairs, tops);
+    bool is_done = false;
+    if (form_.scale_count != 0) {
+      is_done = add_in_integers<false, true>(tile, pairs, tops);
+    } else {
+      is_done = is_half_ ? add_in_integers<true, false>(tile, pairs, tops)
+                         : add_in_integers<false, false>(tile, pairs, tops);
+    }
+    if (!is_done) add_in_doubles(tile, pairs, tops);
+  }
+
+  // fp4: each 16 stored terms are summed exactly and scaled. These sums are the terms of a fused
+  // sum, with the exponents of their scales.
+  void add_groups_to(Tile& tile) const {
+    constexpr int32_t kBits = 35;
+    const uint32_t size = form_.is_sparse ? 32 : 16;
+    const uint32_t groups = a_.terms / size;
+    Tile exponents[kMostScales];
+    for (uint32_t group = 0; group < groups; ++group)
+      find_largest_exponents(first_pairs(size / 2) << (group * size / 2), exponents[group]);
+
+    for (uint32_t column = 0; column < kTileColumns; ++column) {
+      Floats sums[kMostScales];
+      Ints top = exponent_of(tile[column]);
+      for (uint32_t group = 0; group < groups; ++group) {
+        Floats even{}, odd{};
+        for (uint32_t k = group * size; k < (group + 1) * size; k += 2) {
+          even = __builtin_elementwise_fma(a_.values[k], all<Floats>(b_.values[column][k]), even);
+          odd = __builtin_elementwise_fma(a_.values[k + 1], all<Floats>(b_.values[column][k + 1]),
+                                          odd);
+        }
+        const auto [significand, exponent] = scale(column, group * form_.scale_count / groups);
+        sums[group] = (even + odd) * significand;
+        Ints& own = exponents[group][column];
+        own = own < kLeastExponent ? own : exponent;
+        top = max(top, own);
+      }
+      Doubles sum = cut(as<Floats>(tile[column]), kBits - top);
+      for (uint32_t group = 0; group < groups; ++group)
+        sum += cut(sums[group], exponents[group][column] + kBits - top);
+      tile[column] = round(sum * wide_power_of_two(top - kBits));
     }
   }
 
  private:
-  // The largest exponent counts as at least this.
-  int32_t floor() const { return least_ - 7; }
-  static Floats power_of_two(Ints exponents) { return from_bits((exponents + 127) << 23); }
-
-  template <class Terms>
-  Ints largest_exponents(Floats c, uint32_t row, Terms terms) const {
-    Shorts upper = Shorts{} + kExponentOfZero;
-    Shorts lower = upper;
-#pragma unroll 8
-    for (uint32_t i = 0; i < Terms::kSize; ++i) {
-      const Shorts of_b = b_.exponents[terms[i]];
-      upper = __builtin_elementwise_max(upper, of_b + a_.pair_exponents(row, terms[i]));
-      lower = __builtin_elementwise_max(lower, of_b + a_.pair_exponents(row + 1, terms[i]));
-    }
-    using Both = Vector<int32_t, kWidth / 2>;
-    const Ints both =
-        __builtin_shufflevector(__builtin_bit_cast(Both, upper), __builtin_bit_cast(Both, lower), 0,
-                                1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
-    const Ints top = __builtin_elementwise_max(__builtin_elementwise_max(both, both << 16) >> 16,
-                                               exponents_of(c, least_));
-    return top < kExponentOfZero / 2 ? Ints{} : __builtin_elementwise_max(top, Ints{} + floor());
+  [[gnu::always_inline]] Scale<Floats, Ints> scale(uint32_t column, uint32_t block) const {
+    const Scale<float, int32_t>& of_b = b_.scales[column][block];
+    return {a_.scales[block].significand * of_b.significand,
+            a_.scales[block].exponent + of_b.exponent};
   }
 
-  // Two rows, unless their numbers are extreme. A scaled product is below 2^27, so an integer holds
-  // the sum of 16, and even and odd terms have one each.
-  template <class Terms>
-  bool add_in_integers(Ints& accumulator, uint32_t row, Terms terms) const {
-    const Floats c = from_bits(accumulator);
-    const Ints exponent = largest_exponents(c, row, terms);
-    if (any((exponent < kLeastFastExponent) | (exponent > kMostFastExponent))) return false;
+  // Of C. A number that is not finite has the next after the largest.
+  [[gnu::always_inline]] Ints exponent_of(Ints c) const {
+    const Words doubled = as<Words>(c) << 1;
+    const Ints exponent = as<Ints>(doubled >> (kFractionBits + 1)) - kBias;
+    return doubled == 0 ? all<Ints>(int32_t{kExponentOfZero}) : max(exponent, all<Ints>(least_));
+  }
 
-    const Floats scale = power_of_two(bits_ - exponent);
-    const Floats upper_scale = doubled<0>(scale);
-    const Floats lower_scale = doubled<1>(scale);
-    Ints upper{};
-    Ints lower{};
-#pragma unroll 8
-    for (uint32_t i = 0; i < Terms::kSize; ++i) {
-      const Floats of_b = b_.values[terms[i]];
-      upper += convert<Ints>(of_b * a_.pair(row, terms[i]) * upper_scale);
-      lower += convert<Ints>(of_b * a_.pair(row + 1, terms[i]) * lower_scale);
+  // Among the products of each sum, without their block scales.
+  void find_largest_exponents(Pairs pairs, Tile& tops) const {
+    constexpr uint32_t kTogether = kRegisters > 8 ? 8 : 4;
+    for (uint32_t first = 0; first < kTileColumns; first += kTogether) {
+      ShortPairs largest[kTogether];
+      unrolled<kTogether>([&](uint32_t i) { largest[i] = ShortPairs{} + INT16_MIN; });
+      for_each_pair(pairs, [&](size_t pair) __attribute__((always_inline)) {
+        unrolled<kTogether>([&](uint32_t i) {
+          const Ints of_b = all<Ints>(load<int32_t>(&b_.exponents[first + i][2 * pair]));
+          largest[i] = max(largest[i], a_.exponents[pair] + as<ShortPairs>(of_b));
+        });
+      });
+      unrolled<kTogether>([&](uint32_t i) {
+        const auto lower = as<ShortPairs>(as<Words>(largest[i]) << 16);
+        tops[first + i] = as<Ints>(max(largest[i], lower)) >> 16;
+      });
     }
-    const Ints even = evens(upper, lower);
-    const Ints odd = odds(upper, lower);
-    if (any(__builtin_elementwise_abs((even >> 1) + (odd >> 1)) > (1 << 30) - (1 << 26)))
+  }
+
+  // Adds the products, each multiplied by its sum's factor and cut. Sums wrap.
+  void add_cut_products(Pairs pairs, const Floats* factors, Words* sums) const {
+    constexpr uint32_t kTogether = kRegisters / 4;
+    for (uint32_t first = 0; first < kTileColumns; first += kTogether) {
+      Words part[kTogether];
+      unrolled<kTogether>([&](uint32_t i) { part[i] = sums[first + i]; });
+      for_each_pair(pairs, [&](size_t pair) __attribute__((always_inline)) {
+        unrolled<2 * kTogether>([&](uint32_t at) {
+          const size_t k = 2 * pair + at / kTogether, i = at % kTogether;
+          part[i] += to_integers(a_.values[k] * b_.values[first + i][k] * factors[first + i]);
+        });
+      });
+      unrolled<kTogether>([&](uint32_t i) { sums[first + i] = part[i]; });
+    }
+  }
+
+  [[gnu::always_inline]] static Words to_integers(Floats numbers) {
+    return as<Words>(convert<Ints>(numbers));
+  }
+  [[gnu::always_inline]] static Words magnitude_of(Words sum) {
+    return as<Words>(__builtin_elementwise_abs(as<Ints>(sum)));
+  }
+
+  // False, with the tile unchanged, if a number is extreme. A scaled product is below 2^27 and C
+  // below 2^26, so a sum of 16 and C that wraps ends within 2^26 of the integers' limits.
+  template <bool kIsHalf, bool kIsScaled>
+  bool add_in_integers(Tile& tile, Pairs pairs, const Tile& tops) const {
+    const Ints least = all<Ints>(kIsHalf ? floor_ : kLeastFastExponent);
+    Floats units[kTileColumns], factors[kTileColumns];
+    Words sums[kTileColumns];
+    Ints highest{};
+    Words lowest = ~Words{};  // over kLeastExponent
+    for (uint32_t column = 0; column < kTileColumns; ++column) {
+      const Ints shift = kIsScaled ? scale(column, 0).exponent : Ints{};
+      const Ints top = max(tops[column] + shift, exponent_of(tile[column]));
+      highest = max(highest, top);
+      lowest = min(lowest, as<Words>(top - kLeastExponent));
+      const Ints last = max(top, least) - bits_;
+      units[column] = power_of_two(last);
+      factors[column] = power_of_two(-last);
+      sums[column] = to_integers(as<Floats>(tile[column]) * factors[column]);
+      if (kIsScaled)
+        factors[column] = power_of_two(min(max(shift - last, all<Ints>(-kBias)), all<Ints>(kBias)));
+    }
+    if (__builtin_reduce_or((kMostFastExponent - highest) |
+                            as<Ints>((lowest >> 1) - (kLeastFastExponent - kLeastExponent) / 2)) <
+        0)
       return false;
 
-    const Ints sum = even + odd + convert<Ints>(c * scale);
-    const Ints magnitude = __builtin_elementwise_abs(sum);
-    // Without the bit that follows the first 24, rounding to nearest cuts.
-    const Floats cut = convert<Floats>(magnitude & ~(magnitude >> 24));
-    const Ints bits = bits_of(cut * power_of_two(exponent - bits_)) | (sum & INT32_MIN);
-    if (is_half_) {
-      const Floats to_odd = from_bits(bits | ((convert<Ints>(cut) != magnitude) & 1));
-      accumulator = bits_of(convert<Floats>(convert<Halves>(to_odd)) + 0.0F);
-    } else {
-      accumulator = bits & kept_;
+    const Pairs first_16 = form_.is_sparse ? first_pairs(16) : first_pairs(8);
+    const bool is_long = __builtin_popcountll(pairs) > __builtin_popcountll(first_16);
+    add_cut_products(is_long ? pairs & first_16 : pairs, factors, sums);
+    Words peak{};
+    if (is_long) {
+      Words more[kTileColumns]{};
+      add_cut_products(pairs & ~first_16, factors, more);
+      for (uint32_t column = 0; column < kTileColumns; ++column) {
+        const Words both = sums[column] + more[column];
+        const Words overflow = (sums[column] ^ both) & (more[column] ^ both) & 1U << 31;
+        peak = max(peak, magnitude_of(sums[column]) | overflow);
+        sums[column] = both;
+      }
+    }
+    for (const Words& sum : sums) peak = max(peak, magnitude_of(sum));
+    if (__builtin_reduce_max(peak) >= (1U << 31) - (1U << 26)) return false;
+
+    const int32_t kept = kept_;
+    for (uint32_t column = 0; column < kTileColumns; ++column) {
+      const Ints magnitude = as<Ints>(magnitude_of(sums[column]));
+      // Without the bit that follows the first 24, rounding to nearest cuts.
+      const Floats cut = convert<Floats>(magnitude & ~(magnitude >> 24));
+      const Ints bits = as<Ints>(cut * units[column]) | (as<Ints>(sums[column]) & INT32_MIN);
+      tile[column] = kIsHalf ? round_to_half(bits, convert<Ints>(cut) != magnitude) : bits & kept;
     }
     return true;
   }
 
-  // Calls `visit` with the exact value and the exponent of each product.
-  template <class Visit>
-  void for_each_term(uint32_t row, uint32_t column, std::span<const uint32_t> pairs,
-                     Visit visit) const {
-    for (const uint32_t pair : pairs) {
-      for (const uint32_t i : {0, 1}) {
-        const int32_t exponent = a_.exponents[row][2 * pair + i];
-        if (exponent == kExponentOfAbsent) continue;
-        visit(static_cast<double>(a_.values[row][2 * pair + i]) * b_.values[pair][2 * column + i],
-              exponent + b_.exponents[pair][2 * column + i]);
+  // From the f32 next toward zero.
+  [[gnu::always_inline]] static Ints round_to_half(Ints bits, Ints is_inexact) {
+    return as<Ints>(convert<Floats>(convert<Halves>(as<Floats>(bits | (is_inexact & 1)))) + 0.0F);
+  }
+
+  [[gnu::always_inline]] static Doubles cut(Floats numbers, Ints exponents) {
+    return __builtin_elementwise_trunc(convert<Doubles>(numbers) * wide_power_of_two(exponents));
+  }
+
+  [[gnu::always_inline]] Ints round(Doubles sum) const {
+    const Doubles exact = __builtin_elementwise_abs(sum);
+    const Floats nearest = convert<Floats>(sum);
+    const Doubles rounded = convert<Doubles>(__builtin_elementwise_abs(nearest));
+    // Only a sum of 2^128 or more becomes infinite.
+    const Ints bits = as<Ints>(nearest) + convert<Ints>((rounded > exact) & (exact < 0x1p128));
+    const Ints is_inexact = convert<Ints>((rounded != exact) & (exact < 0x1p127));
+    const Ints result =
+        is_half_ ? round_to_half(bits, is_inexact) : with_canonical_nans(bits) & kept_;
+    return with_canonical_nans(as<Ints>(as<Floats>(result) + 0.0F));
+  }
+
+  // Any numbers.
+  [[gnu::noinline]] void add_in_doubles(Tile& tile, Pairs pairs, const Tile& tops) const {
+    for (uint32_t column = 0; column < kTileColumns; ++column) {
+      const auto [significand, shift] =
+          form_.scale_count != 0 ? scale(column, 0) : Scale<Floats, Ints>{all<Floats>(1.0F), {}};
+      Ints top = tops[column];
+      // The exponent of an infinity must not count where a sparse A leaves its term out.
+      if (form_.is_sparse) top = largest_present_exponent(pairs, column);
+      top = max(max(top + shift, exponent_of(tile[column])), all<Ints>(floor_));
+      const Doubles factor = wide_power_of_two(bits_ - top + shift) * convert<Doubles>(significand);
+      Doubles sum = cut(as<Floats>(tile[column]), bits_ - top);
+      for_each_pair(pairs, [&](size_t pair) {
+        for (const size_t k : {2 * pair, 2 * pair + 1}) {
+          const Floats of_b =
+              exponents_of_a(k) == kExponentOfAbsent ? Floats{} : all<Floats>(b_.values[column][k]);
+          sum += __builtin_elementwise_trunc(convert<Doubles>(a_.values[k]) *
+                                             convert<Doubles>(of_b) * factor);
+        }
+      });
+      tile[column] = round(sum * wide_power_of_two(top - bits_));
+    }
+  }
+
+  [[gnu::always_inline]] Ints exponents_of_a(size_t k) const {
+    return as<Ints>(a_.exponents[k / 2]) << (k % 2 == 0 ? 16 : 0) >> 16;
+  }
+
+  Ints largest_present_exponent(Pairs pairs, uint32_t column) const {
+    Ints top = all<Ints>(int32_t{kExponentOfZero});
+    for_each_pair(pairs, [&](size_t pair) {
+      for (const size_t k : {2 * pair, 2 * pair + 1}) {
+        const Ints of_a = exponents_of_a(k);
+        top = of_a == kExponentOfAbsent ? top : max(top, of_a + b_.exponents[column][k]);
       }
-    }
+    });
+    return top;
   }
 
-  int32_t round(double sum) const {
-    if (std::isnan(sum)) return kCanonicalNan;
-    if (std::fabs(sum) >= 0x1p128) sum *= HUGE_VAL;
-    const ir::FloatFormat format = is_half_ ? ir::kHalf : ir::kSingle;
-    const uint64_t code = is_half_ ? ir::encode(format, sum, ir::Rounding::Nearest)
-                                   : ir::encode(format, sum, ir::Rounding::Zero) & kept_;
-    return __builtin_bit_cast(int32_t, static_cast<float>(ir::decode(format, code) + 0.0));
-  }
-
-  // Two rows of any numbers.
-  [[gnu::noinline]] Ints add_in_doubles(Floats c, uint32_t first_row,
-                                        std::span<const uint32_t> pairs) const {
-    constexpr int32_t kLargestFinite = 2 * 127;
-    Ints result = __builtin_elementwise_max(exponents_of(c, least_), Ints{} + floor());
-    for (uint32_t i = 0; i < kWidth; ++i) {
-      const uint32_t row = first_row + i / kTileColumns;
-      int32_t top = result[i];
-      for_each_term(row, i % kTileColumns, pairs,
-                    [&](double, int32_t exponent) { top = exponent > top ? exponent : top; });
-      const double scale = std::ldexp(1.0, bits_ - (top < kLargestFinite ? top : kLargestFinite));
-      double sum = std::trunc(c[i] * scale);
-      for_each_term(row, i % kTileColumns, pairs,
-                    [&](double term, int32_t) { sum += std::trunc(term * scale); });
-      result[i] = round(sum / scale);
-    }
-    return result;
-  }
-
+  const ir::MatrixProduct& form_;
   const LeftFactor& a_;
   const RightFactor& b_;
   bool is_half_;
   int32_t bits_;
   int32_t least_;  // C's least exponent
+  int32_t floor_;  // the largest exponent counts as at least this
   int32_t kept_;   // the bits of an f32 result
 };
 
-// The steps take turns at the stored pairs, and C comes last.
-template <uint32_t kCount, uint32_t kRun>
-void add_in_two_steps(const FusedSum& sum, Tile& tile) {
-  Tile products{};
-  for (const uint32_t first : {0U, kRun}) sum.add_to(products, Pairs<kCount, kRun>{first});
-  for (size_t i = 0; i < kTileRows / 2; ++i) {
-    const Ints bits = bits_of(from_bits(tile.rows[i]) + from_bits(products.rows[i]));
-    tile.rows[i] = (bits & INT32_MAX) > 0x7f800000 ? Ints{} + kCanonicalNan : bits;
+void add_floats(const ir::MatrixProduct& form, SumRule rule, const LeftFactor& a,
+                const RightFactor& b, Tile& tile) {
+  const FusedSum sum(form, rule, a, b);
+  if (form.a == Element::E2M1) return sum.add_groups_to(tile);
+  const Pairs pairs = first_pairs(a.terms / 2);
+  if (rule.is_split) {
+    const Pairs first_turns = form.is_sparse ? 0x3333'3333'3333'3333 : 0x5555'5555'5555'5555;
+    Tile products{};
+    for (const Pairs turns : {first_turns, ~first_turns}) sum.add_to(products, pairs & turns);
+    for (uint32_t i = 0; i < kTileColumns; ++i)
+      tile[i] = with_canonical_nans(as<Ints>(as<Floats>(tile[i]) + as<Floats>(products[i])));
+    return;
   }
-}
-
-void add_floats(const ir::MatrixProduct& form, const LeftFactor& a, const RightFactor& b,
-                Tile& tile) {
-  const FusedSum sum(form, a, b);
-  if (form.summation == Summation::Split) {
-    if (form.is_sparse) return add_in_two_steps<16, 2>(sum, tile);
-    return a.pairs == 8 ? add_in_two_steps<4, 1>(sum, tile) : add_in_two_steps<8, 1>(sum, tile);
-  }
-  if (a.pairs == 8) return sum.add_to(tile, Pairs<8>{0});
-  if (a.pairs == 4) return sum.add_to(tile, Pairs<4>{0});
-  if (a.pairs == 2) return sum.add_to(tile, Pairs<2>{0});
-  if (a.pairs == 32 && form.summation == Summation::Narrow) return sum.add_to(tile, Pairs<32>{0});
-  for (uint32_t first = 0; first < a.pairs; first += 16) sum.add_to(tile, Pairs<16>{first});
-}
-
-Ints add_wrapping(Ints a, Ints b) {
-  using Unsigned = Vector<uint32_t, kWidth>;
-  return convert<Ints>(convert<Unsigned>(a) + convert<Unsigned>(b));
+  const uint32_t step = form.is_sparse ? rule.terms : rule.terms / 2;
+  for (uint32_t first = 0; first < a.terms / 2; first += step)
+    sum.add_to(tile, pairs & first_pairs(step) << first);
 }
 
 // These sums stay below 2^24, so f32 is exact.
 void add_integers(const ir::MatrixProduct& form, const LeftFactor& a, const RightFactor& b,
                   Tile& tile) {
-  for (uint32_t row = 0; row < kTileRows; row += 2) {
-    Floats upper{};
-    Floats lower{};
-    for (uint32_t pair = 0; pair < a.pairs; ++pair) {
-      upper = __builtin_elementwise_fma(b.values[pair], a.pair(row, pair), upper);
-      lower = __builtin_elementwise_fma(b.values[pair], a.pair(row + 1, pair), lower);
+  constexpr uint32_t kTogether = kRegisters > 8 ? 8 : 4;
+  for (uint32_t first = 0; first < kTileColumns; first += kTogether) {
+    Floats sums[kTogether]{};
+    for (uint32_t k = 0; k < a.terms; ++k) {
+      unrolled<kTogether>([&](uint32_t i) {
+        sums[i] =
+            __builtin_elementwise_fma(a.values[k], all<Floats>(b.values[first + i][k]), sums[i]);
+      });
     }
-    const Ints products = convert<Ints>(evens(upper, lower) + odds(upper, lower));
-    Ints& sum = tile.rows[row / 2];
-    sum =
-        form.saturates ? __builtin_elementwise_add_sat(sum, products) : add_wrapping(sum, products);
-  }
-}
-
-void add_bits(const TileProduct& product, CoreMatrices b, Tile& tile) {
-  using Row = unsigned __int128;
-  for (size_t row = 0; row < kTileRows; row += 2) {
-    Ints counts{};
-    for (size_t i = 0; i < b.size(); ++i) {
-      for (size_t at = 0; at < kWidth; ++at) {
-        const Row left = load<Row>(&product.a[2 * i + row / 8]->rows[row % 8 + at / kTileColumns]);
-        const Row right = load<Row>(&b[i]->rows[at % kTileColumns]);
-        counts[at] += __builtin_popcountg(product.form.uses_xor ? left ^ right : left & right);
-      }
-    }
-    tile.rows[row / 2] = add_wrapping(tile.rows[row / 2], counts);
-  }
-}
-
-template <class Add>
-void for_each_tile(const TileProduct& product, Add add) {
-  const size_t b_count = product.form.is_sparse ? product.a.size() : product.a.size() / 2;
-  const size_t c_count = accumulator_registers(product.form.c);
-  for (size_t index = 0; index * b_count < product.b.size(); ++index) {
-    Tile tile = read_tile(product.form.c, product.c + index * c_count);
-    if (product.accumulating != ~0U) clear_unless(product.accumulating, tile);
-    add(product.b.subspan(index * b_count, b_count), tile);
-    write_tile(product.form.c, tile, product.d + index * c_count);
+    unrolled<kTogether>([&](uint32_t i) {
+      const Ints products = convert<Ints>(sums[i]);
+      Ints& sum = tile[first + i];
+      sum = form.saturates ? __builtin_elementwise_add_sat(sum, products)
+                           : as<Ints>(as<Words>(sum) + as<Words>(products));
+    });
   }
 }
 
 }  // namespace
 
-void multiply(const TileProduct& product) {
-  if (product.form.a == Element::B1) {
-    return for_each_tile(product, [&](CoreMatrices b, Tile& tile) { add_bits(product, b, tile); });
-  }
-  const LeftFactor a(product);
-  for_each_tile(product, [&](CoreMatrices matrices, Tile& tile) {
-    const RightFactor b(product, matrices);
-    (product.form.c == Element::S32 ? add_integers : add_floats)(product.form, a, b, tile);
-  });
+void add_product(const ir::MatrixProduct& form, SumRule rule, const LeftFactor& a,
+                 const RightFactor& b, Tile& tile) {
+  form.c == Element::S32 ? add_integers(form, a, b, tile) : add_floats(form, rule, a, b, tile);
 }
 
 }  // namespace softwarp::engine::intrinsics::SOFTWARP_ISA

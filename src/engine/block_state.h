@@ -54,6 +54,8 @@ struct RuntimeCalls {
 };
 
 struct BlockState {
+  uint32_t shared_base() const { return specials[static_cast<size_t>(ir::Special::SharedBase)]; }
+
   uint64_t specials[kSpecialCount];
   std::byte* shared;
   std::byte* local;

@@ -78,6 +78,7 @@ enum class FaultKind : uint8_t {
   Assert,
   StackOverflow,
   BadCallTarget,
+  TensorMemoryLeak,
   Deadlock,
   Timeout,
   Cancelled,

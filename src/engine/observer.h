@@ -8,6 +8,8 @@
 #include "engine/launch.h"
 #include "engine/warp_call.h"
 #include "ir/ir.h"
+#include "ir/signature.h"
+#include "ir/tensor_memory/layouts.h"
 
 namespace softwarp::engine {
 
@@ -30,6 +32,17 @@ struct Access {
   uint8_t operand = 0;        // that the addresses come from, or ir::kNoOperand
 };
 
+// A use of tensor memory, reported before it happens. It may reach beyond the last column.
+struct CellAccess {
+  enum class Kind : uint8_t { Read, Write, Update, Allocate, Release };
+
+  Kind kind;
+  uint32_t lane;  // of the thread that asks for it
+  uint32_t rank;  // of the block whose memory it is
+  ir::Cells cells;
+  uint8_t operand = ir::kNoOperand;  // that names the cells
+};
+
 // The values of a block's registers.
 class Registers {
  public:
@@ -49,6 +62,7 @@ class BlockObserver {
   virtual void before(const Step&) {}
   virtual void after(const Step&) {}
   virtual void access(const Step&, const Access&) {}
+  virtual void access_cells(const Step&, const CellAccess&) {}
   virtual void branch(const Step&, uint32_t /*taken*/) {}
   virtual void exit(const Step&) {}
   // All the lanes that meet in a collective, or at a barrier (arrivals included), as it completes.

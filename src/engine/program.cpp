@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "ir/intrinsic.h"
 #include "ir/passes/passes.h"
 #include "ir/register_form.h"
 
@@ -10,7 +11,12 @@ namespace softwarp::engine {
 Executable::Executable(ir::RegisterForm form) : problem(form.kernel.unsupported) {
   if (problem.empty()) decoded = interp::decode(form);
   kernel = std::move(form.kernel);
-  for (const interp::Code& code : decoded.code) polls = polls || code.op == ir::Op::Yield;
+  for (const interp::Code& code : decoded.code) {
+    // Only the clusters of such a kernel start one by one, and so can be cancelled.
+    const bool cancels =
+        code.op == ir::Op::Call && code.instruction->intrinsic == ir::Intrinsic::cancel_cluster;
+    polls = polls || code.op == ir::Op::Yield || cancels;
+  }
 }
 
 // Keeps a copy, without the source lines that only the interpreter's messages need.

@@ -16,7 +16,7 @@ std::byte* WarpCall::resolve(uint32_t lane, ir::Space space, uint64_t address, u
                              uint32_t alignment, AccessKind kind, uint8_t operand) const {
   if (block.is_watched()) {
     uint64_t addresses[ir::kWarpSize] = {};
-    const auto [real_space, real_address] = classify(space, address);
+    const auto [real_space, real_address] = classify(space, address, block.state().shared_base());
     addresses[lane] = real_address;
     block.report({instruction, pc, warp, mask},
                  {real_space, kind, size, 1U << lane, addresses, operand});
@@ -31,7 +31,7 @@ std::byte* WarpCall::resolve(uint32_t lane, ir::Space space, uint64_t address, u
 }
 
 Span WarpCall::span_around(ir::Space space, uint64_t address, AccessKind kind) const {
-  return block.memory().likely_span(space, address, kind != AccessKind::Read);
+  return block.memory().span_around(space, address, kind != AccessKind::Read);
 }
 
 Span WarpCall::unobserved_span(ir::Space space, uint64_t address, AccessKind kind) const {
@@ -47,6 +47,8 @@ void WarpCall::arrive_at_cluster_barrier() const {
 uint32_t WarpCall::passed_cluster_barrier() const {
   return block.cluster().barrier().passed(block.rank(), warp, mask);
 }
+
+std::optional<Dim3> WarpCall::cancel_cluster() const { return block.cluster().cancel_another(); }
 
 void WarpCall::fault(FaultKind kind, uint32_t lane, const std::string& cause) const {
   block.fault(kind, {pc, warp, lane}, cause);

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "engine/launch.h"
@@ -63,6 +64,8 @@ struct WarpCall {
   void arrive_at_cluster_barrier() const;
   // The active lanes whose last arrival's phase has ended.
   uint32_t passed_cluster_barrier() const;
+  // The first block of a cluster that has not started, and now never will.
+  std::optional<Dim3> cancel_cluster() const;
 
   // Ends the launch. It throws, so destructors run.
   [[noreturn]] void fault(FaultKind kind, uint32_t lane, const std::string& cause) const;

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "ir/matrix.h"
+#include "ir/tensor_memory/form.h"
 #include "ir/texture_form.h"
 
 namespace softwarp::ir {
@@ -18,6 +19,7 @@ enum class TensorMode : uint8_t;   // asynchronous.h
 struct CallOptions {
   TextureForm texture;
   MatrixProduct product;
+  TensorMemoryForm tensor;
   uint8_t count = 0;  // how often the repeated part of the signature stands
   ShortFloat format{};
   RuntimeCall function{};

@@ -40,6 +40,8 @@ struct Work {
   std::optional<CostClass> cost;
   Numbers numbers = Numbers::Integer;  // of its first type
   bool is_reduction = false;           // an atomic operation that is written without a result
+  bool skips_l1 = false;               // cp.async.cg
+  bool loads_factor = false;           // wmma.load of A or B
   bool flushes = false;                // it has .ftz, and all its f32 steps may flush denormals
 };
 

@@ -85,7 +85,8 @@ enum class Comparison : uint8_t {
 };
 
 // A Shared or Cluster address is an offset into the block's shared memory; in Cluster, the top
-// byte may hold another block's rank plus one. Const and Param addresses are offsets into the
+// byte may hold another block's rank plus one. In the generic window of shared memory it holds what
+// the program sees: see Special::SharedBase. Const and Param addresses are offsets into the
 // module's constant bank and the kernel's parameters, and Local ones into the thread's stack.
 enum class Space : uint8_t { Generic, Global, Shared, Cluster, Local, Const, Param };
 
@@ -100,6 +101,7 @@ constexpr uint64_t window_of(Space space) {
   return 0x0f00'0000'0000 + (uint64_t{static_cast<uint8_t>(space)} << 32);
 }
 inline constexpr uint32_t kClusterRankShift = 24;
+inline constexpr uint32_t kMostRanks = 16;
 // Shared variables start here, after the part that the system reserves.
 inline constexpr uint32_t kSharedStart = 1024;
 
@@ -132,6 +134,9 @@ enum class Special : uint8_t {
   BlockY,
   BlockZ,
   Sm,  // the same for a whole block
+  // What the program's addresses of the block's shared memory have in their top byte: its rank if
+  // the kernel has ranked addresses, and else 0.
+  SharedBase,
   BlockSizeX,
   BlockSizeY,
   BlockSizeZ,  // from here on, the same for a whole launch
@@ -236,13 +241,13 @@ struct Kernel {
   std::vector<Origin> origins;
   std::vector<std::string> files;
   uint32_t parameter_size = 0;
-  uint32_t static_shared_size = 0;     // from kSharedStart to where dynamic shared memory begins
-  uint32_t local_size = 0;             // the frames whose depth is known
-  bool has_dynamic_stack = false;      // recursion or alloca: needs the launch's stack size as well
-  bool lock_step = false;              // the target is older than Volta
-  bool maps_shared_addresses = false;  // with mapa, so that one may hold another block's rank
-  bool flushes_denormals = false;      // set by a pass: the CPU must flush them while it runs
-  std::string unsupported;             // if not empty, why the kernel cannot be launched
+  uint32_t static_shared_size = 0;    // from kSharedStart to where dynamic shared memory begins
+  uint32_t local_size = 0;            // the frames whose depth is known
+  bool has_dynamic_stack = false;     // recursion or alloca: needs the launch's stack size as well
+  bool lock_step = false;             // the target is older than Volta
+  bool has_ranked_addresses = false;  // it can tell the blocks of a cluster apart
+  bool flushes_denormals = false;     // set by a pass: the CPU must flush them while it runs
+  std::string unsupported;            // if not empty, why the kernel cannot be launched
 
   Value add_register(Width width) {
     registers.push_back(width);

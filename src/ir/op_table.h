@@ -34,7 +34,8 @@ enum class Role : uint8_t {
   InitMbarrier,
   EndMbarrier,
   ArriveAtMbarrier,
-  CountBytes,  // at an mbarrier
+  CommitTensorWork,  // arrives at an mbarrier when the thread's TensorWork has ended
+  CountBytes,        // at an mbarrier
   TestMbarrier,
   CopyToMbarrier,  // a bulk copy that ends on an mbarrier
   CopyInGroup,     // one that ends with its group
@@ -45,6 +46,9 @@ enum class Role : uint8_t {
   Product,  // reads its factors, and writes its results, until its group ends
   CommitProducts,
   WaitForProducts,
+  TensorWork,  // on tensor memory; ends with the thread's next commit
+  StoreCells,  // in tensor memory; ends with the warp's next wait
+  WaitForCells,
   FenceProxies,  // lets bulk copies and products see what threads have written
   WaitForGrid,   // that this one may overlap
 };

@@ -20,9 +20,9 @@ SOFTWARP_OPTION(barrier, FIELD(barrier), words("sync arrive count"))
 SOFTWARP_OPTION(first_barrier, FIELD(index), range(0, kNamedBarriers))
 SOFTWARP_OPTION(trap, FIELD(trap), words("trap stack_overflow bad_call_target"))
 SOFTWARP_OPTION(special, FIELD(special),
-                words("tid.x tid.y tid.z lane warp ctaid.x ctaid.y ctaid.z sm ntid.x ntid.y "
-                      "ntid.z nctaid.x nctaid.y nctaid.z cluster.x cluster.y cluster.z "
-                      "clustered sms warps_per_sm dynamic_shared stack grid_id workspace"))
+                words("tid.x tid.y tid.z lane warp ctaid.x ctaid.y ctaid.z sm shared_base "
+                      "ntid.x ntid.y ntid.z nctaid.x nctaid.y nctaid.z cluster.x cluster.y "
+                      "cluster.z clustered sms warps_per_sm dynamic_shared stack grid_id workspace"))
 SOFTWARP_OPTION(symbol, FIELD(index), range(0, UINT32_MAX))
 SOFTWARP_OPTION(active, FLAG(kActiveOnly), kSwitch)
 SOFTWARP_OPTION(aligned, FLAG(kAligned), kSwitch)
@@ -60,6 +60,20 @@ SOFTWARP_OPTION(negates, FIELD(options.product.negates), kSwitch)
 SOFTWARP_OPTION(a_in_memory, FIELD(options.product.a_in_memory), kSwitch)
 SOFTWARP_OPTION(transposes_a, FIELD(options.product.transposes_a), kSwitch)
 SOFTWARP_OPTION(transposes_b, FIELD(options.product.transposes_b), kSwitch)
+
+// Of tensor memory
+SOFTWARP_OPTION(transfer, FIELD(options.tensor.transfer),
+                words("32x32 16x32x2 16x64 16x128 16x256"))
+SOFTWARP_OPTION(doublings, FIELD(options.tensor.doublings), range(0, 7))
+SOFTWARP_OPTION(packs, FIELD(options.tensor.packs), kSwitch)
+SOFTWARP_OPTION(copy, FIELD(options.tensor.copy),
+                words("128x256 4x256 128x128 64x128_apart 64x128_adjacent 32x128"))
+SOFTWARP_OPTION(kind, FIELD(options.tensor.kind),
+                words("f16 tf32 f8f6f4 i8 scaled_f8f6f4 f4_by_32 f4_by_16"))
+SOFTWARP_OPTION(d_shift, FIELD(options.tensor.d_shift), range(0, 15))
+SOFTWARP_OPTION(paired, FIELD(options.tensor.is_paired), kSwitch)
+SOFTWARP_OPTION(stationary, FIELD(options.tensor.is_stationary), kSwitch)
+SOFTWARP_OPTION(has_k96, FIELD(options.tensor.has_k96), kSwitch)
 
 // Of textures and surfaces
 SOFTWARP_OPTION(axes, FIELD(options.texture.axes), range(0, 3))

@@ -15,6 +15,7 @@ enum class Meaning : uint8_t {
   Address,    // of data
   Mbarrier,   // the address of one
   TensorMap,  // the address of one
+  Cells,      // an address in tensor memory, of whose effect only the kind counts
   Bytes,      // how many another operand's effect touches
   Members,    // a mask of lanes that names the lane itself
   Object,     // a handle or a descriptor
@@ -79,7 +80,8 @@ struct Signature {
   }
   constexpr bool touches(AccessKind kind) const {
     for (const Parameter& parameter : operands()) {
-      if (parameter.is_address() && parameter.effect.kind == kind) return true;
+      const bool has_effect = parameter.is_address() || parameter.meaning == Meaning::Cells;
+      if (has_effect && parameter.effect.kind == kind) return true;
     }
     return indirect.has(kind);
   }

@@ -42,9 +42,10 @@ enum class Counter : uint8_t {
   Fp64Slots,
   IntegerSlots,
   SpecialSlots,
-  ExchangeCycles,  // shuffles and replayed constant loads, which pass through L1's data path
-  TensorWork,      // in multiply-adds of 16-bit floats
-  WarpTensorWork,  // the part of it that single warps ask for
+  ExchangeCycles,    // shuffles and replayed constant loads, which pass through L1's data path
+  TensorWork,        // in multiply-adds of 16-bit floats
+  WarpTensorWork,    // the part of it that single warps ask for
+  TensorMemoryWork,  // the part of it that tcgen05 asks for, whose time no GPU has confirmed
   Count
 };
 

@@ -61,7 +61,9 @@ class CheckTest(unittest.TestCase):
                         self.judge(source, kind, name, engine)
 
     def judge(self, source: Path, kind: str, name: str, engine: str) -> None:
-        done, report = self.check("--ignore=nothing-checked", engine, program(source.name), name)
+        gpu = re.findall(r"^// softwarp: (\S+)$", source.read_text(), re.MULTILINE)
+        words = [*gpu, "--ignore=nothing-checked", engine, program(source.name), name]
+        done, report = self.check(*words)
         if kind == "clean":
             self.assertEqual((done.returncode, done.stdout), (0, "cudaSuccess\n"), done.stderr)
             return

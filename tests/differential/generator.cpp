@@ -21,7 +21,7 @@ class Generator {
   Generator(uint32_t seed, const std::set<uint32_t>& dropped)
       : first_row_(seed % row_count()),
         is_long_(seed % 1000 == 199),
-        d_(seed, (info_of_row(first_row_).traits & kWholeWarp) != 0),
+        d_(seed, needs_whole_warps(first_row_)),
         dropped_(dropped) {}
 
   Case run() && {

@@ -186,7 +186,7 @@ std::pair<Address, Address> Places::neighbours(Space space, uint32_t size) {
   if (space == Space::Global) other = b_.add(b_.mul(d_.block, count), other);
   Value base = scaled(region.space, other, region.stride, false);
   if (space == Space::Cluster) {
-    d_.made.kernel.maps_shared_addresses = true;
+    d_.made.kernel.has_ranked_addresses = true;
     const Value rank = b_.rem(d_.word(), imm32(d_.made.cluster.x));
     base = b_.add(base, b_.shl(b_.add(rank, imm32(1)), imm32(kClusterRankShift)));
   }

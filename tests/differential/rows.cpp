@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <map>
 #include <stdexcept>
+#include <utility>
 
 #include "ir/asynchronous.h"
 #include "ir/barriers.h"
 #include "ir/intrinsic.h"
+#include "ir/tensor_memory/layouts.h"
 
 namespace softwarp::differential {
 
@@ -33,7 +35,7 @@ bool is_call(const Instruction& in, Intrinsic intrinsic) {
   return in.op == Op::Call && in.intrinsic == intrinsic;
 }
 
-// What the rows allow, but lowering never emits.
+// False for what the rows allow but lowering never emits, or that needs more than a case has.
 bool is_usual(const Instruction& in) {
   if (in.op == Op::Convert && in.type == in.source_type) return false;
   if (in.op == Op::Atomic && is_float(in.type)) return in.combine == Combine::Add;
@@ -42,6 +44,8 @@ bool is_usual(const Instruction& in) {
   if (is_call(in, Intrinsic::reduce_surface)) return in.options.texture.element_size >= 4;
   // Its 128 rows are more than a thread's box.
   if (in.options.mode == TensorMode::Wide128) return false;
+  if (const TensorMemoryForm& tensor = in.options.tensor; tensor.is_paired || tensor.doublings > 1)
+    return false;
   return in.order == Order::Weak || in.space <= Space::Cluster;
 }
 
@@ -125,7 +129,23 @@ bool writes_indirectly(const Instruction& in) {
          (info_of(in).traits & kEffect) && !is_call(in, Intrinsic::print_formatted);
 }
 
+bool is_of_tensor_memory(size_t row) {
+  const Instruction in = instruction_of(row);
+  return in.op == Op::Call && in.intrinsic >= Intrinsic::allocate_cells &&
+         in.intrinsic <= Intrinsic::tensor_product;
+}
+
 }  // namespace
+
+// The row of Call only stands for those of the intrinsics. Which clusters are cancelled is a race.
+bool is_built(size_t row) {
+  return row != static_cast<size_t>(Op::Call) &&
+         !is_call(instruction_of(row), Intrinsic::cancel_cluster);
+}
+
+bool needs_whole_warps(size_t row) {
+  return (info_of_row(row).traits & kWholeWarp) != 0 || is_of_tensor_memory(row);
+}
 
 size_t row_of(const Instruction& in) {
   return in.op == Op::Call ? kOps.size() + static_cast<size_t>(in.intrinsic)
@@ -143,6 +163,7 @@ bool Rows::emit(size_t row, const Scope& scope) {
     meet_cluster();
     return true;
   }
+  if (is_of_tensor_memory(row)) return use_tensor_memory(row, scope);
   const Instruction in = draw_options(row, d_.dice);
   if (in.op == Op::Barrier) return emit_barrier(in, scope);
   if ((info.traits & kWholeWarp) && !(scope.has_whole_block && d_.has_whole_warps())) return false;
@@ -188,7 +209,10 @@ void Rows::emit_instruction(Instruction in, const Scope& scope) {
   in.origin = b_.origin();
   b_.emit(in.op, in.type, {}, {}) = in;
 
-  if (info_of(in).role == Role::EndMbarrier) places_.init_mbarrier(in.operands[0]);
+  // A commit arrives when the scheduler sees fit.
+  const Role role = info_of(in).role;
+  if (role == Role::EndMbarrier || role == Role::CommitTensorWork)
+    places_.init_mbarrier(in.operands[0]);
   if (is_call(in, Intrinsic::read_cycles) || is_call(in, Intrinsic::read_nanoseconds)) return;
   for (const Value result : in.results) d_.offer(result);
 }
@@ -228,6 +252,8 @@ Value Rows::operand(Instruction& in, const Parameter& parameter, const Scope& sc
       return imm64(info_of(in).traits & kEffect ? kSurfaceHandle : kTextureHandle);
     case Meaning::Control:
       return control(in);
+    case Meaning::Cells:
+      break;
   }
   return {};
 }
@@ -307,6 +333,73 @@ bool Rows::emit_barrier(const Instruction& in, const Scope& scope) {
     d_.barrier();
   }
   return true;
+}
+
+// A kernel allocates once. Its first four warps fill some columns, one thread does the row's work
+// on them, and the warps read them back.
+bool Rows::use_tensor_memory(size_t row, const Scope& scope) {
+  constexpr uint32_t kColumns = 128, kFilled = 16;
+  if (scope.depth > 0 || !d_.has_whole_warps() || std::exchange(has_used_tensor_memory_, true))
+    return false;
+  const auto by_warps = [&](uint32_t count, const std::function<void()>& body) {
+    b_.when(b_.below(d_.warp, imm32(count)), [&] {
+      b_.emit(Op::SyncWarp, Type::U32, {}, {imm32(kAllLanes)});
+      body();
+    });
+    d_.barrier();
+  };
+  const auto any_transfer = [&] {
+    return draw_options(row_of({.op = Op::Call, .intrinsic = Intrinsic::load_cells}), d_.dice)
+        .options;
+  };
+  const Value first = b_.shl(d_.warp, imm32(21));  // the columns start at 0
+  by_warps(1, [&] {
+    const Value place = b_.flatten(places_.own(Space::Cluster, 4, false));
+    b_.call(Intrinsic::allocate_cells, {place, imm32(kColumns)});
+    b_.call(Intrinsic::stop_allocating, {});
+  });
+  std::vector<Value> words{first, imm32(0)};
+  for (uint32_t i = 0; i < 2 * kFilled; ++i) words.push_back(i < 4 ? d_.word() : words[2 + i % 3]);
+  const CallOptions stored = any_transfer(), loaded = any_transfer();
+  by_warps(kQuarters, [&] {
+    b_.call(Intrinsic::store_cells, words, {.tensor = {.doublings = 5}});
+    b_.call(Intrinsic::store_cells,
+            {words.begin(), words.begin() + 2 + registers_of(stored.tensor)}, stored);
+    b_.call(Intrinsic::wait_for_cells, {});
+  });
+  if (info_of_row(row).role == Role::TensorWork) {
+    const Instruction work = draw_options(row, d_.dice);
+    b_.when(b_.eq(d_.thread, imm32(0)), [&] { emit_tensor_work(work); });
+    d_.barrier();
+  }
+  by_warps(kQuarters, [&] {
+    for (const Value cell : b_.call(Intrinsic::load_cells, {first, imm32(8)}, loaded))
+      d_.digest(cell);
+  });
+  by_warps(1, [&] { b_.call(Intrinsic::release_cells, {imm32(0), imm32(kColumns)}); });
+  return true;
+}
+
+// Every factor in shared memory is one tile, again and again.
+void Rows::emit_tensor_work(const Instruction& in) {
+  const TensorMemoryForm& form = in.options.tensor;
+  const uint32_t type = form.kind == ProductKind::TF32 ? 2 : form.kind >= ProductKind::F4By32;
+  const uint32_t sums = is_scaled(form.kind) ? 1U << 23 : form.kind == ProductKind::I8 ? 32 : 16;
+  const uint32_t descriptor = 128 >> 4 << 24 | (form.is_stationary ? 64 : 16) >> 3 << 17 |
+                              type << 10 | type << 7 | sums |
+                              uint32_t{in.options.product.is_sparse} << 2;
+  std::vector<Value> operands;
+  const Signature signature = signature_of(in);
+  for (const Parameter& parameter : signature.operands())
+    for (int i = 0; i < parameter.count; ++i) {
+      const Meaning meaning = parameter.meaning;
+      operands.push_back(meaning == Meaning::Cells     ? imm32(operands.empty() ? 0 : 16)
+                         : meaning == Meaning::Control ? imm32(descriptor)
+                         : meaning == Meaning::Object
+                             ? b_.widen(b_.shr(places_.warp_tile(), imm32(4)))
+                             : d_.any(unsigned_type(parameter.width)));
+    }
+  b_.call(in.intrinsic, operands, in.options);
 }
 
 void Rows::meet_cluster() {

@@ -13,8 +13,9 @@ inline const ir::OpInfo& info_of_row(size_t row) {
   return row < ir::kOps.size() ? ir::kOps[row] : ir::kIntrinsics[row - ir::kOps.size()];
 }
 size_t row_of(const ir::Instruction& instruction);
-// The row of Call only stands for those of the intrinsics.
-inline bool is_built(size_t row) { return row != static_cast<size_t>(ir::Op::Call); }
+bool is_built(size_t row);
+// Whether the row needs all lanes of every warp.
+bool needs_whole_warps(size_t row);
 
 // The row says which options and operands an instruction takes, and what they mean. So a new row
 // needs code here only if some of its operands must have particular values, and then the test of
@@ -31,6 +32,8 @@ class Rows {
  private:
   void emit_instruction(ir::Instruction in, const Scope& scope);
   bool emit_barrier(const ir::Instruction& in, const Scope& scope);
+  bool use_tensor_memory(size_t row, const Scope& scope);
+  void emit_tensor_work(const ir::Instruction& in);
   Value meet(const Scope& scope);
   Value operand(ir::Instruction& in, const ir::Parameter& parameter, const Scope& scope);
   Value control(const ir::Instruction& in);
@@ -40,6 +43,7 @@ class Rows {
   Draft& d_;
   ir::Builder& b_;
   Places& places_;
+  bool has_used_tensor_memory_ = false;
 };
 
 }  // namespace softwarp::differential

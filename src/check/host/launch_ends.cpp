@@ -29,8 +29,8 @@ Finding describe_fault(const engine::Fault& fault) {
       Kind::KernelFault, fault.message,
       "The rest of the kernel, and the work after it, did not run: mend this, and check "
       "again."};
-  finding.is_explained =
-      fault.kind == IllegalAddress || fault.kind == MisalignedAddress || fault.kind == Deadlock;
+  finding.is_explained = fault.kind == IllegalAddress || fault.kind == MisalignedAddress ||
+                         fault.kind == Deadlock || fault.kind == TensorMemoryLeak;
   if (fault.kind == Unsupported) finding.kind = Kind::Unsupported;
   if (fault.kind == Timeout) {
     finding.kind = Kind::Timeout;

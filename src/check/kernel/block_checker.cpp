@@ -181,6 +181,11 @@ void BlockChecker::access(const Step& step, const engine::Access& access) {
   }
 }
 
+void BlockChecker::access_cells(const Step& step, const engine::CellAccess& access) {
+  for (const ActiveRule& active : rules_) active.rule->access_cells(step, access);
+  update_attention();
+}
+
 // False if no lane is left.
 bool BlockChecker::screen(Visit& visit) {
   for (const auto& [rule, events] : rules_) {

@@ -26,6 +26,7 @@ class BlockChecker final : public engine::BlockObserver {
   void before(const engine::Step& step) override;
   void after(const engine::Step& step) override;
   void access(const engine::Step& step, const engine::Access& access) override;
+  void access_cells(const engine::Step& step, const engine::CellAccess& access) override;
   void exit(const engine::Step& step) override;
   void warp_meeting(std::span<const engine::Step> steps) override;
   void barrier_meeting(uint32_t number, std::span<const engine::Step> steps) override;

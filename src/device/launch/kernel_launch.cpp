@@ -28,6 +28,8 @@ int error_of(engine::FaultKind kind) {
       return CUDA_ERROR_ASSERT;
     case BadCallTarget:
       return CUDA_ERROR_INVALID_PC;
+    case TensorMemoryLeak:
+      return CUDA_ERROR_TENSOR_MEMORY_LEAK;
     case Deadlock:
     case Timeout:
       return CUDA_ERROR_LAUNCH_TIMEOUT;

@@ -169,7 +169,8 @@ void Interpreter::report_access(const Code& code, const Frame& frame) const {
     masks[static_cast<size_t>(Global)] = frame.mask;
   else
     for (const uint32_t lane : Lanes(frame.mask)) {
-      const auto [space, address] = classify(in.space, addresses[lane]);
+      const auto [space, address] =
+          classify(in.space, addresses[lane], block_->state().shared_base());
       addresses[lane] = address;
       masks[static_cast<size_t>(space)] |= 1U << lane;
     }

@@ -11,6 +11,10 @@ namespace softwarp::engine::intrinsics {
 
 using ir::kBulkUnit;
 
+// The lanes whose copy to global memory makes a difference. CUTLASS lets all of a warp ask for the
+// same one.
+uint32_t distinct_stores(const WarpCall& call);
+
 // Tells the mbarrier at `place` that bytes have come.
 void complete_transaction(std::byte* place, uint32_t bytes);
 

@@ -91,9 +91,24 @@ void bulk_copy_shared(const WarpCall& call) {
   }
 }
 
+uint32_t distinct_stores(const WarpCall& call) {
+  if (call.instruction.combine != ir::Combine::Exchange) return call.mask;
+  const uint32_t first = *Lanes(call.mask);
+  uint32_t lanes = 1U << first;
+  for (size_t i = 0; i < call.instruction.operands.size(); ++i) {
+    const auto value = [&](uint32_t lane) -> uint64_t {
+      const bool is_wide = call.instruction.operands[i].width == ir::Width::B64;
+      return is_wide ? call.in<uint64_t>(i)[lane] : call.in<uint32_t>(i)[lane];
+    };
+    for (const uint32_t lane : Lanes(call.mask))
+      lanes |= uint32_t{value(lane) != value(first)} << lane;
+  }
+  return lanes;
+}
+
 void bulk_store(const WarpCall& call) {
   Accessor target(call, 0), source(call, 1);
-  for (const uint32_t lane : Lanes(call.mask)) {
+  for (const uint32_t lane : Lanes(distinct_stores(call))) {
     const uint32_t size = bulk_size(call, source, lane);
     const auto byte_mask = static_cast<uint16_t>(call.in<uint32_t>(3)[lane]);
     if (size == 0) continue;

@@ -1,7 +1,8 @@
-// mbarriers and the cluster's barrier. A cluster runs on one host thread, so nothing here locks.
+// mbarriers, and what a cluster does as a whole. It runs on one host thread, so nothing here locks.
 #include <string>
 
 #include "engine/intrinsics/asynchronous.h"
+#include "engine/schedule/cluster.h"
 
 namespace softwarp::engine::intrinsics {
 namespace {
@@ -18,15 +19,25 @@ void end_phase_if_complete(MbarrierWord& barrier) {
   barrier.pending = barrier.expected;
 }
 
-// Returns the state before the arrival.
-MbarrierWord arrive(const WarpCall& call, uint32_t lane, MbarrierWord& barrier, uint32_t count) {
-  const MbarrierWord before = barrier;
+// With no commit still on its way there.
+MbarrierWord& settled_barrier(const WarpCall& call, std::byte* place) {
+  call.block.cluster().signal_now(place);
+  return barrier_at(place);
+}
+
+void check_arrival(const WarpCall& call, uint32_t lane, MbarrierWord barrier, uint32_t count) {
   if (count > barrier.pending) {
     call.fault(FaultKind::Trap, lane,
                std::to_string(count) + " arrived at an mbarrier that awaits " +
                    std::to_string(barrier.pending) +
                    "; is it initialised, and with the right count?");
   }
+}
+
+// Returns the state before the arrival.
+MbarrierWord arrive(const WarpCall& call, uint32_t lane, MbarrierWord& barrier, uint32_t count) {
+  const MbarrierWord before = barrier;
+  check_arrival(call, lane, barrier, count);
   if (call.instruction.options.drops) barrier.expected -= count;
   barrier.pending -= count;
   end_phase_if_complete(barrier);
@@ -45,14 +56,14 @@ void mbarrier_init(const WarpCall& call) {
   Accessor place(call, 0);
   for (const uint32_t lane : Lanes(call.mask)) {
     const uint32_t count = call.in<uint32_t>(1)[lane] & kMaxCount;
-    barrier_at(place(lane)) = {.pending = count, .expected = count};
+    settled_barrier(call, place(lane)) = {.pending = count, .expected = count};
   }
 }
 
 void mbarrier_inval(const WarpCall& call) {
   Accessor place(call, 0);
   for (const uint32_t lane : Lanes(call.mask)) {
-    barrier_at(place(lane)) = {};
+    settled_barrier(call, place(lane)) = {};
   }
 }
 
@@ -60,8 +71,22 @@ void mbarrier_arrive(const WarpCall& call) {
   Accessor place(call, 0);
   for (const uint32_t lane : Lanes(call.mask)) {
     const MbarrierWord state =
-        arrive(call, lane, barrier_at(place(lane)), call.in<uint32_t>(1)[lane]);
+        arrive(call, lane, settled_barrier(call, place(lane)), call.in<uint32_t>(1)[lane]);
     call.out<uint64_t>(0)[lane] = std::bit_cast<uint64_t>(state);
+  }
+}
+
+void tensor_commit(const WarpCall& call) {
+  Accessor places(call, 0);
+  for (const uint32_t lane : Lanes(call.mask)) {
+    std::byte* const place = places(lane);
+    const MbarrierWord state = settled_barrier(call, place);
+    check_arrival(call, lane, state, 1);
+    call.out<uint64_t>(0)[lane] = std::bit_cast<uint64_t>(state);
+    call.block.cluster().signal_later(place, [](std::byte* later) {
+      --barrier_at(later).pending;
+      end_phase_if_complete(barrier_at(later));
+    });
   }
 }
 
@@ -93,7 +118,17 @@ void mbarrier_test(const WarpCall& call) {
 void cp_async_mbarrier_arrive(const WarpCall& call) {
   Accessor place(call, 0);
   for (const uint32_t lane : Lanes(call.mask)) {
-    arrive(call, lane, barrier_at(place(lane)), call.instruction.options.is_expected ? 1 : 0);
+    arrive(call, lane, settled_barrier(call, place(lane)),
+           call.instruction.options.is_expected ? 1 : 0);
+  }
+}
+
+void cancel_cluster(const WarpCall& call) {
+  for (const uint32_t lane : Lanes(call.mask)) {
+    const std::optional<Dim3> block = call.cancel_cluster();
+    const Dim3 index = block.value_or(Dim3{0, 0, 0});
+    const uint32_t words[] = {index.x, index.y, index.z, block.has_value()};
+    for (size_t i = 0; i < std::size(words); ++i) call.out<uint32_t>(i)[lane] = words[i];
   }
 }
 

@@ -356,7 +356,7 @@ void tensor_load(const WarpCall& call) {
 void tensor_store(const WarpCall& call) {
   const ir::Combine combine = call.instruction.combine;
   const AccessKind kind = combine == ir::Combine::Exchange ? AccessKind::Write : AccessKind::Atomic;
-  for (const uint32_t lane : Lanes(call.mask)) {
+  for (const uint32_t lane : Lanes(distinct_stores(call))) {
     Transfer(call, lane, {call, 0}, kind, 2).store(call.in<uint32_t>(1)[lane], combine);
   }
 }

@@ -47,6 +47,7 @@ void Block::start(Dim3 index) {
   index_ = index;
   const uint32_t number = index.x + launch.grid.x * (index.y + launch.grid.y * index.z);
   set_specials(state_, ir::Special::BlockX, {index.x, index.y, index.z, number % launch.sm_count});
+  tensor_memory_.start_block();
   scheduler_.start_block();
   executor_->start_block();
   logs_.begin_block(index);
@@ -57,11 +58,17 @@ bool Block::take_turn() {
   if (!scheduler_.take_turn()) return false;
   observer_.reset();
   logs_.end_block();
+  if (const uint32_t columns = tensor_memory_.allocated_columns()) [[unlikely]] {
+    fault(FaultKind::TensorMemoryLeak,
+          {tensor_memory_.allocated_at, tensor_memory_.allocated_by, 0},
+          fmt::format("the block ended without releasing {} columns of tensor memory, allocated",
+                      columns));
+  }
   return true;
 }
 
 size_t Block::memory_size() const {
-  return memory_.size() + (executor_ ? executor_->memory_size() : 0);
+  return memory_.size() + tensor_memory_.size() + (executor_ ? executor_->memory_size() : 0);
 }
 
 const ir::Kernel& Block::kernel() const { return grid_->kernel; }
@@ -101,7 +108,15 @@ void Block::refuse(FaultKind fault_kind, Site site, ir::Space space, uint64_t ad
                                 : fault_kind == FaultKind::MisalignedAddress
                                     ? "misaligned address"
                                     : "wrong address space";
-  std::tie(space, address) = classify(space, address);
+  if (space == ir::Space::Shared && kernel().has_ranked_addresses &&
+      address >> ir::kClusterRankShift != 0) {
+    fault(
+        FaultKind::IllegalInstruction, site,
+        fmt::format("illegal instruction: the .shared::cta address {:#x} does not hold its block's "
+                    "rank, {}, from bit 24 on,",
+                    static_cast<uint32_t>(address + state_.shared_base()), rank_));
+  }
+  std::tie(space, address) = classify(space, address, state_.shared_base());
   fault(fault_kind, site,
         fmt::format("{}: a {}-byte {} at {:#x} in {} memory", what, size,
                     kVerbs[static_cast<size_t>(kind)], address, ir::name_of(space)));

@@ -9,6 +9,7 @@
 #include "engine/schedule/block_logs.h"
 #include "engine/schedule/block_memory.h"
 #include "engine/schedule/executor.h"
+#include "engine/schedule/tensor_memory.h"
 #include "engine/schedule/warp_scheduler.h"
 
 namespace softwarp::engine {
@@ -46,6 +47,7 @@ class Block {
   }
   [[gnu::always_inline]] BlockState& state() { return state_; }
   [[gnu::always_inline]] BlockMemory& memory() { return memory_; }
+  TensorMemory& tensor_memory() { return tensor_memory_; }
   const Registers& registers() const { return *executor_; }
   const WarpScheduler& scheduler() const { return scheduler_; }
 
@@ -78,6 +80,7 @@ class Block {
   BlockState state_{};
   BlockMemory memory_;
   BlockLogs logs_{state_};
+  TensorMemory tensor_memory_;
   WarpScheduler scheduler_{*this};
   std::unique_ptr<Executor> executor_;
   std::unique_ptr<BlockObserver> observer_;

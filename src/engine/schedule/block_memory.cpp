@@ -25,12 +25,14 @@ Span span_of(std::span<const std::byte> bytes) {
 
 }  // namespace
 
-std::pair<ir::Space, uint64_t> classify(ir::Space space, uint64_t address) {
-  if (space == Generic) {
-    space = Global;
-    for (const ir::Space window : {Cluster, Local, Const, Param})
-      if (address >> 32 == ir::window_of(window) >> 32) space = window;
+std::pair<ir::Space, uint64_t> classify(ir::Space space, uint64_t address, uint32_t shared_base) {
+  if (space == Generic && address >> 32 == ir::window_of(Shared) >> 32) {
+    const auto ranked = static_cast<uint32_t>(address);
+    if ((ranked & kRankMask) == shared_base) return {Shared, ranked - shared_base};
+    // No cluster has the last rank, which must not pass for the block's own.
+    return {Cluster, ranked >= kRankMask ? ranked : ranked - kRankMask};
   }
+  if (space == Generic) space = address >> 32 == ir::window_of(Local) >> 32 ? Local : Global;
   // On the GPU, constants and parameters lie in global memory, and compilers rely on it.
   for (const ir::Space window : {Const, Param})
     if (space == Global && address >> 32 == ir::window_of(window) >> 32) space = window;
@@ -43,7 +45,8 @@ void BlockMemory::configure(const Launch& launch, const ir::Kernel& kernel, Bloc
                             std::span<const BlockState* const> cluster, uint32_t rank) {
   launch_ = &launch;
   cluster_ = cluster;
-  rank_ = rank;
+  shared_base_ = kernel.has_ranked_addresses ? rank << ir::kClusterRankShift : 0;
+  state.specials[static_cast<size_t>(ir::Special::SharedBase)] = shared_base_;
   for (auto& spans : recent_spans_) spans[0] = spans[1] = {};
 
   state.shared_size = round_up(
@@ -71,16 +74,20 @@ Span BlockMemory::global_span(uint64_t address, bool for_writing) {
 Span BlockMemory::span_around(ir::Space space, uint64_t address, bool for_writing) {
   switch (space) {
     case Generic: {
-      space = classify(space, address).first;
-      Span span = span_around(space, address, for_writing);
-      span.begin += ir::window_of(space);
+      const auto [real_space, real_address] = classify(space, address, shared_base_);
+      Span span = span_around(real_space, real_address, for_writing);
+      span.begin += address - real_address;
       return span;
     }
     case Global:
       return global_span(address, for_writing);
     case Shared:
-    case Cluster:
       return shared_span_;
+    case Cluster: {
+      const uint32_t tag = static_cast<uint32_t>(address) >> ir::kClusterRankShift;
+      if (tag == 0 || tag > cluster_.size()) return shared_span_;
+      return {address & kRankMask, shared_span_.size, cluster_[tag - 1]->shared};
+    }
     case Const:
       return for_writing ? Span() : span_of(launch_->constants);
     case Param:
@@ -98,7 +105,7 @@ std::byte* BlockMemory::local_line(uint32_t warp, uint32_t offset, uint32_t size
 
 BlockMemory::Target BlockMemory::locate(uint32_t thread, ir::Space space, uint64_t address,
                                         uint32_t size, uint32_t alignment, AccessKind kind) {
-  std::tie(space, address) = classify(space, address);
+  std::tie(space, address) = classify(space, address, shared_base_);
   if (address & (alignment - 1)) return {nullptr, space, FaultKind::MisalignedAddress};
   if (space == Local) {
     if (kind == AccessKind::Atomic) return {nullptr, space, FaultKind::InvalidAddressSpace};
@@ -107,12 +114,7 @@ BlockMemory::Target BlockMemory::locate(uint32_t thread, ir::Space space, uint64
         local_line(thread / ir::kWarpSize, address, 1) + local_position(thread % ir::kWarpSize, 0),
         space};
   }
-  Span span = span_around(space, address, kind != AccessKind::Read);
-  if (const uint32_t rank = address >> ir::kClusterRankShift;
-      rank > 0 && (space == Cluster || (space == Shared && rank - 1 == rank_))) {
-    if (rank > cluster_.size()) return {nullptr, space};
-    span = {address & kRankMask, span.size, cluster_[rank - 1]->shared};
-  }
+  const Span span = span_around(space, address, kind != AccessKind::Read);
   return {holds(span, address, size) ? span.host + (address - span.begin) : nullptr, space};
 }
 

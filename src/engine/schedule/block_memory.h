@@ -17,8 +17,9 @@ constexpr AccessKind access_kind(ir::Op op) {
   return op == ir::Op::Store ? AccessKind::Write : AccessKind::Atomic;
 }
 
-// The space that an address in `space` really lies in, and the address there.
-std::pair<ir::Space, uint64_t> classify(ir::Space space, uint64_t address);
+// The space that an address in `space` really lies in, and the address there, for a block with
+// this ir::Special::SharedBase.
+std::pair<ir::Space, uint64_t> classify(ir::Space space, uint64_t address, uint32_t shared_base);
 
 class BlockMemory {
  public:
@@ -54,7 +55,7 @@ class BlockMemory {
 
   const Launch* launch_ = nullptr;
   std::span<const BlockState* const> cluster_;
-  uint32_t rank_ = 0;
+  uint32_t shared_base_ = 0;
   uint32_t local_size_ = 0;  // of one thread
   Span shared_span_;
   Span recent_spans_[2][2];  // for reading, for writing

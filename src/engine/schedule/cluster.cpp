@@ -1,12 +1,15 @@
 #include "engine/schedule/cluster.h"
 
 #include "engine/schedule/grid.h"
+#include "engine/schedule/residents.h"
 
 namespace softwarp::engine {
 namespace {
 
 // Blocks of a cluster mostly wait for each other, so they get a few turns together.
 constexpr int kTurnsTogether = 8;
+// A cluster that waits for its own tensor cores goes on for longer.
+constexpr int kMostTurns = 256;
 
 Dim3 position_in(Dim3 extent, uint64_t number) {
   if (number < extent.x) return {static_cast<uint32_t>(number), 0, 0};
@@ -32,6 +35,8 @@ void Cluster::configure(Grid& grid) {
 void Cluster::start(Grid& grid, uint64_t number) {
   if (grid_serial_ != grid.serial) configure(grid);
   barrier_.start_cluster();
+  cancelled_ = 0;
+  late_.clear();
   const Dim3 at = position_in(grid.clusters, number);
   if (states_.size() == 1) return blocks_[0]->start(at);
   const Dim3 shape = grid.launch.cluster;
@@ -42,16 +47,35 @@ void Cluster::start(Grid& grid, uint64_t number) {
   }
 }
 
-bool Cluster::take_turns() {
-  for (int turn = 0; turn < kTurnsTogether; ++turn) {
+bool Cluster::take_turn() {
+  const int patience = states_.size() == 1 ? 1 : kTurnsTogether;
+  for (int turn = 0, quiet = 0; turn < kMostTurns && quiet < patience; ++turn) {
+    for (const auto& [mbarrier, signal] : late_) signal(mbarrier);
+    late_.clear();
     bool has_ended = true;
     for (uint32_t rank = 0; rank < states_.size(); ++rank) {
       has_ended = blocks_[rank]->take_turn() && has_ended;
-      barrier_.settle();
+      if (states_.size() > 1) barrier_.settle();
     }
     if (has_ended) return true;
+    quiet = late_.empty() ? quiet + 1 : 0;
   }
   return false;
+}
+
+void Cluster::signal_now(std::byte* mbarrier) {
+  std::erase_if(late_, [&](const auto& late) {
+    if (late.first == mbarrier) late.second(mbarrier);
+    return late.first == mbarrier;
+  });
+}
+
+std::optional<Dim3> Cluster::cancel_another() {
+  const Grid& grid = blocks_[0]->grid();
+  const std::optional<uint64_t> number = grid.residents()->cancel(cancelled_++);
+  if (!number) return std::nullopt;
+  const Dim3 at = position_in(grid.clusters, *number), shape = grid.launch.cluster;
+  return Dim3{at.x * shape.x, at.y * shape.y, at.z * shape.z};
 }
 
 void Cluster::abandon() {

@@ -91,15 +91,21 @@ void PollWatch::before(Block& block, const Step& step) {
   if (in.op == ir::Op::Yield || in.op == ir::Op::Barrier) instructions_ = 0;
   if (++instructions_ > kLongestWait || computes_float(in)) return see_work();
   has_branched_ = has_branched_ || in.op == ir::Op::Branch;
-  const bool is_cluster_wait = in.op == ir::Op::Call && in.intrinsic == ir::Intrinsic::cluster_wait;
-  const Clue clue = is_cluster_wait          ? Clue::ClusterBarrier
-                    : in.op == ir::Op::Yield ? Clue::EmptyLoop
-                                             : Clue::None;
+  const auto calls = [&](ir::Intrinsic name) {
+    return in.op == ir::Op::Call && in.intrinsic == name;
+  };
+  const Clue clue = calls(ir::Intrinsic::cluster_wait)     ? Clue::ClusterBarrier
+                    : calls(ir::Intrinsic::allocate_cells) ? Clue::TensorMemory
+                    : in.op == ir::Op::Yield               ? Clue::EmptyLoop
+                                                           : Clue::None;
   if (clue <= best_clue_) return;
   best_clue_ = clue;
-  description_ = fmt::format("{}, {}", describe_thread(block, step, step.mask),
-                             is_cluster_wait ? "waits for the other threads of its cluster"
-                                             : "is in a loop that has no way out");
+  description_ = fmt::format(
+      "{}, {}", describe_thread(block, step, step.mask),
+      clue == Clue::ClusterBarrier ? "waits for the other threads of its cluster"
+      : clue == Clue::TensorMemory
+          ? "waits for free tensor memory, or for the other block of its pair to allocate too"
+          : "is in a loop that has no way out");
 }
 
 void PollWatch::access(Block& block, const Step& step, const Access& access) {

@@ -31,7 +31,15 @@ class PollWatch final : public Tracer {
 
  private:
   // What a thread is seen to do. The later ones say more about what the cluster waits for.
-  enum class Clue : uint8_t { None, EmptyLoop, ClusterBarrier, Read, SharedPoll, GlobalPoll };
+  enum class Clue : uint8_t {
+    None,
+    EmptyLoop,
+    ClusterBarrier,
+    Read,
+    SharedPoll,
+    GlobalPoll,
+    TensorMemory
+  };
 
   void see_work();
 

@@ -27,7 +27,10 @@ Residents::Residents(Grid& grid, uint32_t threads)
     : grid_(grid),
       count_(grid.clusters.count()),
       limit_(grid.resident_clusters()),
+      // All the blocks of a cooperative launch are there from the start.
+      first_wave_(grid.launch.grid_workspace != 0 ? count_ : std::min(limit_, (count_ + 1) / 2)),
       patience_(settings().patience),
+      next_later_(first_wave_),
       allowed_(std::min<uint64_t>(threads, limit_)) {}
 
 bool Residents::next(Turn& turn) {
@@ -74,8 +77,21 @@ bool Residents::next_at_random(Turn& turn) {
   return resume(turn, slots_.begin() + static_cast<ptrdiff_t>((*grid_.random)() % slots_.size()));
 }
 
+uint64_t Residents::unstarted() const {
+  return first_wave_ - std::min(claimed_.load(), first_wave_) + count_ -
+         std::min(next_later_.load(), count_);
+}
+
+std::optional<uint64_t> Residents::cancel(uint64_t before) {
+  if (before >= (count_ - 1) / first_wave_) return std::nullopt;
+  const uint64_t number = next_later_.fetch_add(1, std::memory_order_relaxed);
+  return number < count_ ? std::optional(number) : std::nullopt;
+}
+
 bool Residents::claim(Turn& turn) {
-  const uint64_t number = claimed_.fetch_add(1, std::memory_order_relaxed);
+  uint64_t number = claimed_.load(std::memory_order_relaxed);
+  if (number < first_wave_) number = claimed_.fetch_add(1, std::memory_order_relaxed);
+  if (number >= first_wave_) number = next_later_.fetch_add(1, std::memory_order_relaxed);
   if (number >= count_) return false;
   turn.kind = Turn::Kind::First;
   turn.number = number;
@@ -154,16 +170,16 @@ void Residents::note_idleness(Slot& slot, Clock::duration stall) {
       std::exchange(has_told_, true))
     return;
   const uint64_t size = grid_.launch.cluster.count();
-  const std::string unstarted =
-      claimed_ >= count_
+  const std::string waiting =
+      unstarted() == 0
           ? ""
           : fmt::format("; {} more blocks cannot start, as only {} fit on the GPU at once",
-                        (count_ - claimed_) * size, limit_ * size);
+                        unstarted() * size, limit_ * size);
   say(
       fmt::format("nothing but polling of unchanged memory for {} s: {}{}. "
                   "If it never ends, --timeout makes the launch fail.",
                   std::chrono::duration_cast<std::chrono::seconds>(stall).count(),
-                  slot.watch->description(), unstarted));
+                  slot.watch->description(), waiting));
 }
 
 }  // namespace softwarp::engine

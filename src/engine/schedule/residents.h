@@ -4,6 +4,7 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "engine/schedule/cluster.h"
@@ -18,6 +19,10 @@ namespace softwarp::engine {
 // At first there is one living cluster for each thread. That is enough for blocks that wait for
 // earlier ones. Only when all have had a turn in vain, as at a barrier over the grid, may twice as
 // many live. Under a schedule seed, the turns go to random clusters.
+//
+// A cluster may cancel others and do their work. The first wave always starts, as on the GPU, and
+// each of its clusters gets an equal share of the rest. The wave is at most half of the grid, so
+// that a small test takes a persistent kernel round its loop too.
 class Residents {
  public:
   // A cluster in a thread's hands.
@@ -36,6 +41,8 @@ class Residents {
 
   // Takes a thread's last turn back, and gives it the next. False if nothing is left for it.
   bool next(Turn& turn);
+  // The number of a cluster that now will never start, for one that has asked so often `before`.
+  std::optional<uint64_t> cancel(uint64_t before);
   Clock::duration probe_interval() const { return patience_ / 8; }
 
  private:
@@ -51,7 +58,8 @@ class Residents {
   };
   using Place = std::vector<Slot>::iterator;
 
-  bool can_start() const { return claimed_ < count_ && living_ < limit_; }
+  uint64_t unstarted() const;
+  bool can_start() const { return unstarted() != 0 && living_ < limit_; }
   bool claim(Turn& turn);
   bool start(Turn& turn);
   bool resume(Turn& turn, Place slot);
@@ -64,9 +72,10 @@ class Residents {
   bool next_at_random(Turn& turn);
 
   Grid& grid_;
-  const uint64_t count_, limit_;
+  const uint64_t count_, limit_, first_wave_;
   const Clock::duration patience_;
-  std::atomic<uint64_t> claimed_ = 0;
+  std::atomic<uint64_t> claimed_ = 0;  // of the first wave
+  std::atomic<uint64_t> next_later_;   // of the others, to start or to be cancelled
   std::atomic<bool> has_slots_ = false;
 
   alignas(64) std::mutex mutex_;

@@ -105,6 +105,8 @@ Shape special_shape(Special special, const Geometry& launch) {
     return with_bases(0, Interval{0, kShortGrid});
   if (special == BlockY || special == BlockZ || special == GridSizeY || special == GridSizeZ)
     return with_bases(0, Interval{0, kTallestGrid});
+  if (special == SharedBase)
+    return with_bases(kClusterRankShift, Interval{0, int64_t{kMostRanks - 1} << kClusterRankShift});
   if (special == BlockSizeX) return fixed(launch.block[0]);
   if (special == BlockSizeY) return fixed(launch.block[1]);
   return special == BlockSizeZ ? fixed(launch.block[2]) : uniform_shape();

@@ -75,6 +75,9 @@ SOFTWARP_INTRINSIC(allow_next_grid, kEffect | kOnlyObserved, Immediate, Signal, 
 SOFTWARP_INTRINSIC(bulk_clear, kEffect, Immediate, Access, (),
                    takes(range(Cluster, Write, 1, 8), bytes))
 
+// Takes the work of a cluster that has not started. -> its first block, and whether there was one
+SOFTWARP_INTRINSIC(cancel_cluster, kEffect, Immediate, Signal, (), takes().gives(4 * word))
+
 SOFTWARP_INTRINSIC(cluster_arrive, kEffect, ArriveInCluster, Barrier, (order, scope), takes())
 // -> whether the phase has ended
 SOFTWARP_INTRINSIC(cluster_wait, kEffect | kPolls, WaitInCluster, Barrier, (order, scope),

@@ -8,27 +8,22 @@
 namespace softwarp::ir {
 namespace {
 
-// What a space does not allow stays generic, and so faults as that.
-bool allows(Space space, Op op) {
-  return space == Space::Shared || op == Op::Load || (space == Space::Local && op == Op::Store);
+// What a space does not allow stays generic, and so faults as that. So does an address with a rank.
+bool allows(const Kernel& kernel, Space space, Op op) {
+  if (space == Space::Shared) return !kernel.has_ranked_addresses;
+  return op == Op::Load || (space == Space::Local && op == Op::Store);
 }
 
 }  // namespace
 
 void infer_spaces(Kernel& kernel) {
-  // Only mapa puts a rank into an address, and a Shared access accepts the block's own.
-  if (kernel.maps_shared_addresses)
-    for (Block& block : kernel.blocks)
-      for (Instruction& in : block.code)
-        if (is_access(in.op) && in.space == Space::Shared) in.space = Space::Cluster;
-
   const PointerOrigins origins{DefUse(kernel)};
   for (Block& block : kernel.blocks) {
     std::vector<Instruction> code;
     for (Instruction& in : block.code) {
       const bool is_generic = is_access(in.op) && in.space == Space::Generic;
       const std::optional<Space> space = is_generic ? origins.window(in.operands[0]) : std::nullopt;
-      if (space && allows(*space, in.op)) {
+      if (space && allows(kernel, *space, in.op)) {
         code.push_back({.op = Op::Convert,
                         .type = Type::U32,
                         .source_type = Type::U64,
@@ -36,7 +31,7 @@ void infer_spaces(Kernel& kernel) {
                         .results = {kernel.add_register(Width::B32)},
                         .operands = {in.operands[0]}});
         in.operands[0] = code.back().results[0];
-        in.space = space == Space::Shared ? Space::Cluster : *space;
+        in.space = *space;
       }
       code.push_back(std::move(in));
     }

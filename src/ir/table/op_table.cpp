@@ -10,22 +10,23 @@ namespace {
 using namespace row_terms;
 
 #define SOFTWARP_LIST(...) {__VA_ARGS__}
-#define SOFTWARP_ROW(name, types, traits, role, cost, taken, signature)  \
-  {#name,                                                                \
-   types,                                                                \
-   traits,                                                               \
-   Role::role,                                                           \
-   CostClass::cost,                                                      \
-   [] {                                                                  \
-     using enum Option;                                                  \
-     return OptionSet SOFTWARP_LIST taken;                               \
-   }(),                                                                  \
-   [](const Instruction& in) -> Signature {                              \
-     [[maybe_unused]] const Parameter own = of_type(in.type);            \
-     [[maybe_unused]] const size_t count = in.options.count;             \
-     [[maybe_unused]] const MatrixProduct& product = in.options.product; \
-     [[maybe_unused]] const TextureForm& texture = in.options.texture;   \
-     return signature;                                                   \
+#define SOFTWARP_ROW(name, types, traits, role, cost, taken, signature)   \
+  {#name,                                                                 \
+   types,                                                                 \
+   traits,                                                                \
+   Role::role,                                                            \
+   CostClass::cost,                                                       \
+   [] {                                                                   \
+     using enum Option;                                                   \
+     return OptionSet SOFTWARP_LIST taken;                                \
+   }(),                                                                   \
+   [](const Instruction& in) -> Signature {                               \
+     [[maybe_unused]] const Parameter own = of_type(in.type);             \
+     [[maybe_unused]] const size_t count = in.options.count;              \
+     [[maybe_unused]] const MatrixProduct& product = in.options.product;  \
+     [[maybe_unused]] const TensorMemoryForm& tensor = in.options.tensor; \
+     [[maybe_unused]] const TextureForm& texture = in.options.texture;    \
+     return signature;                                                    \
    }},
 
 constexpr OpInfo kOpRows[] = {

@@ -9,6 +9,7 @@
 #include "ir/asynchronous.h"
 #include "ir/runtime_call.h"
 #include "ir/signature.h"
+#include "ir/tensor_memory/layouts.h"
 
 namespace softwarp::ir::row_terms {
 
@@ -59,6 +60,9 @@ constexpr Parameter mbarrier(AccessKind kind) {
   Parameter parameter = address(Cluster, kind, sizeof(MbarrierWord));
   parameter.meaning = Meaning::Mbarrier;
   return parameter;
+}
+constexpr Parameter cells(AccessKind kind) {
+  return {Width::B32, Meaning::Cells, 1, {.kind = kind}};
 }
 inline constexpr Parameter tensor_map{
     Width::B64,

@@ -18,7 +18,7 @@ inline constexpr std::pair<std::string_view, uint32_t Kernel::*> kKernelSizes[] 
 inline constexpr std::pair<std::string_view, bool Kernel::*> kKernelSwitches[] = {
     {".dynamic_stack", &Kernel::has_dynamic_stack},
     {".lock_step", &Kernel::lock_step},
-    {".maps_shared_addresses", &Kernel::maps_shared_addresses}};
+    {".has_ranked_addresses", &Kernel::has_ranked_addresses}};
 
 // ".symbol NAME SPACE LOCATION SIZE", in the order of their numbers
 inline constexpr std::string_view kSymbolLine = ".symbol";

@@ -5,6 +5,10 @@
 #include <optional>
 #include <utility>
 
+#include "ir/intrinsic.h"
+#include "ir/tensor_memory/product.h"
+#include "profile/count/cost.h"
+
 namespace softwarp::profile {
 namespace {
 
@@ -85,6 +89,13 @@ void BlockCounter::enter(uint32_t basic_block, uint32_t warp, uint32_t mask) {
 }
 
 void BlockCounter::before(const engine::Step& step) {
+  const ir::Instruction& in = step.instruction;
+  if (in.op == ir::Op::Call && in.intrinsic == ir::Intrinsic::tensor_product) {
+    const auto* descriptors =
+        static_cast<const uint32_t*>(registers_.lanes(step.warp, in.operands[ir::kDescriptor]));
+    for (const uint32_t lane : Lanes(step.mask))
+      tally_.corrections[plan_.steps[step.pc].place].add(work_of(in, descriptors[lane]));
+  }
   const std::optional<Counter> operation = plan_.guarded[step.instruction.origin];
   if (!operation) return;
   const void* guard = registers_.lanes(step.warp, step.instruction.operands[0]);

@@ -1,6 +1,7 @@
 #include "profile/count/cost.h"
 
 #include "ir/op_table.h"
+#include "ir/tensor_memory/product.h"
 
 namespace softwarp::profile {
 namespace {
@@ -127,6 +128,18 @@ void add_half_operations(const Summary& work, Counts& counts) {
 }
 
 }  // namespace
+
+Counts work_of(const ir::Instruction& product, uint32_t descriptor) {
+  const ir::DescribedProduct shape(product.options, descriptor);
+  Counts counts;
+  if (!shape.fault.empty()) return counts;
+  counts[Counter::TensorOperations] = 2 * shape.products();
+  // Idle lanes take their time too.
+  counts[Counter::TensorMemoryWork] = counts[Counter::TensorWork] =
+      shape.products() * (shape.uses_half ? 2 : 1) * tensor_weight(shape.form.a) /
+      (shape.form.is_sparse ? 32 : 16);
+  return counts;
+}
 
 Costs::Costs(const ir::Kernel& kernel) : kernel_(kernel), summaries_(kernel.origins.size()) {
   for (const ir::Block& block : kernel.blocks) {

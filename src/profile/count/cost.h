@@ -14,6 +14,9 @@ struct Cost {
   Counts per_lane;  // without the f32 and f64 operations, which depend on contraction
 };
 
+// Of one tcgen05.mma, which the origin's cost leaves out.
+Counts work_of(const ir::Instruction& product, uint32_t descriptor);
+
 // Gives the cost of each origin from its ir::Work and from the table's rows for its instructions.
 class Costs {
  public:

@@ -81,6 +81,7 @@ std::optional<Counter> float_counter(const ir::Instruction& instruction) {
 void describe_access(const ir::Instruction& access, StepPlan& step) {
   const ir::Signature signature = signature_of(access);
   uint8_t kinds = signature.indirect.kinds;
+  step.is_bulk = signature.indirect.space == ir::Space::Cluster;  // behind a matrix descriptor
   const auto has = [&](AccessKind kind) { return (kinds >> static_cast<uint8_t>(kind) & 1) != 0; };
   for (uint8_t operand = 0; const ir::Parameter* parameter = signature.at(operand); ++operand) {
     if (parameter->meaning == ir::Meaning::Address) {

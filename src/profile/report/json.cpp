@@ -164,6 +164,7 @@ Json describe_launch(const Report& report, const Outcome& outcome) {
           {"occupancy", describe_occupancy(report, analysis)},
           {"model", Json{{"bound_by", analysis.estimate.bound_name()},
                          {"busy_ns", std::move(busy)},
+                         {"uncalibrated", measurement.totals()[Counter::TensorMemoryWork] != 0},
                          {"sampled", std::max(caches.l1_sampling, caches.l2_sampling) > 1},
                          {"l1_sampling", caches.l1_sampling},
                          {"l2_sampling", caches.l2_sampling}}},

@@ -129,6 +129,11 @@ std::string details(const Report& report, const KernelTotal& total) {
                   shape.registers_estimated ? "~" : "", shape.resources.registers,
                   1.0 * shape.blocks() / std::max(analysis.occupancy.blocks, 1) / report.gpu.sms);
   text += memory_lines(analysis.measurement);
+  if (const Counts totals = analysis.measurement.totals(); totals[Counter::TensorMemoryWork] != 0) {
+    text +=
+        fmt::format("  tcgen05    {} operations; their time is uncalibrated, from the peak rate\n",
+                    totals[Counter::TensorOperations]);
+  }
 
   const KernelInfo& kernel = outcome.kernel->info;
   const std::vector<Advice> all = advise(kernel, analysis.measurement, report.machine);

@@ -4,6 +4,7 @@
 
 #include "ptx/lower/contraction.h"
 #include "ptx/lower/function_copy.h"
+#include "ptx/lower/ranked_addresses.h"
 
 namespace softwarp::ptx::lower {
 namespace {
@@ -31,6 +32,7 @@ ir::Kernel lower_kernel(const Linked& linked, size_t index, CodeMap* map) {
     lowering.run();
     if (map != nullptr) *map = lowering.code_map();
     contract_multiplies(kernel);
+    if (kernel.has_ranked_addresses) rank_shared_addresses(kernel);
   } catch (const Refusal& refusal) {
     kernel = empty;
     kernel.unsupported = refusal.cause;

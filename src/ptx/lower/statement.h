@@ -140,6 +140,8 @@ class Statement : public ir::Builder {
   void costs_as(CostClass cost) { work_.cost = cost; }
   void costs_as(ir::Op op);
   void mark_reduction() { work_.is_reduction = true; }
+  void mark_skipping_l1() { work_.skips_l1 = true; }
+  void mark_factor() { work_.loads_factor = true; }
 
   Frame& frame() { return frame_; }
   // Makes the writes, and puts what was emitted under the guard, if there is one.

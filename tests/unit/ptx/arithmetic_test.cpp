@@ -68,11 +68,6 @@ TEST(Arithmetic, RefusesFormsThatDoNotExist) {
   }
 }
 
-TEST(Arithmetic, LoadsTcgen05ButCannotLaunchIt) {
-  const ir::Kernel kernel = lower_body("sm_100a", "tcgen05.fence::before_thread_sync;");
-  EXPECT_NE(kernel.unsupported.find("tcgen05"), std::string::npos);
-}
-
 TEST(Arithmetic, ContractsUnlessTheImageForbidsIt) {
   const std::string singles = "ld.u32 r, [l]; mul.f32 x, r, r; add.f32 x, x, r; st.u32 [l], x;";
   EXPECT_EQ(count_of(ir::Op::Fma, lower_body("sm_90", singles)), 1);

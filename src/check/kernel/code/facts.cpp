@@ -26,6 +26,12 @@ uint64_t next_serial() {
   return serial++;
 }
 
+bool uses_tensor_memory(const ir::Instruction& instruction) {
+  if (instruction.op != Op::Call || instruction.operands.empty()) return false;
+  return instruction.intrinsic == ir::Intrinsic::allocate_cells ||
+         signature_of(instruction).at(0)->meaning == ir::Meaning::Cells;
+}
+
 }  // namespace
 
 KernelFacts::KernelFacts(const SsaCode& code)
@@ -46,6 +52,7 @@ KernelFacts::KernelFacts(const SsaCode& code)
     has_fence |= is_fence;
     allows_overlap |=
         instruction->op == Op::Call && instruction->intrinsic == ir::Intrinsic::allow_next_grid;
+    has_tensor_memory |= uses_tensor_memory(*instruction);
     has_ordering |= orders;
     orders_across_blocks |= orders && instruction->scope >= ir::Scope::Device;
     has_read_only_loads |= (instruction->flags & ir::kReadOnly) != 0;

@@ -63,6 +63,7 @@ class KernelFacts {
   bool orders_across_blocks = false;
   bool has_global_tickets = false;
   bool has_locks = false;
+  bool has_tensor_memory = false;
   bool has_read_only_loads = false;
   bool has_volatile_data = false;
   bool allows_overlap = false;  // it lets the next grid start before its own end

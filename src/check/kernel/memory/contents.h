@@ -12,9 +12,9 @@ namespace softwarp::check {
 
 // Where an undefined value began.
 struct Source {
-  enum class Kind : uint8_t { Memory, Shuffle, Register };
+  enum class Kind : uint8_t { Memory, Shuffle, Register, Cell };
 
-  uint64_t address = 0;  // or the absent lane
+  uint64_t address = 0;  // or the absent lane, or an address in tensor memory
   uint32_t origin = 0;
   uint16_t thread = 0;
   ir::Space space = ir::Space::Generic;

@@ -16,8 +16,9 @@
 namespace softwarp::check {
 
 // Who makes an access. A thread's asynchronous copies run beside it, like threads of their own, and
-// so do the products of a warpgroup beside its first thread.
-enum class Actor : uint8_t { Thread, Copy, BulkCopy, BulkSource, Product };
+// so do the products of a warpgroup beside its first thread, and what a thread gives the
+// TensorCore.
+enum class Actor : uint8_t { Thread, Copy, BulkCopy, BulkSource, Product, TensorCore };
 
 // One access, or 0 for none. From the lowest bit up:
 //   4  the bytes of the word that it touched

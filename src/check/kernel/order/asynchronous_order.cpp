@@ -38,6 +38,7 @@ Actor AsynchronousOrder::actor_of(const Visit& visit) {
   const Role role = visit.site.role;
   if (role == Role::Copy) return Actor::Copy;
   if (role == Role::Product) return Actor::Product;
+  if (role == Role::TensorWork) return Actor::TensorCore;
   if (role == Role::CopyInGroup) {
     return visit.kind == AccessKind::Read ? Actor::BulkSource : Actor::BulkCopy;
   }
@@ -68,6 +69,7 @@ void AsynchronousOrder::after(const Step& step) {
                                     instruction.options.pending_groups);
     case Role::InitMbarrier:
     case Role::ArriveAtMbarrier:
+    case Role::CommitTensorWork:
     case Role::ArriveAfterCopies:
     case Role::TestMbarrier:
       return use_mbarriers(step);
@@ -88,7 +90,9 @@ void AsynchronousOrder::after(const Step& step) {
     case Role::CopyToMbarrier:
     case Role::CopyInGroup:
     case Role::Product:
-
+    case Role::TensorWork:
+    case Role::StoreCells:
+    case Role::WaitForCells:
     case Role::WaitForGrid:
       return;
   }
@@ -126,12 +130,15 @@ void AsynchronousOrder::for_each_test(const Step& step,
 void AsynchronousOrder::use_mbarriers(const Step& step) {
   const ir::Instruction& instruction = step.instruction;
   const Role role = info_of(instruction).role;
-  if (role == Role::ArriveAtMbarrier) {
+  const bool commits = role == Role::CommitTensorWork;
+  if (role == Role::ArriveAtMbarrier || commits) {
     const auto* states = lanes<uint64_t>(step, instruction.results[0]);
     for_each_mbarrier(
         step, [&](uint32_t lane) -> uint32_t { return states[lane] >> ir::kMbarrierParityBit; },
         [&](Mbarrier& barrier, uint32_t mask, uint32_t parity) {
           barrier.reach(parity);
+          if (commits)
+            barrier.arrived.join(order_.copies_so_far(Actor::TensorCore, step.warp, mask));
           barrier.arrived.join(released_by(step, mask));
           const bool has_copy = barrier.last && barrier.last->event.actor == Actor::BulkCopy;
           if (releases(instruction.order) && !has_copy)

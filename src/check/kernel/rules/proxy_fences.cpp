@@ -1,5 +1,5 @@
-// Bulk copies and wgmma read through the asynchronous proxy. They need not see what a thread has
-// written, however well that is ordered, unless a proxy fence lies between the two.
+// Bulk copies, wgmma and tcgen05 read through the asynchronous proxy. They need not see what a
+// thread has written, however well that is ordered, unless a proxy fence lies between the two.
 //
 // Any thread on the way may fence: the writer, or one that has learnt of the write. So the cluster
 // keeps one clock of all that was known at any of its fences.
@@ -19,8 +19,8 @@ class ProxyFences final : public Rule {
 
   static bool applies(const LaunchState& launch) {
     const KernelFacts& facts = *launch.facts;
-    return facts.has(Role::Product) || facts.has(Role::CopyToMbarrier) ||
-           facts.has(Role::CopyInGroup);
+    return facts.has(Role::Product) || facts.has(Role::TensorWork) ||
+           facts.has(Role::CopyToMbarrier) || facts.has(Role::CopyInGroup);
   }
 
   void visit(const Visit& visit) override {

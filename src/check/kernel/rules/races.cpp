@@ -57,6 +57,11 @@ std::string fix_for(const KernelFacts& facts, const Side& a, const Side& b) {
     return "Wait for the wgmma (wgmma.commit_group and wgmma.wait_group), and then synchronise the "
            "threads, before its tile is written again. A barrier alone does not wait for it.";
   }
+  if (a.actor == Actor::TensorCore) {
+    return "Let the thread that issued it commit to an mbarrier (tcgen05.commit), and wait for "
+           "that "
+           "before the tile is written again. A barrier alone does not wait for the tensor core.";
+  }
   if (a.actor != Actor::Thread) {
     return "Wait for the asynchronous copy (__pipeline_wait_prior, or its mbarrier), and then "
            "synchronise the threads. __syncthreads() alone does not wait for it.";

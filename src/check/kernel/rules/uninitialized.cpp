@@ -2,13 +2,14 @@
 // from a register that was never set.
 //
 // Correct programs load such values and drop them, so they are followed, bit by bit, through
-// registers and through shared and local memory. They are reported when they decide a branch, an
-// address or an atomic operation, or are stored in global memory.
+// registers and through shared, local and tensor memory. They are reported when they decide a
+// branch, an address or an atomic operation, or are stored in global memory.
 #include <fmt/core.h>
 
 #include <optional>
 
 #include "check/kernel/state/rule.h"
+#include "check/kernel/values/cells.h"
 #include "check/kernel/values/copies.h"
 #include "check/kernel/values/matrices.h"
 #include "check/kernel/values/taints.h"
@@ -63,6 +64,9 @@ class Uninitialized final : public Rule {
   void before(const engine::Step& step) override;
   void after(const engine::Step& step) override;
   void visit(const Visit& visit) override;
+  void access_cells(const engine::Step& step, const engine::CellAccess& access) override {
+    cells_.access(step, access);
+  }
   void meet_in_warp(std::span<const engine::Step> steps) override;
 
  private:
@@ -83,6 +87,7 @@ class Uninitialized final : public Rule {
 
   Taints taints_;
   UndefinedFactors factors_;
+  UndefinedCells cells_{block_, taints_};
   CopiedBytes copied_;
   std::optional<std::pair<Contents, uint64_t>> copy_target_;
 };
@@ -320,6 +325,7 @@ void Uninitialized::visit_intrinsic(const Visit& visit) {
                         visit.addresses[lane] % 32 + visit.size <= 32;
   if (role == ir::Role::Copy) return copy(visit);
   if (visit.site.moves_matrix) return move_row(visit);
+  if (role == ir::Role::TensorWork) return cells_.read(visit);
   if (role == ir::Role::Product) {
     const uint32_t bytes = written.unwritten(visit.position(lane), visit.size);
     return bytes == 0 ? factors_.skip()
@@ -405,6 +411,15 @@ void Uninitialized::report(const Source& source, const engine::Step& step, const
           "{} computes with a variable that nothing has set, and the result {}", thread, use);
       finding.fix =
           "Give the variable a first value, such as 0. A fragment gets one from fill_fragment.";
+    } else if (source.kind == Source::Kind::Cell) {
+      const ir::Cell cell = ir::Cell::at(source.address);
+      finding.message = fmt::format(
+          "{} reads lane {} of column {} of tensor memory, which nothing has written, and the "
+          "value {}",
+          thread, cell.lane, cell.column, use);
+      finding.fix =
+          "Write every column that is read: tensor memory does not start as zeros. The first "
+          "tcgen05.mma into an accumulator must not add to it (enable-input-d).";
     } else {
       finding.message =
           fmt::format("{} reads {}, which nothing has written, and the value {}", thread,

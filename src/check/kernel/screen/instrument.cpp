@@ -52,7 +52,7 @@ bool can_screen_call(const Instruction& in) {
 
 const char* find_obstacle(const ir::Kernel& kernel, const KernelFacts& facts, const SsaCode& code) {
   if (facts.has_ordering) return "it has fences, or acquires or releases";
-  if (kernel.maps_shared_addresses) return "it reaches other blocks' shared memory";
+  if (kernel.has_ranked_addresses) return "it may reach other blocks' shared memory";
   const bool has_signals = std::ranges::any_of(facts.sites, &Site::is_strong);
   for (uint32_t pc = 0; pc < code.places.size(); ++pc) {
     const Instruction& in = code.at(pc);

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "check/kernel/memory/cells.h"
 #include "check/kernel/memory/contents.h"
 #include "check/kernel/memory/shadow.h"
 #include "check/kernel/order/asynchronous_order.h"
@@ -36,7 +37,13 @@ struct ClusterState {
     for (uint32_t rank = 0; rank < blocks; ++rank) shared.emplace_back(shared_end);
   }
 
+  CellMemory& cells_of(uint32_t rank) {
+    cells.resize(shared.size());
+    return cells[rank];
+  }
+
   std::deque<SharedMemory> shared;  // by rank
+  std::vector<CellMemory> cells;    // the same, once any is used
   Releases releases;
   ClusterSignals signals;
 };

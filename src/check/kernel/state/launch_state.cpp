@@ -61,6 +61,7 @@ std::string LaunchState::thread_name(uint32_t block, uint32_t thread) const {
 
 std::string LaunchState::actor_name(Actor actor, uint32_t block, uint32_t thread) const {
   if (actor == Actor::Thread) return thread_name(block, thread);
+  if (actor == Actor::TensorCore) return "a tcgen05 operation of " + thread_name(block, thread);
   if (actor != Actor::Product) return "an asynchronous copy of " + thread_name(block, thread);
   return fmt::format("a wgmma of warpgroup {} of {}", thread / (4 * ir::kWarpSize),
                      block_name(block));

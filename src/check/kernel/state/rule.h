@@ -54,6 +54,7 @@ class Rule {
   virtual uint32_t screen(const Visit& visit) { return visit.mask; }
   // A sound access to global, shared or local memory.
   virtual void visit(const Visit&) {}
+  virtual void access_cells(const engine::Step&, const engine::CellAccess&) {}
   virtual void meet_in_warp(std::span<const engine::Step>) {}
   virtual void meet_at_barrier(uint32_t /*number*/, std::span<const engine::Step>) {}
   virtual void deadlock(std::span<const engine::Step>) {}

@@ -27,11 +27,11 @@ struct alignas(32) CoreMatrix {
   std::array<std::array<uint8_t, kRowBytes>, kRows> rows;
 };
 
-// The first Element of every row, then the second of every row, and so on.
-template <class Element>
+// The first Element of every row, then the second of every row, and so on. The bytes count as kRows
+// rows.
+template <class Element, size_t kRows = CoreMatrix::kRows>
 [[gnu::always_inline]] inline CoreMatrix transpose(const CoreMatrix& matrix) {
   constexpr size_t kCount = sizeof matrix / sizeof(Element);
-  constexpr size_t kRows = CoreMatrix::kRows;
   const auto all = load<Vector<Element, kCount>>(&matrix);
   CoreMatrix result;
   [&]<size_t... kIndex>(std::index_sequence<kIndex...>) __attribute__((always_inline)) {
@@ -40,6 +40,15 @@ template <class Element>
     std::memcpy(&result, &moved, sizeof result);
   }(std::make_index_sequence<kCount>());
   return result;
+}
+
+// Spreads 16 packed elements over the bytes of their row, from bit `shift` of each on.
+inline void widen_to_bytes(CoreMatrix& matrix, uint32_t bits, uint32_t shift = 0) {
+  for (auto& row : matrix.rows) {
+    const auto packed = load<unsigned __int128>(&row);
+    for (uint32_t i = 0; i < row.size(); ++i)
+      row[i] = (packed >> (i * bits) & ((1U << bits) - 1)) << shift;
+  }
 }
 
 }  // namespace softwarp::engine::intrinsics

@@ -11,14 +11,6 @@ using ir::RowLayout;
 constexpr uint32_t kRows = CoreMatrix::kRows;
 constexpr uint32_t kRowBytes = CoreMatrix::kRowBytes;
 
-// Spreads 16 packed elements over the bytes of their row.
-void widen_to_bytes(CoreMatrix& matrix, uint32_t bits) {
-  for (auto& row : matrix.rows) {
-    const auto packed = load<unsigned __int128>(&row);
-    for (uint32_t i = 0; i < kRowBytes; ++i) row[i] = packed >> (i * bits) & ((1U << bits) - 1);
-  }
-}
-
 // The two are the upper and lower half of a 16 x 16 matrix.
 void transpose_bytes(CoreMatrix& upper, CoreMatrix& lower) {
   const auto at = [&](uint32_t row, uint32_t column) -> uint8_t& {

@@ -18,6 +18,7 @@ Value read_shared_pointer(Statement& s, DataType type) {
 }  // namespace
 
 void lower_barrier_cluster(Statement& s) {
+  s.kernel().has_ranked_addresses = true;
   s.expect_operands(0);
   s.take("aligned");
   if (s.expect_one_of({"arrive", "wait"}) == 0) {
@@ -36,54 +37,41 @@ void lower_barrier_cluster(Statement& s) {
   });
 }
 
-// Generic and Cluster addresses hold the rank in the same bits.
 void lower_mapa(Statement& s) {
-  s.kernel().maps_shared_addresses = true;
   s.take("shared::cluster");
   const DataType type = s.type({DataType::U32, DataType::U64, DataType::S32, DataType::S64});
   s.expect_operands(3);
   const Value address = read_shared_pointer(s, type);
-  const Value tag =
-      s.shl(s.add(s.read(s[2], DataType::U32), imm32(1)), imm32(ir::kClusterRankShift));
-  const Value untagged =
-      s.bit_and(address, imm_like(address, ~(uint64_t{0xff} << ir::kClusterRankShift)));
-  s.write(s[0], type, s.add(untagged, bits_of(type) == 64 ? s.widen(tag) : tag));
+  s.write(s[0], type, in_block(s, address, s.read(s[2], DataType::U32)));
 }
 
 void lower_getctarank(Statement& s) {
+  s.kernel().has_ranked_addresses = true;
   s.take("shared::cluster");
   const DataType type = s.type({DataType::U32, DataType::U64, DataType::S32, DataType::S64});
   s.expect_operands(2);
-  const Value tag = s.shr(s.low_half(read_shared_pointer(s, type)), imm32(ir::kClusterRankShift));
-  s.write(s[0], DataType::U32,
-          s.select(s.eq(tag, imm32(0)), cluster_rank(s), s.sub(tag, imm32(1))));
+  const Value address = s.low_half(read_shared_pointer(s, type));
+  s.write(s[0], DataType::U32, s.shr(address, imm32(ir::kClusterRankShift)));
 }
 
-// A request to take over another cluster's work may always fail, and here it does: the response
-// is all zeros, and every cluster is launched.
 void lower_try_cancel(Statement& s) {
   s.expect("async");
   s.expect(kCompletesOnBarrier);
   s.type({DataType::B128});
   s.expect_operands(2);
   const ir::Space space = s.take_space();
-  const Value response = shared_address(s, s[0], space), barrier = shared_address(s, s[1], space);
-  const auto respond = [&](Value tag) {
-    const auto in_block = [&](Value address) {
-      return s.add(s.zero_extend(address, ir::kClusterRankShift), tag);
-    };
-    s.call(Intrinsic::store_async,
-           {in_block(barrier), in_block(response), imm32(0), imm32(0), imm32(0), imm32(0)},
+  const Value place = shared_address(s, s[0], space), barrier = shared_address(s, s[1], space);
+  const std::vector<Value> words = s.call(Intrinsic::cancel_cluster, {});
+  const auto respond = [&](Value mbarrier, Value to) {
+    s.call(Intrinsic::store_async, {mbarrier, to, words[0], words[1], words[2], words[3]},
            {.count = 4});
     s.last().combine = ir::Combine::Exchange;
   };
-  if (!s.take("multicast::cluster::all")) return respond(imm32(0));
+  if (!s.take("multicast::cluster::all")) return respond(barrier, place);
   s.require_specific({100, 101, 110, 120}, true);
-  const Value blocks = s.copy(blocks_in_cluster(s));
-  s.repeat_until([&] {
-    respond(s.shl(blocks, imm32(ir::kClusterRankShift)));
-    s.assign(blocks, s.sub(blocks, imm32(1)));
-    return s.eq(blocks, imm32(0));
+  for_each_block(s, s.sub(s.shl(imm32(1), blocks_in_cluster(s)), imm32(1)), [&](Value rank) {
+    const Value mbarrier = in_block(s, barrier, rank);
+    respond(mbarrier, in_block(s, place, rank));
   });
 }
 

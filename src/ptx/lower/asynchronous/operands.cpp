@@ -17,6 +17,26 @@ Value global_address(Statement& s, const Operand& operand) {
   return s.flatten(s.address(operand, ir::Space::Global));
 }
 
+// Generic and shared addresses hold the rank in the same bits.
+Value in_block(Statement& s, Value address, Value rank) {
+  s.kernel().has_ranked_addresses = true;
+  const Value tag = s.shl(rank, imm32(ir::kClusterRankShift));
+  const Value untagged =
+      s.bit_and(address, imm_like(address, ~(uint64_t{0xff} << ir::kClusterRankShift)));
+  return s.add(untagged, address.width == ir::Width::B64 ? s.widen(tag) : tag);
+}
+
+void for_each_block(Statement& s, Value mask, const std::function<void(Value rank)>& body) {
+  const Value rank = s.copy(imm32(0));
+  const Value rest = s.copy(mask);
+  s.repeat_until([&] {
+    s.when(s.ne(s.bit_and(rest, imm32(1)), imm32(0)), [&] { body(rank); });
+    s.assign(rank, s.add(rank, imm32(1)));
+    s.assign(rest, s.shr(rest, imm32(1)));
+    return s.eq(rest, imm32(0));
+  });
+}
+
 ir::Combine take_combine(Statement& s) {
   using enum ir::Combine;
   constexpr ir::Combine kCombines[] = {Add, Min, Max, And, Or, Xor, Increment, Decrement};

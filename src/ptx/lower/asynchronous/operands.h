@@ -1,6 +1,7 @@
 // Modifiers and operands that the asynchronous instructions share.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "ir/asynchronous.h"
@@ -18,6 +19,11 @@ constexpr bool is_shared(ir::Space space) {
 // [address], written in a shared space or as a generic one, as a Cluster address.
 Value shared_address(Statement& s, const Operand& operand, ir::Space space = ir::Space::Cluster);
 Value global_address(Statement& s, const Operand& operand);
+
+// A shared or generic address, moved to the block of that rank.
+Value in_block(Statement& s, Value address, Value rank);
+// Emits a loop over the ranks in a mask.
+void for_each_block(Statement& s, Value mask, const std::function<void(Value rank)>& body);
 
 // The operation of a reduction, and the type that it works on.
 ir::Combine take_combine(Statement& s);

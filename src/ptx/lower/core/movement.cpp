@@ -128,9 +128,8 @@ void lower_isspacep(Statement& s) {
   }
   Value holds = in_window(s, address, space);
   if (space == Space::Shared && s.header().sm >= 90) {
-    const Value rank = s.shr(s.low_half(address), imm32(ir::kClusterRankShift));
-    const Value own = s.add(cluster_rank(s), imm32(1));
-    holds = s.bit_and(holds, s.bit_or(s.eq(rank, imm32(0)), s.eq(rank, own)));
+    const Value offset = s.sub(s.low_half(address), s.special(ir::Special::SharedBase));
+    holds = s.bit_and(holds, s.below(offset, imm32(1U << ir::kClusterRankShift)));
   }
   s.write_predicate(s[0], holds);
 }

@@ -88,6 +88,7 @@ Value read_special_register(Statement& s, const Operand& operand) {
   const SpecialRegisterRow& row = kSpecialRegisters[operand.index];
   const auto which = static_cast<SpecialRegister>(operand.index);
   s.require(row.sm, row.version);
+  if (which == cluster_ctarank || which == cluster_ctaid) s.kernel().has_ranked_addresses = true;
   if (row.is_vector) return read_component(s, which, static_cast<uint32_t>(operand.value));
   switch (which) {
     case laneid:
@@ -143,7 +144,7 @@ Value read_special_register(Statement& s, const Operand& operand) {
       return imm32(ir::kSharedStart);
     // Cooperative groups keeps its scratch space for large tiles at number 1.
     case reserved_smem_offset_:
-      return imm32(operand.value * ir::kSharedStart / 2);
+      return s.add(s.special(Special::SharedBase), imm32(operand.value * ir::kSharedStart / 2));
     case reserved_smem_offset_begin:
     case pm:  // undefined unless a profiler has set it up
       return imm32(0);

@@ -13,9 +13,11 @@
 namespace softwarp::engine {
 namespace {
 
-std::optional<Fault> run_grid(const Launch& launch, const Executable& executable) {
+std::optional<Fault> run_grid(const Launch& launch, const Executable& executable,
+                              const Portion* portion = nullptr) {
   const auto run_on = [&](const Engine& engine) {
-    return Grid(launch, executable.kernel, engine, executable.polls, executable.is_brief).run();
+    return Grid(launch, executable.kernel, engine, executable.polls, executable.is_brief, portion)
+        .run();
   };
   const Settings& chosen = settings();
   if (launch.observer || chosen.schedule_seed || chosen.engine == EngineChoice::Interpreter)
@@ -29,6 +31,18 @@ std::optional<Fault> run_grid(const Launch& launch, const Executable& executable
   return run_on(jit::JitEngine(executable.decoded, variant));
 }
 
+std::optional<Fault> run_portions(const Launch& launch, const Executable& executable) {
+  std::optional<Portion> portion = launch.observer ? launch.observer->next_portion() : std::nullopt;
+  if (!portion) return run_grid(launch, executable);
+  for (; portion; portion = launch.observer->next_portion()) {
+    Launch part = launch;
+    if (!portion->is_observed) part.observer = nullptr;
+    if (auto fault = run_grid(part, launch.program->executable(portion->is_observed), &*portion))
+      return fault;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Fault> run(const Launch& launch) {
@@ -38,7 +52,7 @@ std::optional<Fault> run(const Launch& launch) {
                                                      executable.kernel.name, executable.problem)};
   if (launch.observer) launch.observer->begin(launch, executable.kernel);
   std::optional<Fault> fault;
-  if (!launch.observer || !launch.observer->run_instead()) fault = run_grid(launch, executable);
+  if (!launch.observer || !launch.observer->run_instead()) fault = run_portions(launch, executable);
   if (launch.observer) launch.observer->end(fault);
   return fault;
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "engine/launch.h"
 #include "engine/warp_call.h"
@@ -75,6 +76,15 @@ class BlockObserver {
   bool sees_everything = false;
 };
 
+// Some clusters of a grid, numbered as blocks are. A block that is in no cluster is one by itself.
+struct Portion {
+  struct Run {
+    uint64_t first, count;
+  };
+  std::vector<Run> runs;    // none is empty
+  bool is_observed = true;  // if not, they run as they would without an observer
+};
+
 // Watches one launch. Blocks begin on many threads, unless wants_one_thread().
 class Observer {
  public:
@@ -89,6 +99,10 @@ class Observer {
   virtual bool watches(const ir::Instruction&) const { return false; }
   // May give nothing, to leave the block unwatched.
   virtual std::unique_ptr<BlockObserver> begin_block(Dim3 index, const Registers& registers) = 0;
+  // Where no block waits for another, the observer may have the grid run in portions, one after
+  // another, until it gives none. Together they hold each cluster once. With none at all, the grid
+  // runs whole.
+  virtual std::optional<Portion> next_portion() { return std::nullopt; }
   virtual void end(const std::optional<Fault>&) {}
 };
 

@@ -37,7 +37,7 @@ void Cluster::start(Grid& grid, uint64_t number) {
   barrier_.start_cluster();
   cancelled_ = 0;
   late_.clear();
-  const Dim3 at = position_in(grid.clusters, number);
+  const Dim3 at = position_in(grid.clusters, grid.cluster_number(number));
   if (states_.size() == 1) return blocks_[0]->start(at);
   const Dim3 shape = grid.launch.cluster;
   for (uint32_t rank = 0; rank < states_.size(); ++rank) {
@@ -74,7 +74,8 @@ std::optional<Dim3> Cluster::cancel_another() {
   const Grid& grid = blocks_[0]->grid();
   const std::optional<uint64_t> number = grid.residents()->cancel(cancelled_++);
   if (!number) return std::nullopt;
-  const Dim3 at = position_in(grid.clusters, *number), shape = grid.launch.cluster;
+  const Dim3 at = position_in(grid.clusters, grid.cluster_number(*number));
+  const Dim3 shape = grid.launch.cluster;
   return Dim3{at.x * shape.x, at.y * shape.y, at.z * shape.z};
 }
 

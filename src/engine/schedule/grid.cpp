@@ -24,7 +24,7 @@ uint64_t next_serial() {
 }  // namespace
 
 Grid::Grid(const Launch& launch, const ir::Kernel& kernel, const Engine& engine, bool polls,
-           std::atomic<bool>& is_brief)
+           std::atomic<bool>& is_brief, const Portion* portion)
     : launch(launch),
       kernel(kernel),
       engine(engine),
@@ -32,21 +32,29 @@ Grid::Grid(const Launch& launch, const ir::Kernel& kernel, const Engine& engine,
                launch.grid.z / launch.cluster.z},
       warps_per_block((launch.block.count() + ir::kWarpSize - 1) / ir::kWarpSize),
       serial(next_serial()),
-      is_brief(is_brief) {
+      is_brief(is_brief),
+      portion_(portion),
+      cluster_count_(portion ? 0 : clusters.count()) {
+  if (portion) {
+    for (const Portion::Run& run : portion->runs) {
+      run_starts_.push_back(cluster_count_);
+      cluster_count_ += run.count;
+    }
+  }
   const Settings& chosen = settings();
   if (chosen.schedule_seed)
     random = std::make_unique<std::mt19937_64>(*chosen.schedule_seed + (launch.grid_id << 32));
   const bool wants_one_thread = (launch.observer && launch.observer->wants_one_thread()) ||
                                 (launch.log_readers && launch.log_readers->wants_one_thread());
-  if (!random && !wants_one_thread) threads_ = std::min<uint64_t>(chosen.threads, clusters.count());
+  if (!random && !wants_one_thread) threads_ = std::min<uint64_t>(chosen.threads, cluster_count_);
   if (polls || random)
     residents_ = std::make_unique<Residents>(*this, threads_);
   else if (threads_ > 1 && !launch.observer)
     shares_ = many_shares_ = std::vector<Share>(threads_);
-  const uint64_t each = clusters.count() / shares_.size();
+  const uint64_t each = cluster_count_ / shares_.size();
   for (size_t share = 0; share < shares_.size(); ++share) {
     shares_[share].next.store(share * each, std::memory_order_relaxed);
-    shares_[share].end = share + 1 < shares_.size() ? (share + 1) * each : clusters.count();
+    shares_[share].end = share + 1 < shares_.size() ? (share + 1) * each : cluster_count_;
   }
   if (chosen.timeout_seconds > 0)
     deadline_ =
@@ -84,6 +92,11 @@ void Grid::fail(Fault fault) {
   const std::lock_guard lock(fault_mutex_);
   if (!fault_) fault_ = std::move(fault);
   stop = true;
+}
+
+uint64_t Grid::in_portion(uint64_t count) const {
+  const size_t run = std::ranges::upper_bound(run_starts_, count) - run_starts_.begin() - 1;
+  return portion_->runs[run].first + (count - run_starts_[run]);
 }
 
 // Runs of neighbouring blocks suit the caches; they shrink so that the threads end together.

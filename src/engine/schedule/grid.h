@@ -22,9 +22,10 @@ class Grid final : public SharedJob {
     uint64_t begin = 0, end = 0;
   };
 
-  // `polls`: the kernel has a Yield. `is_brief` outlives the launch.
+  // `polls`: the kernel has a Yield. `is_brief` outlives the launch. With a `portion`, only that
+  // runs.
   Grid(const Launch& launch, const ir::Kernel& kernel, const Engine& engine, bool polls,
-       std::atomic<bool>& is_brief);
+       std::atomic<bool>& is_brief, const Portion* portion = nullptr);
   ~Grid() override;
 
   std::optional<Fault> run();
@@ -35,6 +36,10 @@ class Grid final : public SharedJob {
   bool is_stopped() const {
     return stop.load(std::memory_order_relaxed) || (launch.cancel && launch.cancel->load());
   }
+
+  // The clusters that are to run are counted from 0. This gives one's number in the whole grid.
+  uint64_t cluster_count() const { return cluster_count_; }
+  uint64_t cluster_number(uint64_t count) const { return portion_ ? in_portion(count) : count; }
 
   // If its blocks may wait for each other, these hand out the clusters; otherwise claim() does.
   Residents* residents() const { return residents_.get(); }
@@ -67,7 +72,11 @@ class Grid final : public SharedJob {
 
   // The first fault ends the launch.
   void fail(Fault fault);
+  uint64_t in_portion(uint64_t count) const;
 
+  const Portion* portion_;
+  std::vector<uint64_t> run_starts_;  // how many clusters come before each of the portion's runs
+  uint64_t cluster_count_ = 0;
   uint32_t threads_ = 1;
   std::optional<Clock::time_point> deadline_;
   std::mutex fault_mutex_;

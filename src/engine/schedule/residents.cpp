@@ -25,7 +25,7 @@ constexpr uint64_t kShuffledTurnsPerStart = 256;
 
 Residents::Residents(Grid& grid, uint32_t threads)
     : grid_(grid),
-      count_(grid.clusters.count()),
+      count_(grid.cluster_count()),
       limit_(grid.resident_clusters()),
       // All the blocks of a cooperative launch are there from the start.
       first_wave_(grid.launch.grid_workspace != 0 ? count_ : std::min(limit_, (count_ + 1) / 2)),

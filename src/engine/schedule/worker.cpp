@@ -77,7 +77,7 @@ void Worker::run_in_turns(Residents& residents) {
 
 // Sizes the next batch, and wakes the pool unless the launch looks too short for that to pay.
 void Worker::keep_time() {
-  if (grid_.clusters.count() == 1) return;
+  if (grid_.cluster_count() == 1) return;
   const Clock::time_point now = Clock::now();
   const bool is_brief = grid_.is_brief.load(std::memory_order_relaxed);
   if (started_ == Clock::time_point()) {
@@ -85,7 +85,7 @@ void Worker::keep_time() {
     if (is_brief) batch_ = 4;
   } else {
     batch_ = now - claimed_at_ < kBatchTime ? batch_ * 4 : std::max<uint64_t>(batch_ / 2, 1);
-    batch_ = std::min(batch_, grid_.clusters.count());
+    batch_ = std::min(batch_, grid_.cluster_count());
   }
   claimed_at_ = now;
   if (grid_.threads() > 1 && (!is_brief || now - started_ > kBriefLaunch)) grid_.wake_pool_once();

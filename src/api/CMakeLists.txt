@@ -36,6 +36,11 @@ foreach(major 12 13)
                       -Wl,--version-script=${CMAKE_CURRENT_BINARY_DIR}/runtime${major}.map)
 endforeach()
 
+add_library(softwarp_pools MODULE exports/nvtx.cpp)
+target_link_libraries(softwarp_pools PRIVATE softwarp_core)
+target_link_options(softwarp_pools PRIVATE -nostdlib++ -Wl,-z,nodelete)
+set_target_properties(softwarp_pools PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
+
 # Some clients open the libraries by their plain names.
 file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 file(CREATE_LINK libcuda.so.1 ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libcuda.so SYMBOLIC)
@@ -43,4 +48,5 @@ file(CREATE_LINK libcudart.so.13 ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libcudart.so 
 
 add_subdirectory(management)
 
-add_custom_target(cuda_libraries DEPENDS softwarp_driver softwarp_runtime12 softwarp_runtime13)
+add_custom_target(cuda_libraries DEPENDS softwarp_driver softwarp_runtime12 softwarp_runtime13
+                                         softwarp_pools)

@@ -8,19 +8,25 @@
 #include <condition_variable>
 #include <cstring>
 
+#include "check/families.h"
 #include "check/history.h"
 #include "check/host/failed_calls.h"
+#include "check/host/graph_copies.h"
 #include "check/host/launch_ends.h"
 #include "check/host/watch.h"
 #include "check/kernel/launch_checker.h"
 #include "check/operands.h"
+#include "check/pools/pools.h"
 #include "check/settings.h"
+#include "check/signals.h"
 #include "device/base/device.h"
 #include "device/context.h"
 #include "device/launch/kernel_launch.h"
 #include "device/module/module.h"
 #include "support/last_said.h"
+#include "support/per_thread.h"
 #include "support/source_names.h"
+#include "support/text.h"
 
 namespace softwarp::check {
 namespace {
@@ -35,8 +41,36 @@ struct Performing {
 };
 thread_local constinit Performing* performing = nullptr;
 
+thread_local constinit bool is_launch_watched = false;  // the last one that this thread ran
+
 // The call that this thread is in has queued work here, which should get a head start.
 thread_local constinit Position just_launched;
+
+// The call that this thread is in has queued a copy here, which it does not wait for on a GPU.
+thread_local constinit Position just_staged;
+
+// An H100 has landed smaller ones before any launch could start.
+bool may_outlast_its_call(const device::Operation& work) {
+  constexpr uint64_t kLargestPrompt = 64 << 10;
+  const auto* copy = work.as<device::Copy>();
+  if (copy == nullptr || copy->staged || copy->source().size() <= kLargestPrompt) return false;
+  const auto target = device::memory::find(copy->to.address);
+  return target && !target->host_may_touch() && !target->is_synchronous &&
+         !device::memory::find(copy->from.address);
+}
+
+// A copy or fill of one word is how a stream sets or reads a flag.
+const device::Box* word_of(const device::Operation& work, bool is_written) {
+  if (work.kind != device::OperationKind::Copy && work.kind != device::OperationKind::Fill)
+    return nullptr;
+  for (const device::Region& operand : work.regions) {
+    if (operand.writes() == is_written && !operand.box.is_empty() &&
+        operand.box.size() <= sizeof(uint64_t)) {
+      return &operand.box;
+    }
+  }
+  return nullptr;
+}
 
 bool is_program_allocation(MemoryKind kind) {
   return kind == MemoryKind::Device || kind == MemoryKind::Pinned || kind == MemoryKind::Managed ||
@@ -53,7 +87,12 @@ bool calls_program(const device::Operation& work) {
          work.kind == device::OperationKind::Callback;
 }
 
-bool may_start_early(const device::KernelLaunch& launch) {
+// The streams in which the graph launch that this thread is in has queued a kernel.
+struct GraphLanes {
+  std::set<uint64_t> streams;
+};
+
+bool asks_to_start_early(const device::KernelLaunch& launch) {
   const auto hint = launch.hints.find(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
   return hint != launch.hints.end() && hint->second.programmaticStreamSerializationAllowed != 0;
 }
@@ -76,16 +115,22 @@ class Checker final : public device::Observer {
  public:
   explicit Checker(std::string folder) : journal_(std::move(folder)) {}
 
+  Pools& pools() { return pools_; }
+
   uint64_t red_zone_size() const override { return 512; }
   uint64_t quarantine_size() const override { return uint64_t{64} << 30; }
   bool protects_host_memory() const override { return true; }
 
-  void call_began(const device::ApiCall& /*call*/) override { last_said().clear(); }
+  void call_began(const device::ApiCall& /*call*/) override {
+    last_said().clear();
+    per_thread<GraphLanes>().streams.clear();
+  }
   void call_ended(const device::ApiCall& call, int result) override {
     if (result != 0) {
       failed_calls_.failed(call, result);
       launch_ends_.call_failed(call, result);
     }
+    just_staged = {};
     if (just_launched.sequence != 0) give_head_start(std::exchange(just_launched, {}));
   }
   void last_error_read(int error, bool /*cleared*/) override {
@@ -126,8 +171,27 @@ class Checker final : public device::Observer {
     order_.order(earlier, stream);
   }
   void host_saw(Position position) override {
+    if (position.stream == just_staged.stream && position.sequence == just_staged.sequence)
+      --position.sequence;
     order_.host_saw(position);
     host_watch_.release(order_.host_clock());
+  }
+  void stream_forgotten(Position position) override { order_.all_threads_saw(position); }
+  void copy_kept(const device::Copy& copy) override { graph_copies_.kept(copy); }
+
+  void pieces_ordered(Position position, const Piece& earlier, const Piece& later) override {
+    families_.order(position, earlier, later);
+  }
+  uint64_t child_queued(Position position, const Piece& parent, const Piece& after,
+                        const Piece& completion) override {
+    return families_.queue(position, parent, after, completion);
+  }
+  void child_began(Position position, uint64_t number) override {
+    performing = new Performing{families_.begin(position, number), performing};
+  }
+  void child_ended(Position position, uint64_t number) override {
+    delete std::exchange(performing, performing->outer);
+    families_.end(position, number);
   }
 
   void work_began(Position position, const device::Operation& work) override;
@@ -154,13 +218,19 @@ class Checker final : public device::Observer {
   bool host_touched(uint64_t address, uint64_t size, bool writes, const Stack* stack);
   std::vector<HostWatch::Range> host_memory_named_by(const device::KernelLaunch& launch) const;
   void give_head_start(Position position);
+  void post_word(uint64_t address, uint64_t size);
+  void hear_hosts_polls();
   void report_leak(const Region& region);
 
   const Settings settings_ = Settings::from_environment();
   Journal journal_;
   Regions regions_;
+  Pools pools_{regions_};
   StreamOrder order_;
+  Signals signals_;
+  Families families_{order_};
   History history_{journal_};
+  GraphCopies graph_copies_{journal_};
   Operands operands_{journal_, regions_, history_};
   FailedCalls failed_calls_{journal_};
   LaunchEnds launch_ends_{journal_};
@@ -175,11 +245,14 @@ class Checker final : public device::Observer {
 
   std::mutex mutex_;
   std::condition_variable work_done_;
+  uint64_t watched_launches_ = 0;
+  std::set<std::pair<uint64_t, uint64_t>> early_starters_;  // their positions
   std::unordered_map<uint64_t, StreamProgress> progress_;
   std::unordered_map<const engine::Program*,
                      std::pair<std::weak_ptr<device::Function>, std::shared_ptr<KernelStudy>>>
       studies_;
   std::map<std::pair<const Stack*, bool>, UseRef> host_uses_;
+  std::map<const Stack*, uint64_t> host_reads_;  // the last address, which may be a flag's
 };
 
 void Checker::allocated(const device::Allocation& allocation) {
@@ -193,8 +266,9 @@ void Checker::allocated(const device::Allocation& allocation) {
     has_registered_memory_ = true;
   }
   if (is_container(allocation.kind)) return;
-  const bool starts_unwritten =
-      allocation.kind == MemoryKind::Device || allocation.kind == MemoryKind::Pool;
+  const bool starts_unwritten = allocation.kind == MemoryKind::Device ||
+                                allocation.kind == MemoryKind::Pool ||
+                                allocation.kind == MemoryKind::Managed;
   RegionFacts facts{allocation.address, allocation.size, allocation.kind};
   facts.made_by = performing ? performing->operation->call : device::current_call().name;
   facts.made_at = performing ? performing->operation->stack : capture_call_stack();
@@ -203,6 +277,7 @@ void Checker::allocated(const device::Allocation& allocation) {
 
 void Checker::freed(const device::Allocation& allocation, bool by_program) {
   host_watch_.forget(allocation.address, allocation.address + allocation.size);
+  pools_.forget(allocation.address, allocation.address + allocation.size);
   const RegionRef first = regions_.find(allocation.address);
   const bool stays_usable =
       allocation.kind == MemoryKind::Registered || allocation.kind == MemoryKind::Internal;
@@ -237,9 +312,23 @@ std::vector<HostWatch::Range> Checker::host_memory_named_by(
 }
 
 void Checker::enqueued(Position position, const device::Operation& work) {
-  const OperationRef operation =
-      order_.enqueue(position, work.kind == device::OperationKind::Internal);
+  if (has_host_memory_) hear_hosts_polls();
+  const bool is_staged = may_outlast_its_call(work);
+  const OperationRef operation = order_.enqueue(
+      position, work.kind == device::OperationKind::Internal, pools_.layout(), is_staged);
+  if (is_staged) just_staged = position;
+  if (const auto* copy = work.as<device::Copy>(); copy != nullptr && operation->is_in_graph())
+    graph_copies_.launched(*copy, operation->stack);
   if (const auto name = code_name(work)) launch_ends_.queued(position, *name, *operation);
+  if (const auto* launch = work.as<device::KernelLaunch>()) {
+    // A graph's node can overlap only another of the same launch.
+    const bool has_predecessor = !operation->is_in_graph() ||
+                                 !per_thread<GraphLanes>().streams.insert(position.stream).second;
+    if (has_predecessor && asks_to_start_early(*launch)) {
+      const std::scoped_lock lock(mutex_);
+      early_starters_.emplace(position.stream, position.sequence);
+    }
+  }
   if (!has_host_memory_) return;
   host_watch_.guard(operation, operands_.host_ranges(work.regions));
   const auto* launch = work.as<device::KernelLaunch>();
@@ -270,22 +359,35 @@ void Checker::work_began(Position position, const device::Operation& work) {
   const bool is_nested = performing != nullptr;
   performing =
       new Performing{is_nested ? performing->operation : order_.take(position), performing};
-  if (work.kind == device::OperationKind::Library) journal_.note_kernel(work.name);
+  if (work.kind == device::OperationKind::Library) {
+    const bool is_operator = contains(work.name, "::");
+    journal_.note_kernel(std::string(is_operator ? kOperatorMark : "") + work.name);
+  }
+  if (work.kind == device::OperationKind::Copy && performing->operation->is_in_graph())
+    journal_.note_kernel(std::string(kGraphCopyMark));
   if (calls_program(work)) {
     HostWatch::admit_signals();
     // It may tell the host's other threads, in ways that we cannot see.
-    host_saw(position);
+    order_.all_threads_saw(position);
+    host_watch_.release(order_.host_clock());
   }
+  if (const device::Box* word = word_of(work, true)) post_word(word->rows.address, word->size());
   if (is_nested) host_watch_.guard(performing->operation, operands_.host_ranges(work.regions));
   operands_.perform(work, performing->operation);
 }
 
-void Checker::work_ended(Position position, const device::Operation& /*work*/) {
+void Checker::work_ended(Position position, const device::Operation& work) {
   const std::unique_ptr<Performing> ended(std::exchange(performing, performing->outer));
+  if (const device::Box* word = word_of(work, false)) {
+    order_.learn(*ended->operation,
+                 signals_.read(*ended->operation, word->rows.address, word->size()).knowledge);
+  }
   host_watch_.work_ended();
   journal_.write_counts();
   if (performing != nullptr) return;
   launch_ends_.ended(position);
+  ended->operation->pools = {};
+  families_.forget(position);
   if (!has_host_memory_) return;
   host_watch_.drop_guesses(*ended->operation);
   const std::scoped_lock lock(mutex_);
@@ -297,35 +399,40 @@ std::shared_ptr<engine::Observer> Checker::watch(Position position,
                                                  const device::KernelLaunch& launch,
                                                  const engine::Launch& grid) {
   OperationRef operation = performing ? performing->operation : order_.take(position);
+  // The kernels in a conditional node share its operation, and each has its own signals.
+  if (performing != nullptr && performing->outer != nullptr && !operation->is_child)
+    operation = order_.make_part(*operation, {}, false);
   const std::scoped_lock lock(mutex_);
+  const bool may_start_early = early_starters_.erase({position.stream, position.sequence}) != 0;
   auto& [function, study] = studies_[grid.program];
   if (function.expired()) {
     function = launch.function;
     study = std::make_shared<KernelStudy>();
-    const std::string name = function_name(launch.function->kernel().name());
-    study->is_watched = settings_.watches(name);
+    const auto& symbol = launch.function->kernel().name();
+    const std::string name = function_name(symbol);
+    study->is_watched = settings_.watches(name, std::string(symbol));
     journal_.note_kernel(name, study->is_watched);
   }
-  if (!study->is_watched) {
+  is_launch_watched = study->is_watched && settings_.watches_launch(watched_launches_++);
+  if (!is_launch_watched) {
     // It may write anything, also through pointers that it finds in memory.
     has_skipped_ = true;
-    for (const RegionRef& region : regions_.living())
-      region->written.mark(region->begin, region->size);
+    RegionView(regions_, operation->pools).mark_all_written();
     return nullptr;
   }
   return std::make_shared<LaunchChecker>(
-      ProcessState{journal_, regions_, history_, host_watch_}, study, std::move(operation),
-      LaunchSettings{launch.function->module().context().device().ordinal(),
-                     may_start_early(launch), settings_.finds_nans,
-                     settings_.only.empty() && settings_.skip.empty()});
+      ProcessState{journal_, regions_, history_, host_watch_, order_, signals_}, study,
+      std::move(operation),
+      LaunchSettings{launch.function->module().context().device().ordinal(), may_start_early,
+                     settings_.finds_nans, settings_.watches_all()});
 }
 
 void Checker::faulted(Position, const device::KernelLaunch& launch, const engine::Fault& fault) {
   has_faulted_ = true;
   launch_ends_.forget_queued();
   // A launch that is watched has reported its own end.
+  if (is_launch_watched || performing == nullptr) return;
   const std::string name = function_name(launch.function->kernel().name());
-  if (settings_.watches(name) || performing == nullptr) return;
   Finding finding = describe_fault(fault);
   finding.is_explained = false;
   const Stack* stack = performing->operation->stack;
@@ -333,10 +440,37 @@ void Checker::faulted(Position, const device::KernelLaunch& launch, const engine
   journal_.note({finding.kind, reinterpret_cast<uintptr_t>(stack)}, [&] { return finding; });
 }
 
+void Checker::post_word(uint64_t address, uint64_t size) {
+  if (!regions_.find(address)) return;
+  const OutboxRef outbox = signals_.open(performing->operation);
+  outbox->post(address, size, 1);
+  outbox->has_ended = true;
+}
+
+// The host may have waited for a kernel's flag, and what it queues now follows that.
+void Checker::hear_hosts_polls() {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(host_reads_, [&](const auto& read) {
+    const VectorClock knowledge = signals_.read(*order_.host_now(), read.second, 1).knowledge;
+    if (!knowledge.is_empty()) order_.host_learnt(knowledge);
+    return knowledge.is_empty();
+  });
+}
+
 void Checker::signalled(uint64_t address, uint32_t size, bool writes) {
   const RegionRef region = regions_.find(address);
   if (!region || performing == nullptr) return;
-  if (!writes) return history_.wait_for_word(*region, address, *performing->operation);
+  const Operation& operation = *performing->operation;
+  if (!writes) {
+    // A plain store is in no outbox, and in the history only once its kernel has ended.
+    auto [knowledge, has_release] = signals_.read(operation, address, size);
+    if (!has_release) {
+      const auto writers = history_.wait_for_word(*region, address, operation);
+      knowledge.join(writers ? *writers : order_.begun());
+    }
+    return order_.learn(operation, knowledge);
+  }
+  post_word(address, size);
   region->written.mark(address, size);
   history_.add_range(
       *region, address, size,
@@ -354,6 +488,10 @@ bool Checker::host_touched(uint64_t address, uint64_t size, bool writes, const S
              writes ? Use::Kind::Write : Use::Kind::Read, Atomicity::System};
   wanted.host_stack = stack;
   std::unique_lock lock(mutex_);
+  constexpr size_t kMostPolls = 16;
+  if (writes) signals_.has_host_written = true;
+  if (!writes && (host_reads_.size() < kMostPolls || host_reads_.contains(stack)))
+    host_reads_[stack] = address;
   UseRef& use = host_uses_[{stack, writes}];
   if (!use || use->operation != wanted.operation) use = std::make_shared<Use>(std::move(wanted));
   const UseRef kept = use;
@@ -384,9 +522,10 @@ void Checker::report_leak(const Region& region) {
   if (has_faulted_ || !is_program_allocation(region.kind) || !region.name.empty()) return;
   const uint64_t maker = region.kernel ? region.kernel->identity_of(region.kernel_origin)
                                        : reinterpret_cast<uintptr_t>(region.made_at);
-  journal_.note({Kind::Leak, maker}, [&] {
+  journal_.note({Kind::Leak, maker, region.size}, [&] {
     const char* call = region.kind == MemoryKind::Pinned ? "cudaFreeHost" : "cudaFree";
     Finding finding;
+    finding.bytes = region.size;
     finding.message = fmt::format("{} is never freed", region.describe());
     finding.fix = fmt::format("Free it with {} when its last use is over.",
                               region.kernel ? "free or delete" : call);
@@ -403,8 +542,16 @@ void Checker::process_exiting() {
   journal_.write_counts();
 }
 
+std::atomic<Pools*> pools_of_process{nullptr};
+
 }  // namespace
 
-device::Observer* make_checker(std::string folder) { return new Checker(std::move(folder)); }
+device::Observer* make_checker(std::string folder) {
+  auto* checker = new Checker(std::move(folder));
+  pools_of_process = &checker->pools();
+  return checker;
+}
+
+Pools* checked_pools() { return device::is_forked_child() ? nullptr : pools_of_process.load(); }
 
 }  // namespace softwarp::check

@@ -10,9 +10,9 @@ namespace softwarp::check {
 using nlohmann::json;
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Frame, file, line, function, module, address)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Place, role, kernel, ptx_line, frames, is_context)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Place, role, kernel, ptx_line, frames, is_context, alternatives)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, kind, message, fix, places, count, bytes, error,
-                                   is_explained)
+                                   is_explained, rests_on_threads)
 
 namespace {
 

@@ -63,6 +63,8 @@ struct Place {
   uint32_t ptx_line = 0;
   std::vector<Frame> frames;  // innermost first
   bool is_context = false;    // helps the reader, but is no part of the mistake
+  // What `frames` may be instead, where the line information does not say.
+  std::vector<std::vector<Frame>> alternatives;
 };
 
 struct Finding {
@@ -76,7 +78,13 @@ struct Finding {
   int error = 0;
   // A kernel's end that a finding of another kind explains. It is shown if that one is hidden.
   bool is_explained = false;
+  // A race that an order between host threads would remove, if the program has one that is unseen.
+  bool rests_on_threads = false;
 };
+
+// A journal lists work that is examined, but is no kernel, under a name with one of these before
+// it.
+inline constexpr std::string_view kOperatorMark = "operator: ", kGraphCopyMark = "graph's copy: ";
 
 struct JournalContents {
   std::vector<Finding> findings;

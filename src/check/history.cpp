@@ -34,6 +34,26 @@ bool are_atomic_together(const Use& a, const Use& b) {
   return least == Atomicity::System;
 }
 
+bool is_in(const Use& use, const VectorClock& clock) {
+  const Operation& operation = *use.operation;
+  return operation.is_known_to(clock) ||
+         (operation.agent != 0 && clock.time_of(operation.agent) >= use.release);
+}
+
+bool is_known_to(const Use& use, const Use& other) {
+  return is_in(use, other.operation->after) || is_in(use, other.learnt);
+}
+
+// `earlier` has come into the history first.
+bool happens_before(const Use& earlier, const Use& later) {
+  return earlier.operation->happens_before(*later.operation) || is_known_to(earlier, later);
+}
+
+// Whether it would be ordered if each host thread knew what the others had waited for.
+bool rests_on_threads(const Use& a, const Use& b) {
+  return a.operation->is_known_to(b.operation->after_any_thread);
+}
+
 // Whether whatever races with `earlier` also races with `later`, given that they are ordered.
 bool hides(const Use& later, const Use& earlier) {
   return (later.writes() || !earlier.writes()) && later.atomicity <= earlier.atomicity;
@@ -45,11 +65,12 @@ std::string actor_of(const Use& use) {
     return operation.timeline == kHost ? "the host" : "a host function " + operation.where();
   }
   if (use.kernel) {
-    return fmt::format("kernel {} {}", shortened_function(use.kernel->name, kLongestName),
-                       operation.where());
+    return fmt::format("{}kernel {} {}", operation.is_child ? "child " : "",
+                       shortened_function(use.kernel->name, kLongestName), operation.where());
   }
   if (use.library_call != nullptr) return fmt::format("{} {}", use.library_call, operation.where());
-  const bool is_named = operation.call != nullptr && !operation.is_in_graph();
+  const bool is_named =
+      operation.call != nullptr && !operation.is_in_graph() && !operation.is_child;
   return fmt::format("{} {}", is_named ? operation.call : "a copy or fill", operation.where());
 }
 
@@ -81,6 +102,27 @@ const char* fix_for(const Use& a, const Use& b) {
     return "Wait with cudaStreamSynchronize, cudaEventSynchronize or cudaDeviceSynchronize before "
            "the host touches this memory.";
   }
+  if (a.operation->is_relative_of(*b.operation)) {
+    if (a.operation->is_child && b.operation->is_child)
+      return "Launch both into one stream, or order them with an event or cudaStreamTailLaunch.";
+    return "A child follows only what the launching thread has done or synchronised with. Put "
+           "__syncthreads() before the launch, and what needs the child's results in a kernel "
+           "that is launched into cudaStreamTailLaunch.";
+  }
+  if (rests_on_threads(a, b)) {
+    return "Another host thread has waited for the first, but no lock, and no start or end of a "
+           "thread, puts the second after that wait. Hold one mutex until the work is done, use an "
+           "event, or give each thread its own memory.";
+  }
+  if (a.operation->is_staged || b.operation->is_staged) {
+    return "A copy from pageable memory may still be on its way when its call returns. Wait for "
+           "its stream, or use cudaMemcpyAsync in the stream that needs the data.";
+  }
+  if (!a.learnt.is_empty() || !b.learnt.is_empty()) {
+    return "The streams signal each other through memory, but not between these two accesses. "
+           "Signal after the first, with a release or a fence, and wait for that before the "
+           "second.";
+  }
   if (a.operation->is_in_graph() && a.operation->stack == b.operation->stack) {
     return "Add an edge between the two nodes of the graph.";
   }
@@ -98,8 +140,14 @@ void Touch::add(uint32_t offset, uint32_t size) {
   }
 }
 
+// The blocks of a pool share a history: one may be given out while work on the last still runs.
+History::Page& History::page_of(const Region& region, uint64_t index) {
+  const Region& allocation = region.allocation();
+  return pages_[&allocation][index + (region.origin() - allocation.origin()) / kPageBytes];
+}
+
 bool History::are_ordered(const Use& earlier, const Use& later) const {
-  return earlier.operation->happens_before(*later.operation) ||
+  return happens_before(earlier, later) || is_known_to(later, earlier) ||
          signalling_.contains(std::minmax(earlier.operation->timeline, later.operation->timeline));
 }
 
@@ -111,10 +159,12 @@ void History::look_for_signals(const TouchedPage& page) {
   for (const Touch& touch : page.touches) {
     const Use& use = *touch.use;
     if (!can_signal(use) || page.region->is_freed) continue;
-    for (const Touch& old : pages_[page.region][page.index].touches) {
+    for (const Touch& old : page_of(*page.region, page.index).touches) {
       const Use& other = *old.use;
-      if (can_signal(other) && (use.kernel || other.kernel) && (use.writes() || other.writes()) &&
-          are_atomic_together(use, other) && !are_ordered(other, use) &&
+      const bool has_host = use.host_stack != nullptr || other.host_stack != nullptr;
+      if (has_host && can_signal(other) && (use.kernel || other.kernel) &&
+          (use.writes() || other.writes()) && are_atomic_together(use, other) &&
+          !are_ordered(other, use) &&
           first_common_byte(old, touch, [](uint32_t) { return true; })) {
         signalling_.insert(std::minmax(use.operation->timeline, other.operation->timeline));
       }
@@ -124,8 +174,8 @@ void History::look_for_signals(const TouchedPage& page) {
 
 bool History::add(const TouchedPage& page) {
   const std::scoped_lock lock(mutex_);
-  if (page.region->is_freed) return true;
-  Page& old = pages_[page.region][page.index];
+  if (page.region->is_freed || page.region->allocation().is_freed) return true;
+  Page& old = page_of(*page.region, page.index);
   bool is_clean = true;
   for (const Touch& touch : page.touches) is_clean &= judge(old, page, touch);
   remember(old, page);
@@ -168,8 +218,7 @@ bool History::judge(const Page& old, const TouchedPage& page, const Touch& touch
 void History::remember(Page& old, const TouchedPage& page) {
   for (const Touch& touch : page.touches) {
     std::erase_if(old.touches, [&](Touch& other) {
-      if (!hides(*touch.use, *other.use) ||
-          !other.use->operation->happens_before(*touch.use->operation)) {
+      if (!hides(*touch.use, *other.use) || !happens_before(*other.use, *touch.use)) {
         return false;
       }
       uint64_t left = 0;
@@ -186,7 +235,8 @@ void History::remember(Page& old, const TouchedPage& page) {
       for (size_t i = 0; i < touch.bytes.size(); ++i) same->bytes[i] |= touch.bytes[i];
     }
     if (touch.use->kind != Use::Kind::Store) continue;
-    const uint64_t rest = page.region->end() - page.region->origin() - page.index * kPageBytes;
+    const uint64_t rest =
+        page.region->allocation().end() - page.region->origin() - page.index * kPageBytes;
     old.values.resize(std::min<uint64_t>(rest, kPageBytes));
     const auto* values = reinterpret_cast<const std::byte*>(page.values);
     for (size_t i = 0; i < touch.bytes.size(); ++i) {
@@ -214,10 +264,12 @@ UseRef History::conflict_with_previous_kernel(const Region& region, uint64_t add
            std::min(earlier.atomicity, use.atomicity) == Atomicity::None;
   };
   const std::scoped_lock lock(mutex_);
-  const auto pages = pages_.find(&region);
+  const Region& allocation = region.allocation();
+  const auto pages = pages_.find(&allocation);
   if (pages == pages_.end()) return nullptr;
-  const uint64_t end = address + size - region.origin();
-  for (uint64_t offset = address - region.origin(), length = 0; offset < end; offset += length) {
+  const uint64_t end = address + size - allocation.origin();
+  for (uint64_t offset = address - allocation.origin(), length = 0; offset < end;
+       offset += length) {
     length = std::min(end - offset, kPageBytes - offset % kPageBytes);
     const auto page = pages->second.find(offset / kPageBytes);
     if (page == pages->second.end()) continue;
@@ -231,14 +283,27 @@ UseRef History::conflict_with_previous_kernel(const Region& region, uint64_t add
   return nullptr;
 }
 
-void History::wait_for_word(const Region& region, uint64_t address, const Operation& waiter) {
+std::optional<VectorClock> History::wait_for_word(const Region& region, uint64_t address,
+                                                  const Operation& waiter) {
   const uint64_t offset = address - region.origin();
+  std::optional<VectorClock> writers;
   const std::scoped_lock lock(mutex_);
-  for (const Touch& touch : pages_[&region][offset / kPageBytes].touches) {
-    if (touch.use->writes() && (touch.bytes[offset % kPageBytes / 64] >> offset % 64 & 1) != 0) {
-      signalling_.insert(std::minmax(touch.use->operation->timeline, waiter.timeline));
+  for (const Touch& touch : page_of(region, offset / kPageBytes).touches) {
+    const Operation& writer = *touch.use->operation;
+    if (!touch.use->writes() || (touch.bytes[offset % kPageBytes / 64] >> offset % 64 & 1) == 0 ||
+        writer.happens_before(waiter)) {
+      continue;
+    }
+    if (!writers) writers.emplace();
+    writers->join(touch.use->learnt);
+    if (touch.use->host_stack == nullptr) {
+      writers->join(writer.knowledge(Operation::kWhole));
+    } else {
+      writers->join(writer.after);
+      signalling_.insert(std::minmax(writer.timeline, waiter.timeline));
     }
   }
+  return writers;
 }
 
 void History::check_free(const Region& region, const Use& free) {
@@ -261,8 +326,11 @@ void History::report(const Region& region, uint64_t offset, const Use& earlier, 
   const Kind kind = later.kind == Use::Kind::Free ? Kind::UseAfterFree : Kind::Race;
   const uint64_t a = identity_of(earlier);
   const uint64_t b = identity_of(later);
-  journal_.note({kind, std::min(a, b), std::max(a, b)}, [&] {
+  const bool is_of_threads = rests_on_threads(earlier, later);
+  const auto [first, second] = std::minmax(a, b);
+  journal_.note(is_of_threads ? Cause{kind, ~first, second} : Cause{kind, first, second}, [&] {
     Finding finding;
+    finding.rests_on_threads = is_of_threads;
     finding.message =
         fmt::format("{} {} byte {} of {}, {} {} it, and nothing orders the two", actor_of(earlier),
                     verb_of(earlier), region.origin() + offset - region.begin, region.describe(),

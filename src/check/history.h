@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <unordered_map>
 #include <vector>
@@ -30,6 +31,8 @@ struct Use {
   uint32_t origin = 0;                // in the kernel
   const Stack* host_stack = nullptr;  // for an access by host code
   const char* library_call = nullptr;
+  uint32_t release = Operation::kWhole;  // the operation's first that holds these accesses
+  VectorClock learnt;                    // from signals, before them
 
   bool writes() const { return kind != Kind::Read; }
 };
@@ -56,7 +59,7 @@ class History {
  public:
   explicit History(Journal& journal) : journal_(journal) {}
 
-  // Finds the atomic accesses by which this operation and another signal each other. Give it all
+  // Finds the atomic accesses by which a kernel and host code signal each other. Give it all
   // the pages of an operation before `add` gets the first.
   void look_for_signals(const TouchedPage& page);
   // Reports what conflicts with the page's touches, and remembers them. True if nothing did.
@@ -66,8 +69,9 @@ class History {
   // that nothing else orders before `use`, and if the two conflict.
   UseRef conflict_with_previous_kernel(const Region& region, uint64_t address, uint64_t size,
                                        const Use& use);
-  // `waiter` has waited for the word at `address`, so whoever wrote that has signalled it.
-  void wait_for_word(const Region& region, uint64_t address, const Operation& waiter);
+  // `waiter` has waited for the word at `address`. Gives the writers that it did not follow yet.
+  std::optional<VectorClock> wait_for_word(const Region& region, uint64_t address,
+                                           const Operation& waiter);
   // Reports the uses that `free` is not ordered after.
   void check_free(const Region& region, const Use& free);
   void forget(const Region& region);
@@ -78,6 +82,7 @@ class History {
     std::vector<std::byte> values;
   };
 
+  Page& page_of(const Region& region, uint64_t index);
   bool are_ordered(const Use& earlier, const Use& later) const;
   bool judge(const Page& old, const TouchedPage& page, const Touch& touch);
   static void remember(Page& old, const TouchedPage& page);
@@ -86,7 +91,8 @@ class History {
   Journal& journal_;
   std::mutex mutex_;
   std::unordered_map<const Region*, std::unordered_map<uint64_t, Page>> pages_;
-  // Timelines that have passed signals through memory. We cannot tell what those ordered.
+  // Host code and the streams that it has signalled with. We see too few of its accesses to tell
+  // what those ordered.
   std::set<std::pair<Timeline, Timeline>> signalling_;
 };
 

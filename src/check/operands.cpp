@@ -5,6 +5,7 @@
 #include <functional>
 #include <string_view>
 
+#include "check/host/managed_pages.h"
 #include "device/base/process.h"
 
 namespace softwarp::check {
@@ -16,11 +17,12 @@ using device::OperationKind;
 // Calls `visit(region, address, size)` for the operand's runs of bytes, as far as they are in known
 // memory. A run may go on from one mapping into the next.
 template <class Visit>
-void for_each_part(const Regions& regions, const device::Region& operand, Visit visit) {
+void for_each_part(const RegionView& regions, const device::Region& operand, Visit visit) {
   RegionRef region;
   operand.for_each_run([&](uint64_t address, uint64_t size) {
     for (const uint64_t end = address + size; address < end;) {
-      if (!region || address - region->begin >= region->size) region = regions.find(address);
+      if (!region || address - region->begin >= region->size)
+        region = regions.find_or_whole(address);
       if (!region || address == region->end() || region->is_freed) return false;
       const uint64_t length = std::min(end, region->end()) - address;
       visit(*region, address, length);
@@ -60,12 +62,13 @@ std::string shape_of(const Box& box) {
 
 // Who asked for the work, and where.
 struct Operands::Caller {
-  Caller(const device::Operation& work, const char* call, const Stack* stack)
+  Caller(const device::Operation& work, const char* call, const Stack* stack, RegionView regions)
       : is_library(work.kind == OperationKind::Library),
         name(is_library        ? work.name
              : call != nullptr ? call
                                : "a copy"),
-        stack(stack) {}
+        stack(stack),
+        regions(std::move(regions)) {}
 
   Cause cause(Kind kind, const device::Region& operand) const {
     const std::hash<std::string_view> hash;
@@ -76,6 +79,7 @@ struct Operands::Caller {
   const bool is_library;
   const char* const name;
   const Stack* const stack;
+  const RegionView regions;
 };
 
 std::vector<HostWatch::Range> Operands::host_ranges(
@@ -99,13 +103,15 @@ void Operands::perform(const device::Operation& work, const OperationRef& record
     }
   }
   if (const auto* copy = work.as<device::Copy>(); copy && !copy->target().is_empty()) {
-    carry_definedness({work, record->call, record->stack}, *copy);
+    carry_definedness({work, record->call, record->stack, {regions_, record->pools}}, *copy);
   }
 }
 
 void Operands::touch(const device::Operation& work, const device::Region& operand,
                      const OperationRef& record) {
-  const Caller caller(work, record->call, record->stack);
+  const Caller caller(work, record->call, record->stack, {regions_, record->pools});
+  if (const RegionRef region = operand.reads() ? regions_.find(operand.box.rows.address) : nullptr)
+    take_in_host_writes(*region);
   const bool is_in_bounds = check_bounds(caller, operand);
   if (caller.is_library && is_in_bounds && operand.reads()) check_written(caller, operand);
 
@@ -114,18 +120,19 @@ void Operands::touch(const device::Operation& work, const device::Region& operan
   Use use{record, operand.writes() ? Use::Kind::Write : Use::Kind::Read,
           is_word ? Atomicity::System : Atomicity::None};
   use.library_call = work.name;
-  add_to_history(operand, std::make_shared<Use>(std::move(use)));
+  add_to_history(caller, operand, std::make_shared<Use>(std::move(use)));
   if (!operand.writes() || work.kind == OperationKind::Copy) return;
-  for_each_part(regions_, operand, [](Region& region, uint64_t address, uint64_t size) {
+  for_each_part(caller.regions, operand, [](Region& region, uint64_t address, uint64_t size) {
     region.written.mark(address, size);
   });
 }
 
 // Short runs, such as a strided vector's, are gathered by the page.
-void Operands::add_to_history(const device::Region& operand, const UseRef& use) {
+void Operands::add_to_history(const Caller& caller, const device::Region& operand,
+                              const UseRef& use) {
   RegionRef kept;
   TouchedPage page;
-  for_each_part(regions_, operand, [&](Region& region, uint64_t address, uint64_t size) {
+  for_each_part(caller.regions, operand, [&](Region& region, uint64_t address, uint64_t size) {
     const uint64_t offset = address - region.origin();
     if (use->atomicity != Atomicity::None || offset % kPageBytes + size > kPageBytes) {
       history_.add_range(region, address, size, use);
@@ -133,7 +140,7 @@ void Operands::add_to_history(const device::Region& operand, const UseRef& use) 
     }
     if (page.region != &region || page.index != offset / kPageBytes) {
       if (page.region != nullptr) history_.add(page);
-      if (page.region != &region) kept = regions_.find(address);
+      if (page.region != &region) kept = caller.regions.find_or_whole(address);
       page = {kept.get(), offset / kPageBytes, {Touch{use}}};
     }
     page.touches[0].add(offset % kPageBytes, static_cast<uint32_t>(size));
@@ -143,7 +150,7 @@ void Operands::add_to_history(const device::Region& operand, const UseRef& use) 
 
 bool Operands::check_bounds(const Caller& caller, const device::Region& operand) {
   const Box& box = operand.box;
-  const RegionRef region = regions_.find(box.rows.address);
+  const RegionRef region = caller.regions.find_or_whole(box.rows.address);
   if (region && region->is_freed) {
     const std::string as = caller.is_library ? fmt::format(", as {},", operand.name) : "";
     report_freed(*region, fmt::format("{} is given{}", caller.name, as), caller.stack);
@@ -181,17 +188,19 @@ void Operands::check_written(const Caller& caller, const device::Region& operand
   uint64_t total = 0;
   uint64_t missing = 0;
   uint64_t first = 0;
-  for_each_part(regions_, operand, [&](const Region& region, uint64_t address, uint64_t size) {
-    total += size;
-    if (region.written.are_written(address, size)) return;
-    if (missing == 0) {
-      for (first = address; first + 1 < address + size && region.written.are_written(first, 1);) {
-        ++first;
-      }
-    }
-    missing += size - region.written.count_written(address, size);
-  });
-  const RegionRef region = regions_.find(first);
+  for_each_part(caller.regions, operand,
+                [&](const Region& region, uint64_t address, uint64_t size) {
+                  total += size;
+                  if (region.written.are_written(address, size)) return;
+                  if (missing == 0) {
+                    for (first = address;
+                         first + 1 < address + size && region.written.are_written(first, 1);) {
+                      ++first;
+                    }
+                  }
+                  missing += size - region.written.count_written(address, size);
+                });
+  const RegionRef region = caller.regions.find_or_whole(first);
   if (missing == 0 || !region || (operand.part == device::Part::Some && missing < total)) return;
   journal_.note(caller.cause(Kind::Uninitialized, operand), [&] {
     Finding finding;
@@ -211,8 +220,8 @@ void Operands::check_written(const Caller& caller, const device::Region& operand
 void Operands::carry_definedness(const Caller& caller, const device::Copy& copy) {
   const Box from = copy.source();
   const Box to = copy.target();
-  const RegionRef source = regions_.find(from.rows.address);
-  const RegionRef target = regions_.find(to.rows.address);
+  const RegionRef source = caller.regions.find_or_whole(from.rows.address);
+  const RegionRef target = caller.regions.find_or_whole(to.rows.address);
   const bool leaves_device = !device::memory::is_in_window(to.rows.address) ||
                              device::memory::is_in_host_part(to.rows.address);
   uint64_t written = 0;
@@ -253,7 +262,7 @@ void Operands::report_freed(const Region& region, const std::string& use, const 
 }
 
 void Operands::explain_refusal(const device::Operation& work) {
-  const Caller caller(work, device::current_call().name, capture_call_stack());
+  const Caller caller(work, device::current_call().name, capture_call_stack(), {regions_, {}});
   for (const device::Region& operand : work.regions) check_bounds(caller, operand);
 }
 

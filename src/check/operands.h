@@ -32,7 +32,7 @@ class Operands {
   // Whether the operand lies in living memory. If not, that is reported.
   bool check_bounds(const Caller& caller, const device::Region& operand);
   void check_written(const Caller& caller, const device::Region& operand);
-  void add_to_history(const device::Region& operand, const UseRef& use);
+  void add_to_history(const Caller& caller, const device::Region& operand, const UseRef& use);
   void carry_definedness(const Caller& caller, const device::Copy& copy);
 
   Journal& journal_;

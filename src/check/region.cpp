@@ -7,11 +7,36 @@
 #include "check/kernel/code/facts.h"
 
 namespace softwarp::check {
+namespace {
+
+// Null for a block that does not lie in `whole`.
+RegionRef region_of(PoolBlock& block, const RegionRef& whole) {
+  if (block.begin < whole->begin || block.end() > whole->end()) return nullptr;
+  std::call_once(block.has_region, [&] {
+    RegionFacts facts{block.begin, block.size, whole->kind};
+    facts.made_at = block.made_at;
+    facts.freed_at = block.freed_at;
+    facts.whole = whole;
+    // The host's writes are not followed into blocks.
+    const bool is_written = block.is_freed || whole->kind == device::MemoryKind::Managed ||
+                            whole->written.are_written(block.begin, block.size);
+    block.region = std::make_shared<Region>(std::move(facts), is_written);
+    block.region->is_freed = block.is_freed;
+    block.region->written.copy(block.begin, whole->written, block.begin, block.size);
+    const PoolBlockRef before = std::move(block.resized);
+    if (const RegionRef old = before ? region_of(*before, whole) : nullptr)
+      block.region->written.copy(old->begin, old->written, old->begin, old->size);
+  });
+  return block.region->whole == whole ? block.region : nullptr;
+}
+
+}  // namespace
 
 std::string Region::describe() const {
   if (!name.empty()) {
     return fmt::format("the {}-byte variable '{}'", size, name);
   }
+  if (whole) return fmt::format("the {}-byte block of a pool", size);
   if (kind == device::MemoryKind::Heap) {
     return fmt::format("the {}-byte block from malloc in a kernel", size);
   }
@@ -91,6 +116,59 @@ std::vector<RegionRef> Regions::living() const {
     if (!region->is_freed) regions.push_back(region);
   }
   return regions;
+}
+
+bool RegionView::is_divided(const RegionRef& whole) const {
+  if (!whole || whole->is_freed || whole->is_undivided) return false;
+  if (!pools_.is_for_graph) return true;
+  for (const BlockTree* tree : {&pools_.pools, &pools_.blocks}) {
+    const PoolBlockRef last = tree->before(whole->end() - 1);
+    if (!last || last->begin < whole->begin) continue;
+    whole->written.mark(whole->begin, whole->size);
+    whole->is_undivided = true;
+  }
+  return false;
+}
+
+RegionRef RegionView::block_at(uint64_t address, const RegionRef& whole) const {
+  if (!is_divided(whole)) return nullptr;
+  // The first work that comes after a pool's removal marks its memory.
+  for (PoolBlockRef pool = pools_.pools.before(whole->end() - 1);
+       pool && pool->begin >= whole->begin; pool = pools_.pools.before(pool->begin - 1)) {
+    if (pool->is_freed)
+      std::call_once(pool->has_region, [&] { whole->written.mark(pool->begin, pool->size); });
+  }
+  const PoolBlockRef block = pools_.blocks.before(address);
+  return block && address <= block->end() ? region_of(*block, whole) : nullptr;
+}
+
+RegionRef RegionView::find(uint64_t address) const {
+  RegionRef whole = regions_.find(address);
+  if (RegionRef block = block_at(address, whole)) return block;
+  const PoolBlockRef pool = pools_.pools.before(address);
+  return pool && !pool->is_freed && address < pool->end() && is_divided(whole) ? nullptr : whole;
+}
+
+RegionRef RegionView::find_or_whole(uint64_t address) const {
+  RegionRef whole = regions_.find(address);
+  RegionRef block = block_at(address, whole);
+  return block && address < block->end() ? block : whole;
+}
+
+RegionRef RegionView::nearest(uint64_t address) const {
+  const RegionRef whole = regions_.find(address);
+  const PoolBlockRef block = pools_.blocks.before(address);
+  RegionRef region =
+      is_divided(whole) && block && !block->is_freed ? region_of(*block, whole) : nullptr;
+  return region ? region : regions_.nearest(address);
+}
+
+void RegionView::mark_all_written() const {
+  const auto mark = [](Region& region) { region.written.mark(region.begin, region.size); };
+  for (const RegionRef& region : regions_.living()) mark(*region);
+  pools_.blocks.for_each([&](PoolBlock& block) {
+    if (const RegionRef region = find(block.begin)) mark(*region);
+  });
 }
 
 }  // namespace softwarp::check

@@ -1,4 +1,5 @@
-// The objects in global memory: allocations, module variables, and blocks of the device heap.
+// The objects in global memory: allocations, module variables, and blocks of the device heap
+// and of pools.
 #pragma once
 
 #include <atomic>
@@ -11,6 +12,7 @@
 
 #include "check/host/stack.h"
 #include "check/operation.h"
+#include "check/pools/layout.h"
 #include "check/written_bytes.h"
 #include "device/memory/memory.h"
 
@@ -32,6 +34,7 @@ struct RegionFacts {
   const Stack* freed_at = nullptr;
   std::shared_ptr<const KernelFacts> kernel;  // that called malloc,
   uint32_t kernel_origin = 0;                 // and where
+  std::shared_ptr<const Region> whole;        // the allocation that a pool's block lies in
 };
 
 struct Region : RegionFacts {
@@ -39,7 +42,11 @@ struct Region : RegionFacts {
       : RegionFacts(std::move(facts)), written(begin, size, is_written) {}
 
   uint64_t end() const { return begin + size; }
-  uint64_t origin() const { return begin & ~uint64_t{31}; }
+  // A block's pages are those of its allocation.
+  uint64_t origin() const {
+    return whole ? begin - (begin - whole->origin()) % kPageBytes : begin & ~uint64_t{31};
+  }
+  const Region& allocation() const { return whole ? *whole : *this; }
   // "the 4000-byte allocation from cudaMalloc"
   std::string describe() const;
   // Where it was made and freed, as far as that is known.
@@ -47,6 +54,8 @@ struct Region : RegionFacts {
 
   WrittenBytes written;
   std::atomic<bool> is_freed{false};
+  std::atomic<bool> is_undivided{false};    // its pools count no longer, since a graph has used it
+  std::atomic<uint64_t> bytes_searched{0};  // for the host's writes
 };
 
 using RegionRef = std::shared_ptr<Region>;
@@ -71,6 +80,27 @@ class Regions {
 
   mutable std::shared_mutex mutex_;
   std::map<uint64_t, RegionRef> by_begin_;
+};
+
+// The regions as one operation sees them, with the blocks of pools in place of their allocations.
+class RegionView {
+ public:
+  RegionView(const Regions& regions, PoolLayout pools)
+      : regions_(regions), pools_(std::move(pools)) {}
+
+  // As those of Regions. Between the blocks of a pool there is nothing.
+  RegionRef find(uint64_t address) const;
+  RegionRef nearest(uint64_t address) const;
+  // For copies and fills, with which an allocator may prepare its pool.
+  RegionRef find_or_whole(uint64_t address) const;
+  void mark_all_written() const;
+
+ private:
+  bool is_divided(const RegionRef& whole) const;
+  RegionRef block_at(uint64_t address, const RegionRef& whole) const;
+
+  const Regions& regions_;
+  const PoolLayout pools_;
 };
 
 }  // namespace softwarp::check

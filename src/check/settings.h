@@ -19,10 +19,14 @@ struct Settings {
   // "NAME=value" for each variable that a checked program needs, but for the journals' folder.
   std::vector<std::string> environment() const;
 
-  bool watches(const std::string& kernel, const std::string& symbol = {}) const;
+  bool watches(const std::string& kernel, const std::string& symbol) const;
   // The launches of the kernels that it watches are counted from 0.
   bool watches_launch(uint64_t number) const {
     return number >= first_launch && (launches == 0 || number - first_launch < launches);
+  }
+  bool watches_all() const {
+    return only.empty() && skip.empty() && only_symbols.empty() && skip_symbols.empty() &&
+           first_launch == 0 && launches == 0;
   }
 
   bool finds_nans = false;

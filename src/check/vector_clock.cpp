@@ -23,6 +23,8 @@ using Link = std::shared_ptr<const Node>;
 
 constexpr uint32_t kBranches = 1U << VectorClock::kBitsPerLevel;
 
+thread_local constinit uint64_t branches_visited = 0;
+
 uint64_t index_at(uint64_t agent, uint32_t level) {
   const uint32_t shift = level * VectorClock::kBitsPerLevel;
   return shift < 64 ? agent >> shift : 0;
@@ -54,6 +56,7 @@ Link join_nodes(const Link& a, const Link& b, Stamp stamp) {
   bool equals_a = a->time >= b->time;
   bool equals_b = b->time >= a->time;
   Node joined{a->level, std::max(a->time, b->time), a->present | b->present, {}, stamp};
+  branches_visited += std::popcount(joined.present);
   joined.children.reserve(std::popcount(joined.present));
   for (uint32_t rest = joined.present; rest != 0; rest &= rest - 1) {
     const Link& left = child_of(*a, std::countr_zero(rest));
@@ -80,6 +83,22 @@ uint32_t VectorClock::time_of(uint64_t agent) const {
   }
   return time;
 }
+
+uint32_t VectorClock::latest_of_32(uint64_t first) const {
+  if (!root_ || index_at(first, root_->level) != 0) return 0;
+  uint32_t time = 0;
+  for (const Node* node = root_.get(); node != nullptr;) {
+    time = std::max(time, node->time);
+    if (node->level <= 1) {
+      for (const Link& leaf : node->children) time = std::max(time, leaf->time);
+      break;
+    }
+    node = child_of(*node, index_at(first, node->level - 1) % kBranches).get();
+  }
+  return time;
+}
+
+uint64_t VectorClock::work() { return branches_visited; }
 
 void VectorClock::raise(uint64_t first, uint32_t time, uint32_t level) {
   if (time != 0) join_at(first, std::make_shared<Node>(Node{level, time, 0, {}}), {});

@@ -16,6 +16,8 @@ class VectorClock {
   static constexpr uint32_t kBitsPerLevel = 5;
 
   uint32_t time_of(uint64_t agent) const;
+  // The latest time of any of the 32 agents that start at `first`, a multiple of 32.
+  uint32_t latest_of_32(uint64_t first) const;
   bool is_empty() const { return root_ == nullptr; }
   // True only for copies of one clock.
   bool is_copy_of(const VectorClock& other) const { return root_ == other.root_; }
@@ -25,6 +27,9 @@ class VectorClock {
   // Raises the time of `first` + i for each bit i of `mask`. `first` is a multiple of 32.
   void raise_each(uint64_t first, uint32_t mask, uint32_t time);
   void join(const VectorClock& other);
+
+  // Counts the branches that this thread's joins have visited.
+  static uint64_t work();
 
   struct Node;
   // Names one state of a GrowingClock.

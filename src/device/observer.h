@@ -5,11 +5,12 @@
 #include "device/base/process.h"
 #include "device/launch/observer.h"
 #include "device/memory/host_faults.h"
+#include "device/stream/order_observer.h"
 
 namespace softwarp::device {
 
 // Called from any thread, perhaps from several at once. It must not throw.
-class Observer : public LaunchObserver, public HostFaultObserver {
+class Observer : public LaunchObserver, public HostFaultObserver, public OrderObserver {
  public:
   // On the program's threads, where current_call() tells who asked.
   virtual void call_began(const ApiCall&) {}
@@ -32,6 +33,7 @@ inline Observer* observer = nullptr;
 inline void set_observer(Observer* chosen) {
   memory_observer = stream_observer = launch_observer = observer = chosen;
   host_fault_observer = chosen;
+  order_observer = chosen;
 }
 
 }  // namespace softwarp::device

@@ -1,7 +1,7 @@
 # These are preloaded into every process, so they need nothing but the C library.
 add_library(softwarp_shim SHARED shim.cpp compilers.cpp static_libraries.cpp symbol_table.cpp
                                  torch_pool.cpp)
-add_library(softwarp_io SHARED system_calls.cpp)
+add_library(softwarp_io SHARED system_calls.cpp threads.cpp)
 foreach(target softwarp_shim softwarp_io)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_compile_options(${target} PRIVATE -fno-exceptions -fno-rtti -fno-sanitize=all)

@@ -19,6 +19,7 @@
 #include <span>
 
 #include "support/host/io_hooks.h"
+#include "support/host/thread_hooks.h"
 
 constinit std::atomic<const softwarp::host::IoHooks*> softwarp_io_hooks{nullptr};
 
@@ -39,6 +40,7 @@ enum class Use : std::uint8_t {
   Fills,   // as many bytes or items as it returns
   Drains,  // all of them
   Keeps,   // for later calls
+  Waits,   // perhaps for another thread
 };
 
 struct Buffers {
@@ -55,6 +57,11 @@ struct Buffers {
 
 constexpr Buffers small(int first, auto... others) {
   return Buffers{.at = first}.and_small(first, others...);
+}
+
+constexpr Buffers waits(Buffers buffers) {
+  buffers.use = Use::Waits;
+  return buffers;
 }
 
 constexpr Buffers fills(Shape shape, int at, int size = 0) { return {Use::Fills, shape, at, size}; }
@@ -132,6 +139,7 @@ Word with_open_pages(Buffers buffers, const Arguments& arguments, const void* ca
   errno = saved_errno;
 
   const Word result = call();
+  if (buffers.use == Use::Fills || buffers.use == Use::Waits) host::note_blind_wait(caller);
   if (!has_borrowed || borrower == nullptr) return result;
   saved_errno = errno;
   if (buffers.use == Use::Fills && static_cast<std::int64_t>(result) > 0) {
@@ -200,7 +208,7 @@ Buffers buffers_of(Word number) {
     return buffers;
 #include "shim/system_calls.inc"
     case SYS_futex:
-      return small(0);
+      return waits(small(0));
     default:
       return small(0, 1);
   }

@@ -67,6 +67,19 @@ __global__ void hand_over(volatile int* words, bool fences) {
 }
 // expect: clean
 SCENARIO(volatile_data_behind_flag) { hand_over<<<2, 1>>>(Buffer<int>(3), true); }
+__global__ void read_without_fence(int* flag, volatile int* data, int* out) {
+  if (blockIdx.x == 0) {
+    *data = 7;
+    __threadfence();
+    atomicExch(flag, 1);
+    return;
+  }
+  for (int tries = 0; tries < 2000 && atomicExch(flag, 0) == 0; ++tries) {
+  }
+  *out = *data;
+}
+// expect: clean
+SCENARIO(volatile_load_needs_no_fence) { read_without_fence<<<2, 1>>>(Buffer<int>(1), Buffer<int>(1), Buffer<int>(1)); }
 // expect: race
 SCENARIO(volatile_data_unfenced) { hand_over<<<2, 1>>>(Buffer<int>(3), false); }
 
@@ -184,7 +197,7 @@ SCENARIO(unset_register_dropped) {
 template <bool kTriggers>
 __global__ void produce(int* data) {
   if (kTriggers) cudaTriggerProgrammaticLaunchCompletion();
-  data[threadIdx.x] = 5;  // <- read_before_grid_wait, <- read_only_load_after_grid_wait
+  data[threadIdx.x] = 5;  // <- read_before_grid_wait, <- early_read_in_graph, <- read_only_load_after_grid_wait
 }
 
 enum class Reading { Early,
@@ -194,7 +207,7 @@ enum class Reading { Early,
 // One thread waits for the whole block.
 __global__ void consume(const int* older, int* data, int* out, Reading reading) {
   int value = __ldg(older + threadIdx.x);
-  if (reading == Reading::Early) value += data[threadIdx.x];  // <- read_before_grid_wait
+  if (reading == Reading::Early) value += data[threadIdx.x];  // <- read_before_grid_wait, <- early_read_in_graph
   if (threadIdx.x == 40) cudaGridDependencySynchronize();
   __syncthreads();
   if (reading == Reading::ReadOnly) value += __ldg(data + threadIdx.x);  // <- read_only_load_after_grid_wait
@@ -225,6 +238,31 @@ SCENARIO(reads_after_grid_wait) {
 SCENARIO(read_before_grid_wait) { launch_dependent(Reading::Early); }
 // expect: race
 SCENARIO(read_only_load_after_grid_wait) { launch_dependent(Reading::ReadOnly); }
+
+// With the consumer first, only the graph's second launch has it after the producer.
+void capture_dependent(Reading reading, bool is_consumer_first) {
+  Buffer<int> older(64), data(64), out(64);
+  Stream stream;
+  cudaLaunchAttribute overlap{cudaLaunchAttributeProgrammaticStreamSerialization};
+  overlap.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{1, 64, 0, stream, &overlap, 1};
+  cudaGraph_t graph;
+  cudaGraphExec_t executable;
+  cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+  if (!is_consumer_first) produce<true><<<1, 64, 0, stream>>>(data);
+  cudaLaunchKernelEx(&config, consume, older.data, data.data, out.data, reading);
+  if (is_consumer_first) produce<true><<<1, 64, 0, stream>>>(data);
+  cudaStreamEndCapture(stream, &graph);
+  cudaGraphInstantiate(&executable, graph);
+  for (int round = 0; round < 2; ++round) cudaGraphLaunch(executable, stream);
+}
+// expect: race
+SCENARIO(early_read_in_graph) { capture_dependent(Reading::Early, false); }
+// expect: clean
+SCENARIO(graph_reads_after_grid_wait) {
+  capture_dependent(Reading::Late, false);
+  capture_dependent(Reading::Early, true);
+}
 
 // Rows 0 and 1 are wholly masked, and row 1 is not stored.
 __global__ void weigh_rows(float* weights, float masked) {

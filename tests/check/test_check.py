@@ -124,6 +124,28 @@ class CheckTest(unittest.TestCase):
         line = max(place["line"] for place in finding["locations"] if "read" in place["role"])
         self.assertIn(f"next round. Put another __syncthreads() after line {line}.", finding["fix"])
 
+    def test_one_mistake_gives_one_finding(self) -> None:
+        for source, name, kind in [
+            ("objects.cu", "stencil_lacks_barrier", "race"),
+            ("objects.cu", "result_of_failed_launch", "api-error"),
+            ("on_host.cu", "copy_too_long", "out-of-bounds"),
+            ("on_host.cu", "freed_twice", "use-after-free"),
+        ]:
+            self.assertEqual(self.kinds(program(source), name), [kind], name)
+        hidden_cause = ["--ignore=race", program("objects.cu"), "stencil_lacks_barrier"]
+        self.assertIn("uninitialized", self.kinds(*hidden_cause))
+
+    def test_an_api_error_names_the_limit(self) -> None:
+        findings = self.check(program("objects.cu"), "limits_broken")[1]["findings"]
+        reasons = [
+            "2048 threads in a block, 1024 more than the limit of 1024",
+            "70000 blocks along y, 4465 more than the limit of 65535",
+            "16384 more than the limit of 49152, which cudaFuncSetAttribute can raise",
+            "the source is on the device, but that is host memory",
+        ]
+        for finding, reason in zip(findings, reasons, strict=True):
+            self.assertIn(reason, finding["message"])
+
     def test_nan_names_the_first_maker_of_what_is_stored(self) -> None:
         self.assertEqual(self.kinds("--nan", program("signals.cu"), "nan_from_input"), [])
         done, report = self.check("--nan", program("signals.cu"), "masked_row")

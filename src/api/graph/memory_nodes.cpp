@@ -4,6 +4,7 @@
 #include "api/graph/handles.h"
 #include "api/texture/formats.h"
 #include "device/graph/memory.h"
+#include "device/stream/order_observer.h"
 
 namespace softwarp::api {
 namespace {
@@ -52,6 +53,7 @@ Copy to_body(const CUDA_MEMCPY3D& parameters) {
   Copy copy = to_copy(parameters);
   require(copy.width > 0);
   device::validate(copy, direction_of(parameters));
+  if (device::order_observer != nullptr) device::order_observer->copy_kept(copy);
   copy.description = std::make_shared<CUDA_MEMCPY3D>(parameters);
   return copy;
 }

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "api/objects/objects.h"
+#include "device/base/reasons.h"
 #include "device/graph/memory.h"
 #include "device/memory/memory.h"
 #include "device/sharing/pool.h"
@@ -41,7 +42,11 @@ Allocation allocation_starting_at(const void* pointer) {
   const auto allocation = memory::find(address_of(pointer));
   if (!allocation && device::memory_observer != nullptr)
     device::memory_observer->refused_to_free(address_of(pointer));
-  require(allocation && allocation->address == address_of(pointer));
+  device::require_because(allocation.has_value(), CUDA_ERROR_INVALID_VALUE,
+                          "{} is in no allocation of CUDA's", pointer);
+  device::require_because(allocation->address == address_of(pointer), CUDA_ERROR_INVALID_VALUE,
+                          "it is given byte {} of an allocation, and not its start",
+                          address_of(pointer) - allocation->address);
   return *allocation;
 }
 

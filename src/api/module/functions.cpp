@@ -3,6 +3,7 @@
 
 #include "api/objects/objects.h"
 #include "arch/gpu.h"
+#include "device/base/reasons.h"
 #include "device/base/settings.h"
 #include "device/module/code.h"
 #include "device/module/grid.h"
@@ -87,8 +88,10 @@ void set_attribute(const Target& target, int attribute, int value) {
   const device::KernelInfo& info = target.kernel->info();
   switch (attribute) {
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
-      require(value >= 0 && int64_t{value} + info.static_shared_size <=
-                                device::gpu_model().architecture->shared_per_block_optin);
+      require(value >= 0);
+      device::require_at_most(int64_t{value} + info.static_shared_size,
+                              device::gpu_model().architecture->shared_per_block_optin,
+                              "bytes of static and dynamic shared memory");
       break;
     case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
       require(value >= -1 && value <= 100);

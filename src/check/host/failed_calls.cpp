@@ -8,6 +8,7 @@
 
 #include "check/host/stack.h"
 #include "device/base/error_names.h"
+#include "support/last_said.h"
 
 namespace softwarp::check {
 
@@ -29,6 +30,8 @@ void FailedCalls::failed(const device::ApiCall& call, int error) {
     Finding finding;
     finding.message = fmt::format("{} failed with {}, and the program never looked",
                                   is_launch ? "a kernel's launch" : name, error_name);
+    if (const std::string_view reason = last_said(); !reason.empty())
+      finding.message += fmt::format(": {}", reason.substr(0, reason.find_last_not_of('.') + 1));
     finding.fix = is_launch ? "Call cudaGetLastError() after the launch, and stop if it fails."
                             : "Check the status that the call returns.";
     finding.places.push_back(host_place("called", stack));

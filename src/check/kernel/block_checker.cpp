@@ -290,7 +290,7 @@ void BlockChecker::judge_in_order(const Visit& visit) {
   read();
   tell_rules(visit);
   if (visit.kind == AccessKind::Read) return;
-  const bool has_released = order_.write_strongly(warp, visit.mask, locations.data(),
+  const bool has_released = order_.write_strongly(warp, visit.mask, locations.data(), visit.size,
                                                   releases(instruction.order), visit.site.scope);
   // Each lane of an atomic operation may come after the others.
   if (has_released && !std::has_single_bit(visit.mask)) read();

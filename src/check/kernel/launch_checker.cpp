@@ -50,6 +50,7 @@ void LaunchChecker::begin(const engine::Launch& launch, const ir::Kernel& kernel
   if (state.facts->has_volatile_data)
     state.flags =
         Flags(*state.facts, *state.plan, state.objects, state.parameters, launch.parameters);
+  begin_signals();
   rules_ = RuleEntry::begin_launch(state);
 }
 
@@ -109,6 +110,29 @@ bool LaunchChecker::run_instead() {
   return true;
 }
 
+void LaunchChecker::begin_signals() {
+  const KernelFacts& facts = *state_->facts;
+  if (!facts.has_strong_writes && !facts.orders_across_blocks && !facts.listens &&
+      !facts.calls_runtime) {
+    return;
+  }
+  LaunchOrder& order = state_->order;
+  order.outbox = facts.has_strong_writes ? process_.signals.open(operation_)
+                                         : std::make_shared<Outbox>(operation_);
+  order.inbox.emplace(process_.signals, process_.order, order.outbox);
+  post_objects();
+}
+
+// Any atomic or volatile write tells its reader that the work before the launch is done. To post
+// each would cost more than it is worth.
+void LaunchChecker::post_objects() {
+  const auto& objects = state_->objects.globals();
+  for (; objects_posted_ < objects.size(); ++objects_posted_) {
+    const Object& object = *objects[objects_posted_];
+    state_->order.outbox->post_unfenced(object.begin, object.begin + object.size);
+  }
+}
+
 // One thread sees atomic operations in their true order, and makes a small launch's report repeat.
 bool LaunchChecker::wants_one_thread() const {
   const engine::Launch& launch = state_->launch;
@@ -154,6 +178,10 @@ void LaunchChecker::end(const std::optional<engine::Fault>& fault) {
       finding.places.push_back(launch.facts->place(fault->origin, "stopped"));
     });
   }
+  if (state_->order.inbox) {
+    post_objects();
+    state_->order.inbox->close();
+  }
   add_to_history();
   add_constants_to_history();
   turn_.reset();
@@ -180,7 +208,8 @@ void LaunchChecker::report_unexplained(const engine::Fault& fault) {
   });
 }
 
-const UseRef& LaunchChecker::use_of(uint32_t site_number, bool writes, bool may_be_flag) {
+const UseRef& LaunchChecker::use_of(uint32_t site_number, bool writes, bool may_be_flag,
+                                    Phase phase) {
   const auto& facts = state_->facts;
   const Site& site = facts->sites[site_number];
   Use::Kind kind = Use::Kind::Read;
@@ -191,11 +220,17 @@ const UseRef& LaunchChecker::use_of(uint32_t site_number, bool writes, bool may_
   if (site.is_strong && !is_data && site.scope >= ir::Scope::Device) {
     atomicity = site.scope == ir::Scope::System ? Atomicity::System : Atomicity::Device;
   }
-  UseRef& use = uses_[uint64_t{site.line} << 16 | static_cast<uint32_t>(kind) << 8 |
-                      static_cast<uint32_t>(atomicity)];
-  if (!use)
-    use =
-        std::make_shared<Use>(Use{operation_, kind, atomicity, settings_.device, facts, site.line});
+  const uint64_t release = phase.release == Operation::kWhole ? 0 : phase.release;
+  UseRef& use = uses_[uint64_t{site.line} << 32 | release << 18 | phase.epoch << 4 |
+                      static_cast<uint32_t>(kind) << 2 | static_cast<uint32_t>(atomicity)];
+  if (!use) {
+    Use made{operation_, kind, atomicity, settings_.device, facts, site.line};
+    made.release = phase.release;
+    // A volatile load needs no fence after the flag.
+    if (const auto& inbox = state_->order.inbox)
+      made.learnt = inbox->knowledge(is_data ? UINT32_MAX : phase.epoch);
+    use = std::make_shared<Use>(std::move(made));
+  }
   return use;
 }
 
@@ -204,12 +239,18 @@ TouchedPage LaunchChecker::summarise(const Region& region, const ShadowPage& pag
   const RecordFormat format = state_->format;
   const bool may_be_flag = state_->flags.may_overlap(
       ir::Space::Global, region.origin() + page.index * kPageBytes, kPageBytes);
+  // Records that agree in these bits belong to one touch.
+  const bool has_phases = state_->order.has_phases();
+  const Record telling = has_phases ? ~Record{0} << RecordFormat::kSiteShift | RecordFormat::kWarp
+                                    : format.site_mask();
   for (const Planes* planes : {&page.reads, &page.writes}) {
-    std::unordered_map<uint32_t, size_t> touch_by_site;
-    const auto touch_of = [&](uint32_t site) {
-      const auto [entry, is_new] = touch_by_site.try_emplace(site);
+    std::unordered_map<Record, size_t> touches_by_record;
+    const auto touch_of = [&](Record record) {
+      const auto [entry, is_new] = touches_by_record.try_emplace(record & telling);
       if (is_new) {
-        const UseRef& use = use_of(site, planes == &page.writes, may_be_flag);
+        const Phase phase =
+            has_phases ? phase_of(state_->order, event_of(format, record)) : Phase{};
+        const UseRef& use = use_of(format.site(record), planes == &page.writes, may_be_flag, phase);
         auto& touches = summary.touches;
         entry->second = std::ranges::find(touches, use, &Touch::use) - touches.begin();
         if (entry->second == touches.size()) touches.push_back({use});
@@ -218,13 +259,13 @@ TouchedPage LaunchChecker::summarise(const Region& region, const ShadowPage& pag
     };
     for (uint32_t plane = 0; plane < planes->size(); ++plane) {
       const Record* records = planes->planes[plane];
-      Record last_site = ~Record{0};
+      Record last = ~Record{0};
       uint64_t* bytes = nullptr;
       for (uint32_t word = 0; word < page.words; ++word) {
         const Record record = records[word];
         if (record == 0) continue;
-        if ((record & format.site_mask()) != last_site) bytes = touch_of(format.site(record));
-        last_site = record & format.site_mask();
+        if ((record & telling) != last) bytes = touch_of(record);
+        last = record & telling;
         bytes[word / 16] |= (record & RecordFormat::kBytes) << word % 16 * 4;
       }
     }
@@ -268,6 +309,7 @@ void LaunchChecker::add_to_history() {
   const auto& objects = state_->objects.globals();
   if (state_->facts->orders_across_blocks) {
     for (const auto& object : objects) {
+      if (!HostWatch::can_watch(*object->region)) continue;
       for (const auto& page : object->shadow->pages()) {
         process_.history.look_for_signals(summarise(*object->region, *page));
       }

@@ -35,6 +35,8 @@ struct ProcessState {
   Regions& regions;
   History& history;
   HostWatch& host_watch;
+  StreamOrder& order;
+  Signals& signals;
 };
 
 class LaunchChecker final : public engine::Observer {
@@ -60,11 +62,13 @@ class LaunchChecker final : public engine::Observer {
   void tell(const char* outcome, std::string_view reason = {}) const;
   std::shared_ptr<ClusterState> cluster_of(uint32_t block);
   void report_unexplained(const engine::Fault& fault);
+  void begin_signals();
+  void post_objects();
   void add_to_history();
   void add_to_history(Footprint& footprint);
   void add_constants_to_history();
   TouchedPage summarise(const Region& region, const ShadowPage& page);
-  const UseRef& use_of(uint32_t site, bool writes, bool may_be_flag);
+  const UseRef& use_of(uint32_t site, bool writes, bool may_be_flag, Phase phase = {});
 
   ProcessState process_;
   const std::shared_ptr<KernelStudy> study_;
@@ -77,6 +81,7 @@ class LaunchChecker final : public engine::Observer {
   // Each cluster that has begun, with the number of its blocks that have not.
   std::unordered_map<uint32_t, std::pair<std::shared_ptr<ClusterState>, uint32_t>> starting_;
   std::unordered_map<uint64_t, UseRef> uses_;
+  size_t objects_posted_ = 0;
 };
 
 }  // namespace softwarp::check

@@ -36,14 +36,6 @@ bool is_status_read(const Place& call) {
   return true;
 }
 
-// After a kernel's fault every call fails in the same way, and to notice it once is enough.
-bool is_sticky(int error) {
-  constexpr int kIllegalAddress = 700, kTimeout = 702, kAssert = 710, kFirstException = 714,
-                kLaunchFailed = 719;
-  return error == kIllegalAddress || error == kTimeout || error == kAssert ||
-         (error >= kFirstException && error <= kLaunchFailed);
-}
-
 void drop_noticed_errors(std::vector<Finding>& findings) {
   std::set<int> noticed;
   std::erase_if(findings, [&](const Finding& finding) {
@@ -57,19 +49,6 @@ void drop_noticed_errors(std::vector<Finding>& findings) {
   });
 }
 
-std::string key_of(const Place& place) {
-  const std::vector<Frame> frames = own_frames(place);
-  if (frames.empty()) return fmt::format("{}:{}", place.kernel, place.ptx_line);
-  // Host calls often stand in a helper, and differ only in who called that.
-  std::string key;
-  for (const Frame& frame : frames) {
-    key += frame.line != 0 ? fmt::format("{}:{};", frame.file, frame.line)
-                           : fmt::format("{}+{};", frame.module, frame.address);
-    if (!place.kernel.empty()) break;
-  }
-  return key;
-}
-
 // The host function that passes a launch on has the kernel's name.
 void drop_launch_stubs(Place& call, const std::string& kernel) {
   const auto stub = std::ranges::find(call.frames, kernel, &Frame::function);
@@ -78,7 +57,30 @@ void drop_launch_stubs(Place& call, const std::string& kernel) {
   }
 }
 
+// Each way in which the user's code may have come to a place is a place of its own.
+void spell_out_alternatives(Finding& finding) {
+  const auto lines_of = [](const Place& place) {
+    std::string lines;
+    for (const Frame& frame : own_frames(place))
+      lines += fmt::format("{}:{};", frame.file, frame.line);
+    return lines;
+  };
+  std::vector<Place> places;
+  for (Place& place : finding.places) {
+    const auto alternatives = std::move(place.alternatives);
+    std::set<std::string> known{lines_of(place)};
+    places.push_back(place);
+    for (const std::vector<Frame>& frames : alternatives) {
+      const Place other{"or, as the line information does not say which,", place.kernel,
+                        place.ptx_line, frames, place.is_context};
+      if (known.insert(lines_of(other)).second) places.push_back(other);
+    }
+  }
+  finding.places = std::move(places);
+}
+
 void resolve_places(Finding& finding, HostLines& lines) {
+  spell_out_alternatives(finding);
   for (Place& place : finding.places) {
     lines.resolve(place);
     for (const Place& other : finding.places) {
@@ -94,6 +96,32 @@ void resolve_places(Finding& finding, HostLines& lines) {
 }
 
 }  // namespace
+
+// After a kernel's fault every call fails in the same way, and to notice it once is enough.
+bool is_sticky(int error) {
+  constexpr int kIllegalAddress = 700, kTimeout = 702, kAssert = 710, kFirstException = 714,
+                kLaunchFailed = 719;
+  return error == kIllegalAddress || error == kTimeout || error == kAssert ||
+         (error >= kFirstException && error <= kLaunchFailed);
+}
+
+std::string key_of(const Place& place) {
+  const std::vector<Frame> frames = own_frames(place);
+  if (frames.empty()) return fmt::format("{}:{}", place.kernel, place.ptx_line);
+  // Host calls often stand in a helper, and differ only in who called that.
+  std::string key;
+  for (const Frame& frame : frames) {
+    key += frame.line != 0 ? fmt::format("{}:{};", frame.file, frame.line)
+                           : fmt::format("{}+{};", frame.module, frame.address);
+    if (!place.kernel.empty()) break;
+  }
+  return key;
+}
+
+bool can_end_kernel(const Finding& finding) {
+  return finding.kind == Kind::OutOfBounds || finding.kind == Kind::UseAfterFree ||
+         finding.kind == Kind::Misaligned || finding.kind == Kind::Deadlock;
+}
 
 std::vector<Frame> own_frames(const Place& place) {
   std::vector<Frame> frames;
@@ -147,13 +175,22 @@ Gathered gather(const std::string& journal_folder) {
     drop_noticed_errors(findings);
     for (Finding& finding : findings) {
       resolve_places(finding, lines);
-      all.push_back(std::move(finding));
+      const auto has_doubt = [&](const Place& place) {
+        return place.kernel.empty() && lines.may_synchronise_unseen(place);
+      };
+      if (!finding.rests_on_threads || std::ranges::none_of(finding.places, has_doubt))
+        all.push_back(std::move(finding));
     }
   }
   const bool is_incomplete = std::ranges::any_of(
       journals, [](const std::string& path) { return path.ends_with(kIncompleteSuffix); });
+  const auto take_out = [&](std::string_view mark) {
+    return std::erase_if(kernels, [&](const std::string& name) { return name.starts_with(mark); });
+  };
+  const size_t operators = take_out(kOperatorMark);
+  const bool has_graph_copies = take_out(kGraphCopyMark) != 0;
   return {merge(std::move(all)), std::move(kernels), journals.size(), is_incomplete,
-          std::move(skipped)};
+          std::move(skipped),    operators,          has_graph_copies};
 }
 
 }  // namespace softwarp::check

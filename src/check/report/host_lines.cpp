@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <utility>
 
 #include "support/source_names.h"
 #include "support/text.h"
@@ -89,15 +90,67 @@ bool is_stub_of(const std::string& stub, const std::string& function) {
          bare_name(stub) == "__wrapper__device_stub_" + kernel;
 }
 
+// Its line table says which headers gave it code. shared_ptr's counts are in atomicity.h.
+bool may_have_atomics(Dwfl_Module* module) {
+  Dwarf_Addr bias = 0;
+  Dwarf* dwarf = dwfl_module_getdwarf(module, &bias);
+  if (dwarf == nullptr) return true;
+  Dwarf_Die unit;
+  for (Dwarf_CU* next = nullptr;
+       dwarf_get_units(dwarf, next, &next, nullptr, nullptr, &unit, nullptr) == 0;) {
+    Dwarf_Lines* rows = nullptr;
+    size_t count = 0;
+    if (dwarf_getsrclines(&unit, &rows, &count) != 0) continue;
+    const char* last = nullptr;
+    for (size_t row = 0; row < count; ++row) {
+      const char* file = dwarf_linesrc(dwarf_onesrcline(rows, row), nullptr, nullptr);
+      if (file == std::exchange(last, file) || file == nullptr) continue;
+      if (contains(file, "atomic") && !contains(file, "atomicity")) return true;
+    }
+  }
+  return false;
+}
+
+// A thread that finds a function's static variable ready makes no call.
+bool has_guarded_statics(Dwfl_Module* module) {
+  for (int index = dwfl_module_getsymtab(module); index-- > 0;) {
+    GElf_Sym symbol;
+    const char* name = dwfl_module_getsym(module, index, &symbol, nullptr);
+    if (name != nullptr && std::string_view(name).starts_with("_ZGVZ") &&
+        !contains(name, kStubMark))
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 HostLines::~HostLines() {
   for (const auto& [path, session] : modules_) dwfl_end(session);
 }
 
+Dwfl* HostLines::session_of(const std::string& module) {
+  Dwfl*& session = modules_[module];
+  if (session == nullptr) session = open_module(module);
+  return session;
+}
+
+bool HostLines::may_synchronise_unseen(const Place& place) {
+  return std::ranges::any_of(place.frames, [&](const Frame& frame) {
+    const std::string name = std::filesystem::path(frame.module).filename();
+    if (name.starts_with("libc.so") || name.starts_with("libstdc++.so")) return false;
+    if (frame.module.empty()) return true;
+    const auto [known, is_new] = is_lock_free_.try_emplace(frame.module);
+    if (is_new) {
+      Dwfl_Module* module = dwfl_addrmodule(session_of(frame.module), frame.address - 1);
+      known->second = module == nullptr || may_have_atomics(module) || has_guarded_statics(module);
+    }
+    return known->second;
+  });
+}
+
 std::vector<Frame> HostLines::frames_at(const Frame& frame) {
-  Dwfl*& session = modules_[frame.module];
-  if (session == nullptr) session = open_module(frame.module);
+  Dwfl* session = session_of(frame.module);
   const Dwarf_Addr address = frame.address - 1;
   Dwfl_Module* module = dwfl_addrmodule(session, address);
   if (module == nullptr) return {frame};

@@ -109,6 +109,7 @@ std::string as_json(const Report& report) {
                   {"processes", report.processes},
                   {"kernels", report.kernels},
                   {"skipped", report.skipped},
+                  {"operators", report.operators},
                   {"exit_status", report.exit_status}});
 }
 

@@ -4,16 +4,12 @@
 
 #include <algorithm>
 
+#include "check/report/consequences.h"
 #include "support/source_names.h"
 #include "support/text.h"
 
 namespace softwarp::check {
 namespace {
-
-bool can_end_kernel(const Finding& finding) {
-  return finding.kind == Kind::OutOfBounds || finding.kind == Kind::UseAfterFree ||
-         finding.kind == Kind::Misaligned || finding.kind == Kind::Deadlock;
-}
 
 Finding nothing_checked(const Gathered& gathered) {
   constexpr size_t kMostListed = 200;
@@ -49,6 +45,7 @@ Report make_report(const Gathered& gathered, const Filter& filter, int exit_stat
   report.kernels = std::ranges::count_if(
       gathered.kernels, [&](const std::string& name) { return filter.admits_kernel(name); });
   report.skipped = gathered.skipped.size();
+  report.operators = gathered.operators;
   const bool shows_cause = std::ranges::any_of(gathered.findings, [&](const Finding& finding) {
     return can_end_kernel(finding) && filter.admits(finding);
   });
@@ -60,7 +57,10 @@ Report make_report(const Gathered& gathered, const Filter& filter, int exit_stat
       ++report.hidden;
     }
   }
-  if (report.kernels == 0 && report.findings.empty()) {
+  fold_consequences(report.findings);
+  const bool has_only_other_work = gathered.kernels.empty() && gathered.skipped.empty() &&
+                                   (gathered.operators != 0 || gathered.has_graph_copies);
+  if (report.kernels == 0 && report.findings.empty() && !has_only_other_work) {
     const Finding finding = nothing_checked(gathered);
     if (filter.admits(finding)) report.findings.push_back(finding);
   }

@@ -16,6 +16,7 @@ struct Report {
   int exit_status = 0;   // the program's
   size_t kernels = 0;    // that ran, of those that the filter asks for
   size_t skipped = 0;    // kernels that --only or --skip left unwatched
+  size_t operators = 0;  // different ones of PyTorch, whose own kernels do not run
 };
 
 Report make_report(const Gathered& gathered, const Filter& filter, int exit_status);

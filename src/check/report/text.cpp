@@ -108,6 +108,10 @@ std::string summary(const Report& report) {
   if (report.kernels == 0) text += "; no kernel was checked";
   if (report.skipped != 0)
     text += fmt::format("; {} kernel{} not watched", report.skipped, report.skipped > 1 ? "s" : "");
+  if (report.operators != 0) {
+    text += fmt::format("; of {} PyTorch operator{}, only the reads and writes were seen",
+                        report.operators, report.operators > 1 ? "s" : "");
+  }
   if (report.hidden != 0)
     text += fmt::format("; {} hidden by filters or suppressions", report.hidden);
   if (report.exit_status != 0)

@@ -1,7 +1,7 @@
 #include "device/base/device.h"
 
 #include "arch/gpu.h"
-#include "device/base/error.h"
+#include "device/base/reasons.h"
 #include "device/base/settings.h"
 
 namespace softwarp::device {
@@ -22,7 +22,8 @@ void create_devices() {
 int device_count() { return visible_count; }
 
 Device& device_at(int ordinal) {
-  require(ordinal >= 0 && ordinal < visible_count, CUDA_ERROR_INVALID_DEVICE);
+  require_because(ordinal >= 0 && ordinal < visible_count, CUDA_ERROR_INVALID_DEVICE,
+                  "it names GPU {}, and the last is GPU {}", ordinal, visible_count - 1);
   return *devices[ordinal];
 }
 

@@ -6,6 +6,7 @@
 #include "device/graph/memory.h"
 #include "device/launch/kernel_launch.h"
 #include "device/stream/event.h"
+#include "device/stream/order_observer.h"
 #include "device/stream/stream.h"
 
 namespace softwarp::device::graph {
@@ -174,6 +175,8 @@ void GraphCapture::free(Stream& stream, uint64_t address) {
 
 void GraphCapture::add(Stream& stream, Operation operation) {
   const auto guard = lock();
+  if (const auto* copy = operation.as<Copy>(); copy != nullptr && order_observer != nullptr)
+    order_observer->copy_kept(*copy);
   if (operation.kind == OperationKind::Library) operation.context = &stream.context();
   std::vector<Edge>& edges = frontier(stream);
   for (Edge& edge : edges) {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "device/base/error.h"
+#include "device/base/reasons.h"
 #include "device/memory/advice.h"
 #include "device/memory/host_faults.h"
 #include "device/memory/host_memory.h"
@@ -107,8 +108,8 @@ Record* record_at(uint64_t address) {
 bool is_host_short() { return space().promised_bytes > host_memory_size() / 2; }
 
 void require_room(int device, uint64_t size) {
-  require(size <= device_at(device).total_memory() - space().cards[device].bytes_in_use,
-          CUDA_ERROR_OUT_OF_MEMORY);
+  require_at_most(size, device_at(device).total_memory() - space().cards[device].bytes_in_use,
+                  "bytes in whole pages", " that are free", CUDA_ERROR_OUT_OF_MEMORY);
 }
 
 // On a GPU the first small allocations lie right after the context's own memory, so a read a little
@@ -125,7 +126,8 @@ uint64_t take_pages(Arena arena, int owner, uint64_t size) {
   if (is_on_card(arena)) {
     require_room(owner, size);
   } else if (arena == Arena::Pinned) {
-    require(size <= host_memory_size() - s.pinned_bytes, CUDA_ERROR_OUT_OF_MEMORY);
+    require_at_most(size, host_memory_size() - s.pinned_bytes, "bytes in whole pages",
+                    " that the host can still pin", CUDA_ERROR_OUT_OF_MEMORY);
   }
   const auto part = is_on_card(arena) ? Window::Part::Device : Window::Part::Host;
   const uint64_t margin = take_margin(arena, owner, size);
@@ -257,7 +259,8 @@ bool is_mapped_by_host(uint64_t address, uint64_t size) {
 }  // namespace
 
 uint64_t allocate(Allocation request) {
-  require(request.size < uint64_t{1} << 48, CUDA_ERROR_OUT_OF_MEMORY);
+  require_because(request.size < uint64_t{1} << 48, CUDA_ERROR_OUT_OF_MEMORY,
+                  "it asks for {} bytes, which may be a negative number", request.size);
   request.size = std::max<uint64_t>(request.size, 1);
   if (request.kind == MemoryKind::Managed) request.owner = std::make_shared<AdviceMap>();
   uint64_t padded =
@@ -371,17 +374,21 @@ void clear(uint64_t address, uint64_t size) {
 }
 
 Place classify(uint64_t address, uint64_t size) {
-  require(address != 0 && size <= UINT64_MAX - address);
+  require_because(address != 0, CUDA_ERROR_INVALID_VALUE, "it is given a null pointer");
+  require(size <= UINT64_MAX - address);
   const std::lock_guard lock(space().mutex);
   const Record* record = record_at(address);
   if (record == nullptr) {
-    require(!is_in_window(address));
+    require_because(!is_in_window(address), CUDA_ERROR_INVALID_VALUE, "{:#x} is in no allocation",
+                    address);
     return Place::Pageable;
   }
   const Allocation& first = record->allocation;
   for (uint64_t end = first.address + first.size; end < address + size;) {
     const Record* next = first.kind == MemoryKind::Mapped ? record_at(end) : nullptr;
-    require(next != nullptr && next->allocation.kind == MemoryKind::Mapped);
+    require_because(next != nullptr && next->allocation.kind == MemoryKind::Mapped,
+                    CUDA_ERROR_INVALID_VALUE, "it reaches {} bytes past the end of the allocation",
+                    address + size - end);
     end += next->allocation.size;
   }
   require(first.kind != MemoryKind::Heap);

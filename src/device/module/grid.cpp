@@ -7,6 +7,7 @@
 
 #include "arch/gpu.h"
 #include "arch/occupancy.h"
+#include "device/base/reasons.h"
 #include "device/module/module_context.h"
 #include "support/message.h"
 
@@ -36,6 +37,36 @@ uint32_t threads_with(uint32_t registers) {
   return arch::max_threads_per_block(architecture(), static_cast<int>(registers));
 }
 
+std::string text_of(engine::Dim3 size) {
+  return fmt::format("{} x {} x {}", size.x, size.y, size.z);
+}
+
+// Throws, with the reason, where fits_device is false.
+void check_dimensions(engine::Dim3 grid, engine::Dim3 block) {
+  require_because(std::min({grid.x, grid.y, grid.z}) != 0, CUDA_ERROR_INVALID_VALUE,
+                  "its grid has no block");
+  require_because(std::min({block.x, block.y, block.z}) != 0, CUDA_ERROR_INVALID_VALUE,
+                  "its blocks have no thread");
+  require_at_most(block.count(), arch::kMaxThreadsPerBlock, "threads in a block");
+  require_at_most(block.x, arch::kMaxBlockDim[0], "threads along x");
+  require_at_most(block.y, arch::kMaxBlockDim[1], "threads along y");
+  require_at_most(block.z, arch::kMaxBlockDim[2], "threads along z");
+  require_at_most(grid.x, architecture().max_grid_dim_x, "blocks along x");
+  require_at_most(grid.y, arch::kMaxGridDimYZ, "blocks along y");
+  require_at_most(grid.z, arch::kMaxGridDimYZ, "blocks along z");
+}
+
+void check_shared_memory(Kernel& kernel, const KernelSettings& settings, uint64_t dynamic_size) {
+  const uint64_t fixed = kernel.info().static_shared_size;
+  const uint64_t most = architecture().shared_per_block_optin;
+  require_at_most(fixed, most, "bytes of static shared memory");
+  const uint64_t allowed = max_dynamic_shared_size(kernel, settings);
+  require_at_most(dynamic_size, allowed, "bytes of dynamic shared memory",
+                  fixed + dynamic_size <= most ? ", which cudaFuncSetAttribute can raise "
+                                                 "(cudaFuncAttributeMaxDynamicSharedMemorySize)"
+                                               : ", and more than this GPU can give a block");
+}
+
 // ptxas keeps a kernel that has launch bounds within them. An estimate refuses nothing.
 void check_registers(Kernel& kernel, uint32_t threads) {
   if (threads <= threads_with(architecture().regs_per_thread)) return;
@@ -43,7 +74,11 @@ void check_registers(Kernel& kernel, uint32_t threads) {
   if (threads <= threads_with(kernel.at_most_registers())) return;
   const RegisterCount registers = kernel.registers();
   if (threads <= threads_with(registers.count)) return;
-  require(registers.is_estimate, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
+  if (!registers.is_estimate) {
+    require_at_most(threads, threads_with(registers.count), "threads in a block",
+                    fmt::format(" for a kernel with {} registers a thread", registers.count),
+                    CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
+  }
   say_once(fmt::format(
       "{} needs an estimated {} registers a thread, so a GPU may refuse its blocks of {} threads. "
       "With a ptxas for sm_{} on PATH, Softwarp would know.",
@@ -56,7 +91,12 @@ void settle_cluster(Kernel& kernel, const KernelSettings& settings, LaunchShape&
                         ? !kernel.info().must_have_cluster
                         : shape.grid.x % cluster.x == 0 && shape.grid.y % cluster.y == 0 &&
                               shape.grid.z % cluster.z == 0;
-  require(fits, CUDA_ERROR_INVALID_CLUSTER_SIZE);
+  if (fits) return;
+  if (cluster.count() == 0)
+    fail_because(CUDA_ERROR_INVALID_CLUSTER_SIZE, "the kernel must be given the size of a cluster");
+  fail_because(CUDA_ERROR_INVALID_CLUSTER_SIZE,
+               "a grid of {} blocks cannot be divided into clusters of {}", text_of(shape.grid),
+               text_of(cluster));
 }
 
 // Null unless the kernel names one.
@@ -77,15 +117,18 @@ Grid check_grid(std::shared_ptr<Function> function, LaunchShape given) {
   const KernelSettings& settings = function->settings();
   const KernelInfo& info = kernel.info();
   LaunchShape shape = shape_to_run(info, given);
-  require(fits_device(shape.grid, shape.block));
+  check_dimensions(shape.grid, shape.block);
   const uint32_t threads = shape.block.count();
-  require(info.max_threads == 0 || threads <= info.max_threads);
-  require(!info.required_block || *info.required_block == shape.block);
-  require(info.static_shared_size <= static_cast<uint32_t>(architecture().shared_per_block_optin));
-  require(info.parameter_size <= (architecture().capability >= 70 ? 32764 : 4096),
-          CUDA_ERROR_INVALID_PTX);
-  require(shape.dynamic_shared_size <= max_dynamic_shared_size(kernel, settings));
-  require(info.local_size < kLocalMemoryOfThread);
+  if (info.max_threads != 0)
+    require_at_most(threads, info.max_threads, "threads in a block", " in its __launch_bounds__");
+  if (info.required_block && *info.required_block != shape.block) {
+    fail_because(CUDA_ERROR_INVALID_VALUE, "its blocks are {}, and the kernel needs {}",
+                 text_of(shape.block), text_of(*info.required_block));
+  }
+  require_at_most(info.parameter_size, architecture().capability >= 70 ? 32764 : 4096,
+                  "bytes of parameters", {}, CUDA_ERROR_INVALID_PTX);
+  check_shared_memory(kernel, settings, shape.dynamic_shared_size);
+  require_at_most(info.local_size, kLocalMemoryOfThread - 1, "bytes of local memory for a thread");
   check_registers(kernel, threads);
   settle_cluster(kernel, settings, shape);
   if (shape.is_cooperative) check_cooperative(kernel, settings, shape, gpu_model().sms);
@@ -118,24 +161,25 @@ LaunchShape shape_to_run(const KernelInfo& kernel, LaunchShape given) {
 }
 
 bool fits_device(engine::Dim3 grid, engine::Dim3 block) {
-  return block.x <= arch::kMaxBlockDim[0] && block.y <= arch::kMaxBlockDim[1] &&
-         block.z <= arch::kMaxBlockDim[2] && block.count() != 0 &&
-         block.count() <= arch::kMaxThreadsPerBlock &&
-         grid.x <= static_cast<uint32_t>(architecture().max_grid_dim_x) &&
-         grid.y <= arch::kMaxGridDimYZ && grid.z <= arch::kMaxGridDimYZ && grid.count() != 0;
+  try {
+    check_dimensions(grid, block);
+  } catch (const Error&) {
+    return false;
+  }
+  return true;
 }
 
 void check_cooperative(Kernel& kernel, const KernelSettings& settings, const LaunchShape& shape,
                        uint32_t sms) {
   require(device_at(0).attribute(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH) != 0,
           CUDA_ERROR_NOT_SUPPORTED);
-  const auto fits = [&](uint32_t registers) {
-    const uint64_t blocks =
-        blocks_per_sm(kernel, settings, shape.block.count(), shape.dynamic_shared_size, registers);
-    return shape.grid.count() <= blocks * sms;
+  const auto room = [&](uint32_t registers) {
+    return uint64_t{sms} * blocks_per_sm(kernel, settings, shape.block.count(),
+                                         shape.dynamic_shared_size, registers);
   };
-  require(fits(kernel.at_most_registers()) || fits(kernel.registers().count),
-          CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
+  if (shape.grid.count() <= room(kernel.at_most_registers())) return;
+  require_at_most(shape.grid.count(), room(kernel.registers().count), "blocks",
+                  " that can be resident at once", CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
 }
 
 Grid make_grid(std::shared_ptr<Function> function, LaunchShape shape, void** arguments) {
@@ -218,10 +262,12 @@ engine::Dim3 cluster_for(Kernel& kernel, const KernelSettings& settings, engine:
   const engine::Dim3 cluster = asked == kNone ? required : asked;
   if (cluster == kNone) return kNone;
   const uint32_t most = max_cluster_size(kernel, settings);
-  require((required == kNone || cluster == required) &&
-              std::max({cluster.x, cluster.y, cluster.z}) <= most && cluster.count() != 0 &&
-              cluster.count() <= most,
-          CUDA_ERROR_INVALID_CLUSTER_SIZE);
+  require_because(required == kNone || cluster == required, CUDA_ERROR_INVALID_CLUSTER_SIZE,
+                  "its clusters differ from the kernel's {} x {} x {}", required.x, required.y,
+                  required.z);
+  require_at_most(std::max<uint64_t>({cluster.x, cluster.y, cluster.z, cluster.count()}), most,
+                  "blocks in a cluster", {}, CUDA_ERROR_INVALID_CLUSTER_SIZE);
+  require(cluster.count() != 0, CUDA_ERROR_INVALID_CLUSTER_SIZE);
   return cluster;
 }
 

@@ -5,6 +5,7 @@
 #include "device/base/error.h"
 #include "device/module/module_context.h"
 #include "device/nested/caller.h"
+#include "device/stream/order_observer.h"
 #include "support/message.h"
 
 namespace softwarp::device {
@@ -13,6 +14,12 @@ namespace {
 // The streams that need no creating. Each block has a null stream, and each thread one of its own.
 constexpr uint64_t kNull = 0, kLegacy = 1, kPerThread = 2, kTailLaunch = 3, kFireAndForget = 4;
 constexpr uint64_t kFirstHandle = 0x1000;
+
+void order(const Lineage& lineage, const Branches::Piece& earlier, const Branches::Piece& later) {
+  if (order_observer != nullptr)
+    order_observer->pieces_ordered(lineage.run.position, earlier, later);
+  lineage.branches.order(earlier, later);
+}
 
 }  // namespace
 
@@ -32,8 +39,18 @@ DeviceRuntime::Piece DeviceRuntime::start(Body body, uint32_t depth, const Piece
   const bool is_new = completion == nullptr;
   if (is_new) completion = branches.make();
   const Lineage child{lineage_.run, branches, lineage_.run_grid, depth, completion};
+  const Position position = lineage_.run.position;
+  const uint64_t number =
+      order_observer != nullptr
+          ? order_observer->child_queued(position, lineage_.completion, after, completion)
+          : 0;
   const Piece piece = branches.make(
-      [body = std::move(body), child] { child.run.perform_part([&] { body(child); }); }, group_);
+      [body = std::move(body), child, position, number] {
+        if (number != 0) order_observer->child_began(position, number);
+        child.run.perform_part([&] { body(child); });
+        if (number != 0) order_observer->child_ended(position, number);
+      },
+      group_);
   branches.order(after, piece);
   branches.order(piece, completion);
   if (is_new) branches.release(completion);
@@ -64,7 +81,7 @@ void DeviceRuntime::submit(Body body, const StreamKey& stream) {
   end =
       start(std::move(body), lineage_.depth + 1, handle == kFireAndForget ? nullptr : end, nullptr);
   if (children_ == nullptr) children_ = lineage_.branches.make();
-  lineage_.branches.order(end, children_);
+  order(lineage_, end, children_);
 }
 
 // A tail launch takes its parent's place, so a chain of them gets no deeper and keeps no memory.
@@ -74,7 +91,7 @@ void DeviceRuntime::end() {
     const bool is_last = &tail == &tails_.back();
     last = start(std::move(tail), lineage_.depth, last, is_last ? lineage_.completion : nullptr);
   }
-  if (tails_.empty()) lineage_.branches.order(children_, lineage_.completion);
+  if (tails_.empty()) order(lineage_, children_, lineage_.completion);
   if (children_ != nullptr) lineage_.branches.release(children_);
 }
 
@@ -112,8 +129,8 @@ void DeviceRuntime::manage(ir::RuntimeCall which, Caller& caller) {
       Piece& end = next_stream_end();
       const Piece& awaited = next_event();
       const Piece both = lineage_.branches.make();
-      lineage_.branches.order(end, both);
-      lineage_.branches.order(awaited, both);
+      order(lineage_, end, both);
+      order(lineage_, awaited, both);
       lineage_.branches.release(both);
       end = both;
       return;

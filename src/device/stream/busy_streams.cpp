@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "device/stream/observer.h"
+#include "device/stream/order_observer.h"
 
 namespace softwarp::device {
 
@@ -41,7 +42,9 @@ void BusyStreams::forget_destroyed(const std::vector<Milestone>& seen) {
   if (stream_observer == nullptr) return;
   std::unordered_set<const Stream*> gone;
   for (const auto& [stream, sequence] : seen) {
-    if (stream->is_destroyed && stream->tail().sequence == sequence) gone.insert(stream.get());
+    if (!stream->is_destroyed || stream->tail().sequence != sequence) continue;
+    gone.insert(stream.get());
+    if (order_observer != nullptr) order_observer->stream_forgotten({stream->id(), sequence});
   }
   const std::lock_guard lock(mutex_);
   std::erase_if(streams_, [&](const auto& stream) { return gone.contains(stream.get()); });

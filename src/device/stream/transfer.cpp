@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstring>
 
+#include "device/base/reasons.h"
 #include "device/stream/stream.h"
 #include "device/stream/stream_context.h"
 
@@ -100,8 +101,13 @@ CopyEnds validate(const Copy& copy, Direction direction) {
   return checked(copy, [&] {
     const CopyEnds ends{place_of(copy.target()), place_of(copy.source())};
     const bool within = direction == Direction::WithinDevice;
-    require(ends.to != Place::Pageable || !(within || direction == Direction::ToDevice));
-    require(ends.from != Place::Pageable || !(within || direction == Direction::FromDevice));
+    const auto require_device = [](Place place, bool is_claimed, const char* end) {
+      require_because(place != Place::Pageable || !is_claimed, CUDA_ERROR_INVALID_VALUE,
+                      "its direction says that the {} is on the device, but that is host memory",
+                      end);
+    };
+    require_device(ends.from, within || direction == Direction::FromDevice, "source");
+    require_device(ends.to, within || direction == Direction::ToDevice, "target");
     return ends;
   });
 }
@@ -111,7 +117,8 @@ Place validate(const Fill& fill) {
   return checked(fill, [&] {
     require(fill.to.address % fill.element_size == 0 && fill.to.pitch % fill.element_size == 0);
     const Place place = place_of(fill.target());
-    require(place != Place::Pageable);
+    require_because(place != Place::Pageable, CUDA_ERROR_INVALID_VALUE,
+                    "its target is pageable host memory");
     return place;
   });
 }

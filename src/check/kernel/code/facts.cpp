@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <map>
+#include <span>
 #include <utility>
 
 #include "check/kernel/code/atomic_idioms.h"
@@ -36,6 +37,7 @@ bool uses_tensor_memory(const ir::Instruction& instruction) {
 
 KernelFacts::KernelFacts(const SsaCode& code)
     : name(function_name(code.kernel.name)),
+      symbols(code.kernel.symbols),
       serial_(next_serial()),
       origins_(code.kernel.origins),
       files_(code.kernel.files) {
@@ -53,6 +55,8 @@ KernelFacts::KernelFacts(const SsaCode& code)
     allows_overlap |=
         instruction->op == Op::Call && instruction->intrinsic == ir::Intrinsic::allow_next_grid;
     has_tensor_memory |= uses_tensor_memory(*instruction);
+    calls_runtime |=
+        instruction->op == Op::Call && instruction->intrinsic == ir::Intrinsic::call_device_runtime;
     has_ordering |= orders;
     orders_across_blocks |= orders && instruction->scope >= ir::Scope::Device;
     has_read_only_loads |= (instruction->flags & ir::kReadOnly) != 0;
@@ -164,7 +168,8 @@ void KernelFacts::find_atomic_idioms(const SsaCode& code) {
   const auto is_strong = [](const Site& site) { return site.is_strong; };
   if (std::none_of(sites.begin(), sites.end(), is_strong)) return;
   const std::vector<bool> tickets = find_tickets(code), guesses = find_guesses(code),
-                          polls = find_polls(code), claims = find_claims(code);
+                          polls = find_polls(code), claims = find_claims(code),
+                          needed = ir::needed_values(code.values);
   for (uint32_t pc = 0; pc < code.places.size(); ++pc) {
     const ir::Instruction& instruction = code.at(pc);
     if (info_of(instruction).cost != ir::CostClass::Access) continue;
@@ -183,6 +188,16 @@ void KernelFacts::find_atomic_idioms(const SsaCode& code) {
     site.may_be_data = site.may_be_data && !site.polls;
     has_global_tickets |= site.takes_ticket && instruction.space != ir::Space::Shared;
     has_locks |= site.takes_lock;
+    if (site.is_strong && site.role == ir::Role::Immediate &&
+        instruction.space != ir::Space::Shared) {
+      const auto is_used = [&](ir::Value result) { return needed[result.reg()]; };
+      const bool waits = site.takes_lock || (site.polls && instruction.combine != ir::Combine::Cas);
+      const bool is_guess = instruction.op == Op::Load && instruction.order == ir::Order::Weak;
+      site.listens = !is_guess && (waits || orders_across_blocks) &&
+                     std::ranges::any_of(instruction.results, is_used);
+      listens |= site.listens;
+      has_strong_writes |= instruction.op != Op::Load;
+    }
     has_volatile_data |= site.may_be_data;
   }
 }
@@ -224,16 +239,57 @@ void KernelFacts::find_unset_registers(const SsaCode& code) {
   }
 }
 
-Place KernelFacts::place(uint32_t origin, std::string role) const {
-  const ir::Origin& at = origins_[origin];
-  Place place{std::move(role), name, at.ptx_line};
-  const auto add = [&](ir::SourceLine source) {
-    if (source.line != 0 && source.file < files_.size()) {
-      place.frames.push_back({files_[source.file], source.line});
-    }
+// PTX spells out an inlined call's callers once. Later code names only the innermost call, which
+// may have been reached in several ways, and the parser takes the latest.
+std::vector<std::vector<ir::SourceLine>> KernelFacts::other_callers(uint32_t origin) const {
+  using Lines = std::span<const ir::SourceLine>;
+  const auto same = [](ir::SourceLine a, ir::SourceLine b) {
+    return a.file == b.file && a.line == b.line;
   };
-  add(at.source);
-  std::ranges::for_each(at.inlined_at, add);
+  const auto equal = [&](Lines a, Lines b) { return std::ranges::equal(a, b, same); };
+  const ir::Origin& at = origins_[origin];
+  const Lines callers = at.inlined_at;
+  if (callers.size() < 2) return {};
+  std::vector<std::vector<ir::SourceLine>> others;
+  bool has_begun = false;
+  bool is_spelt_out = true;
+  for (const ir::Origin& earlier : std::span(origins_).first(origin)) {
+    const auto call = std::ranges::find_if(
+        earlier.inlined_at, [&](ir::SourceLine line) { return same(line, callers[0]); });
+    const Lines way(call, earlier.inlined_at.end());
+    const bool is_ours = equal(way, callers);
+    const bool repeats = is_ours && earlier.opcode == at.opcode && same(earlier.source, at.source);
+    if (repeats || (has_begun && !is_ours)) is_spelt_out = false;
+    has_begun |= is_ours;
+    const auto is_way = [&](Lines known) { return equal(known, way); };
+    if (!way.empty() && !is_ours && std::ranges::none_of(others, is_way))
+      others.emplace_back(way.begin(), way.end());
+  }
+  // The same PTX in another copy of its function has callers that are known.
+  for (const ir::Origin& copy : origins_) {
+    if (copy.ptx_line == at.ptx_line)
+      std::erase_if(others, [&](Lines way) { return equal(way, copy.inlined_at); });
+  }
+  if (is_spelt_out) others.clear();
+  return others;
+}
+
+Place KernelFacts::place(uint32_t origin, std::string role) const {
+  constexpr size_t kMostAlternatives = 3;
+  const ir::Origin& at = origins_[origin];
+  const auto frames_of = [&](std::vector<ir::SourceLine> lines) {
+    lines.insert(lines.begin(), at.source);
+    std::vector<Frame> frames;
+    for (const ir::SourceLine source : lines) {
+      if (source.line != 0 && source.file < files_.size())
+        frames.push_back({files_[source.file], source.line});
+    }
+    return frames;
+  };
+  Place place{std::move(role), name, at.ptx_line, frames_of(at.inlined_at)};
+  const auto others = other_callers(origin);
+  for (const auto& callers : std::span(others).last(std::min(others.size(), kMostAlternatives)))
+    place.alternatives.push_back(frames_of(callers));
   return place;
 }
 

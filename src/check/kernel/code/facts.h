@@ -27,6 +27,7 @@ struct Site {
   bool has_peers = false;     // a load that may be one of several that copy a struct
   bool takes_ticket = false;  // counts atomically, and tests the old count for equality
   bool takes_lock = false;
+  bool listens = false;          // what it reads may be a signal from another launch
   uint8_t control_operands = 0;  // a bit for each that is an mbarrier or a tensor map
   // Compilers widen loads. This has a bit for each byte of an aligned 32 that nothing needs.
   uint32_t unused_bytes = 0;
@@ -55,6 +56,7 @@ class KernelFacts {
   bool has(ir::Role role) const { return (roles_ >> static_cast<uint8_t>(role) & 1) != 0; }
 
   std::string name;
+  std::vector<ir::Symbol> symbols;  // the kernel's, and then one for each local variable
   std::vector<Site> sites;
   std::vector<uint32_t> site_numbers;  // by pc
   std::vector<UnsetRegister> unset_registers;
@@ -64,6 +66,9 @@ class KernelFacts {
   bool has_global_tickets = false;
   bool has_locks = false;
   bool has_tensor_memory = false;
+  bool has_strong_writes = false;  // outside shared memory
+  bool listens = false;
+  bool calls_runtime = false;
   bool has_read_only_loads = false;
   bool has_volatile_data = false;
   bool allows_overlap = false;  // it lets the next grid start before its own end
@@ -75,6 +80,7 @@ class KernelFacts {
     uint32_t first_pc = ~0U, last_pc = 0;
   };
 
+  std::vector<std::vector<ir::SourceLine>> other_callers(uint32_t origin) const;
   void number_lines();
   void add_site(const ir::Instruction& instruction, bool is_lock_step);
   void find_stretches(const SsaCode& code);

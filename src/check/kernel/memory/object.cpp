@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "check/host/managed_pages.h"
 #include "support/source_names.h"
 
 namespace softwarp::check {
@@ -16,6 +17,7 @@ std::string Object::describe() const {
       }
       return fmt::format("the {}-byte shared variable '{}'", size, name);
     case ir::Space::Local:
+      if (name.empty()) return fmt::format("the {} bytes of a local variable", size);
       return fmt::format("the {} bytes of the function's local arrays", size);
     case ir::Space::Const:
       return fmt::format("the {}-byte constant '{}'", size, name);
@@ -24,10 +26,11 @@ std::string Object::describe() const {
   }
 }
 
-Objects::Objects(const Regions& regions, const engine::Launch& launch, const ir::Kernel& kernel)
+Objects::Objects(const RegionView& regions, const engine::Launch& launch,
+                 std::span<const ir::Symbol> symbols)
     : regions_(regions) {
-  variables_.reserve(kernel.symbols.size());
-  for (const ir::Symbol& symbol : kernel.symbols) {
+  variables_.reserve(symbols.size());
+  for (const ir::Symbol& symbol : symbols) {
     const Object* object = nullptr;
     if (symbol.space == ir::Space::Global) {
       object = global_at(launch.variables[symbol.location]);
@@ -53,6 +56,7 @@ const Object* Objects::of_region(const RegionRef& region) {
   const std::scoped_lock lock(mutex_);
   const Object*& object = by_region_[region.get()];
   if (object == nullptr) {
+    take_in_host_writes(*region);
     globals_.push_back(std::make_unique<Object>(
         Object{ir::Space::Global, region->begin, region->size, nullptr, region,
                std::make_unique<Shadow>(region->origin(), region->end())}));

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -42,7 +43,8 @@ struct Provenance {
 // May be used from many threads.
 class Objects {
  public:
-  Objects(const Regions& regions, const engine::Launch& launch, const ir::Kernel& kernel);
+  Objects(const RegionView& regions, const engine::Launch& launch,
+          std::span<const ir::Symbol> symbols);
 
   const Object* of_symbol(uint32_t index) const { return by_symbol_[index]; }
   // The variable that holds an address outside global memory.
@@ -55,7 +57,7 @@ class Objects {
   const std::vector<std::unique_ptr<Object>>& globals() const { return globals_; }
 
  private:
-  const Regions& regions_;
+  const RegionView& regions_;
   std::vector<Object> variables_;
   std::vector<const Object*> by_symbol_;
   std::mutex mutex_;

@@ -39,6 +39,21 @@ void join_each(uint32_t mask, const VectorClock& clock, ClockOf clock_of) {
   });
 }
 
+// Charges a launch with the joins that are done while it lives.
+class Meter {
+ public:
+  explicit Meter(LaunchOrder* launch) : launch_(launch) {}
+  Meter(const Meter&) = delete;
+  Meter& operator=(const Meter&) = delete;
+  ~Meter() {
+    if (launch_ != nullptr) launch_->spend(VectorClock::work() - start_);
+  }
+
+ private:
+  LaunchOrder* const launch_;
+  const uint64_t start_ = VectorClock::work();
+};
+
 void close_group(std::vector<uint32_t>& ends, uint32_t time) {
   // No program waits for a group with so many newer ones pending.
   constexpr size_t kMostGroups = 64;
@@ -57,11 +72,25 @@ bool BlockOrder::Event::is_in(const VectorClock& clock) const {
   return time < clock.time_of(agent_of(block, actor, thread));
 }
 
-BlockOrder::BlockOrder(uint32_t block, uint32_t threads, std::array<Releases*, 2> wider)
-    : block_(block), releases_{&own_releases_, wider[0], wider[1]} {
+Phase phase_of(const LaunchOrder& launch, const BlockOrder::Event& event) {
+  const uint32_t first = event.thread / ir::kWarpSize * ir::kWarpSize;
+  return launch.phase_of(agent_of(event.block, Actor::Thread, first),
+                         agent_of(event.block, event.actor, first), event.time);
+}
+
+BlockOrder::BlockOrder(uint32_t block, uint32_t threads, Releases* cluster, LaunchOrder* launch)
+    : block_(block),
+      releases_{&own_releases_, cluster, launch != nullptr ? &launch->by_location : nullptr},
+      launch_(launch) {
   for (uint32_t first = 0; first < threads; first += ir::kWarpSize) {
     warps_.push_back({.lanes = low_bits(threads - first)});
   }
+}
+
+bool BlockOrder::holds(const VectorClock& clock, const Event& event) const {
+  return event.is_in(clock) ||
+         (launch_ != nullptr && launch_->is_coarse() &&
+          clock.time_of(LaunchOrder::kEverythingAgent) != 0 && event.is_in(launch_->released()));
 }
 
 bool BlockOrder::knows(uint32_t thread, const Event& event) const {
@@ -75,17 +104,15 @@ bool BlockOrder::knows(uint32_t thread, const Event& event) const {
     }
   }
   if (known_to_all_.is_empty() && !warp.threads) return false;
-  const uint64_t agent = agent_of(event.block, event.actor, event.thread);
-  return event.time < known_to_all_.time_of(agent) ||
-         (warp.threads &&
-          event.time < (*warp.threads)[thread % ir::kWarpSize].known.time_of(agent));
+  return holds(known_to_all_, event) ||
+         (warp.threads && holds((*warp.threads)[thread % ir::kWarpSize].known, event));
 }
 
 bool BlockOrder::has_observed(uint32_t thread, const Event& event) const {
   const Warp& warp = warps_[thread / ir::kWarpSize];
   const auto any_holds = [&](const std::array<VectorClock, kScopes>& clocks) {
     return std::ranges::any_of(clocks,
-                               [&](const VectorClock& clock) { return event.is_in(clock); });
+                               [&](const VectorClock& clock) { return holds(clock, event); });
   };
   return any_holds(passed_.observed) || any_holds(warp.passed.observed) ||
          (warp.threads && any_holds((*warp.threads)[thread % ir::kWarpSize].observed));
@@ -128,6 +155,15 @@ void BlockOrder::learn(uint32_t warp, uint32_t mask, const VectorClock& clock) {
   if (clock.is_empty()) return;
   auto& threads = threads_of(warp);
   join_each(mask, clock, [&](uint32_t lane) -> VectorClock& { return threads[lane].known; });
+  reach_epoch(warp, clock);
+}
+
+void BlockOrder::reach_epoch(uint32_t warp, const VectorClock& clock) {
+  if (launch_ == nullptr || !launch_->has_heard()) return;
+  const uint32_t epoch = clock.time_of(LaunchOrder::kEpochAgent);
+  if (epoch <= warps_[warp].epoch) return;
+  warps_[warp].epoch = epoch;
+  launch_->note_epoch(agent_of(block_, Actor::Thread, warp * ir::kWarpSize), ++now_, epoch);
 }
 
 void BlockOrder::pass_fences(uint32_t warp, uint32_t mask) {
@@ -168,6 +204,7 @@ void BlockOrder::sync_block() {
     add_learnt(known_to_all_, warp, ir::kAllLanes);
     for (Thread& thread : *warps_[warp].threads) thread.known = {};
   }
+  for (uint32_t warp = 0; warp < warps_.size(); ++warp) reach_epoch(warp, known_to_all_);
 }
 
 void BlockOrder::sync_lanes(uint32_t warp, uint32_t mask) {
@@ -247,28 +284,61 @@ VectorClock BlockOrder::fenced(uint32_t warp, uint32_t mask) {
   return clock;
 }
 
+void BlockOrder::receive(uint32_t warp, uint32_t mask, const VectorClock& clock, bool is_acquire,
+                         uint32_t scope) {
+  if (is_acquire) return learn(warp, mask, clock);
+  auto& threads = threads_of(warp);
+  warps_[warp].unpassed |= mask;
+  join_each(mask, clock,
+            [&](uint32_t lane) -> VectorClock& { return threads[lane].observed[scope]; });
+}
+
+void BlockOrder::hear(uint32_t warp, uint32_t mask, uint32_t epoch, bool is_acquire) {
+  receive(warp, mask, launch_->hear(epoch), is_acquire, kScopes - 1);
+}
+
 void BlockOrder::read_strongly(uint32_t warp, uint32_t mask, const uint64_t* locations,
                                bool is_acquire, ir::Scope scope) {
+  const Meter meter(launch_);
+  if (launch_ != nullptr && launch_->is_coarse())
+    receive(warp, mask, launch_->everything(), is_acquire, 0);
   const auto alike = [&](uint32_t a, uint32_t b) { return locations[a] == locations[b]; };
   for_each_scope(scope, [&](uint32_t level) {
     if (releases_[level]->empty()) return;
     for_each_group(mask, alike, [&](uint32_t first, uint32_t group) {
       const auto released = releases_[level]->find(locations[first]);
-      if (released == releases_[level]->end()) return;
-      auto& threads = threads_of(warp);
-      if (!is_acquire) warps_[warp].unpassed |= group;
-      join_each(group, released->second.now(), [&](uint32_t lane) -> VectorClock& {
-        return is_acquire ? threads[lane].known : threads[lane].observed[level];
-      });
+      if (released != releases_[level]->end())
+        receive(warp, group, released->second.now(), is_acquire, level);
     });
   });
+}
+
+// True if no location needs to keep it.
+bool BlockOrder::release_to_launch(uint32_t warp, uint32_t mask, const uint64_t* locations,
+                                   uint32_t size, bool is_release) {
+  VectorClock clock = is_release ? publish(warp, mask) : VectorClock();
+  if (!is_release) add_fenced(clock, warp, mask, launch_->is_coarse() ? 0 : kScopes - 1);
+  if (clock.is_empty()) return false;
+  const uint32_t number = launch_->add_release(clock);
+  uint64_t last = 0;
+  for (const uint32_t lane : Lanes(mask)) {
+    const bool is_global = locations[lane] >> 63 == 0;
+    if (is_global && locations[lane] != last) launch_->outbox->post(locations[lane], size, number);
+    last = locations[lane];
+  }
+  return launch_->is_coarse();
 }
 
 // A location keeps all that was ever released there, which is exact for read-modify-writes. After
 // a store it can hide a race, and never invents one.
 bool BlockOrder::write_strongly(uint32_t warp, uint32_t mask, const uint64_t* locations,
-                                bool is_release, ir::Scope scope) {
+                                uint32_t size, bool is_release, ir::Scope scope) {
   if (!is_release && !has_fenced_) return false;
+  const Meter meter(launch_);
+  if (launch_ != nullptr && scope >= ir::Scope::Device &&
+      release_to_launch(warp, mask, locations, size, is_release)) {
+    return false;
+  }
   bool is_news = false;
   const auto alike = [&](uint32_t a, uint32_t b) { return locations[a] == locations[b]; };
   for_each_group(mask, alike, [&](uint32_t first, uint32_t group) {

@@ -10,22 +10,19 @@
 #include <cstdint>
 #include <memory>
 #include <span>
-#include <unordered_map>
 #include <vector>
 
 #include "check/kernel/memory/shadow.h"
+#include "check/kernel/order/launch_order.h"
 #include "check/vector_clock.h"
 #include "engine/observer.h"
 
 namespace softwarp::check {
 
-// What has been released at each address, for the threads of one scope to acquire.
-using Releases = std::unordered_map<uint64_t, GrowingClock>;
-
 class BlockOrder {
  public:
-  // `wider` holds the cluster's releases and the launch's.
-  BlockOrder(uint32_t block, uint32_t threads, std::array<Releases*, 2> wider);
+  // Either may be null, where nothing orders at that scope.
+  BlockOrder(uint32_t block, uint32_t threads, Releases* cluster, LaunchOrder* launch);
 
   uint32_t block() const { return block_; }
   uint32_t now() const { return now_; }
@@ -69,8 +66,10 @@ class BlockOrder {
   void read_strongly(uint32_t warp, uint32_t mask, const uint64_t* locations, bool is_acquire,
                      ir::Scope scope);
   // True if that has released anything new.
-  bool write_strongly(uint32_t warp, uint32_t mask, const uint64_t* locations, bool is_release,
-                      ir::Scope scope);
+  bool write_strongly(uint32_t warp, uint32_t mask, const uint64_t* locations, uint32_t size,
+                      bool is_release, ir::Scope scope);
+  // The lanes have read a signal from outside the launch.
+  void hear(uint32_t warp, uint32_t mask, uint32_t epoch, bool is_acquire);
 
   // All that the lanes have done and know, and the way for others to learn it.
   VectorClock publish(uint32_t warp, uint32_t mask);
@@ -112,6 +111,7 @@ class BlockOrder {
     uint32_t lanes = 0;
     uint32_t floor = 0;
     uint32_t read_floor = 0;
+    uint32_t epoch = 0;                  // the latest that any of its lanes follows
     std::vector<uint32_t> product_ends;  // of its latest groups
     std::unique_ptr<std::array<Thread, ir::kWarpSize>> threads;
   };
@@ -120,6 +120,12 @@ class BlockOrder {
   VectorClock known_to_all_of(uint32_t warp) const;
   void add_learnt(VectorClock& to, uint32_t warp, uint32_t mask) const;
   void add_fenced(VectorClock& to, uint32_t warp, uint32_t mask, uint32_t scope);
+  bool holds(const VectorClock& clock, const Event& event) const;
+  void receive(uint32_t warp, uint32_t mask, const VectorClock& clock, bool is_acquire,
+               uint32_t scope);
+  void reach_epoch(uint32_t warp, const VectorClock& clock);
+  bool release_to_launch(uint32_t warp, uint32_t mask, const uint64_t* locations, uint32_t size,
+                         bool is_release);
   void pass_fences(uint32_t warp, uint32_t mask);
   template <class Visit>
   void for_each_scope(ir::Scope widest, Visit visit);
@@ -134,7 +140,10 @@ class BlockOrder {
   std::array<uint32_t, ir::kWarpSize / 4> products_issued_{};
   Releases own_releases_;
   std::array<Releases*, kScopes> releases_;
+  LaunchOrder* const launch_;
 };
+
+Phase phase_of(const LaunchOrder& launch, const BlockOrder::Event& event);
 
 // By the thread of the record's first byte.
 inline BlockOrder::Event event_of(const RecordFormat& format, Record record) {

@@ -86,7 +86,8 @@ bool Bounds::may_be_meant(const Object& object, uint64_t address) const {
   if (!object.region || object.holds(address, 1)) return false;
   const RegionRef other = launch_.regions.find(address);
   if (!other || other->is_freed || other == object.region) return false;
-  const bool has_red_zone = object.region->name.empty() && !object.region->kernel;
+  const bool has_red_zone =
+      object.region->name.empty() && !object.region->kernel && !object.region->whole;
   return other->end() == object.begin ||
          (has_red_zone &&
           std::atomic_ref(object.has_inner_pointers).load(std::memory_order_relaxed));

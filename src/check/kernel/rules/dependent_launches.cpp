@@ -16,9 +16,7 @@ class DependentLaunches final : public Rule {
  public:
   using Rule::Rule;
 
-  static bool applies(const LaunchState& launch) {
-    return launch.settings.may_start_early && !launch.operation->is_in_graph();
-  }
+  static bool applies(const LaunchState& launch) { return launch.settings.may_start_early; }
 
   void after(const engine::Step& step) override {
     if (info_of(step.instruction).role != ir::Role::WaitForGrid) return;

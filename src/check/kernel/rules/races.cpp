@@ -284,8 +284,8 @@ bool Races::is_excused(Record old, Record record, uint32_t byte) const {
   // CUB publishes a new mbarrier with a relaxed barrier of the cluster alone.
   if (earlier.role == ir::Role::InitMbarrier && is_strong(record))
     return event_of(format_, old).is_in(block_.cluster->signals.met);
-  // The Programming Guide's last block reads the others' sums as volatile, in place of a fence.
-  return visit.site.may_be_data && !current_.writes && launch_.facts->has_global_tickets &&
+  // The Programming Guide reads what was fenced before a flag as volatile, in place of a fence.
+  return visit.site.may_be_data && !current_.writes &&
          order_.has_observed(visit.thread(current_.lane), event_of(format_, old));
 }
 

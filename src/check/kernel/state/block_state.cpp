@@ -16,8 +16,8 @@ BlockState::BlockState(LaunchState& launch_state, std::shared_ptr<ClusterState> 
       rank(number % launch.cluster_size()),
       registers(block_registers),
       order(number, launch.threads_per_block(),
-            {launch.cluster_size() > 1 ? &cluster->releases : nullptr,
-             facts().orders_across_blocks ? &launch.releases : nullptr}),
+            launch.cluster_size() > 1 ? &cluster->releases : nullptr,
+            facts().orders_across_blocks ? &launch.order : nullptr),
       asynchronous(order, registers, cluster->signals, rank) {}
 
 uint64_t BlockState::location_of(const Visit& visit, uint32_t lane) const {

@@ -27,14 +27,14 @@ std::string coordinates(Dim3 index, Dim3 size) {
 LaunchState::LaunchState(Journal& journal, const Regions& all_regions, History& all_history,
                          OperationRef launch_operation, const engine::Launch& engine_launch,
                          const ir::Kernel& code, std::shared_ptr<const KernelFacts> code_facts)
-    : regions(all_regions),
+    : regions(all_regions, launch_operation->pools),
       history(all_history),
       operation(std::move(launch_operation)),
       launch(engine_launch),
       kernel(code),
       facts(std::move(code_facts)),
       format(facts->sites.size(), launch.grid.count()),
-      objects(regions, launch, kernel),
+      objects(regions, launch, facts->symbols),
       journal_(journal) {}
 
 uint32_t LaunchState::number_of(Dim3 block) const {

@@ -88,7 +88,7 @@ class LaunchState {
   void add_constant_reads(const ConstantReads& reads);
   const ConstantReads& constant_reads() const { return constant_reads_; }
 
-  const Regions& regions;
+  const RegionView regions;
   History& history;
   const OperationRef operation;
   const engine::Launch& launch;
@@ -100,7 +100,7 @@ class LaunchState {
   std::shared_ptr<const ProvenancePlan> plan;
   Flags flags;
   LaunchSettings settings;
-  Releases releases;  // used only by kernels that order across blocks, which run on one thread
+  LaunchOrder order;
 
  private:
   Journal& journal_;

@@ -1,0 +1,67 @@
+#include "check/host/threads.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+
+namespace softwarp::check {
+namespace {
+
+// For an older tick a later one stands in, which can only hide a race.
+constexpr size_t kMostTicks = 256;
+
+bool has_hooks() { return &softwarp_thread_hooks != nullptr; }
+
+}  // namespace
+
+HostThreads::HostThreads() {
+  dl_find_object library;
+  if (!has_hooks() || _dl_find_object(reinterpret_cast<void*>(&has_hooks), &library) != 0) return;
+  softwarp_thread_hooks.own_code_begin = reinterpret_cast<uintptr_t>(library.dlfo_map_start);
+  softwarp_thread_hooks.own_code_end = reinterpret_cast<uintptr_t>(library.dlfo_map_end);
+}
+
+uint32_t HostThreads::own_lane() {
+  static thread_local constinit uint32_t lane = host::kThreadLanes;
+  if (!has_hooks()) return 0;
+  if (lane == host::kThreadLanes) {
+    lane = threads_++ % host::kThreadLanes;
+    softwarp_thread_hooks.lanes_in_use = std::min<uint64_t>(threads_, host::kThreadLanes);
+  }
+  return lane;
+}
+
+const VectorClock& HostThreads::known() {
+  Lane& own = lanes_[own_lane()];
+  if (std::exchange(own.lessons, lessons_) != lessons_) own.known.join(known_to_all_);
+  if (threads_ < 2) return own.known;
+  const host::ThreadTicks& ticks = softwarp_thread_hooks.ticks();
+  for (uint32_t lane = 0; lane < host::kThreadLanes; ++lane) {
+    const Lane& other = lanes_[lane];
+    if (ticks.seen[lane] <= own.followed[lane]) continue;
+    own.followed[lane] = ticks.seen[lane];
+    const size_t age = std::min<size_t>(other.tick - ticks.seen[lane], other.past.size() - 1);
+    own.known.join(other.past[age]);
+  }
+  return own.known;
+}
+
+void HostThreads::learn(const VectorClock& clock) {
+  const uint32_t lane = own_lane();
+  Lane& own = lanes_[lane];
+  own.known.join(clock);
+  known_to_any_.join(clock);
+  if (!has_hooks()) return;
+  own.past.push_front(own.known);
+  if (own.past.size() > kMostTicks) own.past.pop_back();
+  own.followed[lane] = ++own.tick;
+  softwarp_thread_hooks.latest[lane] = softwarp_thread_hooks.ticks().seen[lane] = own.tick;
+}
+
+void HostThreads::teach_all(const VectorClock& clock) {
+  known_to_all_.join(clock);
+  known_to_any_.join(clock);
+  ++lessons_;
+}
+
+}  // namespace softwarp::check

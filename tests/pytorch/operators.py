@@ -34,7 +34,7 @@ def keep_storage(value):
     return (made.conj() if value.is_conj() else made).requires_grad_(value.requires_grad)
 
 
-def evaluate(op, arguments):
+def evaluate(op, arguments, with_gradients):
     """The results and the gradients."""
     torch.manual_seed(0)
     first, args, kwargs = arguments
@@ -42,7 +42,7 @@ def evaluate(op, arguments):
     tensors = [each for each in tree_leaves(arguments) if torch.is_tensor(each)]
     inputs = [each for each in tensors if each.requires_grad]
     outputs = [each.to_dense() for each in results if torch.is_tensor(each) and each.requires_grad]
-    if inputs and outputs:
+    if with_gradients and inputs and outputs:
         slopes = [
             torch.linspace(0.5, 1.5, each.numel()).view(each.shape).to(each) for each in outputs
         ]
@@ -76,11 +76,17 @@ def check(op, dtype, most_samples):
     for sample in itertools.islice(samples, most_samples):
         arguments = sample.input, sample.args, sample.kwargs
         on_host = tree_map(keep_storage, arguments)
-        got = evaluate(op, arguments)
         try:
-            want = evaluate(op, on_host)
-        except (RuntimeError, NotImplementedError):
-            continue  # an option that only a GPU has
+            want, has_gradients = evaluate(op, on_host, True), True
+        except RuntimeError:  # a sum of eigenvectors has no gradient, for one
+            try:
+                want, has_gradients = evaluate(op, on_host, False), False
+            except RuntimeError:  # an option that only a GPU has
+                evaluate(op, arguments, False)
+                continue
+        # A repeated call takes another way.
+        got = [each for _ in range(2) for each in evaluate(op, arguments, has_gradients)]
+        want *= 2
         tolerance = (
             {"rtol": 1e-4, "atol": 1e-4} if dtype.itemsize > 2 else {"rtol": 5e-2, "atol": 5e-2}
         )
@@ -103,6 +109,7 @@ def main():
     parser.add_argument("--dtype", type=lambda name: getattr(torch, name), default=torch.float)
     args = parser.parse_args()
     warnings.simplefilter("ignore")
+    warnings.filterwarnings("error", "An output with one or more elements was resized")
     torch.set_num_threads(1)
     ops = [
         op

@@ -1,9 +1,11 @@
-// PyTorch's operators as operations in a stream. Python computes them: see
-// softwarp/pytorch/stream.py, which declares these functions and structures again.
+#include "libraries/torch/operators.h"
+
 #include <array>
+#include <chrono>
 #include <memory>
 #include <mutex>
 #include <span>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -99,9 +101,6 @@ int softwarp_torch_is_observed(int device) {
 
 void* softwarp_torch_host_view(const void* pointer) { return services::host_view(pointer); }
 
-// Returns when the stream's earlier work is done, and the caller may do the operator's. A body that
-// called Python would hang any thread that waits for the stream without giving up Python's lock.
-// Without a declaration, observers see nothing. With a failure, it ends as a kernel's assertion.
 int softwarp_torch_take_turn(int device, CUstream stream, const Declaration* declaration,
                              const char* failure) {
   const char* name = declaration != nullptr ? declaration->name : "PyTorch";
@@ -126,6 +125,21 @@ int softwarp_torch_capture(int device, CUstream stream, const Declaration* decla
                        replay(held.get(), failure.data(), failure.size());
                        if (failure[0] != '\0') run.fault(CUDA_ERROR_ASSERT, failure.data());
                      }));
+    return 0;
+  });
+}
+
+// As a kernel that spins for so long.
+int softwarp_torch_sleep(int device, CUstream stream, double seconds) {
+  constexpr const char* kName = "torch.cuda._sleep";
+  return on_device(device, kName, __builtin_return_address(0), [&] {
+    const auto sleep = [seconds](const device::Execution& run) {
+      using Clock = std::chrono::steady_clock;
+      const auto end = Clock::now() + std::chrono::duration<double>(seconds);
+      while (Clock::now() < end && !run.is_cancelled())
+        std::this_thread::sleep_for(std::chrono::microseconds(200));
+    };
+    services::submit(stream, {device::OperationKind::Library, kName, {}, {}, sleep});
     return 0;
   });
 }

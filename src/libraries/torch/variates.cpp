@@ -103,13 +103,13 @@ extern "C" [[gnu::visibility("default")]] void softwarp_torch_fill(const Filling
   }
 }
 
-// The block of each pair of a thread and a counter, which it replaces.
-extern "C" [[gnu::visibility("default")]] void softwarp_torch_blocks(const Seed* seed,
-                                                                     uint64_t* pairs,
-                                                                     int64_t count) {
+// Replaces each pair of a thread and a counter by its block, of flash attention's seven rounds.
+extern "C" [[gnu::visibility("default")]] void softwarp_torch_flash_blocks(const Seed* seed,
+                                                                           uint64_t* pairs,
+                                                                           int64_t count) {
   parallel_for(count, 50, [&](int64_t begin, int64_t end) {
     for (uint64_t* pair = pairs + 2 * begin; pair != pairs + 2 * end; pair += 2)
-      std::memcpy(pair, curand::philox(seed->seed, pair[0], pair[1]).data(), sizeof(Block));
+      std::memcpy(pair, curand::philox(seed->seed, pair[0], pair[1], 7).data(), sizeof(Block));
   });
 }
 

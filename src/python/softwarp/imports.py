@@ -18,6 +18,8 @@ FITTINGS = {
     "cupy": ["softwarp.clients.cupy_lines"],
     "numba.cuda.dispatcher": ["softwarp.clients.numba_lines"],
     "torch": ["softwarp.pytorch"],
+    "torchaudio": ["softwarp.pytorch.companions"],
+    "torchvision": ["softwarp.pytorch.companions"],
     "triton.backends.nvidia.driver": ["softwarp.clients.triton_tuning"],
 }
 

@@ -33,7 +33,7 @@ for backend, dtype in ((FLASH, torch.half), (CUDNN, torch.bfloat16), (EFFICIENT,
     compare("causal", backend, dtype, square, is_causal=True)
 for backend in (FLASH, CUDNN):
     compare("shared heads", backend, torch.half, shared, enable_gqa=True)
-compare("odd width", FLASH, torch.half, [noise(1, 2, 9, 20) for _ in range(3)])
+compare("odd width", FLASH, torch.half, [noise(2, 2, 9, 20) for _ in range(3)])
 compare("causal oblong", EFFICIENT, torch.half, oblong, is_causal=True)
 compare("wider values", EFFICIENT, torch.float, [*oblong[:2], noise(2, 4, 56, 32)])
 compare("bias", EFFICIENT, torch.float, [*oblong, noise(2, 1, 24, 56)])

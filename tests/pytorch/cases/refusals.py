@@ -31,7 +31,6 @@ refusal("numpy", x.numpy)
 refusal("integer product", lambda: x.long() @ x.long())
 refusal("integer batches", lambda: x.int()[None] @ x.int()[None])
 refusal("types", lambda: x.half() @ x, 0)
-refusal("half inverse", lambda: x.half().inverse(), 0)
 refusal("overlap", lambda: x.view(-1)[1:].add_(x.view(-1)[:-1]))
 refusal("repeats", lambda: x[:1].expand(4, 4).add_(1))
 refusal("range", lambda: x.clone().uniform_(2, 1), 4)
@@ -58,3 +57,13 @@ torch.cuda.set_sync_debug_mode("error")
 refusal("nonzero waits", x.nonzero, 5)
 refusal("so does a mask", lambda: x[x > 0], 5)
 torch.cuda.set_sync_debug_mode("default")
+
+torch.use_deterministic_algorithms(True)
+refusal("histogram", lambda: torch.histc(x), 6)
+refusal("median", lambda: x.median(0), 6)
+refusal(
+    "pooling",
+    lambda: F.adaptive_avg_pool2d(x.clone().requires_grad_()[None], 3).sum().backward(),
+    6,
+)
+refusal("a sum", lambda: x.index_add(0, places.cuda(), x[:2]))

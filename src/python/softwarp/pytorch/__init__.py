@@ -11,8 +11,8 @@ import sys
 
 
 @functools.cache
-def install() -> None:
-    """Called when torch has been imported."""
+def install() -> bool:
+    """Called when torch has been imported. Says whether its operators now run on the CPU."""
     import torch
 
     choice = os.environ.get("SOFTWARP_TORCH") or "cpu"
@@ -24,11 +24,13 @@ def install() -> None:
             "Install a build for CUDA 12 or 13.",
             file=sys.stderr,
         )
-    elif choice == "cpu":
-        from softwarp.pytorch import bindings, registry, stream
+    if torch.version.cuda is None or choice != "cpu":
+        return False
+    from softwarp.pytorch import bindings, registry, stream
 
-        # Their kernels never run, so their PTX must not decide which GPU this is.
-        for libraries in (b"/libtorch", b"/libmagma"):
-            stream.library().softwarp_torch_disregard(libraries)
-        registry.register_all()
-        bindings.adapt()
+    # Their kernels never run, so their PTX must not decide which GPU this is.
+    for libraries in (b"/libtorch", b"/libmagma"):
+        stream.library().softwarp_torch_disregard(libraries)
+    registry.register_all()
+    bindings.adapt()
+    return True

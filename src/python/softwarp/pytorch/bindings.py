@@ -1,4 +1,4 @@
-"""The few of PyTorch's functions that reach the device without an operator."""
+"""The few of PyTorch's functions that matter to us and are no operators."""
 
 import contextlib
 import functools
@@ -26,10 +26,8 @@ def _capture_end(original: Kernel, graph: Any) -> None:
 def _replay(original: Kernel, graph: Any) -> None:
     """It waits, since the nodes need Python's lock: the caller might hold that in a later wait."""
     device, calls = _graphs.get(graph, (torch.cuda.current_device(), []))
-    with philox.locks[device]:
-        for draws in calls:
-            draws.begin()
-            draws.end()
+    for draws in calls:
+        draws.reserve(draws.used)
     original(graph)
     with contextlib.suppress(RuntimeError):  # a fault is for the next call to report
         stream.current(device).take_turn()
@@ -41,6 +39,19 @@ def _share(original: Kernel, storage: Any, *args: Any) -> Any:
         for queue in list(stream.streams.values()):
             locks.enter_context(queue.lock)
         return original(storage, *args)
+
+
+def _sleep(cycles: int) -> None:
+    kilohertz = torch.cuda.get_device_properties().clock_rate
+    stream.current(torch.cuda.current_device()).sleep(cycles / kilohertz / 1000)
+
+
+def _accept_cudnn() -> None:
+    """It is never called, so its version must not rule out an old GPU."""
+    if torch.backends.cudnn.is_available():
+        major, minor, patch = torch._C._cudnn.getCompileVersion()
+        version = major * 10000 + minor * 100 + patch
+        torch.backends.cudnn._init.__globals__["__cudnn_version"] = version
 
 
 def _wrap(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
@@ -57,3 +68,5 @@ def adapt() -> None:
     _wrap(torch.cuda.CUDAGraph, "capture_end", _capture_end)
     _wrap(torch.cuda.CUDAGraph, "replay", _replay)
     _wrap(torch.UntypedStorage, "_share_cuda_", _share)
+    torch._C._cuda_sleep = _sleep
+    _accept_cudnn()

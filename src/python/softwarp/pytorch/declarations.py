@@ -65,7 +65,8 @@ def _use(signature: Signature, parameter: Parameter) -> tuple[Role, Part]:
     )
     if not parameter.is_written:
         return Role.READ, Part.ALL if reads_all else Part.SOME
-    return Role.UPDATE if reads_all and not parameter.is_out else Role.WRITE, Part.ALL
+    reads_all &= not (parameter.is_out or signature.stem.startswith(("fill", "zero", "copy")))
+    return Role.UPDATE if reads_all else Role.WRITE, Part.ALL
 
 
 def _dense_parts(tensor: Tensor) -> list[Tensor]:

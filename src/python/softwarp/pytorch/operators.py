@@ -6,6 +6,7 @@ capture, and after a failed assertion), a rehearsal on zeros tells their shapes.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -31,6 +32,21 @@ def as_kernel(kernel: Kernel, /, *args: Any, **kwargs: Any) -> Any:
     """Calls it so that autograd, autocast, subclasses and modes see none of its own calls."""
     with torch._C.DisableTorchFunction(), torch._C._ExcludeDispatchKeyGuard(_ABOVE_KERNELS):
         return kernel(*args, **kwargs)
+
+
+def never_compiled(function: Kernel) -> Kernel:
+    """Or torch.compile would take a kernel that runs between two graphs for the user's code."""
+    frames = torch._C._dynamo.eval_frame
+    never = frames._FrameExecStrategy(frames._FrameAction.SKIP, frames._FrameAction.SKIP)
+    frames.set_code_exec_strategy(function.__code__, never)
+    return function
+
+
+@dataclass
+class OnHost:
+    """A result that is to stay there."""
+
+    tensor: Tensor
 
 
 class Call:
@@ -95,15 +111,17 @@ class Call:
         return self._place(result)
 
     def _reshape(self, tensor: Tensor, made: Tensor) -> None:
-        tensor.resize_(made.shape).as_strided_(made.shape, made.stride())
-        if made.untyped_storage().resizable():
+        is_in_place = not made.untyped_storage().resizable()
+        strides = (made if is_in_place else torch.empty_like(made, device="meta")).stride()
+        tensor.resize_(made.shape).as_strided_(made.shape, strides)
+        if not is_in_place:
             self.moves.append((views.view(tensor), made))
 
     def _place(self, result: Any) -> Any:
         if isinstance(result, (tuple, list)):
             return type(result)(map(self._place, result))
         if not isinstance(result, Tensor):
-            return result
+            return result.tensor if isinstance(result, OnHost) else result
         if id(result) in self.written:
             return self.written[id(result)][1]
         if not views.is_dense(result):
@@ -136,7 +154,7 @@ class Operator:
     def __init__(self, signature: Signature, function: Kernel) -> None:
         self.signature, self.function = signature, function
         self.waits = refusals.waits_for_device(signature)
-        self.check_types = refusals.type_check(signature)
+        self.check = refusals.further_check(signature)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.launch(self.function, args, kwargs)
@@ -147,8 +165,8 @@ class Operator:
             call = Call(self.signature, args, kwargs)
         except refusals.MixedDevices:
             raise refusals.explain_devices(self.signature, args, kwargs) from None
-        if self.check_types:
-            self.check_types(call.operands[0][1])
+        if self.check:
+            self.check(*args)
         queue = stream.current(call.device)
         if self.waits and self.waits(args, kwargs):
             queue.synchronize()

@@ -13,7 +13,6 @@ from torch import Tensor
 
 from softwarp.pytorch import stream
 from softwarp.pytorch.operators import Operator
-from softwarp.pytorch.signatures import Signature
 
 BLOCK = 256
 UNLIMITED = 1 << 40  # threads, for a kernel that has one for each run of elements
@@ -79,27 +78,36 @@ def _most_threads(device: int) -> int:
 
 
 class Draws:
-    """The stretch of a generator's sequence that one call of an operator uses."""
+    """One call's use of a generator. In a graph, each replay first reserves all that it takes."""
 
-    def __init__(self, generator: torch.Generator, device: int) -> None:
-        self.generator, self.most_threads = generator, _most_threads(device)
+    def __init__(self, generator: torch.Generator | None, device: int) -> None:
+        self.generator = generator or torch.cuda.default_generators[device]
+        self.device = device
+        self.is_captured = False
         self.seed = self.offset = self.used = 0
 
-    def begin(self) -> None:
-        self.seed, self.offset = self.generator.initial_seed(), self.generator.get_offset()
-
-    def end(self) -> None:
-        self.generator.set_offset(self.offset + self.used)
+    def reserve(self, words: int) -> Seed:
+        with _generator_lock:
+            self.seed, self.offset = self.generator.initial_seed(), self.generator.get_offset()
+            self.generator.set_offset(self.offset + words)
+        return Seed(self.seed, self.offset)
 
     def launch(self, words: int) -> Seed:
         """For a kernel whose threads each take up to that many words."""
-        seed = Seed(self.seed, self.offset + self.used)
-        self.used += -(-words // 4) * 4
-        return seed
+        words = -(-words // 4) * 4
+        if words == 0:
+            return Seed()
+        if not self.is_captured:
+            if not torch.cuda.is_current_stream_capturing():
+                return self.reserve(words)
+            self.generator, self.is_captured = self.generator.graphsafe_get_state(), True
+            captured[self.device].append(self)
+        self.used += words
+        return Seed(self.seed, self.offset + self.used - words)
 
     def launch_grid(self, count: int, per_block: int = 4) -> tuple[Seed, int]:
         """For a kernel that strides over `count` elements. Also gives its number of threads."""
-        threads = max(BLOCK, min(-(-count // BLOCK) * BLOCK, self.most_threads))
+        threads = max(BLOCK, min(-(-count // BLOCK) * BLOCK, _most_threads(self.device)))
         return self.launch(-(-count // (threads * per_block)) * 4), threads
 
     def fill(self, out: Tensor, variate: Variate, scale: float = 1, shift: float = 0) -> Tensor:
@@ -112,41 +120,26 @@ class Draws:
 
 # By device. A graph takes them when its capture ends, and advances the generators at each replay.
 captured: dict[int, list[Draws]] = collections.defaultdict(list)
-locks: dict[int, threading.RLock] = collections.defaultdict(threading.RLock)
+_generator_lock = threading.Lock()
 
 
 class RandomOperator(Operator):
     """Its function takes a Draws first, and no generator."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        generator = _take_generator(self.signature, args, kwargs)
-        args = tuple(each for each in args if not isinstance(each, torch.Generator))
-        tensors = [each for each in (*args, *kwargs.values()) if isinstance(each, Tensor)]
-        device = max(each.get_device() for each in tensors)
-        if generator is None:
-            generator = torch.cuda.default_generators[device]
-        draws = Draws(generator, device)
+        generator = self.signature.find("generator", args, kwargs)
+        kwargs.pop("generator", None)
+        if generator is not None and generator.device.type != "cuda":
+            raise RuntimeError(
+                f"Expected a 'cuda' device type for generator but found '{generator.device.type}'"
+            )
+        if args and isinstance(args[-1], torch.Generator):
+            args = args[:-1]
+        tensors = (each for each in (*args, *kwargs.values()) if isinstance(each, Tensor))
+        draws = Draws(generator, next(each for each in tensors if each.is_cuda).get_device())
 
         def function(*args: Any, **kwargs: Any) -> Any:
             draws.used = 0
             return self.function(draws, *args, **kwargs)
 
-        if not stream.current(device).take_turn():
-            draws.generator = generator.graphsafe_get_state()
-            captured[device].append(draws)
-            return self.launch(function, args, kwargs)
-        with locks[device]:
-            draws.begin()
-            result = self.launch(function, args, kwargs)
-            draws.end()
-        return result
-
-
-def _take_generator(signature: Signature, args: Any, kwargs: dict[str, Any]) -> Any:
-    generator = signature.find("generator", args, kwargs)
-    kwargs.pop("generator", None)
-    if generator is not None and generator.device.type != "cuda":
-        raise RuntimeError(
-            f"Expected a 'cuda' device type for generator but found '{generator.device.type}'"
-        )
-    return generator
+        return self.launch(function, args, kwargs)

@@ -21,7 +21,9 @@ _NEVER_WIDE = re.compile(
     r"_?linalg_.*|_?cholesky.*|geqrf|ormqr|triangular_solve|lu_unpack|histc|_[cp]dist_.*|_ctc_loss.*"
     r"|special_(?!entr|erfcx$|i[01]).*|polar|igammac?"
 )
-_LACKS_TYPE = re.compile(r"not implemented for '(Half|BFloat16|ComplexHalf)'")
+_LACKS_TYPE = re.compile(
+    r"(not implemented for '|complex tensor, but got )(Half|BFloat16|ComplexHalf)"
+)
 
 
 def widen(value: Any) -> Any:

@@ -1,7 +1,9 @@
 """What a GPU's kernels refuse and the CPU's would take, or would refuse in another way."""
 
+import functools
 import os
 import re
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -32,7 +34,8 @@ _WITHOUT_INTEGERS = {
     **dict.fromkeys(["mm", "addmm", "addmm_", "addbmm", "addbmm_"], "addmm_cuda"),
     **dict.fromkeys(["bmm", "baddbmm"], "baddbmm_cuda"),
     **dict.fromkeys(["dot", "vdot"], "dot"),
-    "addmv": "addmv_impl_cuda",
+    **dict.fromkeys(["addmv", "addmv_"], "addmv_impl_cuda"),
+    **dict.fromkeys(["cudnn_convolution", "cudnn_convolution_transpose"], "cudnn_convolution"),
     "_slow_conv2d_forward": "slow_conv2d_cuda",
     "slow_conv_transpose2d": "slow_conv_transpose2d_out_cuda",
     "slow_conv_transpose3d": "slow_conv_transpose3d_out_cuda",
@@ -47,6 +50,43 @@ _WITHOUT_INTEGERS = {
     "upsample_bicubic2d": "upsample_bicubic2d_out_frame",
     "_upsample_bilinear2d_aa": "upsample_bilinear2d_out_frame",
     "_upsample_bicubic2d_aa": "upsample_bilinear2d_out_frame",
+}
+# Kernels whose sums depend on the order of threads, also with the name in the message.
+_UNORDERED = {
+    **{
+        stem: f"{stem.lstrip('_')}_cuda"
+        for stem in (
+            *(f"_adaptive_avg_pool{n}d_backward" for n in (2, 3)),
+            *(
+                f"{kind}{n}d_backward"
+                for kind in ("fractional_max_pool", "grid_sampler_")
+                for n in (2, 3)
+            ),
+            *(f"upsample_{kind}d_backward" for kind in ("linear1", "bicubic2", "trilinear3")),
+            *(f"reflection_pad{n}d_backward" for n in (1, 3)),
+            "adaptive_max_pool2d_backward",
+            "avg_pool3d_backward",
+            "nll_loss2d_forward",
+            "scatter_reduce",
+            "bincount",
+        )
+    },
+    "histc": "_histc_cuda with floating point input",
+    "put": "put_",
+}
+if torch.__version__ < "2.12":
+    _UNORDERED |= {
+        **dict.fromkeys(["median", "nanmedian"], "median CUDA with indices output"),
+        "_ctc_loss_backward": "ctc_loss_backward_gpu",
+        "max_pool3d_with_indices_backward": "max_pool3d_with_indices_backward_cuda",
+        "index_reduce": "index_reduce_cuda",
+    }
+_UNORDERED_IF: dict[str, Callable[..., bool]] = {
+    "nll_loss2d_forward": lambda *args: args[3] != 0,
+    "scatter_reduce": lambda *args: args[4] == "prod",
+    "bincount": lambda _, weights=None, *rest: weights is not None,
+    "histc": lambda values, *_: values.is_floating_point(),
+    **dict.fromkeys(["median", "nanmedian"], lambda *args: len(args) > 1),
 }
 
 
@@ -85,15 +125,33 @@ def waits_for_device(signature: Signature) -> Callable[[Any, dict[str, Any]], bo
     return (lambda *_: True) if _WAITING.fullmatch(signature.stem) else None
 
 
-def type_check(signature: Signature) -> Callable[[Tensor], None] | None:
-    """To be given the first operand."""
-    name = _WITHOUT_INTEGERS.get(signature.stem)
+def _check_type(name: str, first: Tensor, *_: Any) -> None:
+    if first.dtype in _INTEGERS:
+        raise NotImplementedError(f"\"{name}\" not implemented for '{_INTEGERS[first.dtype]}'")
 
-    def check(tensor: Tensor) -> None:
-        if tensor.dtype in _INTEGERS:
-            raise NotImplementedError(f"\"{name}\" not implemented for '{_INTEGERS[tensor.dtype]}'")
 
-    return check if name else None
+def _check_order(name: str, applies: Callable[..., bool] | None, *args: Any) -> None:
+    if torch.are_deterministic_algorithms_enabled() and (applies is None or applies(*args)):
+        message = (
+            f"{name} does not have a deterministic implementation, but you set "
+            "'torch.use_deterministic_algorithms(True)'."
+        )
+        if not torch.is_deterministic_algorithms_warn_only_enabled():
+            raise RuntimeError(message)
+        warnings.warn(message, stacklevel=2)
+
+
+def is_unordered(signature: Signature) -> bool:
+    return signature.stem in _UNORDERED
+
+
+def further_check(signature: Signature) -> Callable[..., None] | None:
+    """To be given the positional arguments."""
+    if name := _WITHOUT_INTEGERS.get(signature.stem):
+        return functools.partial(_check_type, name)
+    if name := _UNORDERED.get(signature.stem.rstrip("_")):
+        return functools.partial(_check_order, name, _UNORDERED_IF.get(signature.stem.rstrip("_")))
+    return None
 
 
 def may_be_assertion(signature: Signature, error: Exception) -> bool:

@@ -3,23 +3,26 @@
 import functools
 import re
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from softwarp.pytorch import kernels, precision
+from softwarp.pytorch import kernels, precision, refusals
 from softwarp.pytorch.kernels import recurrent, table
-from softwarp.pytorch.operators import Operator, as_kernel
-from softwarp.pytorch.signatures import Kernel, Signature
+from softwarp.pytorch.operators import Operator, as_kernel, never_compiled
+from softwarp.pytorch.shortcuts import OutForm, with_shortcut
+from softwarp.pytorch.signatures import Kernel, Maker, Signature, signature
 
-_SPACES = ("aten", "fsdp", "quantization", "quantized")
 # These launch nothing, or only through other operators.
 _KEPT = re.compile(
     r"empty.*|resize_|set_|as_strided|view.*|unfold|_reshape_alias|record_stream|is_set_to"
     r"|_local_scalar_dense|_efficientzerotensor|_fused_sdp_choice|_scaled_dot_product_.*|.*miopen.*"
     r"|_nested_(view_from_buffer|compute_contiguous_strides_offsets|tensor_from_mask.*)"
 )
+# In-place forms allocate nothing, and these losses allocate a result that they then shrink.
+_NOT_THROUGH_OUT = re.compile(r".*_|mse_loss|smooth_l1_loss")
+# Common operators that allocate their own results, whose shapes do not depend on values.
+_OF_FIXED_SHAPE = {f"aten::{name}" for name in ("native_layer_norm", "index_select", "where.self")}
 # Most kernels for other layouts work through the dense parts. These do not.
 _SPARSE = re.compile(
     r"(add|sub|mul)_?|(add|h?sp|sspadd|b)?mm|(add)?mv|_coalesce|_to_(dense|sparse.*)|index_select"
@@ -46,18 +49,44 @@ _has_any_kernel = torch._C._dispatch_has_computed_kernel_for_dispatch_key
 _libraries: dict[str, Any] = {}
 
 
-class Lazy:
+def _lazy(make: Maker, name: str) -> Kernel:
     """A kernel that is made at its first call: a program uses few of the 1,500."""
+    made = None
 
-    def __init__(self, make: Callable[[Signature], Kernel], name: str) -> None:
-        self.make, self.name = make, name
+    def kernel(*args: Any, **kwargs: Any) -> Any:
+        nonlocal made
+        if made is None:
+            made = make(signature(name))
+        return as_kernel(made, *args, **kwargs)
 
-    @functools.cached_property
-    def kernel(self) -> Kernel:
-        return self.make(Signature(self.name))
+    return never_compiled(kernel)
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return as_kernel(self.kernel, *args, **kwargs)
+
+@functools.cache
+def _out_form(name: str) -> Signature | None:
+    is_fixed = torch.Tag.dynamic_output_shape not in signature(name).overload.tags
+    return signature(name).out_form() if is_fixed else None
+
+
+def _short_way(name: str, args: tuple[Any, ...]) -> OutForm | None:
+    """The function that gives an operator's results for such arguments, on the CPU."""
+    if name in table.short_ways:
+        function = table.short_ways[name](*args)
+        return function and (never_compiled(function), ("out",))
+    if (form := _out_form(name)) is None or refusals.is_unordered(form):
+        return None
+    outs = tuple(each.name for each in form.parameters if each.is_out)
+    restore = signature(name).restore_numbers
+    is_narrow = any(getattr(each, "dtype", None) in precision.WIDER for each in args)
+    is_plain = not is_narrow and restore(args) is args
+    if name in _OF_FIXED_SHAPE:
+        return (form.overload._op, outs) if is_plain else None
+    if is_plain and not table.find(form.name):
+        return form.overload._op, outs
+    operator = (_choose(form.name, form.stem) or _missing)(form)
+    if not isinstance(operator, Operator):
+        return None
+    return never_compiled(lambda *args, **kwargs: operator.function(*restore(args), **kwargs)), outs
 
 
 def _on_cpu(signature: Signature) -> Kernel:
@@ -79,9 +108,13 @@ def _for_each(signature: Signature) -> Kernel:
         lists = [each for each in args if isinstance(each, list)]
         places = {each.device for items in lists for each in items if torch.is_tensor(each)}
         if len(places) == 1 and not any(torch.is_tensor(each) and each.dim() for each in args):
-            return together(*args, **kwargs)
-        key = torch.DispatchKey.CompositeExplicitAutograd
-        return signature.overload._op_dk(key, *args, **kwargs)
+            result = together(*args, **kwargs)
+        else:
+            key = torch.DispatchKey.CompositeExplicitAutograd
+            result = signature.overload._op_dk(key, *args, **kwargs)
+        if signature.stem.endswith("_"):  # for lists, autograd leaves this to the kernel
+            torch._C._increment_version(args[0])
+        return result
 
     return kernel
 
@@ -96,12 +129,13 @@ def _missing(signature: Signature) -> Kernel:
     return refuse
 
 
-def _choose(name: str, stem: str) -> Callable[[Signature], Kernel] | None:
+def _choose(name: str, stem: str) -> Maker | None:
     if make := table.find(name):
         return make
     if _KEPT.fullmatch(stem):
         return None
-    if _has_kernel(name, "CompositeExplicitAutogradNonFunctional"):
+    is_structured = _has_kernel(name, "CompositeExplicitAutogradNonFunctional")
+    if is_structured and not _NOT_THROUGH_OUT.fullmatch(stem):
         return _through_out
     if not _has_any_kernel(name, "CPU"):
         return _missing
@@ -122,26 +156,29 @@ def _registered(key: str, spaces: tuple[str, ...]) -> list[tuple[str, str]]:
     return [(name, stem) for name, space, stem in parts if space in spaces]
 
 
+def _register_dense(name: str, stem: str) -> None:
+    if make := _choose(name, stem):
+        kernel = _lazy(make, name)
+        if make is _through_out or name in _OF_FIXED_SHAPE or name in table.short_ways:
+            kernel = with_shortcut(kernel, functools.partial(_short_way, name))
+        _register(name, "CUDA", kernel)
+
+
+def register_spaces(*spaces: str) -> None:
+    for name, stem in _registered("CUDA", spaces):
+        _register_dense(name, stem)
+
+
 def register_all() -> None:
     kernels.load()
-    _hide_from_dynamo(Lazy.__call__, recurrent.without_cudnn)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Warning only once for all operators")
-        for name, stem in [*_registered("CUDA", _SPACES), ("aten::copy_", "copy_")]:
-            if make := _choose(name, stem):
-                _register(name, "CUDA", Lazy(make, name))
-        for key, pattern in _LAYOUTS.items():
-            for name, stem in _registered(key, ("aten",)):
-                if pattern.fullmatch(stem) and _has_kernel(name, key.replace("CUDA", "CPU")):
-                    _register(name, key, Lazy(_on_cpu, name))
-        for name in recurrent.NETWORKS:
-            for key in ("AutogradCUDA", "CUDA"):
-                _register(name, key, functools.partial(recurrent.without_cudnn, name))
-
-
-def _hide_from_dynamo(*functions: Kernel) -> None:
-    """Or torch.compile would take a kernel that runs between two graphs for the user's code."""
-    frames = torch._C._dynamo.eval_frame
-    never = frames._FrameExecStrategy(frames._FrameAction.SKIP, frames._FrameAction.SKIP)
-    for function in functions:
-        frames.set_code_exec_strategy(function.__code__, never)
+        register_spaces("aten", "fsdp", "quantization", "quantized")
+    _register_dense("aten::copy_", "copy_")
+    for key, pattern in _LAYOUTS.items():
+        for name, stem in _registered(key, ("aten",)):
+            if pattern.fullmatch(stem) and _has_kernel(name, key.replace("CUDA", "CPU")):
+                _register(name, key, _lazy(_on_cpu, name))
+    for name in recurrent.NETWORKS:
+        for key in ("AutogradCUDA", "CUDA"):
+            _register(name, key, never_compiled(recurrent.without_cudnn(name)))

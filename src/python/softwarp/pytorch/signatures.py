@@ -1,5 +1,6 @@
 """What an operator's schema says of its tensors."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,7 @@ from torch import Tensor
 
 Kernel = Callable[..., Any]
 
+_NUMBERS = {bool, int, float, complex}
 # Arguments that a GPU's kernels take from the host's memory too.
 _MAY_BE_ON_HOST = {
     "index": {"indices"},
@@ -61,15 +63,28 @@ class Signature:
         position = self.names.index(name) if name in self.names else len(args)
         return args[position] if position < len(args) else kwargs.get(name)
 
+    def out_form(self) -> "Signature":
+        """The overload with the same arguments, and its results after them."""
+        wanted = [(each.name, str(each.type)) for each in self.overload._schema.arguments]
+        for schema in torch._C._jit_get_schemas_for_operator(self.label):
+            inputs = [(each.name, str(each.type)) for each in schema.arguments if not each.is_out]
+            if inputs == wanted and len(schema.arguments) > len(wanted):
+                return Signature(f"{self.label}.{schema.overload_name}")
+        raise LookupError(f"{self.name} has no out= form")
+
     def restore_numbers(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
         """The 2 of `x % 2` reaches Python as a number, which few operators take back."""
         if self.takes_numbers:
             return args
         for parameter in self.parameters:
             at = parameter.key
-            if type(at) is int and at < len(args) and isinstance(args[at], (int, float, complex)):
+            if type(at) is int and at < len(args) and type(args[at]) in _NUMBERS:
                 other = next(each for each in args if isinstance(each, Tensor))
                 wide = {float: torch.double, complex: torch.cdouble}.get(type(args[at]))
                 number = torch.tensor(args[at], dtype=wide).to(torch.result_type(other, args[at]))
                 args = (*args[:at], number, *args[at + 1 :])
         return args
+
+
+Maker = Callable[[Signature], Kernel]
+signature = functools.cache(Signature)

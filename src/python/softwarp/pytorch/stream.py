@@ -59,6 +59,7 @@ def library() -> ctypes.CDLL:
         _Replay,
         c_void_p,
     ]
+    found.softwarp_torch_sleep.argtypes = [c_int, c_void_p, c_double]
     found.softwarp_torch_take_released.restype = c_void_p
     return found
 
@@ -85,6 +86,10 @@ class Stream:
         _bodies[id(body)] = body
         capture = library().softwarp_torch_capture
         if status := capture(self.index, self.handle, declaration, _replay, id(body)):
+            self._raise(status)
+
+    def sleep(self, seconds: float) -> None:
+        if status := library().softwarp_torch_sleep(self.index, self.handle, seconds):
             self._raise(status)
 
     def synchronize(self) -> None:

@@ -26,11 +26,22 @@ def _make(
     shape: Sequence[int],
     strides: Sequence[int],
 ) -> Tensor:
-    return torch.empty(0, dtype=dtype).set_(_storage(address, size), offset, shape, strides)
+    return torch.empty(0, dtype=dtype, device=CPU).set_(
+        _storage(address, size), offset, shape, strides
+    )
 
 
 # PyTorch's allocator gives a loop the same addresses in each round.
 _remembered = functools.lru_cache(1 << 13)(_make)
+
+
+def tight_view(tensor: Tensor) -> Tensor:
+    """One with a storage of its own, which serves any tensor with this address and layout."""
+    shape, strides = tensor.shape, tensor.stride()
+    last = sum((count - 1) * stride for count, stride in zip(shape, strides, strict=True))
+    size = (last + 1) * tensor.element_size() if tensor.numel() else 0
+    with torch.inference_mode(False):
+        return _make(tensor.data_ptr(), size, tensor.dtype, 0, shape, strides)
 
 
 def is_dense(tensor: Tensor) -> bool:

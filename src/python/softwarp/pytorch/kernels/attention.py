@@ -14,10 +14,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from softwarp.pytorch.kernels.table import drawing, on_host
+from softwarp.pytorch.kernels.table import drawing, on_host, short_ways
+from softwarp.pytorch.operators import OnHost
 from softwarp.pytorch.philox import Draws, Seed, Variate
 
 aten = torch.ops.aten
+_NO_STATE = [OnHost(torch.zeros((), dtype=torch.int64, device="cpu"))] * 2
 # Gives the weights that dropout keeps, for the shape of a problem's scores and its number.
 Keep = Callable[[torch.Size, int], Tensor]
 
@@ -87,7 +89,7 @@ class Problem:
     def forward(self) -> tuple[Tensor, Tensor]:
         """The result, and the logarithm of each softmax's sum: 0 where all is masked."""
         if self.is_fused:
-            return aten._scaled_dot_product_flash_attention_for_cpu(
+            return torch._scaled_dot_product_flash_attention_for_cpu(
                 self.query,
                 self.key,
                 self.value,
@@ -121,13 +123,16 @@ class Problem:
         return [query, key, value, scores]
 
 
-def _forward(options: Options, query: Tensor, key: Tensor, value: Tensor, out: Tensor) -> Tensor:
-    """Fills `out`, and gives the sums."""
+def _forward(options: Options, query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+    """The result, in float32, and the sums."""
+    if options.query_starts is None and options.key_counts is None:
+        return Problem(options, 0, query, key, value).forward()
     sums = torch.zeros(query.shape[:3], dtype=torch.float)
+    out = sums.new_zeros(*query.shape[:3], value.shape[3])
     for number, (rows, columns) in enumerate(options.parts()):
         problem = Problem(options, number, query[rows], key[columns], value[columns])
         out[rows], sums[rows] = problem.forward()
-    return sums
+    return out, sums
 
 
 def _backward(
@@ -152,11 +157,17 @@ def _by_head(tensor: Tensor) -> Tensor:
     return (tensor if tensor.dim() == 4 else tensor[None]).transpose(1, 2)
 
 
-def _like(query: Tensor, value: Tensor) -> Tensor:
-    """Zeros for the result, with its dimensions in the query's order."""
+def _like(query: Tensor, result: Tensor) -> Tensor:
+    """The result with the query's type, and its dimensions in the query's order."""
+    if result.shape == query.shape and result.stride() == query.stride():
+        return result.to(query.dtype)
     order = sorted(range(query.dim()), key=lambda axis: -query.stride(axis))
-    shape = *query.shape[:-1], value.shape[-1]
-    return torch.empty_permuted(shape, order, dtype=query.dtype).zero_()
+    return torch.empty_permuted(result.shape, order, dtype=query.dtype).copy_(result)
+
+
+def _by_position(tensor: Tensor, dimensions: int) -> Tensor:
+    """The way back from _by_head."""
+    return tensor.transpose(1, 2) if dimensions == 4 else tensor[0].transpose(0, 1)
 
 
 def _state(seed: Seed) -> Tensor:
@@ -186,7 +197,7 @@ def _keep_by_tile(seed: Seed, dropout: float) -> Keep:
         pairs[..., 0] = (torch.arange(rows)[:, None] + (torch.arange(columns) << 32))[..., None]
         lanes = torch.arange(heads * 32).view(heads, 1, 1, 32)
         pairs[..., 1] = lanes + seed.offset + number * heads * 32
-        values = seed.apply("blocks", pairs, count=pairs.numel() // 2).view(torch.uint8)
+        values = seed.apply("flash_blocks", pairs, count=pairs.numel() // 2).view(torch.uint8)
         # A lane is a row and a pair of columns; its bytes go by eights of columns, then of rows.
         values = values.view(heads, rows, columns, 8, 4, 4, 2, 2).permute(0, 1, 6, 3, 2, 5, 4, 7)
         values = values.reshape(*shape[:2], rows * 16, columns * 32)[..., : shape[2], : shape[3]]
@@ -232,8 +243,8 @@ def flash(
     batches = len(query) if query_starts is None else len(query_starts) - 1
     seed = draws.launch(batches * query.shape[-2] * 32 if dropout > 0 else 0)
     options = _flash_options(seed, (query_starts, key_starts), dropout, is_causal, **kwargs)
-    out = _like(query, value)
-    sums = _forward(options, *map(_by_head, (query, key, value, out)))
+    out, sums = _forward(options, *map(_by_head, (query, key, value)))
+    out, sums = _like(query, _by_position(out, query.dim())), sums.contiguous()
     unused = torch.zeros((), dtype=torch.uint64)
     return out, sums if query.dim() == 4 else sums[0], _state(seed), unused, query.new_empty(0)
 
@@ -249,10 +260,7 @@ def flash_backward(
     grads = _backward(
         options, inputs, _by_head(grad), _by_head(out), sums.view(inputs[0].shape[:3])
     )
-    return tuple(
-        each.transpose(1, 2).view(given.shape)
-        for each, given in zip(grads, (query, key, value), strict=False)
-    )
+    return tuple(_by_position(each, query.dim()) for each in grads[:3])
 
 
 def _efficient_options(
@@ -283,12 +291,38 @@ def efficient(
     scores = batches * query.shape[2] * query.shape[1] * key.shape[1]
     seed = draws.launch(scores if dropout > 0 else 0)
     options = _efficient_options(seed, bias, (query_starts, key_starts), dropout, mask_type, kwargs)
-    out = query.new_zeros(*query.shape[:3], value.shape[3])
-    sums = _forward(options, *map(_by_head, (query, key, value, out)))
-    width = -(-most_queries // 32) * 32 if any(wants_sums) else 0
-    rows = [sums] if query_starts is None else sums.tensor_split(query_starts[1:-1].long(), 2)
-    sums = torch.cat([F.pad(each, (0, width - each.shape[2]), value=math.inf) for each in rows])
-    return out, sums, *_state(seed).view(torch.int64), most_queries, most_keys
+    out, sums = _forward(options, *map(_by_head, (query, key, value)))
+    out = out.transpose(1, 2).contiguous().to(query.dtype)
+    if any(wants_sums):
+        width = -(-most_queries // 32) * 32
+        rows = [sums] if query_starts is None else sums.tensor_split(query_starts[1:-1].long(), 2)
+        sums = torch.cat([F.pad(each, (0, width - each.shape[2]), value=math.inf) for each in rows])
+    else:
+        sums = sums.new_empty(batches, query.shape[2], 0)
+    state = _state(seed).view(torch.int64) if dropout > 0 else _NO_STATE
+    return out, sums.contiguous(), *state, most_queries, most_keys
+
+
+def _infer(
+    query: Tensor, key: Tensor, value: Tensor, *args: Any, out: Tensor, scale: float | None = None
+) -> None:
+    bias, _, _, _, _, dropout, mask_type, *_ = args
+    if dropout:
+        raise RuntimeError("dropout takes the long way")
+    inputs = query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2)
+    fused = torch._scaled_dot_product_flash_attention_for_cpu
+    out.copy_(fused(*inputs, 0, mask_type == 1, attn_mask=bias, scale=scale)[0].transpose(1, 2))
+
+
+def _short_way(query: Tensor, key: Tensor, value: Tensor, *args: Any) -> Any:
+    """Inference in float32, which is how models generate text unless they are told otherwise."""
+    bias, query_starts, _, _, _, _, mask_type, *_ = args
+    is_plain = query_starts is None and mask_type <= (bias is None) and key.numel() > 0
+    is_even = query.shape[2:] == key.shape[2:] == value.shape[2:]
+    return _infer if query.dtype == torch.float and is_plain and is_even else None
+
+
+short_ways["aten::_efficient_attention_forward"] = _short_way
 
 
 @on_host("_efficient_attention_backward")
@@ -346,10 +380,10 @@ def cudnn(
     scores = query.shape[:-1].numel() * (len(key) if is_packed else key.shape[2])
     seed = draws.launch(scores if dropout > 0 else 0)
     options = _cudnn_options(seed, bias, (query_starts, key_starts), dropout, is_causal, scale)
-    out = _like(query, value)
-    sums = _forward(
-        options, *[_by_head(each) if is_packed else each for each in (query, key, value, out)]
+    out, sums = _forward(
+        options, *[_by_head(each) if is_packed else each for each in (query, key, value)]
     )
+    out, sums = _like(query, _by_position(out, 3) if is_packed else out), sums.contiguous()
     sums = (sums[0] if is_packed else sums[..., None]) if wants_sums else None
     state = _state(seed).view(torch.int64)
     return out, sums, query_starts, key_starts, most_queries, most_keys, *state, None
@@ -363,4 +397,4 @@ def cudnn_backward(*args: Any, scale: float | None = None) -> Any:
     seed = _seed_of(seed, offset) if dropout > 0 else Seed()
     options = _cudnn_options(seed, bias, (query_starts, key_starts), dropout, is_causal, scale)
     grads = _backward(options, inputs, grad, out, sums.reshape(out.shape[:3]))[:3]
-    return tuple(each[0].transpose(0, 1) if is_packed else each for each in grads)
+    return tuple(_by_position(each, 3) if is_packed else each for each in grads)

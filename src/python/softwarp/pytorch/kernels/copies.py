@@ -10,6 +10,12 @@ from softwarp.pytorch.kernels.table import on_device
 from softwarp.pytorch.operators import Operator
 from softwarp.pytorch.signatures import Signature
 
+# The type that a float becomes first, on its way to an integer.
+_CONVERTED_AS = {
+    **dict.fromkeys([torch.int8, torch.int16, torch.int32], torch.int32),
+    **dict.fromkeys([torch.uint8, torch.int64], torch.int64),
+}
+
 
 @functools.cache
 def _within_device() -> Operator:
@@ -17,21 +23,20 @@ def _within_device() -> Operator:
 
 
 def _convert(target: Tensor, source: Tensor) -> Tensor:
-    if source.is_floating_point() and target.dtype in (torch.int32, torch.int64):
-        return _saturate(target, source)
+    if source.is_floating_point() and target.dtype in _CONVERTED_AS:
+        source = _saturate(source, _CONVERTED_AS[target.dtype])
     return target.copy_(source)
 
 
-def _saturate(target: Tensor, source: Tensor) -> Tensor:
+def _saturate(source: Tensor, dtype: torch.dtype) -> Tensor:
     """What is out of range becomes the least integer on x86, and the nearest on a GPU."""
-    limits = torch.iinfo(target.dtype)
-    target.copy_(source)
-    if target.numel() and target.min() == limits.min:
+    limits, integers = torch.iinfo(dtype), source.to(dtype)
+    if integers.numel() and integers.min() == limits.min:
         source = source.double()
-        target.masked_fill_(source >= limits.max, limits.max)
-        if target.dtype == torch.int32:
-            target.masked_fill_(source.isnan(), 0)
-    return target
+        integers.masked_fill_(source >= limits.max, limits.max)
+        if dtype == torch.int32:
+            integers.masked_fill_(source.isnan(), 0)
+    return integers
 
 
 def _is_memcpy(target: Tensor, source: Tensor) -> bool:

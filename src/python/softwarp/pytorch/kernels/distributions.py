@@ -2,6 +2,7 @@
 
 import functools
 import math
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -88,8 +89,10 @@ def log_normal(draws: Draws, tensor: Tensor, mean: float = 1, std: float = 2) ->
 @functools.cache
 def _inverts_complement() -> bool:
     """Whether float exponentials are -log(1 - u), or else -log(u). The kernel is in a header."""
-    header = Path(torch.__file__).with_name("include") / "ATen/native/cuda/DistributionTemplates.h"
-    return b"standard_exponential" in header.read_bytes()
+    for root in (Path(torch.__file__).parent, Path(sys.prefix)):  # a wheel's, and conda's
+        if (header := root / "include/ATen/native/cuda/DistributionTemplates.h").exists():
+            return b"standard_exponential" in header.read_bytes()
+    return bool(torch.__version__ >= "2.16")
 
 
 @drawing("exponential_")

@@ -73,12 +73,12 @@ def scaled_mm(
     left_scale: Tensor,
     right_scale: Tensor,
     bias: Tensor | None = None,
-    result_scale: Tensor | None = None,
+    result_scale: Tensor | None = None,  # which a GPU ignores too
     dtype: torch.dtype | None = None,
     is_fast: bool = False,
 ) -> Tensor:
     _require(
-        torch.cuda.get_device_capability() >= (8, 9),
+        torch.cuda.get_device_capability(0) >= (8, 9),
         "torch._scaled_mm is only supported on CUDA devices with compute capability >= 9.0 or 8.9",
     )
     _require(left.dim() == right.dim() == 2, "mat1 and mat2 must be matrices")
@@ -114,7 +114,7 @@ def scaled_mm(
         result += bias
     if dtype.itemsize == 1:
         limit = torch.finfo(dtype).max
-        result = (result if result_scale is None else result * result_scale).clamp_(-limit, limit)
+        result = result.clamp_(-limit, limit)
     return result.to(dtype)
 
 

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from softwarp.pytorch.kernels.table import on_device, on_host
 from softwarp.pytorch.precision import widen
+from softwarp.pytorch.signatures import Kernel, signature
 
 NETWORKS = [
     f"aten::{network}.{form}"
@@ -17,23 +18,25 @@ NETWORKS = [
 _switch = threading.RLock()
 
 
-def without_cudnn(name: str, /, *args: Any) -> Any:
+def without_cudnn(name: str) -> Kernel:
     """PyTorch calls cuDNN before it reaches an operator, so the switch is the only way round."""
-    network, form = name.removeprefix("aten::").split(".")
-    overload = getattr(getattr(torch.ops.aten, network), form)
-    with _switch, torch._C.DisableTorchFunction():
-        was_enabled = torch._C._get_cudnn_enabled()
-        torch._C._set_cudnn_enabled(False)
-        try:
-            results = overload._op_dk(torch.DispatchKey.CompositeImplicitAutograd, *args)
-        finally:
-            torch._C._set_cudnn_enabled(was_enabled)
-    is_training = args[6 if form == "input" else 7]
-    if not is_training and torch.cudnn_is_acceptable(args[0]):
-        for result in results:
-            if result.grad_fn is not None:
-                result.grad_fn.register_prehook(_refuse_backward)
-    return results
+
+    def kernel(*args: Any) -> Any:
+        with _switch, torch._C.DisableTorchFunction():
+            was_enabled = torch._C._get_cudnn_enabled()
+            torch._C._set_cudnn_enabled(False)
+            try:
+                key = torch.DispatchKey.CompositeImplicitAutograd
+                results = signature(name).overload._op_dk(key, *args)
+            finally:
+                torch._C._set_cudnn_enabled(was_enabled)
+        if not signature(name).find("train", args, {}) and torch.cudnn_is_acceptable(args[0]):
+            for result in results:
+                if result.grad_fn is not None:
+                    result.grad_fn.register_prehook(_refuse_backward)
+        return results
+
+    return kernel
 
 
 def _refuse_backward(_: Any) -> None:

@@ -78,7 +78,7 @@ def dropout(draws: Draws, tensor: Tensor, chance: float, train: bool | None) -> 
 
 
 @drawing("_fused_dropout")
-def fused_dropout(draws: Draws, tensor: Tensor, keep: float, _: None = None) -> tuple[Tensor, ...]:
+def fused_dropout(draws: Draws, tensor: Tensor, keep: float) -> tuple[Tensor, ...]:
     result, mask = _drop(draws, tensor, keep)
     return result, mask.byte()
 

@@ -19,6 +19,9 @@ from softwarp.pytorch.operators import Operator
 from softwarp.pytorch.philox import RandomOperator
 from softwarp.pytorch.signatures import Kernel, Signature
 
+# For shortcuts.py, where PyTorch has no `out=` form. Given a call's arguments, each gives one or
+# None. A form raises for a later call that it cannot do, which differs only in its floats.
+short_ways: dict[str, Callable[..., Kernel | None]] = {}
 _makers: dict[str, Callable[[Signature], Kernel]] = {}
 
 

@@ -35,6 +35,43 @@ def histc(kernel: Kernel, tensor: Tensor, *args: Any, **out: Tensor) -> Any:
     return out["out"].resize_(counts.shape).copy_(counts) if out else counts
 
 
+def _add_division(names: str, rounding: str | None) -> None:
+    @around(*names.split())
+    def divide(kernel: Kernel, top: Any, bottom: Any, **kwargs: Any) -> Any:
+        mode = kwargs.get("rounding_mode", rounding)
+        dtype = torch.result_type(top, bottom)
+        if (
+            mode is None
+            or dtype.is_floating_point
+            or dtype.is_complex
+            or torch.as_tensor(bottom).all()
+        ):
+            return kernel(top, bottom, **kwargs)
+        # An integer divided by zero has all its bits set, or 32 if the dividend has no more.
+        signed, is_zero = torch.as_tensor(top).long(), torch.as_tensor(bottom) == 0
+        value = torch.where((signed >> 32 == 0) & (dtype == torch.int64), 2**32 - 1, -1)
+        value -= (signed < 0).long() * (mode == "floor")
+        result = kernel(top, torch.where(is_zero, 1, torch.as_tensor(bottom)), **kwargs)
+        return result.copy_(torch.where(is_zero, value, result))
+
+
+_add_division("floor_divide floor_divide_", "floor")
+_add_division("div.out_mode div_.Tensor_mode", None)
+_add_division("remainder.Tensor_out remainder_.Tensor fmod.Tensor_out fmod_.Tensor", "trunc")
+
+
+@around("abs.out")
+def absolute(kernel: Kernel, tensor: Tensor, out: Tensor) -> Any:
+    if tensor.dtype != torch.bool:
+        return kernel(tensor, out=out)
+    return (out if out.shape == tensor.shape else out.resize_(tensor.shape)).copy_(tensor)
+
+
+@around("trace")
+def trace(kernel: Kernel, tensor: Tensor) -> Any:
+    return kernel(tensor.long() if tensor.dtype == torch.bool else tensor)
+
+
 @on_host("_assert_async")
 def assert_async(condition: Tensor, message: str = "input[0] != 0") -> None:
     if not condition:

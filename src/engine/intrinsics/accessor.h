@@ -48,6 +48,24 @@ class Accessor {
     return span_.host + (address - span_.begin);
   }
 
+  // One check for the first `lanes` lanes, of `size` bytes each. If it holds, `known` finds
+  // their addresses; if not, they have to be taken one by one.
+  bool holds_all(uint32_t lanes, uint32_t size) {
+    span_ = call_.unobserved_span(effect_.space, address(0), effect_.kind);
+    if (span_.size < size) return false;
+    const auto check = [&](const auto* addresses) {
+      uint64_t outside = 0, low_bits = 0;
+      for (uint32_t lane = 0; lane < lanes; ++lane) {
+        const uint64_t position = addresses[lane] - span_.begin;
+        outside |= position | (span_.size - size - position);
+        low_bits |= addresses[lane];
+      }
+      return outside >> 63 == 0 && (low_bits & (effect_.alignment - 1)) == 0;
+    };
+    return is_wide_ ? check(call_.in<uint64_t>(operand_)) : check(call_.in<uint32_t>(operand_));
+  }
+  std::byte* known(uint64_t address) const { return span_.host + (address - span_.begin); }
+
   // These also work in local memory, which is interleaved, and ask for no alignment.
   void read(uint32_t lane, uint64_t address, void* to, uint32_t size);
   void write(uint32_t lane, uint64_t address, const void* from, uint32_t size);

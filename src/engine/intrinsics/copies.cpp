@@ -35,11 +35,31 @@ void store_some_bytes(Accessor& target, uint32_t lane, const std::byte* from, ui
   }
 }
 
+// What nearly every cp.async does. False if its lanes have to be taken one by one.
+bool copy_whole_units(const WarpCall& call, Accessor& shared, Accessor& global) {
+  uint32_t least = kBulkUnit;
+  for (uint32_t lane = 0; lane < ir::kWarpSize; ++lane)
+    least = std::min(least, call.in<uint32_t>(2)[lane]);
+  if (least < kBulkUnit || !shared.holds_all(ir::kWarpSize, kBulkUnit) ||
+      !global.holds_all(ir::kWarpSize, kBulkUnit))
+    return false;
+  const uint32_t* const to = call.in<uint32_t>(0);
+  const uint64_t* const from = call.in<uint64_t>(1);
+  for (uint32_t lane = 0; lane < ir::kWarpSize; ++lane) {
+    const std::byte* const unit = global.known(from[lane]);
+    __builtin_prefetch(unit + kCacheLine);  // the next tile
+    std::memcpy(shared.known(to[lane]), unit, kBulkUnit);
+  }
+  return true;
+}
+
 }  // namespace
 
 void cp_async(const WarpCall& call) {
   const uint32_t size = call.instruction.size;
   Accessor shared(call, 0), global(call, 1);
+  if (size == kBulkUnit && call.mask == ir::kAllLanes && copy_whole_units(call, shared, global))
+    return;
   for (const uint32_t lane : Lanes(call.mask)) {
     const uint32_t read = global.size(lane);
     std::byte* to = shared(lane);

@@ -136,16 +136,12 @@ Scale<float, int32_t> decode_scale(const ir::MatrixProduct& form, uint8_t code) 
 }
 
 template <Element kElement>
-void decode_rows(const Source& source, RowOrder order, LeftFactor& a) {
+void decode_rows(const Source& source, LeftFactor& a) {
   constexpr uint32_t kInWord = 32 / ir::bits_of(kElement);
-  constexpr auto kNatural = [](size_t lane) { return fragment_row(lane); };
   const SumRule rule = source.rule;
-  uint32_t k = 0;
+  size_t k = 0;
   for (size_t i = 0; i < source.matrices.size(); i += 2) {
-    std::array<Ints, 4> words = words_of(source.matrices[i], source.matrices[i + 1]);
-    if (order == RowOrder::Natural) {
-      for (Ints& word : words) word = shuffle<kNatural>(word, word);
-    }
+    const std::array<Ints, 4> words = words_of(source.matrices[i], source.matrices[i + 1]);
 #pragma unroll(kInWord <= 2 ? 4 : 1)
     for (const Ints word : words) {
       if constexpr (kInWord == 2)
@@ -155,11 +151,20 @@ void decode_rows(const Source& source, RowOrder order, LeftFactor& a) {
         a.values[k++] = decode_words<kElement>(word, index);
     }
   }
-  a.terms = k;
+  a.terms = static_cast<uint32_t>(k);
   if (kInWord == 2) return;
   for (uint32_t pair = 0; pair < k / 2; ++pair) {
     a.exponents[pair] = make_pairs(exponents_of_values<kElement>(a.values[2 * pair], rule),
                                    exponents_of_values<kElement>(a.values[2 * pair + 1], rule));
+  }
+}
+
+void put_rows_in_order(LeftFactor& a) {
+  constexpr auto kNatural = [](size_t lane) { return fragment_row(lane); };
+  for (size_t k = 0; k < a.terms; ++k) a.values[k] = shuffle<kNatural>(a.values[k], a.values[k]);
+  for (size_t pair = 0; pair < a.terms / 2; ++pair) {
+    const auto words = as<Ints>(a.exponents[pair]);
+    a.exponents[pair] = as<ShortPairs>(shuffle<kNatural>(words, words));
   }
 }
 
@@ -169,7 +174,7 @@ void decode_columns(const Source& source, RightFactor& b) {
   constexpr uint32_t kInRow = 8 * CoreMatrix::kRowBytes / kBits;
   constexpr uint32_t kRun = kInRow < kWidth ? kInRow : kWidth;
   const SumRule rule = source.rule;
-  uint32_t first = 0;
+  size_t first = 0;
   for (const CoreMatrix* matrix : source.matrices) {
 #pragma unroll(kBits >= 16 ? 4 : 1)
     for (uint32_t at = 0; at < kTileColumns * kInRow; at += kWidth) {
@@ -184,7 +189,7 @@ void decode_columns(const Source& source, RightFactor& b) {
 #pragma unroll
       for (uint32_t part = 0; part < kWidth; part += kRun) {
         const uint32_t column = (at + part) / kInRow;
-        const uint32_t k = first + (at + part) % kInRow;
+        const size_t k = first + (at + part) % kInRow;
         std::memcpy(&b.values[column][k], reinterpret_cast<const float*>(&numbers) + part,
                     kRun * sizeof(float));
         std::memcpy(&b.exponents[column][k], reinterpret_cast<const int16_t*>(&powers) + part,
@@ -229,7 +234,8 @@ void spread(uint32_t bits, const std::array<Ints, 2>& metadata, LeftFactor& a) {
 
 LeftFactor::LeftFactor(const Source& source, const uint64_t* metadata, RowOrder order) {
   const ir::MatrixProduct& form = source.form;
-  with_element(form.a, [&]<Element kElement>() { decode_rows<kElement>(source, order, *this); });
+  with_element(form.a, [&]<Element kElement>() { decode_rows<kElement>(source, *this); });
+  if (order == RowOrder::Natural) put_rows_in_order(*this);
   if (form.negates) {
     for (uint32_t k = 0; k < terms; ++k) values[k] = -values[k];
   }

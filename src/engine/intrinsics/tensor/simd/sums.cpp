@@ -8,6 +8,7 @@
 #include "engine/intrinsics/tensor/simd/sums.h"
 
 #include <cmath>
+#include <optional>
 
 #include "ir/number_format.h"
 
@@ -32,17 +33,36 @@ constexpr uint32_t kRegisters = 32;
 constexpr uint32_t kRegisters = 8;
 #endif
 
-// A bit for each pair of terms.
-using Pairs = uint64_t;
+// Some pairs of terms, with a bit for each. A visitor gets their distance from `start`.
+struct SomePairs {
+  static constexpr SomePairs first(uint32_t count) {
+    return {count >= 64 ? ~uint64_t{0} : (uint64_t{1} << count) - 1};
+  }
 
-constexpr Pairs first_pairs(uint32_t count) {
-  return count >= 64 ? ~Pairs{} : (Pairs{1} << count) - 1;
-}
+  template <class Visit>
+  [[gnu::always_inline]] void for_each(Visit visit) const {
+    for (uint64_t rest = bits; rest != 0; rest &= rest - 1) [[clang::always_inline]]
+      visit(static_cast<size_t>(__builtin_ctzll(rest)));
+  }
 
-template <class Visit>
-[[gnu::always_inline]] inline void for_each_pair(Pairs pairs, Visit visit) {
-  for (; pairs != 0; pairs &= pairs - 1) visit(static_cast<size_t>(__builtin_ctzll(pairs)));
-}
+  uint64_t bits;
+  static constexpr size_t start = 0;
+};
+
+// The usual case, whose loops become straight code.
+template <uint32_t kCount>
+struct PairsInRow {
+  explicit operator SomePairs() const { return {SomePairs::first(kCount).bits << start}; }
+
+  template <class Visit>
+  [[gnu::always_inline]] void for_each(Visit visit) const {
+#pragma unroll
+    for (size_t i = 0; i < kCount; ++i) [[clang::always_inline]]
+      visit(i);
+  }
+
+  size_t start;
+};
 
 // Calls `visit` with each index, in straight code.
 template <uint32_t kCount, class Visit>
@@ -85,17 +105,22 @@ class FusedSum {
         floor_(least_ - rule.underflow),
         kept_(bits_ < kFractionBits ? -1 << (kFractionBits - bits_) : -1) {}
 
-  void add_to(Tile& tile, Pairs pairs) const {
+  // `more` has the terms after the first 16.
+  template <class Pairs>
+  void add_to(Tile& tile, Pairs pairs, std::optional<Pairs> more = {}) const {
     Tile tops;
     find_largest_exponents(pairs, tops);
-    bool is_done = false;
-    if (form_.scale_count != 0) {
-      is_done = add_in_integers<false, true>(tile, pairs, tops);
-    } else {
-      is_done = is_half_ ? add_in_integers<true, false>(tile, pairs, tops)
-                         : add_in_integers<false, false>(tile, pairs, tops);
+    if (more) {
+      Tile others;
+      find_largest_exponents(*more, others);
+      for (uint32_t i = 0; i < kTileColumns; ++i) tops[i] = max(tops[i], others[i]);
     }
-    if (!is_done) add_in_doubles(tile, pairs, tops);
+    Scaled scaled;
+    if (scale_plain(tile, tops, scaled) || scale_any(tile, tops, scaled)) {
+      add_cut_products(pairs, scaled.factors, scaled.sums);
+      if ((!more || add_more(*more, scaled)) && finish(scaled, tile)) return;
+    }
+    add_in_doubles(tile, {SomePairs(pairs).bits | (more ? SomePairs(*more).bits : 0)}, tops);
   }
 
   // fp4: each 16 stored terms are summed exactly and scaled. These sums are the terms of a fused
@@ -106,7 +131,8 @@ class FusedSum {
     const uint32_t groups = a_.terms / size;
     Tile exponents[kMostScales];
     for (uint32_t group = 0; group < groups; ++group)
-      find_largest_exponents(first_pairs(size / 2) << (group * size / 2), exponents[group]);
+      find_largest_exponents(SomePairs{SomePairs::first(size / 2).bits << (group * size / 2)},
+                             exponents[group]);
 
     for (uint32_t column = 0; column < kTileColumns; ++column) {
       Floats sums[kMostScales];
@@ -132,6 +158,13 @@ class FusedSum {
   }
 
  private:
+  // Sums in which 1 is the last bit that counts.
+  struct Scaled {
+    Floats factors[kTileColumns];  // of a product
+    Floats units[kTileColumns];    // what 1 is worth
+    Words sums[kTileColumns];
+  };
+
   [[gnu::always_inline]] Scale<Floats, Ints> scale(uint32_t column, uint32_t block) const {
     const Scale<float, int32_t>& of_b = b_.scales[column][block];
     return {a_.scales[block].significand * of_b.significand,
@@ -146,37 +179,76 @@ class FusedSum {
   }
 
   // Among the products of each sum, without their block scales.
-  void find_largest_exponents(Pairs pairs, Tile& tops) const {
-    constexpr uint32_t kTogether = kRegisters > 8 ? 8 : 4;
-    for (uint32_t first = 0; first < kTileColumns; first += kTogether) {
-      ShortPairs largest[kTogether];
-      unrolled<kTogether>([&](uint32_t i) { largest[i] = ShortPairs{} + INT16_MIN; });
-      for_each_pair(pairs, [&](size_t pair) __attribute__((always_inline)) {
-        unrolled<kTogether>([&](uint32_t i) {
-          const Ints of_b = all<Ints>(load<int32_t>(&b_.exponents[first + i][2 * pair]));
-          largest[i] = max(largest[i], a_.exponents[pair] + as<ShortPairs>(of_b));
-        });
+  template <class Pairs>
+  [[gnu::noinline]] void find_largest_exponents(Pairs pairs, Tile& tops) const {
+    const ShortPairs* const a = a_.exponents + pairs.start;
+    const RightFactor& right = b_;
+#pragma nounroll
+    for (size_t column = 0; column < kTileColumns; ++column) {
+      const int16_t* const b = right.exponents[column] + 2 * pairs.start;
+      ShortPairs largest = ShortPairs{} + INT16_MIN;
+      pairs.for_each([&](size_t pair) {
+        const Ints of_b = all<Ints>(load<int32_t>(b + 2 * pair));
+        largest = max(largest, a[pair] + as<ShortPairs>(of_b));
       });
-      unrolled<kTogether>([&](uint32_t i) {
-        const auto lower = as<ShortPairs>(as<Words>(largest[i]) << 16);
-        tops[first + i] = as<Ints>(max(largest[i], lower)) >> 16;
-      });
+      tops[column] = as<Ints>(max(largest, as<ShortPairs>(as<Words>(largest) << 16))) >> 16;
     }
   }
 
+  // Starts the sums with C. False if the tile needs scale_any, which a sum of zeros does too.
+  [[gnu::always_inline]] bool scale_plain(const Tile& tile, const Tile& tops,
+                                          Scaled& scaled) const {
+    if (is_half_ || form_.scale_count != 0) return false;
+    const int32_t bits = bits_;
+    Words widest{};
+#pragma unroll 2
+    for (uint32_t column = 0; column < kTileColumns; ++column) {
+      const Ints field = as<Ints>(as<Words>(tile[column]) << 1 >> (kFractionBits + 1));
+      const Ints above = max(tops[column] + kBias, field) - (kBias + kLeastFastExponent);
+      widest = max(widest, as<Words>(above));
+      const Words unit = as<Words>(above + (kBias + kLeastFastExponent - bits)) << kFractionBits;
+      scaled.units[column] = as<Floats>(unit);
+      scaled.factors[column] = as<Floats>((uint32_t{2 * kBias} << kFractionBits) - unit);
+      scaled.sums[column] = to_integers(as<Floats>(tile[column]) * scaled.factors[column]);
+    }
+    return __builtin_reduce_max(widest) <= kMostFastExponent - kLeastFastExponent;
+  }
+
+  // False if a number is extreme.
+  [[gnu::noinline]] bool scale_any(const Tile& tile, const Tile& tops, Scaled& scaled) const {
+    const Ints least = all<Ints>(max(floor_, kLeastFastExponent));
+    Ints highest{};
+    Words lowest = ~Words{};  // over kLeastExponent
+    for (uint32_t column = 0; column < kTileColumns; ++column) {
+      const Ints shift = form_.scale_count != 0 ? scale(column, 0).exponent : Ints{};
+      const Ints top = max(tops[column] + shift, exponent_of(tile[column]));
+      highest = max(highest, top);
+      lowest = min(lowest, as<Words>(top - kLeastExponent));
+      const Ints last = min(max(top, least), all<Ints>(kMostFastExponent)) - bits_;
+      scaled.units[column] = power_of_two(last);
+      scaled.sums[column] = to_integers(as<Floats>(tile[column]) * power_of_two(-last));
+      scaled.factors[column] =
+          power_of_two(min(max(shift - last, all<Ints>(-kBias)), all<Ints>(kBias)));
+    }
+    return __builtin_reduce_max(highest) <= kMostFastExponent &&
+           __builtin_reduce_min(lowest) >= kLeastFastExponent - kLeastExponent;
+  }
+
   // Adds the products, each multiplied by its sum's factor and cut. Sums wrap.
-  void add_cut_products(Pairs pairs, const Floats* factors, Words* sums) const {
-    constexpr uint32_t kTogether = kRegisters / 4;
-    for (uint32_t first = 0; first < kTileColumns; first += kTogether) {
-      Words part[kTogether];
-      unrolled<kTogether>([&](uint32_t i) { part[i] = sums[first + i]; });
-      for_each_pair(pairs, [&](size_t pair) __attribute__((always_inline)) {
-        unrolled<2 * kTogether>([&](uint32_t at) {
-          const size_t k = 2 * pair + at / kTogether, i = at % kTogether;
-          part[i] += to_integers(a_.values[k] * b_.values[first + i][k] * factors[first + i]);
-        });
+  template <class Pairs>
+  [[gnu::noinline]] void add_cut_products(Pairs pairs, const Floats* factors, Words* sums) const {
+    const Floats* const a = a_.values + 2 * pairs.start;
+    const RightFactor& right = b_;
+#pragma nounroll
+    for (size_t column = 0; column < kTileColumns; ++column) {
+      const float* const b = right.values[column] + 2 * pairs.start;
+      const Floats factor = factors[column];
+      Words sum = sums[column];
+      pairs.for_each([&](size_t pair) {
+        sum += to_integers(a[2 * pair] * b[2 * pair] * factor);
+        sum += to_integers(a[2 * pair + 1] * b[2 * pair + 1] * factor);
       });
-      unrolled<kTogether>([&](uint32_t i) { sums[first + i] = part[i]; });
+      sums[column] = sum;
     }
   }
 
@@ -187,56 +259,48 @@ class FusedSum {
     return as<Words>(__builtin_elementwise_abs(as<Ints>(sum)));
   }
 
-  // False, with the tile unchanged, if a number is extreme. A scaled product is below 2^27 and C
-  // below 2^26, so a sum of 16 and C that wraps ends within 2^26 of the integers' limits.
-  template <bool kIsHalf, bool kIsScaled>
-  bool add_in_integers(Tile& tile, Pairs pairs, const Tile& tops) const {
-    const Ints least = all<Ints>(kIsHalf ? floor_ : kLeastFastExponent);
-    Floats units[kTileColumns], factors[kTileColumns];
-    Words sums[kTileColumns];
-    Ints highest{};
-    Words lowest = ~Words{};  // over kLeastExponent
-    for (uint32_t column = 0; column < kTileColumns; ++column) {
-      const Ints shift = kIsScaled ? scale(column, 0).exponent : Ints{};
-      const Ints top = max(tops[column] + shift, exponent_of(tile[column]));
-      highest = max(highest, top);
-      lowest = min(lowest, as<Words>(top - kLeastExponent));
-      const Ints last = max(top, least) - bits_;
-      units[column] = power_of_two(last);
-      factors[column] = power_of_two(-last);
-      sums[column] = to_integers(as<Floats>(tile[column]) * factors[column]);
-      if (kIsScaled)
-        factors[column] = power_of_two(min(max(shift - last, all<Ints>(-kBias)), all<Ints>(kBias)));
-    }
-    if (__builtin_reduce_or((kMostFastExponent - highest) |
-                            as<Ints>((lowest >> 1) - (kLeastFastExponent - kLeastExponent) / 2)) <
-        0)
-      return false;
+  // A scaled product is below 2^27 and C below 2^26. So a sum of 16 and C that has wrapped is
+  // within 2^26 of the integers' limits.
+  [[gnu::always_inline]] static bool may_have_wrapped(const Scaled& scaled, Words overflow = {}) {
+    Words peak = overflow & 1U << 31;
+    for (const Words& sum : scaled.sums) peak = max(peak, magnitude_of(sum));
+    return __builtin_reduce_max(peak) >= (1U << 31) - (1U << 26);
+  }
 
-    const Pairs first_16 = form_.is_sparse ? first_pairs(16) : first_pairs(8);
-    const bool is_long = __builtin_popcountll(pairs) > __builtin_popcountll(first_16);
-    add_cut_products(is_long ? pairs & first_16 : pairs, factors, sums);
-    Words peak{};
-    if (is_long) {
-      Words more[kTileColumns]{};
-      add_cut_products(pairs & ~first_16, factors, more);
+  // Up to 16 more terms. False if a sum may have wrapped.
+  template <class Pairs>
+  bool add_more(Pairs pairs, Scaled& scaled) const {
+    Words more[kTileColumns]{};
+    add_cut_products(pairs, scaled.factors, more);
+    Words overflow{};
+    for (uint32_t column = 0; column < kTileColumns; ++column) {
+      const Words both = scaled.sums[column] + more[column];
+      overflow |= (scaled.sums[column] ^ both) & (more[column] ^ both);
+      more[column] = both;
+    }
+    if (may_have_wrapped(scaled, overflow)) return false;
+    std::memcpy(scaled.sums, more, sizeof more);
+    return true;
+  }
+
+  // False, with the tile unchanged, if a sum may have wrapped.
+  [[gnu::noinline]] bool finish(const Scaled& scaled, Tile& tile) const {
+    if (may_have_wrapped(scaled)) return false;
+    const auto write = [&](auto round) __attribute__((always_inline)) {
+#pragma unroll 2
       for (uint32_t column = 0; column < kTileColumns; ++column) {
-        const Words both = sums[column] + more[column];
-        const Words overflow = (sums[column] ^ both) & (more[column] ^ both) & 1U << 31;
-        peak = max(peak, magnitude_of(sums[column]) | overflow);
-        sums[column] = both;
+        const Words sum = scaled.sums[column];
+        const Ints magnitude = as<Ints>(magnitude_of(sum));
+        // Without the bit that follows the first 24, rounding to nearest cuts.
+        const Floats cut = convert<Floats>(magnitude & ~(magnitude >> 24));
+        const Ints bits = as<Ints>(cut * scaled.units[column]) | (as<Ints>(sum) & INT32_MIN);
+        [[clang::always_inline]] tile[column] = round(bits, convert<Ints>(cut) != magnitude);
       }
-    }
-    for (const Words& sum : sums) peak = max(peak, magnitude_of(sum));
-    if (__builtin_reduce_max(peak) >= (1U << 31) - (1U << 26)) return false;
-
-    const int32_t kept = kept_;
-    for (uint32_t column = 0; column < kTileColumns; ++column) {
-      const Ints magnitude = as<Ints>(magnitude_of(sums[column]));
-      // Without the bit that follows the first 24, rounding to nearest cuts.
-      const Floats cut = convert<Floats>(magnitude & ~(magnitude >> 24));
-      const Ints bits = as<Ints>(cut * units[column]) | (as<Ints>(sums[column]) & INT32_MIN);
-      tile[column] = kIsHalf ? round_to_half(bits, convert<Ints>(cut) != magnitude) : bits & kept;
+    };
+    if (is_half_) {
+      write([](Ints bits, Ints is_inexact) { return round_to_half(bits, is_inexact); });
+    } else {
+      write([kept = kept_](Ints bits, Ints) { return bits & kept; });
     }
     return true;
   }
@@ -263,7 +327,7 @@ class FusedSum {
   }
 
   // Any numbers.
-  [[gnu::noinline]] void add_in_doubles(Tile& tile, Pairs pairs, const Tile& tops) const {
+  [[gnu::noinline]] void add_in_doubles(Tile& tile, SomePairs pairs, const Tile& tops) const {
     for (uint32_t column = 0; column < kTileColumns; ++column) {
       const auto [significand, shift] =
           form_.scale_count != 0 ? scale(column, 0) : Scale<Floats, Ints>{all<Floats>(1.0F), {}};
@@ -273,7 +337,7 @@ class FusedSum {
       top = max(max(top + shift, exponent_of(tile[column])), all<Ints>(floor_));
       const Doubles factor = wide_power_of_two(bits_ - top + shift) * convert<Doubles>(significand);
       Doubles sum = cut(as<Floats>(tile[column]), bits_ - top);
-      for_each_pair(pairs, [&](size_t pair) {
+      pairs.for_each([&](size_t pair) {
         for (const size_t k : {2 * pair, 2 * pair + 1}) {
           const Floats of_b =
               exponents_of_a(k) == kExponentOfAbsent ? Floats{} : all<Floats>(b_.values[column][k]);
@@ -289,9 +353,9 @@ class FusedSum {
     return as<Ints>(a_.exponents[k / 2]) << (k % 2 == 0 ? 16 : 0) >> 16;
   }
 
-  Ints largest_present_exponent(Pairs pairs, uint32_t column) const {
+  Ints largest_present_exponent(SomePairs pairs, uint32_t column) const {
     Ints top = all<Ints>(int32_t{kExponentOfZero});
-    for_each_pair(pairs, [&](size_t pair) {
+    pairs.for_each([&](size_t pair) {
       for (const size_t k : {2 * pair, 2 * pair + 1}) {
         const Ints of_a = exponents_of_a(k);
         top = of_a == kExponentOfAbsent ? top : max(top, of_a + b_.exponents[column][k]);
@@ -314,18 +378,33 @@ void add_floats(const ir::MatrixProduct& form, SumRule rule, const LeftFactor& a
                 const RightFactor& b, Tile& tile) {
   const FusedSum sum(form, rule, a, b);
   if (form.a == Element::E2M1) return sum.add_groups_to(tile);
-  const Pairs pairs = first_pairs(a.terms / 2);
+  const uint32_t pairs = a.terms / 2;
   if (rule.is_split) {
-    const Pairs first_turns = form.is_sparse ? 0x3333'3333'3333'3333 : 0x5555'5555'5555'5555;
+    const uint64_t first_turns = form.is_sparse ? 0x3333'3333'3333'3333 : 0x5555'5555'5555'5555;
     Tile products{};
-    for (const Pairs turns : {first_turns, ~first_turns}) sum.add_to(products, pairs & turns);
+    for (const uint64_t turns : {first_turns, ~first_turns})
+      sum.add_to(products, SomePairs{SomePairs::first(pairs).bits & turns});
     for (uint32_t i = 0; i < kTileColumns; ++i)
       tile[i] = with_canonical_nans(as<Ints>(as<Floats>(tile[i]) + as<Floats>(products[i])));
     return;
   }
-  const uint32_t step = form.is_sparse ? rule.terms : rule.terms / 2;
-  for (uint32_t first = 0; first < a.terms / 2; first += step)
-    sum.add_to(tile, pairs & first_pairs(step) << first);
+  // Half of a sparse A's terms are absent.
+  const uint32_t step = min<uint32_t>(pairs, form.is_sparse ? rule.terms : rule.terms / 2);
+  const uint32_t of_16 = form.is_sparse ? 16 : 8;
+  for (uint32_t first = 0; first < pairs; first += step) {
+    const uint64_t some = SomePairs::first(min(step, of_16)).bits << first;
+    if (step == 4) {
+      sum.add_to(tile, PairsInRow<4>{first});
+    } else if (step == 8) {
+      sum.add_to(tile, PairsInRow<8>{first});
+    } else if (step <= of_16) {
+      sum.add_to(tile, SomePairs{some});
+    } else if (of_16 == 8) {
+      sum.add_to<PairsInRow<8>>(tile, {first}, {{first + 8}});
+    } else {
+      sum.add_to<SomePairs>(tile, {some}, {{some << of_16}});
+    }
+  }
 }
 
 // These sums stay below 2^24, so f32 is exact.

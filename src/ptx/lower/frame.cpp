@@ -20,7 +20,6 @@ size_t Frame::lower(const Instruction& instruction) {
   }
   Statement statement(*this, instruction.opcode, row->name, instruction.operands);
   statement.require(row->sm, row->version);
-  if (row->is_missing) statement.lack("the instruction");
   row->lower(statement);
   statement.finish(guard);
 

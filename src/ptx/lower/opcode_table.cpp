@@ -7,10 +7,8 @@ namespace softwarp::ptx::lower {
 
 // NOLINTBEGIN(readability-redundant-declaration): rows may share a function
 #define SOFTWARP_INSTRUCTION(name, function, sm, version) void function(Statement&);
-#define SOFTWARP_MISSING(name, function, sm, version) void function(Statement&);
 #include "ptx/lower/opcodes/all.inc"
 #undef SOFTWARP_INSTRUCTION
-#undef SOFTWARP_MISSING
 // NOLINTEND(readability-redundant-declaration)
 
 namespace {
@@ -18,10 +16,8 @@ namespace {
 constexpr auto kRows = [] {
   auto rows = std::to_array<OpcodeRow>({
 #define SOFTWARP_INSTRUCTION(name, function, sm, version) {name, function, sm, version},
-#define SOFTWARP_MISSING(name, function, sm, version) {name, function, sm, version, true},
 #include "ptx/lower/opcodes/all.inc"
 #undef SOFTWARP_INSTRUCTION
-#undef SOFTWARP_MISSING
   });
   std::ranges::sort(rows, {}, &OpcodeRow::name);
   return rows;

@@ -14,7 +14,6 @@ struct OpcodeRow {
   void (*lower)(Statement&);
   uint32_t sm;
   uint32_t version;
-  bool is_missing = false;  // then `lower` only checks the form
 };
 
 std::span<const OpcodeRow> opcode_rows();

@@ -12,13 +12,10 @@
 namespace softwarp::ptx {
 namespace {
 
-// Whether each opcode is lowered.
-const std::map<std::string, bool> kOpcodes = {
-#define SOFTWARP_INSTRUCTION(name, function, sm, version) {name, true},
-#define SOFTWARP_MISSING(name, function, sm, version) {name, false},
+const std::set<std::string> kOpcodes = {
+#define SOFTWARP_INSTRUCTION(name, function, sm, version) name,
 #include "ptx/lower/opcodes/all.inc"
 #undef SOFTWARP_INSTRUCTION
-#undef SOFTWARP_MISSING
 };
 
 // The longest opcode that starts the name, or nothing.
@@ -46,12 +43,11 @@ std::map<std::string, std::string> read_page() {
   return states;
 }
 
-TEST(InstructionList, GivesEachNameTheStateOfItsOpcode) {
+TEST(InstructionList, GivesEachNameAnOpcodeAndAState) {
   for (const auto& [name, state] : read_page()) {
     const std::string opcode = opcode_of(name);
     ASSERT_NE(opcode, "") << "docs/ptx.md lists " << name << ", which has no opcode";
-    EXPECT_TRUE(kOpcodes.at(opcode) ? state == "verified" || state == "implemented"
-                                    : state == "missing")
+    EXPECT_TRUE(state == "verified" || state == "implemented")
         << "docs/ptx.md calls " << name << " " << state;
   }
 }
@@ -59,7 +55,7 @@ TEST(InstructionList, GivesEachNameTheStateOfItsOpcode) {
 TEST(InstructionList, NamesEveryOpcode) {
   std::set<std::string> listed;
   for (const auto& [name, state] : read_page()) listed.insert(opcode_of(name));
-  for (const auto& [opcode, is_lowered] : kOpcodes) {
+  for (const std::string& opcode : kOpcodes) {
     EXPECT_TRUE(listed.contains(opcode)) << "docs/ptx.md lacks " << opcode;
   }
 }

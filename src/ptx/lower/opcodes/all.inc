@@ -1,7 +1,5 @@
 // Every instruction of PTX, by family.
 //   SOFTWARP_INSTRUCTION(name, function, least sm, least version): lower::function lowers it.
-//   SOFTWARP_MISSING(name, function, least sm, least version): we lack it, and lower::function
-//   only checks its form.
 // A name may have dots; the longest that starts an opcode wins. Rows may share a function.
 #include "ptx/lower/opcodes/arithmetic.inc"
 #include "ptx/lower/opcodes/asynchronous.inc"

@@ -5,7 +5,7 @@ add_test(NAME conformance.sequences.jit COMMAND softwarp run --engine jit -- ${c
 
 foreach(engine interp jit)
   add_test(NAME conformance.blackwell.${engine}
-           COMMAND softwarp run --gpu sm_120 --engine ${engine} --
+           COMMAND softwarp run --gpu sm_120 --driver 590 --engine ${engine} --
                    python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/blackwell.py)
   foreach(name b300 multimem)
     add_test(NAME conformance.${name}.${engine}

@@ -119,21 +119,22 @@ class Blackwell(unittest.TestCase):
             for _, d in self.threads(code, 4, 4):
                 self.assertEqual(d[:2], d[2:], code)
 
-    def check_product(self, k: int, kind: str, types: tuple[str, str], scales: int) -> None:
+    def check_product(
+        self, k: int, kind: str, types: tuple[str, str], scales: int = 0, stype: str = ""
+    ) -> None:
         """C is zero. Scales are 1, 2 or 4, from the second byte pair and the second threads."""
         a, b, s = Registers("a", 4, "b32"), Registers("b", 2, "b32"), Registers("s", 2, "b32")
         d = Registers("d", 4, "f32")
-        ones, step = (0x38383838, 8) if scales == 4 else (0x7F7F7F7F, 1)
+        ones, step = (0x38383838, 8) if stype == ".ue4m3" else (0x7F7F7F7F, 1)
         first = 0 if scales == 4 else 2
         opcode = f"mma.sync.aligned.m16n8k{k}.row.col.{kind}.f32.{types[0]}.{types[1]}.f32"
         rest = f", %s0, {{{first}, 1}}, %s1, {{{first}, 3}}" if scales else ""
-        stype = "" if not scales else ".ue4m3" if scales == 4 else ".ue8m0"
         code = "".join(
             f"and.b32 %s{i}, %s{i}, 0x01010101; mad.lo.u32 %s{i}, %s{i}, {step}, {ones};"
             for i in range(2)
         )
         code += f"mov.b32 %i, 0; {opcode}{stype} {d}, {a}, {b}, {{%i, %i, %i, %i}}{rest};"
-        before, after = next(self.blocks(Form(opcode, code, [a, b, s], d)))
+        before, after = next(self.blocks(Form(opcode, code, [a, b, s], d, version="9.1")))
         lanes, bits = lanes_of(before), 256 // k
 
         def element(type_: str, line: int, register: int, index: int) -> float:
@@ -156,10 +157,12 @@ class Blackwell(unittest.TestCase):
             self.assertEqual(single(got), want, opcode)
 
     def test_multiplies_fp4_and_fp6(self) -> None:
-        self.check_product(32, "kind::f8f6f4", ("e2m1", "e3m2"), 0)
-        self.check_product(32, "kind::mxf8f6f4.block_scale", ("e2m3", "e2m1"), 1)
-        self.check_product(64, "kind::mxf4.block_scale", ("e2m1", "e2m1"), 2)
-        self.check_product(64, "kind::mxf4nvf4.block_scale.scale_vec::4X", ("e2m1", "e2m1"), 4)
+        self.check_product(32, "kind::f8f6f4", ("e2m1", "e3m2"))
+        self.check_product(32, "kind::mxf8f6f4.block_scale", ("e2m3", "e2m1"), 1, ".ue8m0")
+        self.check_product(64, "kind::mxf4.block_scale", ("e2m1", "e2m1"), 2, ".ue8m0")
+        kind = "kind::mxf4nvf4.block_scale.scale_vec::4X"
+        for stype in (".ue4m3", ".ue8m0"):
+            self.check_product(64, kind, ("e2m1", "e2m1"), 4, stype)
 
     def test_moves_matrices_of_bytes(self) -> None:
         tile, d = [Tile(256, "b32")], Registers("d", 2, "b32")

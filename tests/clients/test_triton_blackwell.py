@@ -146,3 +146,52 @@ def test_dot_scaled(kinds, block, columns):
     result = Tensor((M, N), np.float32)
     kernel = dot_scaled[M // 128, N // columns](*a, *b, result, N, K, kinds, block, columns)
     expect_tensor_memory(kernel, result, left @ right.T)
+
+
+@triton.jit
+def move_rows(source, to, picked, placed, height, width, rows: tl.constexpr, columns: tl.constexpr):
+    reader = tl.make_tensor_descriptor(source, [height, width], [width, 1], [1, columns])
+    writer = tl.make_tensor_descriptor(to, [height, width], [width, 1], [1, columns])
+    first = tl.program_id(0) * columns
+    tile = reader.gather(tl.load(picked + tl.arange(0, rows)), first)
+    number = tl.arange(0, rows)[:, None] + tl.arange(0, columns)[None, :]
+    writer.scatter(tile + number.to(tile.dtype), tl.load(placed + tl.arange(0, rows)), first)
+
+
+@pytest.mark.parametrize(("stored", "columns"), [(np.int8, 32), (np.float16, 32), (np.int32, 128)])
+def test_gathers_and_scatters_rows(stored, columns):
+    """The last rows and columns lie outside the tensors."""
+    height, width, rows = 40, 2 * columns - 16, 32
+    source = RNG.integers(-50, 50, (height, width)).astype(stored)
+    picked, placed = (RNG.permutation(height + 8)[:rows].astype(np.int32) for _ in range(2))
+    result = Tensor.from_numpy(np.zeros_like(source))
+    inputs = [Tensor.from_numpy(source), result, *map(Tensor.from_numpy, (picked, placed))]
+    ptx = move_rows[(2,)](*inputs, height, width, rows, columns).asm["ptx"]
+    assert "tile::gather4" in ptx
+    assert "tile::scatter4" in ptx
+    wanted = np.zeros((height + 8, width), stored)
+    number = np.arange(rows)[:, None] + np.arange(width) % columns
+    wanted[placed] = np.pad(source, ((0, 8), (0, 0)))[picked] + number
+    np.testing.assert_array_equal(result.numpy(), wanted[:height])
+
+
+@triton.jit
+def dot_padded(a, a_scales, b, b_scales, to, k):
+    left = tl.make_tensor_descriptor(a, [128, k], [k, 1], [128, 128])
+    right = tl.make_tensor_descriptor(b, [128, k // 2], [k // 2, 1], [128, 64])
+    line = tl.arange(0, 128)
+    total = tl.zeros((128, 128), tl.float32)
+    for step in range(k // 128):
+        x, x_scales = left.load([0, step * 128]), load_rows(a_scales, line, 4, step, k // 128)
+        y, y_scales = right.load([0, step * 64]), load_rows(b_scales, line, 4, step, k // 128)
+        total = tl.dot_scaled(x, x_scales, "e4m3", y.T, y_scales, "e2m1", total)
+    tl.store(to + line[:, None] * 128 + line[None, :], total)
+
+
+def test_a_tensor_copy_pads_fp4():
+    *a, left = scaled_factor("e4m3", 128, 32)
+    *b, right = scaled_factor("e2m1", 128, 32)
+    result = Tensor((128, 128), np.float32)
+    kernel = dot_padded[(1,)](*a, *b, result, K)
+    assert "fp4Padded = true" in kernel.asm["ttgir"]
+    expect_tensor_memory(kernel, result, left @ right.T)

@@ -23,12 +23,14 @@ std::optional<Fault> run_grid(const Launch& launch, const Executable& executable
   if (launch.observer || chosen.schedule_seed || chosen.engine == EngineChoice::Interpreter)
     return run_on(interp::InterpreterEngine(executable.decoded, launch.observer));
   const bool alternates = chosen.engine == EngineChoice::Alternating;
-  jit::Variant& variant = launch.program->variant({.block = launch.block,
-                                                   .has_long_grid = launch.grid.x > jit::kShortGrid,
-                                                   .enters_loops = alternates,
-                                                   .interruptible = chosen.timeout_seconds > 0});
-  if (chosen.engine == EngineChoice::Jit || alternates) variant.compile();
-  return run_on(jit::JitEngine(executable.decoded, variant));
+  const jit::Choice choice =
+      launch.program->variants().choose(launch, {.block = launch.block,
+                                                 .has_long_grid = launch.grid.x > jit::kShortGrid,
+                                                 .enters_loops = alternates,
+                                                 .interruptible = chosen.timeout_seconds > 0});
+  for (jit::Variant* variant : {choice.everywhere, choice.inner})
+    if (variant && (chosen.engine == EngineChoice::Jit || alternates)) variant->compile();
+  return run_on(jit::JitEngine(executable.decoded, choice));
 }
 
 std::optional<Fault> run_portions(const Launch& launch, const Executable& executable) {

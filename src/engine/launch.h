@@ -33,6 +33,9 @@ struct Span {
   std::byte* host = nullptr;
 };
 
+// For the lanes that take no part in a load.
+inline constexpr uint64_t kGlobalMargin = 4096;
+
 // The memory that kernels of one device may touch. Called from many threads at once.
 class GlobalMemory {
  public:
@@ -41,6 +44,8 @@ class GlobalMemory {
   // A run of accessible addresses around `address`, or an empty span. Longer runs are faster. The
   // engines keep a span until the launch ends, so `host` must stay mapped even if it is freed.
   virtual Span find(uint64_t address, bool for_writing) = 0;
+  // Whether the engines may read kGlobalMargin bytes before and after the span at `address`.
+  virtual bool has_margins(uint64_t /*address*/) { return false; }
 };
 
 // Prepares a kernel for both engines, and holds its compiled code. Cheap until the first launch.

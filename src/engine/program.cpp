@@ -42,12 +42,10 @@ const Executable& Program::executable(bool is_observed) {
   return *executables_[is_observed];
 }
 
-jit::Variant& Program::variant(const jit::Specialization& specialization) {
-  const std::lock_guard lock(mutex_);
-  for (const auto& variant : variants_)
-    if (variant->specialization() == specialization) return *variant;
+jit::Variants& Program::variants() {
   executable(false);
-  return *variants_.emplace_back(std::make_shared<jit::Variant>(optimized_, specialization));
+  std::call_once(surveyed_, [&] { variants_ = std::make_unique<jit::Variants>(optimized_); });
+  return *variants_;
 }
 
 std::shared_ptr<Program> make_program(ir::Kernel kernel) {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "engine/interp/decoded.h"
-#include "engine/jit/variant.h"
+#include "engine/jit/variants.h"
 #include "ir/ir.h"
 
 namespace softwarp::engine {
@@ -30,7 +30,7 @@ class Program {
   const ir::Kernel& kernel() const { return kernel_; }
   // Observers see the code as it was lowered; all other launches run it optimised.
   const Executable& executable(bool is_observed);
-  jit::Variant& variant(const jit::Specialization& specialization);
+  jit::Variants& variants();
 
  private:
   ir::Kernel optimize(ir::Kernel kernel);
@@ -39,8 +39,8 @@ class Program {
   ir::Kernel optimized_;  // in SSA form, for the compiler
   std::once_flag prepared_[2];
   std::unique_ptr<Executable> executables_[2];
-  std::mutex mutex_;
-  std::vector<std::shared_ptr<jit::Variant>> variants_;
+  std::once_flag surveyed_;
+  std::unique_ptr<jit::Variants> variants_;
 };
 
 }  // namespace softwarp::engine

@@ -25,6 +25,7 @@ void Draft::choose_launch(bool wants_whole_warps) {
   if (!made.kernel.lock_step && dice.one_in(6)) made.cluster = made.grid;
   made.alternates = dice.one_in(4);
   made.has_timeout = dice.one_in(8);
+  made.finds_facts = !dice.one_in(3);
   std::ranges::generate(made.parameters, [&] { return dice.data(); });
   made.parameters[0] = kBufferAddress;
   made.kernel.name = "random";

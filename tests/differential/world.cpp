@@ -104,7 +104,8 @@ Outcome run(const Case& made, Program& program, Way way) {
   settings() = {.engine = way != Way::Compiled ? EngineChoice::Interpreter
                           : made.alternates    ? EngineChoice::Alternating
                                                : EngineChoice::Jit,
-                .timeout_seconds = made.has_timeout ? 1e6 : 0};
+                .timeout_seconds = made.has_timeout ? 1e6 : 0,
+                .finds_facts = made.finds_facts};
   Outcome outcome{.memory = kMemory};
   Device device(outcome);
   Unwatched observer;

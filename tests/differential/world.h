@@ -52,6 +52,7 @@ struct Case {
   std::array<uint64_t, 8> parameters{};  // the buffer's address, and data
   bool alternates = false;               // between compiled code and the interpreter
   bool has_timeout = false;
+  bool finds_facts = true;
   uint32_t statements = 0;     // their numbers, from 1, are the origins of their instructions
   uint32_t planned_fault = 0;  // the statement that may fault
   std::vector<Area> areas;     // in order

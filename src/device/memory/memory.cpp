@@ -62,6 +62,7 @@ struct Record {
 class View final : public engine::GlobalMemory {
  public:
   engine::Span find(uint64_t address, bool for_writing) override;
+  bool has_margins(uint64_t address) override;
   int device = 0;
 };
 
@@ -224,6 +225,8 @@ engine::Span View::find(uint64_t address, bool for_writing) {
     return {};
   return {begin, end - begin, reinterpret_cast<std::byte*>(begin)};
 }
+
+bool View::has_margins(uint64_t address) { return space().window.contains(address); }
 
 void end_allocation(uint64_t address, bool by_program) {
   Space& s = space();

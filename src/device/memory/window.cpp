@@ -25,7 +25,7 @@ constexpr int kAnonymous = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 // Takes less where the address space is limited, as under `ulimit -v` or a sanitizer.
 uint64_t reserve_addresses(uint64_t parts, uint64_t& part_size) {
   for (part_size = 2048 * kGiB; part_size >= kGiB / 16; part_size /= 2) {
-    const uint64_t size = parts * part_size + kPageSize;
+    const uint64_t size = parts * part_size + 2 * kPageSize;
     void* start = mmap(nullptr, size, PROT_NONE, kAnonymous, -1, 0);
     if (start == MAP_FAILED) continue;
     host::advise_pages(start, size, PageAdvice::NotInCoreFiles);
@@ -33,6 +33,10 @@ uint64_t reserve_addresses(uint64_t parts, uint64_t& part_size) {
   }
   say_once("cannot reserve addresses for device memory. Raise the limit of `ulimit -v`.");
   fail(CUDA_ERROR_OUT_OF_MEMORY);
+}
+
+void open_margin(std::byte* start) {
+  require(mprotect(start, engine::kGlobalMargin, PROT_READ) == 0, CUDA_ERROR_OUT_OF_MEMORY);
 }
 
 void map_twice(void* first, void* second, uint64_t size) {
@@ -85,6 +89,7 @@ Window::Window()
   // The first page of a part is never used, so that no run of pages crosses into another part.
   for (int part = 0; part < 2; ++part) {
     opened_[part] = base_ + part * part_size_ + kPageSize;
+    open_margin(host_view(opened_[part]) - engine::kGlobalMargin);
     free_[part].add({opened_[part], part_size_ - kPageSize});
   }
   explain_host_faults(base_, part_size_);
@@ -139,6 +144,7 @@ void Window::open_up_to(Part part, uint64_t end) {
   uint64_t& opened = opened_[static_cast<int>(part)];
   if (end <= opened) return;
   map_anonymous({opened, end - opened});
+  open_margin(host_view(end - 1) + 1);
   opened = end;
 }
 

@@ -7,6 +7,7 @@
 #include "engine/schedule/block.h"
 #include "engine/warp_call.h"
 #include "ir/intrinsic.h"
+#include "support/host/float_control.h"
 
 namespace softwarp::engine {
 
@@ -96,6 +97,8 @@ void run_intrinsic(const Code& code, const Frame& frame) {
 
 void call_intrinsic(const Code& code, const Frame& frame, void* const* values) {
   const ir::Instruction& in = *code.instruction;
+  std::optional<host::DefaultFloatControl> keeps_denormals;
+  if (frame.block->kernel().flushes_denormals) keeps_denormals.emplace();
   kIntrinsics[static_cast<size_t>(in.intrinsic)](
       {*frame.block, in, frame.warp, frame.mask, values, values + code.operand_count, code.pc});
 }

@@ -237,6 +237,7 @@ void Interpreter::execute(uint32_t pc, uint32_t warp, uint32_t mask, std::byte* 
   const Frame frame{{values, nullptr}, block_, &scratch_, warp, mask};
   const Code& original = code_at(pc);
   const size_t count = size_t{original.operand_count} + original.result_count;
+  if (original.op == ir::Op::Trap) trap(original, frame);
   if (original.op == ir::Op::Call) {
     auto** pointers = reinterpret_cast<void**>(scratch_.reserve(count * sizeof(void*)));
     for (size_t i = 0; i < count; ++i) pointers[i] = values + i * kOperandStride;

@@ -22,9 +22,13 @@ using ir::Pattern;
 struct Specialization {
   Dim3 block;
   bool has_long_grid = false;
-  bool enters_loops = false;   // a warp can leave the interpreter at the head of any loop
-  bool interruptible = false;  // every loop looks at BlockState::stop
+  bool enters_loops = false;    // a warp can leave the interpreter at the head of any loop
+  bool interruptible = false;   // every loop looks at BlockState::stop
+  std::vector<ir::Fact> facts;  // by pc, or none
 
+  uint64_t modes() const {
+    return (has_long_grid ? 1 : 0) | (enters_loops ? 2 : 0) | (interruptible ? 4 : 0);
+  }
   bool operator==(const Specialization&) const = default;
 };
 
@@ -51,6 +55,7 @@ enum class PointKind : uint8_t {
   OtherBarrier,  // after any other; BlockState::barrier_operands says which
   Yield,
   Handover,  // no way back in: the lanes must wait apart, which the interpreter does
+  Abort,     // the launch ends, at a Trap or because it has been stopped
 };
 
 // Some lanes at a Handover.
@@ -69,10 +74,19 @@ struct Point {
   std::vector<PendingLanes> pending;
 };
 
-// Runs warp `first` from its point until it stops, and returns its number. If `whole_block`, it
-// goes on to the later warps and through plain barriers, until a warp stops for another reason
-// (then those before it stand at the barrier) or all have exited.
-using Entry = uint32_t (*)(BlockState*, uint32_t first, uint32_t whole_block);
+// The least that an image can run.
+enum class Extent : uint8_t {
+  // Its entry runs warp `first` from its point until it stops. If `more` is not 0, it goes on to
+  // the later warps and through plain barriers, until a warp stops for another reason (then those
+  // before it stand at the barrier) or all have exited.
+  Warp,
+  // Its entry runs the block whose x is `first`, from start to end. `more` is the next x.
+  Block,
+  Row,  // the same, for all blocks from `first` up to `more`
+};
+
+// Returns the number of the warp that has stopped.
+using Entry = uint32_t (*)(BlockState*, uint32_t first, uint32_t more);
 inline constexpr uint32_t kBlockFinished = ~0U;
 
 // A span slot that follows a pointer among the kernel's parameters; it is set once for a launch.
@@ -86,6 +100,7 @@ struct ParameterSpan {
 struct Image {
   std::string code;
   uint32_t entry = 0;
+  Extent extent = Extent::Warp;
   uint32_t frame_size = 0;
   std::vector<Form> forms;
   std::vector<Point> points;
@@ -94,6 +109,8 @@ struct Image {
 
 // Slots below this belong to parameters; the runtime moves the others to follow their accesses.
 inline constexpr uint32_t kFirstMovingSlot = kSpanSlots / 2;
+// The last of them serves the accesses that are Fact::IsInside.
+inline constexpr uint32_t kInsideSlot = kFirstMovingSlot - 1;
 // Reads use the even moving slots, writes the odd ones.
 constexpr uint32_t moving_slot(uint32_t pc, bool for_writing) {
   return kFirstMovingSlot + (pc * 2654435761U >> 28) * 2 + (for_writing ? 1 : 0);

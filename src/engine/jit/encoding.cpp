@@ -23,18 +23,18 @@ void fields(auto& io, Is<ir::Block> auto& v) {
 }
 void fields(auto& io, Is<ir::Symbol> auto& v) { io(v.space, v.location); }
 void fields(auto& io, Is<Specialization> auto& v) {
-  io(v.block, v.has_long_grid, v.enters_loops, v.interruptible);
+  io(v.block, v.has_long_grid, v.enters_loops, v.interruptible, v.facts);
 }
 void fields(auto& io, Is<ParameterSpan> auto& v) { io(v.slot, v.parameter_offset, v.for_writing); }
 void fields(auto& io, Is<PendingLanes> auto& v) { io(v.pc, v.offset, v.registers); }
 void fields(auto& io, Is<Point> auto& v) { io(v.kind, v.pc, v.needs_all, v.registers, v.pending); }
 void fields(auto& io, Is<Image> auto& v) {
-  io(v.code, v.entry, v.frame_size, v.forms, v.points, v.parameter_spans);
+  io(v.code, v.entry, v.extent, v.frame_size, v.forms, v.points, v.parameter_spans);
 }
 // Names and source lines stay behind, so kernels that differ only in those share their code.
 void fields(auto& io, Is<ir::Kernel> auto& v) {
   io(v.blocks, v.registers, v.symbols, v.parameter_size, v.static_shared_size, v.local_size,
-     v.has_dynamic_stack, v.lock_step);
+     v.has_dynamic_stack, v.lock_step, v.flushes_denormals);
 }
 void fields(auto& io, Is<ir::Instruction> auto& v) {
   io(v.op, v.type, v.source_type, v.rounding, v.comparison, v.space, v.order, v.scope, v.combine,

@@ -17,17 +17,26 @@ namespace {
 // After so many of the interpreter's stops in a row, a loop is worth code that can be entered
 // there.
 constexpr uint32_t kStopsOfLongLoop = 64;
+// The same for a block that has begun before its code was there, and cannot enter it.
+constexpr uint32_t kStopsOfLongBlock = 1 << 16;
+// The code for the inner blocks saves much less than the first did.
+constexpr int kLesserGain = 16;
 
 }  // namespace
 
 void JitEngine::equip(Block& block, std::unique_ptr<Executor>& executor) const {
   if (!dynamic_cast<Runner*>(executor.get())) executor = std::make_unique<Runner>();
-  static_cast<Runner&>(*executor).configure(block, decoded_, variant_);
+  static_cast<Runner&>(*executor).configure(block, decoded_, choice_);
 }
 
-void Runner::configure(Block& block, const interp::Decoded& decoded, Variant& variant) {
+void JitEngine::note_time(std::chrono::nanoseconds spent) const {
+  if (choice_.inner && !choice_.inner->code() && choice_.everywhere->code())
+    choice_.inner->charge(spent / kLesserGain, {});
+}
+
+void Runner::configure(Block& block, const interp::Decoded& decoded, const Choice& choice) {
   block_ = &block;
-  variant_ = &variant;
+  choice_ = &choice;
   alternates_ = settings().engine == EngineChoice::Alternating;
   code_ = nullptr;
   all_ = ~0U >> (kMaxWarps - block.grid().warps_per_block);
@@ -36,11 +45,22 @@ void Runner::configure(Block& block, const interp::Decoded& decoded, Variant& va
   block.state().runner = this;
 }
 
+bool Runner::is_in_inner_row() const {
+  const auto [x, y, z] = block_->index();
+  const auto& [low, high] = choice_->box;
+  return choice_->inner && low[1] <= y && y <= high[1] && low[2] <= z && z <= high[2];
+}
+
 void Runner::start_block() {
-  if (variant_->code() != code_) adopt(variant_->code());
+  const uint32_t x = block_->index().x;
+  const bool is_inner = is_in_inner_row() && choice_->box.low[0] <= x && x <= choice_->box.high[0];
+  const Compiled* code = is_inner ? choice_->inner->code() : nullptr;
+  if (!code) code = choice_->everywhere->code();
+  if (code != code_) adopt(code);
   handed_over_ = alternates_ ? all_ : 0;
-  compiled_ = code_ ? all_ & ~handed_over_ : 0;
-  stopped_ = loop_stops_ = 0;
+  compiled_ = code_ && code_->image().extent == Extent::Warp ? all_ & ~handed_over_ : 0;
+  stopped_ = loop_stops_ = barrier_stops_ = 0;
+  is_untouched_ = true;
 }
 
 // No warp may be in the present code.
@@ -50,6 +70,7 @@ void Runner::adopt(const Compiled* code) {
   BlockState& state = block_->state();
   state.frames = frames_.reserve(size_t{block_->grid().warps_per_block} * code->image().frame_size);
   std::fill(state.spans + kFirstMovingSlot, std::end(state.spans), Span());
+  state.spans[kInsideSlot] = choice_->memory;
   for (const ParameterSpan& pointer : code->image().parameter_spans) {
     uint64_t address = 0;
     std::memcpy(&address, state.parameters + pointer.parameter_offset, sizeof address);
@@ -61,6 +82,7 @@ void Runner::adopt(const Compiled* code) {
 void Runner::begin_turn() {
   // A block that compiled code runs to its end never needs the interpreter's registers.
   interpreter_.start_block();
+  is_untouched_ = false;
   if (!code_) charged_until_ = Clock::now();
 }
 
@@ -72,29 +94,54 @@ void Runner::charge_time(bool has_ended) {
   const Clock::time_point now = Clock::now();
   const auto spent = now - std::exchange(charged_until_, now);
   const uint64_t others = std::min<uint64_t>(block_->grid().launch.grid.count() - 1, 1 << 20);
-  variant_->charge(spent, spent * static_cast<int64_t>(has_ended ? others : 0));
+  choice_->everywhere->charge(spent, spent * static_cast<int64_t>(has_ended ? others : 0));
 }
 
 void Runner::note_loop(uint32_t warp) {
   if (!code_) charge_time(false);
   if (std::exchange(looping_warp_, warp) != warp) loop_stops_ = 0;
-  if (++loop_stops_ < kStopsOfLongLoop) return;
-  Specialization wanted = variant_->specialization();
+  if (++loop_stops_ >= kStopsOfLongLoop || barrier_stops_ >= kStopsOfLongBlock) ask_for_entries();
+}
+
+void Runner::ask_for_entries() {
+  Specialization wanted = choice_->everywhere->specialization();
   wanted.enters_loops = true;
-  Variant& variant = block_->grid().launch.program->variant(wanted);
+  Variant& variant = block_->grid().launch.program->variants().find(wanted);
   variant.compile_in_background();
   if (variant.code() && variant.code() != code_ && compiled_ == 0) adopt(variant.code());
 }
 
 // Exceptions cannot unwind compiled code, so a fault jumps over it.
-uint32_t Runner::call(uint32_t first, bool whole_block) {
+uint32_t Runner::call(uint32_t first, uint32_t more) {
   if (__builtin_setjmp(escape_)) std::rethrow_exception(std::exchange(fault_, {}));
-  return code_->entry()(&block_->state(), first, whole_block);
+  const uint32_t warp = code_->entry()(&block_->state(), first, more);
+  if (warp == kBlockFinished) return warp;
+  const uint32_t lanes = block_->state().warps[warp].live;
+  if (lanes == 0 || point_of(warp).kind != PointKind::Abort) return warp;
+  block_->check_in({point_of(warp).pc, warp, *Lanes(lanes)});
+  interpreter_.execute(point_of(warp).pc, warp, lanes, nullptr);
+  return warp;
+}
+
+uint32_t Runner::run_row(uint32_t most) {
+  const Grid& grid = block_->grid();
+  if (!code_ || code_->image().extent != Extent::Row || grid.is_stopped()) return 0;
+  const uint32_t x = block_->index().x;
+  const auto& [low, high] = choice_->box;
+  const bool meets_box = is_in_inner_row() && choice_->inner->code() && x <= high[0];
+  const uint32_t end = !meets_box ? grid.launch.grid.x : x < low[0] ? low[0] : high[0] + 1;
+  const uint32_t count = std::min(most, end - x);
+  call(x, x + count);
+  return count;
 }
 
 bool Runner::run_block(uint32_t living) {
+  if (code_ && code_->image().extent != Extent::Warp) {
+    const uint32_t x = block_->index().x;
+    return is_untouched_ && !block_->tracer() && call(x, x + 1) == kBlockFinished;
+  }
   if ((living & (~compiled_ | handed_over_)) || block_->tracer()) return false;
-  const uint32_t last = call(0, true);
+  const uint32_t last = call(0, 1);
   if (last == kBlockFinished) return true;
   for (const uint32_t warp : Lanes(living))
     if (warp <= last || block_->state().warps[warp].live == 0) stopped_ |= 1U << warp;
@@ -107,19 +154,20 @@ Stop Runner::run(Warp& warp, Path& path, uint32_t limit) {
     stopped_ &= ~own;
     return take_back(warp, path);
   }
-  if (!code_ && variant_->code()) adopt(variant_->code());
+  if (!code_ && choice_->everywhere->code()) adopt(choice_->everywhere->code());
   if ((handed_over_ & own) || block_->tracer()) {
     if (compiled_ & own) leave(warp.number, path);
   } else if ((compiled_ & own) ||
              (code_ && warp.paths.size() == 1 && enter(warp.number, path.pc))) {
     if (alternates_) handed_over_ |= own;
-    call(warp.number, false);
+    call(warp.number, 0);
     return take_back(warp, path);
   }
   handed_over_ &= ~own;
   const Stop stop = interpreter_.run(warp, path, limit);
   if (stop == Stop::Looped) note_loop(warp.number);
   if (stop == Stop::Barrier || stop == Stop::Yielded) loop_stops_ = 0;
+  if (stop == Stop::Barrier && code_ && code_->image().extent != Extent::Warp) ++barrier_stops_;
   return stop;
 }
 

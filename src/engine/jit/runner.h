@@ -5,7 +5,7 @@
 
 #include "engine/aligned_buffer.h"
 #include "engine/interp/interpreter.h"
-#include "engine/jit/variant.h"
+#include "engine/jit/variants.h"
 #include "engine/schedule/alarm.h"
 #include "engine/schedule/executor.h"
 
@@ -14,13 +14,14 @@ namespace softwarp::engine::jit {
 // A warp is either compiled, with one path and its registers in a frame, or in the hands of an
 // interpreter: until the code is there, and while its lanes wait apart. It changes sides at the
 // image's points. A warp that compiled code hands over is interpreted at least until its next stop,
-// so the two cannot pass it back and forth in vain.
+// so the two cannot pass it back and forth in vain. Code for whole blocks has no such points.
 class Runner final : public Executor {
  public:
-  void configure(Block& block, const interp::Decoded& decoded, Variant& variant);
+  void configure(Block& block, const interp::Decoded& decoded, const Choice& choice);
 
   void start_block() override;
   bool run_block(uint32_t living) override;
+  uint32_t run_row(uint32_t most) override;
   void begin_turn() override;
   void end_turn(bool has_ended) override;
   Stop run(Warp& warp, Path& path, uint32_t limit) override;
@@ -44,8 +45,10 @@ class Runner final : public Executor {
   void adopt(const Compiled* code);
   void charge_time(bool has_ended);
   void note_loop(uint32_t warp);
+  void ask_for_entries();
+  bool is_in_inner_row() const;
 
-  uint32_t call(uint32_t first, bool whole_block);
+  uint32_t call(uint32_t first, uint32_t more);
   Stop take_back(Warp& warp, Path& path);
   bool enter(uint32_t warp, uint32_t pc);
   void leave(uint32_t warp, Path& path);
@@ -61,7 +64,7 @@ class Runner final : public Executor {
   void follow_access(uint32_t pc, uint32_t mask, const std::byte* addresses);
 
   Block* block_ = nullptr;
-  Variant* variant_ = nullptr;
+  const Choice* choice_ = nullptr;
   bool alternates_ = false;
   const Compiled* code_ = nullptr;
   interp::Interpreter interpreter_;
@@ -73,7 +76,8 @@ class Runner final : public Executor {
   uint32_t handed_over_ = 0;  // the interpreter runs these next
   uint32_t stopped_ = 0;      // in run_block(), and the scheduler has yet to hear of it
 
-  uint32_t looping_warp_ = 0, loop_stops_ = 0;
+  uint32_t looping_warp_ = 0, loop_stops_ = 0, barrier_stops_ = 0;
+  bool is_untouched_ = false;  // no warp of the block has run yet
   Clock::time_point charged_until_;
   std::exception_ptr fault_;
   void* escape_[5] = {};  // for __builtin_longjmp
@@ -81,13 +85,14 @@ class Runner final : public Executor {
 
 class JitEngine final : public Engine {
  public:
-  JitEngine(const interp::Decoded& decoded, Variant& variant)
-      : decoded_(decoded), variant_(variant) {}
+  JitEngine(const interp::Decoded& decoded, const Choice& choice)
+      : decoded_(decoded), choice_(choice) {}
   void equip(Block& block, std::unique_ptr<Executor>& executor) const override;
+  void note_time(std::chrono::nanoseconds spent) const override;
 
  private:
   const interp::Decoded& decoded_;
-  Variant& variant_;
+  const Choice choice_;
 };
 
 }  // namespace softwarp::engine::jit

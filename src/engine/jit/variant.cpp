@@ -38,9 +38,10 @@ Compiled::~Compiled() {
 
 std::optional<uint32_t> Compiled::point_at(uint32_t pc) const {
   const auto& points = image_.points;
+  if (image_.extent != Extent::Warp) return {};
   for (auto at = std::ranges::lower_bound(points, pc, {}, &Point::pc);
        at != points.end() && at->pc == pc; ++at)
-    if (at->kind != PointKind::Handover) return at - points.begin();
+    if (at->kind < PointKind::Handover) return at - points.begin();
   return {};
 }
 

@@ -5,6 +5,7 @@
 #include "engine/schedule/cluster.h"
 #include "engine/schedule/grid.h"
 #include "engine/schedule/tracer.h"
+#include "engine/settings.h"
 #include "support/text.h"
 
 namespace softwarp::engine {
@@ -44,7 +45,6 @@ void Block::configure(Grid& grid) {
 
 void Block::start(Dim3 index) {
   const Launch& launch = grid_->launch;
-  index_ = index;
   const uint32_t number = index.x + launch.grid.x * (index.y + launch.grid.y * index.z);
   set_specials(state_, ir::Special::BlockX, {index.x, index.y, index.z, number % launch.sm_count});
   tensor_memory_.start_block();
@@ -73,6 +73,13 @@ size_t Block::memory_size() const {
 
 const ir::Kernel& Block::kernel() const { return grid_->kernel; }
 
+// Compiled code that runs a row of blocks keeps the state up to date.
+Dim3 Block::index() const {
+  const uint64_t* index = &state_.specials[static_cast<size_t>(ir::Special::BlockX)];
+  return {static_cast<uint32_t>(index[0]), static_cast<uint32_t>(index[1]),
+          static_cast<uint32_t>(index[2])};
+}
+
 Dim3 Block::thread_index(uint32_t warp, uint32_t lane) const {
   return {thread_indices(0, warp)[lane], thread_indices(1, warp)[lane],
           thread_indices(2, warp)[lane]};
@@ -84,7 +91,7 @@ void Block::report(const Step& step, const Access& access) {
 }
 
 std::string Block::describe() const {
-  return fmt::format("kernel {}, block {}", demangled(kernel().name), text_of(index_));
+  return fmt::format("kernel {}, block {}", demangled(kernel().name), text_of(index()));
 }
 
 std::string Block::describe(Site site) const {
@@ -99,6 +106,13 @@ std::string Block::describe(Site site) const {
 void Block::fault(FaultKind kind, Site site, const std::string& cause) const {
   if (tracer_) tracer_->faulting(site.warp, site.lane);
   throw Fault{kind, cause + " in " + describe(site), executor_->instruction(site.pc).origin};
+}
+
+void Block::check_in(Site site) const {
+  if (grid_->is_overdue())
+    fault(FaultKind::Timeout, site,
+          fmt::format("stopped after the timeout of {} s", settings().timeout_seconds));
+  if (grid_->is_stopped()) throw Fault{FaultKind::Cancelled, {}};
 }
 
 void Block::refuse(FaultKind fault_kind, Site site, ir::Space space, uint64_t address,

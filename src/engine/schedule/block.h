@@ -33,6 +33,8 @@ class Block {
   void start(Dim3 index);
   // Runs until the block has ended, and says so, or until it seems to wait for other blocks.
   bool take_turn();
+  // See Executor.
+  uint32_t run_row(uint32_t most) { return is_watched() ? 0 : executor_->run_row(most); }
   void abandon() { observer_.reset(); }
   size_t memory_size() const;
 
@@ -40,7 +42,7 @@ class Block {
   const ir::Kernel& kernel() const;
   Cluster& cluster() const { return cluster_; }
   uint32_t rank() const { return rank_; }
-  Dim3 index() const { return index_; }
+  Dim3 index() const;
   Dim3 thread_index(uint32_t warp, uint32_t lane) const;
   [[gnu::always_inline]] const uint16_t* thread_indices(int dimension, uint32_t warp) const {
     return &thread_indices_[dimension][warp * ir::kWarpSize];
@@ -69,6 +71,8 @@ class Block {
     return target;
   }
   [[noreturn]] void fault(FaultKind kind, Site site, const std::string& cause) const;
+  // Ends the launch if it is overdue or has been stopped.
+  void check_in(Site site) const;
   // "kernel k(), block (0, 0, 0)", and the same with ", thread (0, 0, 0), at app.cu:12".
   std::string describe() const;
   std::string describe(Site site) const;
@@ -88,7 +92,7 @@ class Block {
   Grid* grid_ = nullptr;
   Cluster& cluster_;
   const uint32_t rank_;
-  Dim3 index_, shape_{0, 0, 0};
+  Dim3 shape_{0, 0, 0};
   uint16_t thread_indices_[3][kMaxWarps * ir::kWarpSize] = {};
 };
 

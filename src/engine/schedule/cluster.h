@@ -17,6 +17,8 @@ class Cluster {
   void start(Grid& grid, uint64_t number);
   // Says whether all its blocks have ended.
   bool take_turn();
+  // See Executor.
+  uint32_t run_row(uint32_t most) { return states_.size() == 1 ? blocks_[0]->run_row(most) : 0; }
   void abandon();
   size_t memory_size() const;
 

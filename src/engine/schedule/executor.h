@@ -2,6 +2,7 @@
 // whom; an engine holds the registers and runs the instructions in between.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -38,6 +39,9 @@ class Executor : public Registers {
   // While nobody waits, an engine may run all the `living` warps, through their plain barriers.
   // True if that has ended the block. If not, run() goes on to tell where each has stopped.
   virtual bool run_block(uint32_t /*living*/) { return false; }
+  // In place of all that follows, an engine may run the block that has just started and the next
+  // ones along x, `most` in all. Says how many it has run.
+  virtual uint32_t run_row(uint32_t /*most*/) { return 0; }
   // Around all that follows.
   virtual void begin_turn() {}
   virtual void end_turn(bool /*has_ended*/) {}
@@ -64,6 +68,8 @@ class Engine {
 
   // Gives the block an executor for this launch. It may have one from the last, with its buffers.
   virtual void equip(Block& block, std::unique_ptr<Executor>& executor) const = 0;
+  // One thread has spent so long on some blocks.
+  virtual void note_time(std::chrono::nanoseconds /*spent*/) const {}
 };
 
 }  // namespace softwarp::engine

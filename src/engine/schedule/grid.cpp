@@ -75,7 +75,7 @@ std::optional<Fault> Grid::run() {
 }
 
 void Grid::work(uint32_t thread) noexcept {
-  const host::DefaultFloatControl float_control;
+  const host::DefaultFloatControl float_control(kernel.flushes_denormals);
   try {
     Worker(*this, thread).run();
   } catch (Fault& fault) {

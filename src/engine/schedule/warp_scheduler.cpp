@@ -7,7 +7,6 @@
 
 #include "engine/schedule/block.h"
 #include "engine/schedule/grid.h"
-#include "engine/settings.h"
 
 namespace softwarp::engine {
 namespace {
@@ -190,10 +189,7 @@ WarpScheduler::Next WarpScheduler::shuffle(Warp& warp, Path& path) {
 }
 
 void WarpScheduler::check_in(uint32_t warp, const Path& path) const {
-  if (grid_->is_overdue())
-    block_.fault(FaultKind::Timeout, {path.pc, warp, *Lanes(path.mask)},
-                 fmt::format("stopped after the timeout of {} s", settings().timeout_seconds));
-  if (grid_->is_stopped()) throw Fault{FaultKind::Cancelled, {}};
+  block_.check_in({path.pc, warp, *Lanes(path.mask)});
 }
 
 // Completes the collectives that can be, and says whether there were any.

@@ -13,6 +13,8 @@ using namespace std::chrono_literals;
 // A batch should outlast the cost of claiming it, and no more.
 constexpr auto kBatchTime = 50us;
 constexpr auto kBriefLaunch = 10us;
+// Nothing else is looked at meanwhile.
+constexpr uint64_t kLongestRow = 1024;
 constexpr size_t kKeptMemory = 4 << 20;
 
 // A thread's cluster keeps its buffers from one launch to the next.
@@ -50,8 +52,11 @@ void Worker::run_batches() {
     if (begin == end) return;
     for (uint64_t number = begin; number < end; ++number) {
       turn_.cluster->start(grid_, number);
-      do MemoryUser::pause_if_asked();
-      while (!turn_.cluster->take_turn());
+      MemoryUser::pause_if_asked();
+      if (const uint32_t count = turn_.cluster->run_row(std::min(end - number, kLongestRow)))
+        number += count - 1;
+      else
+        while (!turn_.cluster->take_turn()) MemoryUser::pause_if_asked();
     }
   }
 }
@@ -84,6 +89,7 @@ void Worker::keep_time() {
     started_ = now;
     if (is_brief) batch_ = 4;
   } else {
+    grid_.engine.note_time(now - claimed_at_);
     batch_ = now - claimed_at_ < kBatchTime ? batch_ * 4 : std::max<uint64_t>(batch_ / 2, 1);
     batch_ = std::min(batch_, grid_.cluster_count());
   }

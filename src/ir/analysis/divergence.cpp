@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "ir/analysis/induction.h"
+#include "ir/op_table.h"
 
 namespace softwarp::ir {
 namespace {
@@ -17,6 +18,13 @@ using Blocks = std::vector<uint32_t>;  // ascending
 
 bool has_barrier(const Block& block) {
   return std::ranges::count(block.code, Op::Barrier, &Instruction::op) > 0;
+}
+
+// Even with equal operands. Another warp may have written to memory in between.
+bool differs_between_warps(const Instruction& in) {
+  if (in.op == Op::ReadSpecial) return in.special <= Special::Warp;
+  if (in.op != Op::Load) return traits_of(in) != kPure;
+  return in.space != Space::Param && in.space != Space::Const && !(in.flags & kReadOnly);
 }
 
 class Solver {
@@ -71,7 +79,9 @@ class Solver {
       if (in.results.empty() || (last_visit && std::ranges::none_of(in.operands, has_changed)))
         continue;
       const Shape shape =
-          result_shape(in, geometry_, [&](Value value) { return found_.shape_of(value); });
+          parting_ == Parting::InBlock && differs_between_warps(in)
+              ? Shape()
+              : result_shape(in, geometry_, [&](Value value) { return found_.shape_of(value); });
       for (const Value result : in.results)
         if (shape != found_.shapes[result.reg()]) set_shape(result.reg(), shape);
     }
@@ -85,7 +95,7 @@ class Solver {
       const uint32_t reg = parameters[i].reg();
       const bool is_known = changed_at_[reg] != 0;
       if (is_known && found_.shapes[reg].is_vector()) continue;
-      Shape shape = do_others_wait && parting_ == Parting::Counts
+      Shape shape = do_others_wait && parting_ != Parting::Ignored
                         ? Shape()
                         : found_.shape_of(kernel_.blocks[edge.from].arguments[edge.side][i]);
       if (const auto counter = counters_.find(reg); counter != counters_.end()) {
@@ -131,6 +141,7 @@ class Solver {
     const auto targets = targets_of(last);
     bool some_exit = false;
     for (uint32_t side = 0; side < targets.size(); ++side) {
+      if (found_.avoids(last, side)) continue;
       const bool exits = leads_to_exit(kernel_, {block, side});
       some_exit = some_exit || exits;
       Blocks with_target = waiting;

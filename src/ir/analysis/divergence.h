@@ -35,11 +35,17 @@ struct Divergence {
     return in.op == Op::Branch && !in.operands[0].is_constant &&
            shapes[in.operands[0].reg()].is_vector();
   }
+  // Whether facts say that no lane goes to this target of a terminator.
+  bool avoids(const Instruction& in, uint32_t side) const {
+    if (in.op != Op::Branch || in.operands[0].is_constant) return false;
+    return shapes[in.operands[0].reg()].range == Interval{side, side};
+  }
 };
 
 enum class Parting : uint8_t {
   Counts,
   Ignored,  // gives the shapes that values would have if all lanes went the same way
+  InBlock,  // takes all the threads of a block for the lanes of one warp
 };
 
 // Of a kernel in SSA form.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "ir/analysis/facts.h"
 #include "ir/fold.h"
 #include "ir/op_table.h"
 
@@ -139,11 +140,11 @@ Shape sum(const Shape& first, const Shape& second) {
   return with_pattern(result, [&](uint32_t lane) { return a.pattern[lane] + b.pattern[lane]; });
 }
 
-Shape widen(const Shape& shape, bool is_signed) {
+Shape widen(const Shape& shape, bool is_signed, bool is_small) {
   Shape result = shape;
   result.zero_bits = std::min(shape.zero_bits, 32U);
   if (!is_signed && shape.range && shape.range->low < 0) result.range.reset();
-  if (shape.never_wraps(is_signed)) return result;
+  if (is_small || shape.never_wraps(is_signed)) return result;
   const Interval extent = shape.extent();
   if (extent.low < 0 && extent.high > 0) return {};
   result.jump = (extent.high > 0 ? -1 : 1) * (int64_t{1} << 32);
@@ -262,7 +263,8 @@ Shape linear_shape(const Instruction& in, std::span<const Shape> operands) {
     case Op::Convert: {
       if (is_float(in.source_type)) return {};
       if (width_of(in.source_type) == width_of(in.type)) return a;
-      if (width_of(in.type) == Width::B64) return widen(a, is_signed(in.source_type));
+      if (width_of(in.type) == Width::B64)
+        return widen(a, is_signed(in.source_type), in.fact == Fact::IsSmall);
       Shape cut = a;
       cut.jump = 0;
       return cut;
@@ -274,6 +276,12 @@ Shape linear_shape(const Instruction& in, std::span<const Shape> operands) {
 
 Shape pure_shape(const Instruction& in, std::span<const Shape> operands) {
   if (in.op == Op::Move) return operands[0];
+  if (in.fact == Fact::IsFormer) return operands[operands.size() - 2];
+  if (in.fact == Fact::IsLatter) return operands.back();
+  if (const std::optional<Value> known = known_result(in)) {
+    const auto truth = static_cast<int64_t>(known->bits);
+    return with_bases(0, Interval{truth, truth});
+  }
   if (std::ranges::any_of(operands, &Shape::is_vector)) return {};
   if (in.op == Op::Select) return join(operands[1], operands[2]);
   // These have no scalar code.

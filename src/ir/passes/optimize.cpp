@@ -21,6 +21,7 @@ void optimize(Kernel& kernel) {
   enter_ssa(kernel);
   simplify(kernel);
   infer_spaces(kernel);
+  flush_in_hardware(kernel);
   defer_canonical_nans(kernel);
   add_yields(kernel);
 }

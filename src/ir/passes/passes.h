@@ -38,6 +38,10 @@ void simplify(Kernel& kernel);
 // address never carries a rank.
 void infer_spaces(Kernel& kernel);
 
+// If all floating-point arithmetic has .ftz, has the kernel run with the CPU flushing denormals,
+// and drops the instructions that did it.
+void flush_in_hardware(Kernel& kernel);
+
 // Marks f32 arithmetic kAnyNan, and makes its NaN canonical only where the bits can be seen.
 void defer_canonical_nans(Kernel& kernel);
 

@@ -47,6 +47,7 @@ Statement::Statement(Frame& frame, std::string_view opcode, std::string_view nam
   }
   // On these, ptxas passes over a stray .pred.
   if (is_one_of({"sub", "min", "max", "setp", "cvt", "red"})) take("pred");
+  work_.flushes = has("ftz") && !has("f16");  // cvt does not flush what it makes an f16
   if (is_strict_) check_name();
 }
 

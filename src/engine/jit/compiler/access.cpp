@@ -81,11 +81,13 @@ class Emitter::Access {
   }
 
   void prefetch() {
-    Value* start = b_.CreatePtrAdd(host_at(position_of(address_.bases[0], extent_.low)),
-                                   e_.read_scalar(in_.operands[1]));
-    for (uint32_t at = 0; at < in_.number; at += kCacheLine)
-      b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
-                         {b_.at(start, at), b_.getInt32(0), b_.getInt32(3), b_.getInt32(1)});
+    for (uint32_t group = 0; group < shape_.groups; ++group) {
+      Value* start = b_.CreatePtrAdd(host_at(position_of(address_.bases[group], extent_.low)),
+                                     e_.read_scalar(in_.operands[1]));
+      for (uint32_t at = 0; at < in_.number; at += kCacheLine)
+        b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
+                           {b_.at(start, at), b_.getInt32(0), b_.getInt32(3), b_.getInt32(1)});
+    }
   }
 
   void move() {
@@ -163,6 +165,12 @@ class Emitter::Access {
           in_.marks & lower::kBaseInside
               ? b_.at(host_at(address_.bases[group]), in_.offset)
               : b_.at(host_at(position_of(address_.bases[group], extent_.low)), -extent_.low));
+    for (uint32_t group = 0; group < shape_.groups && (in_.marks & lower::kMayIdle); ++group) {
+      const uint32_t run = ir::kWarpSize / shape_.groups;
+      Value* margins = b_.load_fixed(b_.getPtrTy(), e_.state_at(offsetof(BlockState, shared)));
+      Value* own = b_.CreateAnd(mask_, ir::kAllLanes >> (ir::kWarpSize - run) << group * run);
+      starts[group] = b_.CreateSelect(b_.CreateIsNull(own), margins, starts[group]);
+    }
     const uint32_t groups = in_.results.empty() ? 0 : e_.source_.shape_of(in_.results[0]).groups;
     const auto in_span = [&] { return transfer.by_pattern(starts, shape_.pattern, groups); };
     if (!(in_.marks & lower::kIsStaged)) return guarded(in_span);

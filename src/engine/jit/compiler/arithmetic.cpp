@@ -130,6 +130,9 @@ const char* directed_intrinsic(Op op) {
 Value* compute_float(LaneBuilder& b, const ir::Instruction& in, const Values& bits) {
   Values reals;
   for (Value* operand : bits) reals.push_back(as_float(b, operand));
+  // LLVM knows nothing of the flushing, and would take x * 1 for x.
+  if (b.flushes_denormals && ((in.op >= Op::Add && in.op <= Op::Div) || in.op == Op::Exp2))
+    for (Value*& operand : reals) operand = b.CreateArithmeticFence(operand, operand->getType());
   Value* x = reals.front();
   Value* y = reals[reals.size() > 1 ? 1 : 0];
   const auto unless_nan = [&](Value* result) {

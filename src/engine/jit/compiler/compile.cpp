@@ -73,9 +73,13 @@ void dump(const lower::Lowered& lowered, const std::string& prefix) {
 }  // namespace
 
 Image compile(Request request, const std::string& dump_prefix) {
-  const lower::Lowered lowered = lower::lower(std::move(request.kernel), request.specialization);
-  if (!dump_prefix.empty()) dump(lowered, dump_prefix);
   const Cpu cpu = choose_cpu();
+  std::vector<lower::Pass> passes;
+  for (const lower::Pass& pass : lower::kPasses)
+    if (pass.serves_avx512 || !cpu.has_avx512) passes.push_back(pass);
+  const lower::Lowered lowered =
+      lower::lower(std::move(request.kernel), request.specialization, passes);
+  if (!dump_prefix.empty()) dump(lowered, dump_prefix);
   // The process ends after one kernel, and freeing these would only take time.
   auto& context = *new llvm::LLVMContext;
   auto& module = *new llvm::Module("kernel", context);

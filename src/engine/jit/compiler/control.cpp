@@ -39,7 +39,9 @@ Emitter::Emitter(const Assembly& assembly, llvm::Function& function, bool has_av
       source_(assembly.source),
       function_(function),
       b_(function, has_avx512),
-      state_(function.getArg(0)) {}
+      state_(function.getArg(0)) {
+  b_.flushes_denormals = source_.kernel->flushes_denormals;
+}
 
 uint32_t Emitter::emit(uint32_t first_block) {
   first_block_ = first_block;
@@ -50,8 +52,14 @@ uint32_t Emitter::emit(uint32_t first_block) {
     for (const lower::Instruction& in : blocks[end].code)
       most_values = std::max(most_values, in.operands.size() + in.results.size());
   call_values_ = b_.variable(llvm::ArrayType::get(b_.getInt8Ty(), most_values * kOperandStride));
-  emit_loop_over_warps();
+  warp_ = b_.variable(b_.getInt32Ty());
+  const bool is_for_warps = source_.image.extent == Extent::Warp;
+  if (is_for_warps) emit_loop_over_warps();
   for (uint32_t block = first_block; block < end; ++block) blocks_.push_back(b_.new_block());
+  if (!is_for_warps) {
+    block_x_ = b_.variable(b_.getInt32Ty());
+    b_.CreateBr(blocks_[0]);
+  }
   for (const auto& [point, block] : assembly_.entries)
     if (block >= first_block && block < end) {
       entries_->addCase(b_.getInt32(point), blocks_[block - first_block]);
@@ -87,7 +95,6 @@ Value* Emitter::slot_at(size_t offset) {
 }
 
 void Emitter::emit_loop_over_warps() {
-  warp_ = b_.variable(b_.getInt32Ty());
   barrier_reached_ = b_.variable(b_.getInt1Ty());
   dispatch_ = b_.new_block();
   BasicBlock* enter = b_.new_block();
@@ -183,7 +190,8 @@ void Emitter::emit_branch(const lower::Instruction& in) {
 
 void Emitter::note_place(const lower::Instruction& in, uint32_t point) {
   if (in.kind != Kind::Finish) b_.store(b_.getInt32(point), slot_at(offsetof(WarpSlot, point)));
-  if (in.mask != lower::kTrue) b_.store(read_lanes(in.mask), slot_at(offsetof(WarpSlot, live)));
+  if (in.mask != lower::kTrue || block_x_)
+    b_.store(read_lanes(in.mask), slot_at(offsetof(WarpSlot, live)));
 }
 
 void Emitter::emit_instruction(const lower::Instruction& in) {
@@ -246,6 +254,18 @@ void Emitter::emit_instruction(const lower::Instruction& in) {
     case Kind::Cross:
       note_place(in, source_.pauses.size() + in.number);
       return static_cast<void>(b_.CreateBr(dispatch_));
+    case Kind::Argument:
+      return give(function_.getArg(1 + in.number));
+    case Kind::EnterBlock:
+      b_.CreateStore(read_scalar(in.operands[0]), block_x_);
+      return b_.store(b_.CreateZExt(b_.get(block_x_), b_.getInt64Ty()),
+                      state_at(special_offset(ir::Special::BlockX)));
+    case Kind::EnterWarp:
+      b_.CreateStore(read_scalar(in.operands[0]), warp_);
+      b_.CreateAssumption(b_.CreateICmpULT(warp(), b_.getInt32(warp_count(source_))));
+      return;
+    case Kind::End:
+      return static_cast<void>(b_.CreateRet(b_.getInt32(kBlockFinished)));
   }
 }
 

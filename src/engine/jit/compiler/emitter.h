@@ -9,6 +9,10 @@
 
 namespace softwarp::engine::jit {
 
+constexpr size_t special_offset(ir::Special special) {
+  return offsetof(BlockState, specials) + sizeof(uint64_t) * static_cast<size_t>(special);
+}
+
 // What the functions of a kernel's parts share.
 struct Assembly {
   explicit Assembly(const lower::Function& source);
@@ -99,6 +103,7 @@ class Emitter {
   llvm::AllocaInst* call_values_ = nullptr;
 
   llvm::AllocaInst *warp_ = nullptr, *barrier_reached_ = nullptr;
+  llvm::AllocaInst* block_x_ = nullptr;  // only in code for whole blocks
   Value *is_whole_block_ = nullptr, *last_warp_ = nullptr;
   llvm::SwitchInst* entries_ = nullptr;
   BasicBlock *dispatch_ = nullptr, *next_warp_ = nullptr, *end_of_round_ = nullptr;

@@ -94,6 +94,7 @@ class LaneBuilder : public llvm::IRBuilder<llvm::InstSimplifyFolder> {
   Value* by_halves(const char* intrinsic, const Values& vectors, const Values& more);
 
   const bool has_avx512;
+  bool flushes_denormals = false;  // the CPU does, while the code runs
 
  private:
   llvm::Function& function_;

@@ -169,10 +169,10 @@ void Emitter::emit_special(const lower::Instruction& in) {
     result.bases.fill(llvm::ConstantInt::get(type, shape.range->low));
   } else if (in.special == ir::Special::Warp) {
     result.bases[0] = b_.CreateZExt(warp(), type);
+  } else if (in.special == ir::Special::BlockX && block_x_) {
+    result.bases[0] = b_.CreateZExt(b_.get(block_x_), type);
   } else if (in.special > ir::Special::Warp) {
-    result.bases[0] =
-        b_.load_fixed(type, state_at(offsetof(BlockState, specials) +
-                                     sizeof(uint64_t) * static_cast<size_t>(in.special)));
+    result.bases[0] = b_.load_fixed(type, state_at(special_offset(in.special)));
   } else {
     const uint32_t divisors[] = {1, geometry.block[0], geometry.block[0] * geometry.block[1],
                                  geometry.threads()};

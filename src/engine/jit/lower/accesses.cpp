@@ -47,9 +47,14 @@ void guess_run(Builder& b, Instruction& access) {
 
   Instruction run = access;
   run.kind = Kind::ByPattern;
-  read_span(b, run);
   run.operands[0] = b.op(Op::Add, {start, steps});
-  const Value fits = check(b, Kind::CheckBases, run);
+  Value fits = kTrue;
+  if (!trust(b, run)) {
+    // The span follows the pointer that the kernel's own address comes from.
+    read_span(b, run);
+    b.last().operands[0] = address;
+    fits = check(b, Kind::CheckBases, run);
+  }
   const uint32_t together = b.add_block();
   const uint32_t apart = b.add_block();
   const uint32_t after = b.add_block();

@@ -21,8 +21,9 @@ constexpr uint32_t kRoundsAhead = 8;
 
 bool is_dense_run(const Instruction& in, const ir::Shape& address) {
   const ir::Interval extent = address.extent();
-  return in.operands[0].width == ir::Width::B64 && address.groups == 1 &&
-         extent.high - extent.low == (ir::kWarpSize - 1) * int64_t{ir::access_size(in)};
+  return in.operands[0].width == ir::Width::B64 &&
+         extent.high - extent.low ==
+             (ir::kWarpSize / address.groups - 1) * int64_t{ir::access_size(in)};
 }
 
 // In a long loop, such as one that strides by the grid, the warp's own next rounds come sooner.
@@ -39,7 +40,8 @@ Value distance_in_loop(Builder& b, Value address, Value rounds, Value otherwise)
 
 void add_prefetches(Function& function, const Plan& plan) {
   Builder b(function);
-  const Value distance = imm64(function.geometry.block[1] > 1 ? kDistanceInTiles : kDistance);
+  const Value distance =
+      imm64(function.geometry.block[1] > 1 && !sweeps_rows(plan) ? kDistanceInTiles : kDistance);
   const Value rounds = b.fresh(ir::Width::B32, ir::uniform_shape());  // of any loop
   // Since the last head of a loop: the register of an address, and the line of its offset. So there
   // is none for a store to where a load has been, or for a load of the next element.
@@ -59,7 +61,7 @@ void add_prefetches(Function& function, const Plan& plan) {
       Instruction& prefetch = b.emit(Kind::Prefetch, {}, {in.operands[0], ahead});
       prefetch.offset = in.offset;
       prefetch.span = in.span;
-      prefetch.number = ir::kWarpSize * ir::access_size(in);
+      prefetch.number = ir::kWarpSize / b.shape_of(in.operands[0]).groups * ir::access_size(in);
     }
     b.emit(std::move(in));
   });

@@ -48,6 +48,12 @@ Value Builder::op(Op op, std::vector<Value> operands) {
                  width);
 }
 
+Value Builder::real(Op op, std::vector<Value> operands) {
+  return compute(
+      {.op = op, .type = ir::Type::F32, .flags = ir::kAnyNan, .operands = std::move(operands)},
+      Width::B32);
+}
+
 Value Builder::compare(ir::Comparison comparison, Value a, Value b) {
   return compute({.op = Op::Compare,
                   .type = ir::unsigned_type(b.width),

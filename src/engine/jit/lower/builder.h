@@ -24,8 +24,9 @@ class Builder {
   Value scalar(Kind kind, ir::Width width, std::vector<Value> operands);
   Value vector(Kind kind, ir::Width width, std::vector<Value> operands);
 
-  // These take the unsigned type of their last operand's width.
+  // Most of these take the unsigned type of their last operand's width.
   Value op(ir::Op op, std::vector<Value> operands);
+  Value real(ir::Op op, std::vector<Value> operands);  // of f32, with any NaN
   Value compare(ir::Comparison comparison, Value a, Value b);
   Value both(Value a, Value b);
   Value either(Value a, Value b);

@@ -14,7 +14,8 @@ constexpr size_t kMostGuesses = 2;
 
 void chain_warps(Function& function, const Plan&) {
   const auto is_barrier = [](const Pause& pause) { return pause.kind == PointKind::PlainBarrier; };
-  if (std::ranges::none_of(function.pauses, is_barrier)) return;
+  if (function.image.extent != Extent::Warp || std::ranges::none_of(function.pauses, is_barrier))
+    return;
   // From the last, since a point in a loop is passed more often than one before it.
   for (uint32_t point = function.pauses.size(); point-- > 0;) {
     if (point != 0 && !is_barrier(function.pauses[point])) continue;

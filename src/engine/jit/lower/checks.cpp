@@ -63,6 +63,31 @@ void read_span(Builder& b, Instruction& access) {
   access.span = span;
 }
 
+// Facts are about the active lanes, and a wide move touches the others too.
+bool trust(Builder& b, Instruction& access) {
+  if (access.fact != ir::Fact::IsInside) return false;
+  const ir::Shape address = b.shape_of(access.operands[0]);
+  const bool is_shared = access.space == Space::Shared || access.space == Space::Cluster;
+  if (access.kind == Kind::ByPattern) {
+    const ir::Interval extent = address.extent();
+    const int64_t margin = is_shared ? kSharedMargin : is_global(access.space) ? kGlobalMargin : 0;
+    if (address.jump || (access.mask != kTrue && extent.high - extent.low > margin)) return false;
+    if (access.mask != kTrue && address.groups > 1) access.marks |= kMayIdle;
+    if (!is_global(access.space)) access.marks |= kOverhangs | kBaseInside;
+  }
+  read_span(b, access);
+  if (is_global(access.space)) b.last().number = kInsideSlot;
+  return true;
+}
+
+void trust_facts(Function& function, const Plan&) {
+  Builder b(function);
+  b.rewrite([&](Instruction& in) {
+    if (moves_data(in.kind) && in.span.is_constant) trust(b, in);
+    b.emit(std::move(in));
+  });
+}
+
 Value check(Builder& b, Kind kind, const Instruction& access) {
   Instruction& in = b.emit(about(kind, access, b.fresh(ir::Width::Pred, ir::uniform_shape())));
   in.number = ir::access_size(access);
@@ -93,7 +118,7 @@ void follow_parameters(Function& function, const Plan& plan) {
   std::vector<ParameterSpan>& spans = function.image.parameter_spans;
   for (Block& block : function.blocks)
     for (Instruction& in : block.code) {
-      if (in.kind != Kind::ReadSpan || !is_global(in.space)) continue;
+      if (in.kind != Kind::ReadSpan || !is_global(in.space) || in.number == kInsideSlot) continue;
       const std::optional<uint32_t> parameter = plan.origins.parameter(in.operands[0]);
       if (!parameter) continue;
       const bool for_writing = in.op != ir::Op::Load;
@@ -101,7 +126,7 @@ void follow_parameters(Function& function, const Plan& plan) {
         return span.parameter_offset == *parameter && span.for_writing == for_writing;
       });
       const auto slot = static_cast<uint32_t>(known - spans.begin());
-      if (slot == kFirstMovingSlot) continue;
+      if (slot == kInsideSlot) continue;
       if (known == spans.end()) spans.push_back({slot, *parameter, for_writing});
       in.number = slot;
     }

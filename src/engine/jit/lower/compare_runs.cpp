@@ -10,10 +10,11 @@ using ir::imm64;
 using ir::Op;
 using ir::Type;
 
-bool is_run(const ir::Shape& shape, bool is_signed) {
+bool is_run(const ir::Shape& shape, const Instruction& test) {
   for (uint32_t lane = 0; lane < ir::kWarpSize; ++lane)
     if (shape.pattern[lane] != lane) return false;
-  return shape.groups == 1 && shape.never_wraps(is_signed);
+  return shape.groups == 1 &&
+         (test.fact == ir::Fact::IsSmall || shape.never_wraps(ir::is_signed(test.type)));
 }
 
 // The run is operand `side`.
@@ -46,7 +47,7 @@ void compare_runs(Function& function, const Plan&) {
     if (in.kind == Kind::Plain && in.op == Op::Compare &&
         (in.type == Type::S32 || in.type == Type::U32) && b.shape_of(in.results[0]).is_vector())
       for (const int side : {0, 1})
-        if (is_run(b.shape_of(in.operands[side]), ir::is_signed(in.type)) &&
+        if (is_run(b.shape_of(in.operands[side]), in) &&
             b.shape_of(in.operands[1 - side]).is_uniform())
           return static_cast<void>(
               b.emit(Kind::ToMask, in.results, {bits_of_comparison(b, in, side)}));

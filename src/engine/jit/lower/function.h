@@ -38,6 +38,7 @@ enum Marks : uint8_t {
   kOnlyFaults = 8,       // if the guard fails, the runtime does not return
   kIsStaged = 16,        // if it fails, the runtime's result is loaded from a copy in the same way
   kPassesArgument = 32,  // a Move or Select on an edge of the kernel
+  kMayIdle = 64,         // the base of a group without active lanes may point anywhere
 };
 
 // Its `origin` is the pc at which the interpreter has the instruction.

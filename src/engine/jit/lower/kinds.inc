@@ -43,3 +43,9 @@ SOFTWARP_KIND(Finish, "")         // all have exited
 SOFTWARP_KIND(Arrive, "point")    // at barrier 0 of the whole block; the next warp runs
 SOFTWARP_KIND(Return, "point")    // to the scheduler
 SOFTWARP_KIND(Cross, "crossing")  // to another part
+
+// In code for whole blocks, which has its own loops instead of Finish and Arrive
+SOFTWARP_KIND(Argument, "number")  // -> the entry's `first` or `more`
+SOFTWARP_KIND(EnterBlock, "")      // the x of the block that what follows is for
+SOFTWARP_KIND(EnterWarp, "")       // likewise, the number of the warp
+SOFTWARP_KIND(End, "")             // all blocks are done

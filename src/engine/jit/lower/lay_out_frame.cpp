@@ -109,7 +109,12 @@ class FrameLayout {
                                           !is_cut(ranges_[parameter.reg()].first, start_of(block));
     for (const Pause& pause : function_.pauses)
       if (pause.kind == PointKind::PlainBarrier || pause.kind == PointKind::OtherBarrier)
-        for (const uint32_t reg : pause.paths[0].values) is_resident_[reg] = true;
+        for (const uint32_t reg : pause.paths[0].values) is_resident_[reg] = !is_carried(reg);
+  }
+
+  // By the loop over warps, in a register.
+  bool is_carried(uint32_t reg) const {
+    return function_.image.extent != Extent::Warp && !plan_.in_block->shapes[reg].is_vector();
   }
 
   bool can_share(Value argument, Value parameter) const {
@@ -178,7 +183,7 @@ class FrameLayout {
       if (pause.kind == PointKind::Handover) masks = std::max(masks, pause.paths.size());
       for (const Path& path : pause.paths)
         for (const uint32_t reg : path.values)
-          if (!is_resident_[reg]) visitors[reg] = ranges_[reg];
+          if (!is_resident_[reg] && !is_carried(reg)) visitors[reg] = ranges_[reg];
     }
     first_mask_ = function_.image.frame_size;
     function_.image.frame_size += masks * kScalarSize;
@@ -280,7 +285,8 @@ class FrameLayout {
       const uint32_t part = function_.blocks[pause.entry].part;
       prepend(pause.entry, [&] {
         for (const uint32_t reg : pause.paths[0].values)
-          if (is_read(value_of(reg), part)) restore(value_of(reg), offsets_[reg]);
+          if (is_read(value_of(reg), part) && !is_carried(reg))
+            restore(value_of(reg), offsets_[reg]);
       });
     }
     for (const Crossing& crossing : function_.crossings)
@@ -312,7 +318,8 @@ class FrameLayout {
     };
     for (const Pause& pause : function_.pauses) {
       Point point{pause.kind, pause.paths[0].pc, pause.needs_all};
-      if (pause.kind != PointKind::Handover) point.registers = describe(pause.paths[0]);
+      if (pause.kind != PointKind::Handover && function_.image.extent == Extent::Warp)
+        point.registers = describe(pause.paths[0]);
       for (size_t i = 0; pause.kind == PointKind::Handover && i < pause.paths.size(); ++i)
         point.pending.push_back({pause.paths[i].pc, mask_offset(i), describe(pause.paths[i])});
       function_.image.points.push_back(std::move(point));

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "engine/jit/lower/passes.h"
+#include "ir/analysis/facts.h"
 #include "ir/builder.h"
 #include "ir/op_table.h"
 
@@ -141,7 +142,12 @@ class MaskLowering {
 
   // Whether all lanes at `later` have passed `earlier` since the warp last entered.
   bool follows(ir::Edge earlier, ir::Edge later) const {
-    return earlier.from < later.from && plan_.dominators.dominates(earlier.from, later.from) &&
+    const auto is_taken = [&](ir::Edge edge) {
+      return lanes_[edge.from].is_reached &&
+             !plan_.divergence.avoids(plan_.kernel.blocks[edge.from].code.back(), edge.side);
+    };
+    return is_taken(earlier) && is_taken(later) && earlier.from < later.from &&
+           plan_.dominators.dominates(earlier.from, later.from) &&
            plan_.loops.innermost(earlier.from) == plan_.loops.innermost(later.from) &&
            entries_before_[later.from + 1] == entries_before_[earlier.from + 1];
   }
@@ -235,6 +241,8 @@ class MaskLowering {
   void lower_instruction(const ir::Instruction& in) {
     const uint8_t traits = ir::traits_of(in);
     if (in.op == Op::Yield) return lower_yield();
+    if (const std::optional<Value> known = ir::known_result(in))
+      return b_.assign(in.results[0], *known);
     if (traits & ir::kCollective) wait_for_members(in);
     if (traits & (ir::kCollective | ir::kSeesLanes)) return lower_collective(b_, in, mask_);
     const bool needs_runtime = in.op == Op::Call || ir::is_access(in.op) || ir::is_directed(in);
@@ -242,10 +250,10 @@ class MaskLowering {
     if (needs_runtime) lowered.mask = mask_;
   }
 
-  // The launch ends as soon as the scheduler has the warp, so it needs none of its values.
+  // The launch ends, so only the lanes matter, and none of their values.
   void abort(const ir::Instruction& in) {
-    b_.leave(Kind::Return, b_.either(mask_, all_of(waiting_lanes())), function_.pauses.size());
-    function_.pauses.push_back({.kind = PointKind::Handover, .paths = {{in.origin, mask_}}});
+    b_.leave(Kind::Return, mask_, function_.pauses.size());
+    function_.pauses.push_back({.kind = PointKind::Abort, .paths = {{in.origin}}});
   }
 
   void lower_terminator(const ir::Instruction& last) {
@@ -265,6 +273,8 @@ class MaskLowering {
         b_.unless(b_.scalar(Kind::IsStopped, Width::Pred, {}), [&] { abort(last); });
       return go_to(0);
     }
+    for (const uint32_t side : {0, 1})
+      if (plan_.divergence.avoids(last, side)) return go_to(1 - side);
     const Value condition = last.operands[0];
     if (plan_.divergence.diverges(last)) {
       const Value taken = b_.both(mask_, condition);

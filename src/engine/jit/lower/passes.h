@@ -27,6 +27,11 @@ Function lower_masks(const Plan& plan);
 // Emits an operation across the lanes of `mask`.
 void lower_collective(Builder& b, const ir::Instruction& in, Value mask);
 
+// How much the code can run at once. Beyond a warp, loop_over_warps must follow.
+Extent widest_extent(const Function& function, const Plan& plan);
+// Whether each warp is to run in a row of blocks before the next warp does.
+bool sweeps_rows(const Plan& plan);
+
 // Saves and restores the values that outlast a pause or a part, and describes them in the image.
 // `registers` has the interpreter's register for each value.
 void lay_out_frame(Function& function, const Plan& plan, std::span<const uint32_t> registers);
@@ -39,6 +44,8 @@ void inline_accesses(Function& function, const Plan& plan);
 void use_patterns(Function& function, const Plan& plan);
 // Tests whether addresses without a shape are consecutive all the same, and then does so too.
 void guess_runs(Function& function, const Plan& plan);
+// Gives a span, and no guard, to the accesses that facts say are inside.
+void trust_facts(Function& function, const Plan& plan);
 // Guards each access that has no span yet.
 void insert_checks(Function& function, const Plan& plan);
 // Gives a span that stays fixed to the accesses through each pointer among the parameters.
@@ -51,19 +58,27 @@ void shorten_slow_paths(Function& function, const Plan& plan);
 void add_prefetches(Function& function, const Plan& plan);
 // Compares consecutive lanes with one limit by arithmetic on scalars.
 void compare_runs(Function& function, const Plan& plan);
-// Goes from one warp straight on to the next, where they run the same code between barriers.
+// Does the directed roundings that are common without a switch of the CPU's mode.
+void round_by_error(Function& function, const Plan& plan);
+// Makes the code between two barriers a loop over the warps, and the kernel one over blocks.
+void loop_over_warps(Function& function, const Plan& plan);
+// Where that cannot be done, guesses the point at which the next warp stands.
 void chain_warps(Function& function, const Plan& plan);
 
 struct Pass {
   std::string_view name;
   void (*run)(Function&, const Plan&);
+  bool serves_avx512 = true;
 };
 
 // Those, in the order in which they run.
 extern const std::span<const Pass> kPasses;
 
-// Sets an access's span, and gives a check of its bases or of its lanes.
+// Sets an access's span.
 void read_span(Builder& b, Instruction& access);
+// Does that and says so, if the access needs no check.
+bool trust(Builder& b, Instruction& access);
+// A check of its bases or of its lanes.
 Value check(Builder& b, Kind kind, const Instruction& access);
 
 // The function points into the plan.

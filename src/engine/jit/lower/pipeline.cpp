@@ -1,4 +1,5 @@
 #include "engine/jit/lower/passes.h"
+#include "ir/analysis/facts.h"
 #include "ir/register_form.h"
 
 namespace softwarp::engine::jit::lower {
@@ -8,12 +9,15 @@ constexpr Pass kAll[] = {
     {"inline_accesses", inline_accesses},
     {"use_patterns", use_patterns},
     {"guess_runs", guess_runs},
+    {"trust_facts", trust_facts},
     {"insert_checks", insert_checks},
     {"follow_parameters", follow_parameters},
     {"prove_checks", prove_checks},
     {"shorten_slow_paths", shorten_slow_paths},
     {"add_prefetches", add_prefetches},
     {"compare_runs", compare_runs},
+    {"round_by_error", round_by_error, false},
+    {"loop_over_warps", loop_over_warps},
     {"chain_warps", chain_warps},
 };
 
@@ -30,10 +34,13 @@ Lowered lower(ir::Kernel kernel, const Specialization& specialization,
   for (ir::Block& block : kernel.blocks)
     for (ir::Instruction& in : block.code) in.origin = interpreted.pcs[pc++];
 
+  ir::assume(kernel, specialization.facts);
   split_blocks(kernel);
   auto plan = std::make_unique<const Plan>(std::move(kernel), specialization);
   if (std::unique_ptr<const Plan> wrapped = serialize_loops(*plan)) plan = std::move(wrapped);
   Function function = lower_masks(*plan);
+  if (std::ranges::count(passes, loop_over_warps, &Pass::run) > 0)
+    function.image.extent = widest_extent(function, *plan);
   lay_out_frame(function, *plan, interpreted.registers);
   for (const Pass& pass : passes) pass.run(function, *plan);
   return {std::move(plan), std::move(function)};

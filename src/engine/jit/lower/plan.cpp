@@ -34,6 +34,17 @@ std::vector<uint32_t> cut_into_parts(const ir::Kernel& kernel, const ir::Loops& 
   return parts;
 }
 
+std::optional<ir::Divergence> find_divergence_in_block(const Plan& plan) {
+  if (plan.specialization.enters_loops || plan.parts.back() > 0) return {};
+  ir::Divergence found = ir::find_divergence(plan.values, plan.loops, plan.dominators,
+                                             plan.geometry, ir::Parting::InBlock);
+  for (uint32_t block = 0; block < found.blocks.size(); ++block)
+    if (!found.blocks[block].frontier.empty() &&
+        std::ranges::count(plan.kernel.blocks[block].code, ir::Op::Barrier, &ir::Instruction::op))
+      return {};
+  return found;
+}
+
 }  // namespace
 
 Plan::Plan(ir::Kernel split, const Specialization& specialization)
@@ -48,6 +59,7 @@ Plan::Plan(ir::Kernel split, const Specialization& specialization)
       origins(values),
       divergence(ir::find_divergence(values, loops, dominators, geometry)),
       is_loaded(find_loaded(values, divergence)),
-      parts(cut_into_parts(kernel, loops)) {}
+      parts(cut_into_parts(kernel, loops)),
+      in_block(find_divergence_in_block(*this)) {}
 
 }  // namespace softwarp::engine::jit::lower

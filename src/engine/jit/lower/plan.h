@@ -36,6 +36,9 @@ struct Plan {
   const std::vector<bool> is_loaded;
   // For each block, ascending.
   const std::vector<uint32_t> parts;
+  // Among all the threads of a block, if they always come to the same barrier and the code need not
+  // be entered elsewhere.
+  const std::optional<ir::Divergence> in_block;
 };
 
 }  // namespace softwarp::engine::jit::lower

@@ -18,11 +18,9 @@ constexpr KindInfo kKinds[] = {
 #undef SOFTWARP_KIND
 };
 
-constexpr std::pair<Marks, std::string_view> kMarks[] = {{kLikely, "likely"},
-                                                         {kOverhangs, "overhangs"},
-                                                         {kBaseInside, "base_inside"},
-                                                         {kOnlyFaults, "only_faults"},
-                                                         {kIsStaged, "staged"}};
+constexpr std::pair<Marks, std::string_view> kMarks[] = {
+    {kLikely, "likely"},          {kOverhangs, "overhangs"}, {kBaseInside, "base_inside"},
+    {kOnlyFaults, "only_faults"}, {kIsStaged, "staged"},     {kMayIdle, "may_idle"}};
 
 std::string print(const Function& function, const Instruction& in) {
   const KindInfo& kind = kKinds[static_cast<size_t>(in.kind)];

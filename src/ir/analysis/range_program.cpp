@@ -1,0 +1,305 @@
+// Writes a FactFinder's program, in one sweep through the kernel.
+#include <map>
+#include <ranges>
+#include <unordered_map>
+
+#include "ir/analysis/def_use.h"
+#include "ir/analysis/dominators.h"
+#include "ir/analysis/facts.h"
+#include "ir/analysis/loops.h"
+#include "ir/op_table.h"
+
+namespace softwarp::ir {
+namespace {
+
+// These keep the sweep linear.
+constexpr size_t kMostConstraintsTried = 8;
+constexpr int kDeepestLookahead = 6;
+
+bool has_range(Special special) { return special <= Special::GridSizeZ && special != Special::Sm; }
+
+std::vector<bool> find_thread_dependents(const DefUse& values) {
+  std::vector<Value> indices;
+  for (const Block& block : values.kernel().blocks)
+    for (const Instruction& in : block.code)
+      if (in.op == Op::ReadSpecial && in.special <= Special::Warp) indices.push_back(in.results[0]);
+  return values.dependents(std::move(indices), [](const Instruction&, Value) { return true; });
+}
+
+}  // namespace
+
+class FactFinder::Writer {
+ public:
+  explicit Writer(FactFinder& finder)
+      : finder_(finder),
+        kernel_(finder.kernel_),
+        values_(kernel_),
+        loops_(kernel_),
+        dominators_(kernel_),
+        is_of_thread_(find_thread_dependents(values_)),
+        steps_(finder.steps_),
+        defined_(kernel_.registers.size(), kNone) {}
+
+  void run() {
+    for (const Type type : {Type::Pred, Type::S32, Type::S64})
+      add({.type = type, .value = full_range(type)});
+    for (block_ = 0; block_ < kernel_.blocks.size(); ++block_) {
+      const std::vector<Edge>& edges = values_.incoming(block_);
+      if (edges.size() == 1) follow_branch(edges[0]);
+      if (loops_.is_head(block_))
+        enter_loop(*loops_.innermost(block_));
+      else
+        for (const Value parameter : kernel_.blocks[block_].parameters)
+          defined_[parameter.reg()] = entering(parameter, kNone);
+      for (const Instruction& in : kernel_.blocks[block_].code) visit(in, finder_.length_++);
+    }
+    drop_unused_steps();
+  }
+
+ private:
+  using Kind = Step::Kind;
+
+  // A loop's parameter, plus a step whose value is the same in every round.
+  struct Offset {
+    Value base;
+    uint32_t step = kNone;
+  };
+
+  static uint32_t unknown(Width width) { return static_cast<uint32_t>(width); }
+  static bool is_unknown(uint32_t step) { return step <= unknown(Width::B64); }
+
+  uint32_t add(const Step& step) {
+    steps_.push_back(step);
+    return steps_.size() - 1;
+  }
+
+  uint32_t add(Kind kind, Width width, std::array<uint32_t, 3> operands) {
+    return add({.kind = kind, .type = unsigned_type(width), .operands = operands});
+  }
+
+  uint32_t step_in(uint32_t block, Value value) {
+    if (value.is_constant) {
+      const auto [place, is_new] = constants_.try_emplace({value.bits, value.width}, steps_.size());
+      return is_new ? add({.value = range_of(value)}) : place->second;
+    }
+    if (const auto found = constraints_.find(value.reg()); found != constraints_.end())
+      for (const auto [start, step] :
+           found->second | std::views::reverse | std::views::take(kMostConstraintsTried))
+        if (dominators_.dominates(start, block)) return step;
+    return defined_[value.reg()];
+  }
+
+  uint32_t add_result(const Instruction& in, uint8_t index, std::array<uint32_t, 3> operands) {
+    const Width width = in.results[index].width;
+    Step step{.type = unsigned_type(width), .index = index, .instruction = &in};
+    if (in.op == Op::Move) return operands[0];
+    if (in.op == Op::AddressOf ||
+        (in.op == Op::Load && in.space == Space::Param && in.operands[0].is_constant)) {
+      step.kind = Kind::Input;
+    } else if (in.op == Op::Load && in.size < 4) {
+      const int64_t count = int64_t{1} << 8 * in.size;
+      step.value = is_signed(in.type) ? Range{-count / 2, count / 2 - 1} : Range{0, count - 1};
+    } else if (in.op == Op::ReadSpecial && has_range(in.special)) {
+      step.kind = Kind::Special;
+    } else if (has_range(in) && !std::ranges::all_of(operands, is_unknown)) {
+      step.kind = Kind::Operation;
+      step.operands = operands;
+    } else {
+      return unknown(width);
+    }
+    return add(step);
+  }
+
+  void visit(const Instruction& in, uint32_t pc) {
+    std::array<uint32_t, 3> operands{};
+    for (size_t i = 0; i < std::min(in.operands.size(), operands.size()); ++i)
+      operands[i] = step_in(block_, in.operands[i]);
+    for (size_t i = 0; i < in.results.size(); ++i)
+      defined_[in.results[i].reg()] = add_result(in, i, operands);
+
+    if (is_access(in.op)) {
+      const bool is_fixed = in.operands[0].is_constant && in.space == Space::Param;
+      if (!is_unknown(operands[0]) && !is_fixed) finder_.sites_.push_back({&in, pc, {operands[0]}});
+      return;
+    }
+    if (!has_range(in)) return;
+    // What is the same for all threads costs little, and would make code for each parameter.
+    const Value subject = in.op == Op::Select ? in.operands[0] : in.results[0];
+    const bool widens = in.op == Op::Convert && in.operands[0].width < in.results[0].width;
+    const uint32_t result = defined_[in.results[0].reg()];
+    if (!subject.is_constant && is_of_thread_[subject.reg()] &&
+        (subject.width == Width::Pred || in.op == Op::Min || in.op == Op::Max || widens) &&
+        !is_unknown(in.op == Op::Select ? operands[0] : result))
+      finder_.sites_.push_back(
+          {&in, pc, {operands[0], operands[1], in.op == Op::Select ? 0 : result}});
+  }
+
+  void constrain_operands(Value condition, bool holds, int depth) {
+    const Instruction* in = values_.producer(condition);
+    if (!in || depth == kDeepestLookahead) return;
+    if (in->op == Op::Xor && in->operands[1].is_constant)
+      return constrain_operands(in->operands[0], holds != (in->operands[1].bits != 0), depth + 1);
+    if (in->op == (holds ? Op::And : Op::Or))
+      for (const Value part : in->operands) constrain_operands(part, holds, depth + 1);
+    if (in->op != Op::Compare || is_float(in->type)) return;
+    const Comparison comparison = holds ? in->comparison : opposite(in->comparison);
+    const uint32_t sides[] = {step_in(block_, in->operands[0]), step_in(block_, in->operands[1])};
+    for (const int side : {0, 1})
+      if (!in->operands[side].is_constant && !is_unknown(sides[1 - side]))
+        constraints_[in->operands[side].reg()].emplace_back(
+            block_, add({.kind = Kind::Constrained,
+                         .type = in->type,
+                         .comparison = side == 0 ? comparison : mirrored(comparison),
+                         .operands = {sides[side], sides[1 - side]}}));
+  }
+
+  void follow_branch(Edge edge) {
+    const Instruction& last = kernel_.blocks[edge.from].code.back();
+    if (last.op == Op::Branch) constrain_operands(last.operands[0], edge.side == 0, 0);
+  }
+
+  // Of a parameter's arguments, but for those from `latch`.
+  uint32_t entering(Value parameter, uint32_t latch) {
+    uint32_t all = kNone;
+    for (const Edge edge : values_.incoming(block_)) {
+      if (edge.from == latch) continue;
+      const uint32_t given = step_in(edge.from, values_.argument(parameter.reg(), edge));
+      if (is_unknown(given)) return given;
+      all = all == kNone || all == given ? given : add(Kind::Hull, parameter.width, {all, given});
+    }
+    return all == kNone ? unknown(parameter.width) : all;
+  }
+
+  // Of a value that is the same in every round of the loop that begins, or else none.
+  uint32_t invariant(Value value, int depth = 0) {
+    if (const uint32_t known = step_in(block_, value); known != kNone) return known;
+    const Instruction* in = values_.producer(value);
+    if (!in || depth == kDeepestLookahead || in->operands.size() > 3 ||
+        (traits_of(*in) != kPure && (in->op != Op::Load || in->space != Space::Param)))
+      return kNone;
+    std::array<uint32_t, 3> operands{};
+    for (size_t i = 0; i < in->operands.size(); ++i) {
+      operands[i] = invariant(in->operands[i], depth + 1);
+      if (operands[i] == kNone) return kNone;
+    }
+    return add_result(*in, values_.definition(value.reg()).index, operands);
+  }
+
+  Offset split_offset(Value value) {
+    Offset split{value, step_in(block_, constant(value.width, 0))};
+    while (const Instruction* in = values_.producer(split.base)) {
+      if (defined_[split.base.reg()] != kNone) break;
+      if (in->op == Op::Move) {
+        split.base = in->operands[0];
+        continue;
+      }
+      if (in->op != Op::Add || is_float(in->type)) break;
+      const size_t side = invariant(in->operands[1]) != kNone ? 1 : 0;
+      const uint32_t addend = invariant(in->operands[side]);
+      if (addend == kNone) break;
+      split = {in->operands[1 - side], add(Kind::Sum, value.width, {split.step, addend})};
+    }
+    return split;
+  }
+
+  struct Counter {
+    uint32_t start = kNone, step = kNone;
+    std::vector<Step> limits;  // that its values after the first keep to
+  };
+  using Counters = std::map<uint32_t, Counter>;
+
+  // How often the loop can go on at this branch, or none.
+  uint32_t count_passes(const Instruction& branch, const Loop& loop, Counters& counters) {
+    const Instruction* test = values_.producer(branch.operands[0]);
+    bool stays_if = loop.contains(branch.targets[0]);
+    if (stays_if == loop.contains(branch.targets[1])) return kNone;
+    if (test && test->op == Op::Xor && test->operands[1] == constant(Width::Pred, 1)) {
+      test = values_.producer(test->operands[0]);
+      stays_if = !stays_if;
+    }
+    if (!test || test->op != Op::Compare || is_float(test->type)) return kNone;
+    for (const int side : {0, 1}) {
+      const uint32_t limit = invariant(test->operands[1 - side]);
+      const auto [base, offset] = split_offset(test->operands[side]);
+      if (limit == kNone || base.is_constant || !counters.contains(base.reg())) continue;
+      Counter& counter = counters[base.reg()];
+      Step step{.kind = Kind::Constrained, .type = test->type, .operands = {0, limit}};
+      step.comparison = stays_if ? test->comparison : opposite(test->comparison);
+      if (side == 1) step.comparison = mirrored(step.comparison);
+      if (test->operands[side] == values_.argument(base.reg(), {loop.latch, 0}))
+        counter.limits.push_back(step);
+      step.kind = Kind::Passes;
+      step.operands = {add(Kind::Sum, base.width, {counter.start, offset}), counter.step, limit};
+      return add(step);
+    }
+    return kNone;
+  }
+
+  // The parameters get their steps last, so that nothing that depends on one seems invariant.
+  void enter_loop(const Loop& loop) {
+    const std::vector<Value>& parameters = kernel_.blocks[block_].parameters;
+    Counters counters;
+    for (const Value parameter : parameters)
+      if (loop.is_reducible && parameter.width != Width::Pred)
+        if (const Offset next = split_offset(values_.argument(parameter.reg(), {loop.latch, 0}));
+            next.base == parameter)
+          counters[parameter.reg()] = {entering(parameter, loop.latch), next.step};
+
+    uint32_t passes = add({.value = {-1}});
+    // Only a test that every round passes limits their number.
+    for (uint32_t block = loop.latch; !counters.empty() && loop.contains(block);
+         block = dominators_.immediate(block))
+      if (const Instruction& last = kernel_.blocks[block].code.back(); last.op == Op::Branch)
+        if (const uint32_t count = count_passes(last, loop, counters); count != kNone)
+          passes = add(Kind::Fewer, Width::B64, {passes, count});
+
+    for (const Value parameter : parameters) {
+      uint32_t& own = defined_[parameter.reg()] = unknown(parameter.width);
+      const auto counter = counters.find(parameter.reg());
+      if (counter == counters.end()) continue;
+      own = add(Kind::Stepped, parameter.width,
+                {counter->second.start, counter->second.step, passes});
+      for (Step& limit : counter->second.limits) {
+        limit.operands[0] = own;
+        own = add(Kind::Hull, parameter.width, {counter->second.start, add(limit)});
+      }
+    }
+  }
+
+  void drop_unused_steps() {
+    std::vector<bool> is_used(steps_.size());
+    for (const Site& site : finder_.sites_)
+      for (const uint32_t step : site.steps) is_used[step] = true;
+    for (size_t step = steps_.size(); step-- > 0;)
+      for (const uint32_t operand : steps_[step].operands)
+        is_used[operand] = is_used[operand] || is_used[step];
+    std::vector<uint32_t> numbers(steps_.size());
+    std::vector<Step> used;
+    for (size_t step = 0; step < steps_.size(); ++step) {
+      if (!is_used[step]) continue;
+      numbers[step] = used.size();
+      if (steps_[step].kind == Kind::Input) finder_.inputs_.push_back(used.size());
+      for (uint32_t& operand : used.emplace_back(steps_[step]).operands) operand = numbers[operand];
+    }
+    for (Site& site : finder_.sites_)
+      for (uint32_t& step : site.steps) step = numbers[step];
+    steps_ = std::move(used);
+  }
+
+  FactFinder& finder_;
+  const Kernel& kernel_;
+  const DefUse values_;
+  const Loops loops_;
+  const Dominators dominators_;
+  const std::vector<bool> is_of_thread_;
+  std::vector<Step>& steps_;
+  std::vector<uint32_t> defined_;  // each register's step, once the sweep has passed it
+  // For a register: blocks from which on more is known of it, and the steps that say what.
+  std::unordered_map<uint32_t, std::vector<std::pair<uint32_t, uint32_t>>> constraints_;
+  std::map<std::pair<uint64_t, Width>, uint32_t> constants_;
+  uint32_t block_ = 0;
+};
+
+FactFinder::FactFinder(const Kernel& kernel) : kernel_(kernel) { Writer(*this).run(); }
+
+}  // namespace softwarp::ir

@@ -178,6 +178,14 @@ Divergence find_divergence(const DefUse& values, const Loops& loops, const Domin
   return Solver(values, loops, dominators, geometry, parting).run();
 }
 
+std::vector<bool> find_thread_dependents(const DefUse& values) {
+  std::vector<Value> indices;
+  for (const Block& block : values.kernel().blocks)
+    for (const Instruction& in : block.code)
+      if (in.op == Op::ReadSpecial && in.special <= Special::Warp) indices.push_back(in.results[0]);
+  return values.dependents(std::move(indices), [](const Instruction&, Value) { return true; });
+}
+
 bool leads_to_exit(const Kernel& kernel, Edge edge) {
   const Block& from = kernel.blocks[edge.from];
   const Block& to = kernel.blocks[from.code.back().targets[edge.side]];

@@ -52,6 +52,9 @@ enum class Parting : uint8_t {
 Divergence find_divergence(const DefUse& values, const Loops& loops, const Dominators& dominators,
                            const Geometry& geometry, Parting parting = Parting::Counts);
 
+// Marks the values that are computed from a thread's index.
+std::vector<bool> find_thread_dependents(const DefUse& values);
+
 // Whether lanes that take this edge need not wait at its end, because they only exit there.
 bool leads_to_exit(const Kernel& kernel, Edge edge);
 

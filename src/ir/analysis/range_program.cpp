@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "ir/analysis/def_use.h"
+#include "ir/analysis/divergence.h"
 #include "ir/analysis/dominators.h"
 #include "ir/analysis/facts.h"
 #include "ir/analysis/loops.h"
@@ -17,14 +18,6 @@ constexpr size_t kMostConstraintsTried = 8;
 constexpr int kDeepestLookahead = 6;
 
 bool has_range(Special special) { return special <= Special::GridSizeZ && special != Special::Sm; }
-
-std::vector<bool> find_thread_dependents(const DefUse& values) {
-  std::vector<Value> indices;
-  for (const Block& block : values.kernel().blocks)
-    for (const Instruction& in : block.code)
-      if (in.op == Op::ReadSpecial && in.special <= Special::Warp) indices.push_back(in.results[0]);
-  return values.dependents(std::move(indices), [](const Instruction&, Value) { return true; });
-}
 
 }  // namespace
 

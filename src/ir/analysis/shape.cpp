@@ -384,6 +384,12 @@ Shape after_steps(const Shape& start, int64_t step, uint32_t steps) {
 
 Shape result_shape(const Instruction& in, std::span<const Shape> operands, const Geometry& launch) {
   const auto uniform_if = [](bool holds) { return holds ? uniform_shape() : Shape(); };
+  if (in.flags & kOneLane) {
+    Instruction plain = in;
+    plain.flags &= ~kOneLane;
+    const Shape shape = result_shape(plain, operands, launch);
+    return shape.is_uniform() ? shape : uniform_shape();
+  }
   switch (in.op) {
     case Op::ReadSpecial:
       return special_shape(in.special, launch);

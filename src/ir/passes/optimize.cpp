@@ -22,6 +22,7 @@ void optimize(Kernel& kernel) {
   simplify(kernel);
   infer_spaces(kernel);
   flush_in_hardware(kernel);
+  reroll_loops(kernel);
   defer_canonical_nans(kernel);
   add_yields(kernel);
 }

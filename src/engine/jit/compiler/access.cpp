@@ -195,8 +195,14 @@ class Emitter::Access {
     return guarded([&] {
       Value* offset = position_of(address_.bases[0]);
       Value* line = host_at(interleave(b_.CreateAnd(offset, ~3U)));
-      return in_.size >= 4 ? transfer.by_lines(line)
-                           : transfer.within_line(line, b_.CreateAnd(offset, 3));
+      if ((in_.flags & ir::kOneLane) && ir::access_size(in_) <= 4) {
+        Value* within = b_.CreateOr(b_.CreateShl(b_.first_lane(mask_), 2), b_.CreateAnd(offset, 3));
+        return transfer.by_pattern({b_.CreatePtrAdd(line, within)}, {},
+                                   in_.results.empty() ? 0 : 1);
+      }
+      return e_.in_result_shape(in_, in_.size >= 4
+                                         ? transfer.by_lines(line)
+                                         : transfer.within_line(line, b_.CreateAnd(offset, 3)));
     });
   }
 

@@ -9,6 +9,13 @@ using ir::kWarpSize;
 Value* Emitter::extract(const Held& lanes, Value* lane) {
   // No first lane has wrapped.
   if (!lanes.is_vector() && lane == b_.getInt32(0)) return b_.in_lane(lanes, 0);
+  const Form& form = *lanes.form;
+  bool is_linear = form.groups == 1 && !form.jump && lanes.width != ir::Width::Pred;
+  for (uint32_t i = 0; i < kWarpSize; ++i) is_linear &= form.pattern[i] == form.pattern[1] * i;
+  if (is_linear) {
+    Value* steps = b_.CreateZExt(lane, lanes.bases[0]->getType());
+    return b_.CreateAdd(lanes.bases[0], b_.CreateMul(steps, b_.number(steps, form.pattern[1])));
+  }
   if (lanes.width != ir::Width::Pred) return b_.CreateExtractElement(b_.expand(lanes), lane);
   return b_.CreateTrunc(b_.CreateLShr(b_.expand(lanes), lane), b_.getInt1Ty());
 }

@@ -130,6 +130,11 @@ void Emitter::emit_pure(const lower::Instruction& in) {
   for (const ir::Value& operand : in.operands) operands.push_back(read(operand));
   Values values(operands.size());
 
+  // Only some of these have scalar code.
+  if (!shape.is_vector() && b_.has_avx512 && (in.op == Op::Rsqrt || ir::is_directed(in))) {
+    for (size_t i = 0; i < operands.size(); ++i) values[i] = b_.expand(operands[i]);
+    return write_scalar(target, b_.CreateExtractElement(compute(b_, in, values), uint64_t{0}));
+  }
   if (!shape.is_vector()) {
     // A base is the value in its group's first lane, whatever the operation.
     Held result{&shape, target.width};

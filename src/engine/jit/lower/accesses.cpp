@@ -91,6 +91,21 @@ void use_patterns(Function& function, const Plan&) {
     }
 }
 
+void flatten_stack(Function& function, const Plan& plan) {
+  // The runtime would find local memory interleaved.
+  const auto prevents = [](const ir::Instruction& in) {
+    return in.op == Op::Call || (ir::is_access(in.op) && in.space == Space::Generic) ||
+           (in.op == Op::Atomic && in.space == Space::Local);
+  };
+  if (!plan.is_serial || std::ranges::any_of(plan.kernel.blocks, [&](const ir::Block& block) {
+        return std::ranges::any_of(block.code, prevents);
+      }))
+    return;
+  for (Block& block : function.blocks)
+    for (Instruction& in : block.code)
+      if (ir::is_access(in.op) && in.space == Space::Local) in.kind = Kind::ByPattern;
+}
+
 void guess_runs(Function& function, const Plan& plan) {
   const auto is_scattered = [&](const Instruction& in) {
     return may_move_together(in) && in.op != Op::Atomic && in.space != Space::Local &&

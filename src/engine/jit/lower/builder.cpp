@@ -54,9 +54,9 @@ Value Builder::real(Op op, std::vector<Value> operands) {
       Width::B32);
 }
 
-Value Builder::compare(ir::Comparison comparison, Value a, Value b) {
+Value Builder::compare(ir::Comparison comparison, Value a, Value b, std::optional<ir::Type> type) {
   return compute({.op = Op::Compare,
-                  .type = ir::unsigned_type(b.width),
+                  .type = type.value_or(ir::unsigned_type(b.width)),
                   .comparison = comparison,
                   .operands = {a, b}},
                  Width::Pred);

@@ -15,9 +15,9 @@ namespace softwarp::engine::jit::lower {
 // Ends a block after each barrier and Yield, and when it is very long.
 void split_blocks(ir::Kernel& kernel);
 
-// Wraps loops whose addresses are vectors in a loop over classes of lanes within which they are
-// not. Gives nothing if there is no such loop.
-std::unique_ptr<const Plan> serialize_loops(const Plan& plan);
+// Wraps regions whose addresses are vectors in a loop over classes of lanes within which they are
+// not. Gives nothing if there is no such region.
+std::unique_ptr<const Plan> serialize_regions(const Plan& plan);
 
 // The general form, which is right for any kernel
 
@@ -42,6 +42,8 @@ void lay_out_frame(Function& function, const Plan& plan, std::span<const uint32_
 void inline_accesses(Function& function, const Plan& plan);
 // Moves the lanes of an access together where its address has a shape.
 void use_patterns(Function& function, const Plan& plan);
+// Gives a kernel that runs a lane at a time one plain stack for all its threads.
+void flatten_stack(Function& function, const Plan& plan);
 // Tests whether addresses without a shape are consecutive all the same, and then does so too.
 void guess_runs(Function& function, const Plan& plan);
 // Gives a span, and no guard, to the accesses that facts say are inside.
@@ -60,6 +62,8 @@ void add_prefetches(Function& function, const Plan& plan);
 void compare_runs(Function& function, const Plan& plan);
 // Does the directed roundings that are common without a switch of the CPU's mode.
 void round_by_error(Function& function, const Plan& plan);
+// Takes a shorter way to a power of two that is flushed.
+void shorten_exp2(Function& function, const Plan& plan);
 // Makes the code between two barriers a loop over the warps, and the kernel one over blocks.
 void loop_over_warps(Function& function, const Plan& plan);
 // Where that cannot be done, guesses the point at which the next warp stands.

@@ -8,6 +8,7 @@ namespace {
 constexpr Pass kAll[] = {
     {"inline_accesses", inline_accesses},
     {"use_patterns", use_patterns},
+    {"flatten_stack", flatten_stack},
     {"guess_runs", guess_runs},
     {"trust_facts", trust_facts},
     {"insert_checks", insert_checks},
@@ -17,6 +18,7 @@ constexpr Pass kAll[] = {
     {"add_prefetches", add_prefetches},
     {"compare_runs", compare_runs},
     {"round_by_error", round_by_error, false},
+    {"shorten_exp2", shorten_exp2, false},
     {"loop_over_warps", loop_over_warps},
     {"chain_warps", chain_warps},
 };
@@ -37,9 +39,9 @@ Lowered lower(ir::Kernel kernel, const Specialization& specialization,
   ir::assume(kernel, specialization.facts);
   split_blocks(kernel);
   auto plan = std::make_unique<const Plan>(std::move(kernel), specialization);
-  if (std::unique_ptr<const Plan> wrapped = serialize_loops(*plan)) plan = std::move(wrapped);
+  if (std::unique_ptr<const Plan> wrapped = serialize_regions(*plan)) plan = std::move(wrapped);
   Function function = lower_masks(*plan);
-  if (std::ranges::count(passes, loop_over_warps, &Pass::run) > 0)
+  if (std::ranges::count(passes, &loop_over_warps, &Pass::run) > 0)
     function.image.extent = widest_extent(function, *plan);
   lay_out_frame(function, *plan, interpreted.registers);
   for (const Pass& pass : passes) pass.run(function, *plan);

@@ -47,9 +47,10 @@ std::optional<ir::Divergence> find_divergence_in_block(const Plan& plan) {
 
 }  // namespace
 
-Plan::Plan(ir::Kernel split, const Specialization& specialization)
+Plan::Plan(ir::Kernel split, const Specialization& specialization, bool is_serial)
     : kernel(std::move(split)),
       specialization(specialization),
+      is_serial(is_serial),
       geometry{{specialization.block.x, specialization.block.y, specialization.block.z},
                specialization.has_long_grid},
       values(kernel),

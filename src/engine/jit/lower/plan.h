@@ -16,7 +16,7 @@ inline constexpr size_t kPartSize = 300;
 
 struct Plan {
   // The kernel has been through split_blocks().
-  Plan(ir::Kernel split, const Specialization& specialization);
+  Plan(ir::Kernel split, const Specialization& specialization, bool is_serial = false);
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
   ~Plan() = default;
@@ -25,6 +25,7 @@ struct Plan {
 
   const ir::Kernel kernel;
   const Specialization specialization;
+  const bool is_serial;  // each lane runs all of the kernel before the next one starts
   const ir::Geometry geometry;
   const ir::DefUse values;
   const ir::Loops loops;

@@ -43,8 +43,7 @@ Value sum_toward_zero(Builder& b, const std::vector<Value>& x) {
   const Value taken = b.real(Op::Sub, {nearest, b.op(Op::Select, {is_rising, x[1], x[0]})});
   const Value error = b.real(Op::Sub, {b.op(Op::Select, {is_rising, x[0], x[1]}), taken});
   const Value outward = b.op(Op::Xor, {error, b.both(nearest, kSignBit)});
-  const Value is_too_far = b.compare(ir::Comparison::Lt, outward, imm32(0));
-  b.last().type = ir::Type::F32;
+  const Value is_too_far = b.compare(ir::Comparison::Lt, outward, imm32(0), ir::Type::F32);
   return b.op(Op::Select, {is_too_far, b.op(Op::Sub, {nearest, imm32(1)}), nearest});
 }
 

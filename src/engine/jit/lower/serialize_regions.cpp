@@ -1,6 +1,5 @@
-// A loop whose addresses are vectors runs once for each class of lanes within which they are not:
-// - If each lane walks through its own data and does little else, a class is one lane, and all the
-//   loop's values become scalars.
+// A region whose addresses are vectors runs once for each class of lanes within which they are not:
+// - If scalars cost less (lane_costs.h), a class is one lane. The region is the kernel or a loop.
 // - If the addresses were consecutive until an earlier loop let some lanes run ahead, as nvcc's
 //   remainder loops do, a class is the lanes that are still in step. There are seldom more than
 //   two.
@@ -10,6 +9,7 @@
 // turn.
 #include <map>
 
+#include "engine/jit/lower/lane_costs.h"
 #include "engine/jit/lower/passes.h"
 #include "ir/builder.h"
 #include "ir/op_table.h"
@@ -19,15 +19,9 @@ namespace {
 
 using ir::Op;
 
-// With more instructions than this for each gather, the vector arithmetic wins.
-constexpr size_t kInstructionsPerGather = 5;
-
 struct Survey {
-  size_t instructions = 0;
-  size_t gathers = 0;
   std::vector<uint32_t> possible_runs;  // vector addresses that are no gathers
-  bool diverges = false;
-  bool is_plain = true;          // one way in, and nothing that other lanes could notice
+  bool is_plain = true;                 // one way in, and nothing that other lanes could notice
   std::vector<uint32_t> inputs;  // the head's parameters, and the values from before the loop
 };
 
@@ -37,36 +31,99 @@ struct Classes {
   bool are_single_lanes = false;
 };
 
-void survey_instruction(const Plan& plan, const ir::Instruction& in, Survey& survey) {
-  ++survey.instructions;
-  survey.diverges = survey.diverges || plan.divergence.diverges(in);
-  if (in.op != Op::Load && in.op != Op::Store) {
-    if (ir::info_of(in.op).traits != ir::kPure && ir::targets_of(in).empty())
-      survey.is_plain = false;
-    return;
-  }
+// Whether lanes may do it in any order.
+bool is_plain(const ir::Kernel& kernel, const ir::Instruction& in) {
+  if (in.op == Op::Atomic)
+    return in.results.empty() && !ir::is_float(in.type) && in.combine <= ir::Combine::Xor &&
+           in.order <= ir::Order::Relaxed && !kernel.lock_step;
   // Where lanes keep in step, they may count on each other's stores.
-  if (in.order != ir::Order::Weak || (in.op == Op::Store && plan.kernel.lock_step))
-    survey.is_plain = false;
-  if (in.space != ir::Space::Global || !plan.shape_of(in.operands[0]).is_vector()) return;
-  if (plan.is_loaded[in.operands[0].reg()])
-    ++survey.gathers;
-  else
-    survey.possible_runs.push_back(in.operands[0].reg());
+  if (ir::is_access(in.op))
+    return in.order == ir::Order::Weak && (in.op == Op::Load || !kernel.lock_step);
+  return ir::info_of(in.op).traits == ir::kPure || ir::info_of(in.op).traits == ir::kTerminator;
 }
 
-Survey survey_loop(const Plan& plan, const ir::Loop& loop) {
+Survey survey_loop(const Plan& plan, const LaneCosts& costs, const ir::Loop& loop) {
   Survey survey{.is_plain = loop.is_reducible};
   for (const Value parameter : plan.kernel.blocks[loop.head].parameters)
     survey.inputs.push_back(parameter.reg());
-  for (uint32_t block = loop.head; block <= loop.latch && survey.is_plain; ++block)
+  const auto note_input = [&](Value value, uint32_t) {
+    if (!loop.contains(plan.values.definition(value.reg()).block))
+      survey.inputs.push_back(value.reg());
+  };
+  for (uint32_t block = loop.head; block <= loop.latch && survey.is_plain; ++block) {
+    ir::for_each_register(plan.kernel.blocks[block], note_input, [](Value, uint32_t) {});
     for (const ir::Instruction& in : plan.kernel.blocks[block].code) {
-      survey_instruction(plan, in, survey);
-      for (const Value operand : in.operands)
-        if (!operand.is_constant && !loop.contains(plan.values.definition(operand.reg()).block))
-          survey.inputs.push_back(operand.reg());
+      survey.is_plain = survey.is_plain && is_plain(plan.kernel, in);
+      if (ir::is_access(in.op) && in.space == ir::Space::Global &&
+          plan.shape_of(in.operands[0]).is_vector() && !costs.is_gather(in))
+        survey.possible_runs.push_back(in.operands[0].reg());
     }
+  }
   return survey;
+}
+
+// The scalars that the thread's indices come to in one lane.
+class OneLane {
+ public:
+  OneLane(ir::Builder& b, const ir::Geometry& geometry) : b_(b) {
+    const Value lane = b.special(ir::Special::Lane);
+    const Value own = b.op(Op::FirstLane, ir::Type::U32, {lane});
+    is_member_ = b.eq(lane, own);
+    const Value thread = b.add(b.mul(b.special(ir::Special::Warp), ir::imm32(ir::kWarpSize)), own);
+    const auto [x, y, z] = geometry.block;
+    indices_ = {x == geometry.threads() ? thread : b.rem(thread, ir::imm32(x)),
+                b.rem(b.div(thread, ir::imm32(x)), ir::imm32(y)), b.div(thread, ir::imm32(x * y)),
+                own};
+  }
+
+  Value is_member() const { return is_member_; }
+
+  void confine(uint32_t block) const {
+    for (ir::Instruction& in : b_.kernel().blocks[block].code) {
+      if (in.op == Op::ReadSpecial && in.special <= ir::Special::Lane)
+        in = {.op = Op::Convert,
+              .type = in.type,
+              .origin = in.origin,
+              .results = in.results,
+              .operands = {indices_[static_cast<size_t>(in.special)]}};
+      in.flags |= ir::kOneLane;
+    }
+  }
+
+ private:
+  ir::Builder& b_;
+  Value is_member_;
+  std::array<Value, 4> indices_;
+};
+
+std::unique_ptr<const Plan> wrap_kernel(const Plan& plan) {
+  ir::Kernel kernel = plan.kernel;
+  const uint32_t count = kernel.blocks.size();
+  ir::Builder b(kernel);
+  const uint32_t start = b.add_block();
+  const uint32_t head = b.add_block();
+  const uint32_t latch = b.add_block();
+  for (const uint32_t block : {start, latch}) {
+    b.enter(block);
+    b.jump(head);
+  }
+  b.enter(head);
+  const OneLane lane(b, plan.geometry);
+  b.branch(lane.is_member(), 0, latch);
+  std::vector<uint32_t> order{start, head};
+  for (uint32_t block = 0; block < count; ++block) lane.confine(order.emplace_back(block));
+  order.push_back(latch);
+  ir::reorder_blocks(kernel, order);
+  return std::make_unique<const Plan>(std::move(kernel), plan.specialization, true);
+}
+
+// Lanes that share memory without a barrier may well count on each other all the same.
+bool can_wrap_kernel(const ir::Kernel& kernel) {
+  return std::ranges::all_of(kernel.blocks, [&](const ir::Block& block) {
+    return std::ranges::all_of(block.code, [&](const ir::Instruction& in) {
+      return is_plain(kernel, in) && !(ir::is_access(in.op) && in.space == ir::Space::Shared);
+    });
+  });
 }
 
 // `in_step` has the shapes that hold while no lanes part.
@@ -109,7 +166,12 @@ uint32_t wrap(const Plan& plan, const ir::Loop& loop, const Classes& classes, ir
     return b.op(Op::FirstLane, ir::unsigned_type(value.width), {value});
   };
   const Value lane = b.special(ir::Special::Lane);
-  Value is_member = classes.are_single_lanes ? b.eq(lane, in_first_lane(lane)) : kTrue;
+  Value is_member = kTrue;
+  if (classes.are_single_lanes) {
+    const OneLane one(b, plan.geometry);
+    is_member = one.is_member();
+    for (uint32_t block = loop.head; block <= loop.latch; ++block) one.confine(block);
+  }
   std::map<uint32_t, Value> invariants;
   for (const auto& [reg, stride] : classes.strides) {
     const bool is_parameter = entering.contains(reg);
@@ -138,20 +200,22 @@ uint32_t wrap(const Plan& plan, const ir::Loop& loop, const Classes& classes, ir
 
 }  // namespace
 
-std::unique_ptr<const Plan> serialize_loops(const Plan& plan) {
+std::unique_ptr<const Plan> serialize_regions(const Plan& plan) {
   // A warp cannot enter the new blocks, which the interpreter does not have.
   if (plan.specialization.enters_loops) return {};
+  const LaneCosts costs(plan);
+  if (can_wrap_kernel(plan.kernel) && costs.prefer_scalars()) return wrap_kernel(plan);
   std::optional<ir::Kernel> kernel;
   std::optional<ir::Divergence> in_step;
   std::vector<uint32_t> order;
   // After a loop whose length depends on data, every lane might be a class of its own.
   bool may_be_scattered = false;
   for (uint32_t block = 0; block < plan.kernel.blocks.size(); ++block) {
-    const ir::Loop* loop = plan.loops.is_head(block) ? plan.loops.innermost(block) : nullptr;
-    const Survey survey = loop ? survey_loop(plan, *loop) : Survey{.is_plain = false};
+    const bool is_head = plan.loops.is_head(block) && plan.divergence.blocks[block].is_reached;
+    const ir::Loop* loop = is_head ? plan.loops.innermost(block) : nullptr;
+    const Survey survey = loop ? survey_loop(plan, costs, *loop) : Survey{.is_plain = false};
     Classes classes;
-    if (survey.is_plain && survey.diverges &&
-        survey.instructions <= survey.gathers * kInstructionsPerGather) {
+    if (survey.is_plain && costs.prefer_scalars(*loop)) {
       classes.are_single_lanes = true;
       for (const uint32_t reg : survey.inputs) classes.strides[reg] = 0;
     } else if (survey.is_plain && !survey.possible_runs.empty() && !may_be_scattered) {

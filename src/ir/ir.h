@@ -171,8 +171,9 @@ enum class Fact : uint8_t {
   IsTrue,
   IsFormer,  // a Min, Max or Select gives the last operand but one
   IsLatter,
-  IsSmall,   // a widened value is far from the ends of its type
-  IsInside,  // an access is aligned, and stays in its memory
+  IsSmall,    // a widened value is far from the ends of its type
+  IsInside,   // an access is aligned, and stays in its memory
+  IsAligned,  // and a global one is made from a pointer into the launch's main memory
 };
 
 enum class Intrinsic : uint16_t;

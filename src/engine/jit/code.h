@@ -109,8 +109,8 @@ struct Image {
 
 // Slots below this belong to parameters; the runtime moves the others to follow their accesses.
 inline constexpr uint32_t kFirstMovingSlot = kSpanSlots / 2;
-// The last of them serves the accesses that are Fact::IsInside.
-inline constexpr uint32_t kInsideSlot = kFirstMovingSlot - 1;
+// The last two of them serve the reads and the writes that have a fact.
+inline constexpr uint32_t kMainSlot = kFirstMovingSlot - 2;
 // Reads use the even moving slots, writes the odd ones.
 constexpr uint32_t moving_slot(uint32_t pc, bool for_writing) {
   return kFirstMovingSlot + (pc * 2654435761U >> 28) * 2 + (for_writing ? 1 : 0);
@@ -122,7 +122,7 @@ inline constexpr uint64_t kSpanMargin = 1024;
 
 inline Span usable_part(Span span) {
   const uint64_t skipped = -span.begin % 32;
-  if (span.size < skipped + kSpanMargin) return {};
+  if (span.size < skipped + kSpanMargin) return {span.begin, 0, span.host};
   return {span.begin + skipped, span.size - skipped - kSpanMargin, span.host + skipped};
 }
 

@@ -70,7 +70,7 @@ void Runner::adopt(const Compiled* code) {
   BlockState& state = block_->state();
   state.frames = frames_.reserve(size_t{block_->grid().warps_per_block} * code->image().frame_size);
   std::fill(state.spans + kFirstMovingSlot, std::end(state.spans), Span());
-  state.spans[kInsideSlot] = choice_->memory;
+  std::ranges::transform(choice_->memory, state.spans + kMainSlot, usable_part);
   for (const ParameterSpan& pointer : code->image().parameter_spans) {
     uint64_t address = 0;
     std::memcpy(&address, state.parameters + pointer.parameter_offset, sizeof address);

@@ -4,6 +4,8 @@
 #include "engine/jit/variants.h"
 
 #include <algorithm>
+#include <ranges>
+#include <utility>
 
 #include "engine/settings.h"
 #include "ir/op_table.h"
@@ -58,7 +60,8 @@ bool all_hold(const std::vector<Fact>& facts, const std::vector<ir::FactSet>& ho
 // A decided test is worth more than what it implies.
 size_t worth_of(const std::vector<Fact>& facts) {
   size_t worth = 0;
-  for (const Fact fact : facts) worth += fact == Fact::None ? 0 : fact == Fact::IsSmall ? 1 : 2;
+  for (const Fact fact : facts)
+    worth += fact == Fact::None ? 0 : fact == Fact::IsSmall || fact == Fact::IsAligned ? 1 : 2;
   return worth;
 }
 
@@ -76,17 +79,12 @@ Variant* best_that_holds(const std::vector<Variant*>& variants,
 }  // namespace
 
 // Finds the facts of boxes, and notes the memory that they count on.
-class Variants::Survey {
+class Variants::Survey : ir::FactFinder::Judge {
  public:
   Survey(const Variants& variants, const Launch& launch)
       : variants_(variants), launch_(launch), numbers_(numbers_of(launch)) {}
 
-  FactSets in(const Box& box) {
-    return variants_.finder_.find(
-        numbers_, box, [this](const ir::Instruction& access, uint64_t first, uint64_t last) {
-          return is_inside(access, first, last);
-        });
-  }
+  FactSets in(const Box& box) { return variants_.finder_.find(numbers_, box, *this); }
 
   // Moves each side of the box out as far as the facts hold: to the edge, or one block short of it.
   Box widen(Box box, const Box& grid, const std::vector<Fact>& facts) {
@@ -101,10 +99,11 @@ class Variants::Survey {
     return box;
   }
 
-  Remembered remember(Choice choice) const {
+  Remembered remember(const Choice& choice) const {
     Remembered all{choice};
     for (const Found& found : found_) all.needs.push_back(found.need);
-    if (!found_.empty()) all.choice.memory = found_[0].span;
+    for (const Found& found : found_ | std::views::reverse)
+      all.choice.memory[found.need.for_writing] = found.span;
     return all;
   }
 
@@ -114,7 +113,7 @@ class Variants::Survey {
     Need need;
   };
 
-  bool is_inside(const ir::Instruction& access, uint64_t first, uint64_t last) {
+  bool is_inside(const ir::Instruction& access, uint64_t first, uint64_t last) override {
     const ir::Kernel& kernel = variants_.kernel_;
     const bool writes = access.op != ir::Op::Load;
     switch (access.space) {
@@ -136,17 +135,29 @@ class Variants::Survey {
       first -= kGlobalMargin;
       last += kGlobalMargin;
     }
-    for (auto& [span, need] : found_)
-      if (need.for_writing == writes && covers(span, first, last)) {
-        need = {std::min(need.first, first), std::max(need.last, last), writes};
-        return true;
+    return note(first, last, writes) != nullptr;
+  }
+
+  // That is the first span that is read, or written. Most programs have all their arrays in it.
+  bool is_in_main_memory(const ir::Instruction& access, uint64_t pointer) override {
+    const bool writes = access.op != ir::Op::Load;
+    const Found* own = launch_.memory ? note(pointer, pointer, writes) : nullptr;
+    return own && own == &*std::ranges::find(found_, writes, [](const Found& found) {
+                    return found.need.for_writing;
+                  });
+  }
+
+  const Found* note(uint64_t first, uint64_t last, bool writes) {
+    for (Found& found : found_)
+      if (found.need.for_writing == writes && covers(found.span, first, last)) {
+        found.need = {std::min(found.need.first, first), std::max(found.need.last, last), writes};
+        return &found;
       }
     const Span span = launch_.memory->find(first, writes);
     if (!covers(span, first, last) ||
         (!found_.empty() && distance_of(span) != distance_of(found_[0].span)))
-      return false;
-    found_.push_back({span, {first, last, writes}});
-    return true;
+      return nullptr;
+    return &found_.emplace_back(Found{span, {first, last, writes}});
   }
 
   const Variants& variants_;
@@ -172,11 +183,11 @@ Choice Variants::choose(const Launch& launch, const Specialization& wanted) {
   if (const auto known = choices_.find(key_); known != choices_.end()) {
     Choice choice = known->second.choice;
     const auto is_met = [&](const Need& need) {
-      choice.memory = launch.memory->find(need.first, need.for_writing);
-      return covers(choice.memory, need.first, need.last) &&
-             distance_of(choice.memory) == distance_of(known->second.choice.memory);
+      const Span span = launch.memory->find(need.first, need.for_writing);
+      const Span before = std::exchange(choice.memory[need.for_writing], span);
+      return covers(span, need.first, need.last) && distance_of(span) == distance_of(before);
     };
-    if (std::ranges::all_of(known->second.needs, is_met)) return choice;
+    if (std::ranges::all_of(known->second.needs | std::views::reverse, is_met)) return choice;
   }
   if (choices_.size() == kMostChoices) choices_.clear();
   return (choices_[key_] = decide(launch, wanted)).choice;
@@ -196,12 +207,11 @@ Variants::Remembered Variants::decide(const Launch& launch, const Specialization
     core.high[axis] -= rim;
   }
   if (core != grid && launch.grid.count() * launch.block.count() >= kFewThreads)
-    if (FactSets more = survey.in(core); more != holding)
+    if (const FactSets more = survey.in(core); more != holding)
       if (const Box box = survey.widen(core, grid, best_facts(more));
           volume_of(box) > volume_of(grid) / 2) {
         choice.box = box;
-        for (ir::FactSet& facts : more) facts = ir::set_of(ir::best_of(facts)) | ir::set_of({});
-        holding = std::move(more);
+        holding = survey.in(box);
       }
   choice.inner = for_inner(wanted, holding, *choice.everywhere);
   return survey.remember(choice);

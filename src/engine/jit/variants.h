@@ -17,7 +17,9 @@ struct Choice {
   // If not null, counts on more, which holds in the blocks of `box`.
   Variant* inner = nullptr;
   ir::Box box;
-  Span memory;  // the engines reach all that is Fact::IsInside at the same distance as this
+  // The main memory, for reading and for writing. The engines reach all that is Fact::IsInside at
+  // the same distance as these.
+  std::array<Span, 2> memory;
 };
 
 class Variants {

@@ -35,16 +35,6 @@ bool is_small(const Range& range, Type type) {
 
 FactSet only_if(bool holds, Fact fact) { return holds ? set_of(fact) : 0; }
 
-bool stays_inside(const Instruction& access, const Range& base, const FactFinder::Judge& judge) {
-  const Width width = access.operands[0].width;
-  const uint32_t size = access_size(access);
-  const Range moved{base.low + access.offset, base.high + access.offset};
-  const Range starts = view(moved, unsigned_type(width));
-  return base.zero_bits >= static_cast<uint32_t>(std::countr_zero(size)) &&
-         access.offset % size == 0 && access.offset > -kSmall && access.offset < kSmall &&
-         starts.high < INT64_MAX && judge(access, starts.low, starts.high + size - 1);
-}
-
 FactSet facts_of(const Instruction& in, const Range& first, const Range& second,
                  const Range& result) {
   if (in.op == Op::Convert) return only_if(is_small(first, in.source_type), Fact::IsSmall);
@@ -67,6 +57,24 @@ FactSet facts_of(const Instruction& in, const Range& first, const Range& second,
 Fact best_of(FactSet facts) {
   facts &= ~set_of(Fact::None);
   return facts == 0 ? Fact::None : static_cast<Fact>(std::countr_zero(facts));
+}
+
+FactSet FactFinder::facts_of_access(const Site& site, const Range* ranges, Judge& judge) {
+  const Instruction& access = *site.instruction;
+  const Range& base = ranges[site.steps[0]];
+  const uint32_t size = access_size(access);
+  if (base.zero_bits < static_cast<uint32_t>(std::countr_zero(size)) || access.offset % size != 0 ||
+      access.offset <= -kSmall || access.offset >= kSmall)
+    return 0;
+  const Width width = access.operands[0].width;
+  const Range starts =
+      view({base.low + access.offset, base.high + access.offset}, unsigned_type(width));
+  const bool is_inside =
+      starts.high < INT64_MAX && judge.is_inside(access, starts.low, starts.high + size - 1);
+  return only_if(is_inside, Fact::IsInside) |
+         only_if(width == Width::B32 || (site.pointer != 0 &&
+                                         judge.is_in_main_memory(access, ranges[site.pointer].low)),
+                 Fact::IsAligned);
 }
 
 uint64_t FactFinder::input_of(const Step& step, const Launch& launch) const {
@@ -108,6 +116,8 @@ Range FactFinder::evaluate(const Step& step, const Range* earlier, const Launch&
       return constrain(*a, step.comparison, *b, step.type);
     case Step::Kind::Passes:
       return {most_passes(*a, *b, step.comparison, *c, step.type)};
+    case Step::Kind::Shrunk:
+      return hull(view(*a, step.type), range_of(constant(width, 0)), width);
     case Step::Kind::Fewer:
       return a->low < 0 || (b->low >= 0 && b->low < a->low) ? *b : *a;
     case Step::Kind::Stepped:
@@ -116,16 +126,17 @@ Range FactFinder::evaluate(const Step& step, const Range* earlier, const Launch&
   return step.value;
 }
 
-std::vector<FactSet> FactFinder::find(const Launch& launch, const Box& box,
-                                      const Judge& is_inside) const {
+std::vector<FactSet> FactFinder::find(const Launch& launch, const Box& box, Judge& judge) const {
   std::vector<Range> ranges(steps_.size());
   for (size_t i = 0; i < steps_.size(); ++i)
     ranges[i] = evaluate(steps_[i], ranges.data(), launch, box);
   std::vector<FactSet> facts(length_, set_of(Fact::None));
-  for (const auto& [in, pc, steps] : sites_)
-    facts[pc] |= is_access(in->op)
-                     ? only_if(stays_inside(*in, ranges[steps[0]], is_inside), Fact::IsInside)
-                     : facts_of(*in, ranges[steps[0]], ranges[steps[1]], ranges[steps[2]]);
+  for (const Site& site : sites_) {
+    const auto [first, second, result] = site.steps;
+    facts[site.pc] |= is_access(site.instruction->op) ? facts_of_access(site, ranges.data(), judge)
+                                                      : facts_of(*site.instruction, ranges[first],
+                                                                 ranges[second], ranges[result]);
+  }
   return facts;
 }
 

@@ -7,7 +7,6 @@
 // can pass, so the program needs no fixed point.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <vector>
 
@@ -36,8 +35,14 @@ class FactFinder {
     std::span<const std::byte> parameters;
     std::span<const uint64_t> variables;
   };
-  // Whether the bytes from `first` to `last` suit the access.
-  using Judge = std::function<bool(const Instruction& access, uint64_t first, uint64_t last)>;
+  // Knows the launch's memory.
+  class Judge {
+   public:
+    virtual ~Judge() = default;
+    // Whether the bytes from `first` to `last` suit the access.
+    virtual bool is_inside(const Instruction& access, uint64_t first, uint64_t last) = 0;
+    virtual bool is_in_main_memory(const Instruction& access, uint64_t pointer) = 0;
+  };
 
   // The kernel is in SSA form, and must outlive this.
   explicit FactFinder(const Kernel& kernel);
@@ -45,7 +50,7 @@ class FactFinder {
   // Appends the parameters and addresses that matter.
   void add_inputs(const Launch& launch, std::vector<uint64_t>& inputs) const;
   // For each pc, what holds in all active lanes. Each set has Fact::None.
-  std::vector<FactSet> find(const Launch& launch, const Box& box, const Judge& is_inside) const;
+  std::vector<FactSet> find(const Launch& launch, const Box& box, Judge& judge) const;
 
  private:
   class Writer;
@@ -60,6 +65,7 @@ class FactFinder {
       Hull,         // of two
       Constrained,  // a value, and what it is compared with
       Passes,       // a counter's first tested value, its step and its limit; see most_passes()
+      Shrunk,       // a start that is divided again and again
       Fewer,        // of two such counts
       Stepped,      // a start, a step and such a count
     };
@@ -78,8 +84,10 @@ class FactFinder {
     const Instruction* instruction = nullptr;
     uint32_t pc = 0;
     std::array<uint32_t, 3> steps{};  // its first two operands, and its result
+    uint32_t pointer = 0;  // the step of the parameter that a global address comes from, or 0
   };
 
+  static FactSet facts_of_access(const Site& site, const Range* ranges, Judge& judge);
   uint64_t input_of(const Step& step, const Launch& launch) const;
   Range evaluate(const Step& step, const Range* earlier, const Launch& launch,
                  const Box& box) const;

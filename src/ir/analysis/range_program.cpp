@@ -8,6 +8,7 @@
 #include "ir/analysis/dominators.h"
 #include "ir/analysis/facts.h"
 #include "ir/analysis/loops.h"
+#include "ir/analysis/pointer_origins.h"
 #include "ir/op_table.h"
 
 namespace softwarp::ir {
@@ -29,6 +30,7 @@ class FactFinder::Writer {
         values_(kernel_),
         loops_(kernel_),
         dominators_(kernel_),
+        origins_(values_),
         is_of_thread_(find_thread_dependents(values_)),
         steps_(finder.steps_),
         defined_(kernel_.registers.size(), kNone) {}
@@ -103,6 +105,33 @@ class FactFinder::Writer {
     return add(step);
   }
 
+  // An address is often made before the test that narrows its index.
+  uint32_t narrowed(Value value, int depth = 0) {
+    const uint32_t known = step_in(block_, value);
+    const Instruction* in = values_.producer(value);
+    if (!in || depth == kDeepestLookahead || steps_[known].instruction != in ||
+        steps_[known].kind != Kind::Operation || constraints_.empty())
+      return known;
+    Step step = steps_[known];
+    for (size_t i = 0; i < in->operands.size(); ++i)
+      step.operands[i] = narrowed(in->operands[i], depth + 1);
+    return step.operands == steps_[known].operands ? known : add(step);
+  }
+
+  void visit_access(const Instruction& in, uint32_t pc) {
+    const Value address = in.operands[0];
+    if (in.space == Space::Param && address.is_constant) {
+      for (size_t i = 0; i < in.results.size(); ++i)
+        if (in.size == sizeof(uint64_t))
+          pointers_[address.bits + in.offset + i * in.size] = defined_[in.results[i].reg()];
+      return;
+    }
+    Site site{&in, pc, {narrowed(address)}};
+    if (const std::optional<uint32_t> parameter = origins_.parameter(address))
+      site.pointer = pointers_[*parameter];
+    if (!is_unknown(site.steps[0])) finder_.sites_.push_back(site);
+  }
+
   void visit(const Instruction& in, uint32_t pc) {
     std::array<uint32_t, 3> operands{};
     for (size_t i = 0; i < std::min(in.operands.size(), operands.size()); ++i)
@@ -110,11 +139,7 @@ class FactFinder::Writer {
     for (size_t i = 0; i < in.results.size(); ++i)
       defined_[in.results[i].reg()] = add_result(in, i, operands);
 
-    if (is_access(in.op)) {
-      const bool is_fixed = in.operands[0].is_constant && in.space == Space::Param;
-      if (!is_unknown(operands[0]) && !is_fixed) finder_.sites_.push_back({&in, pc, {operands[0]}});
-      return;
-    }
+    if (is_access(in.op)) return visit_access(in, pc);
     if (!has_range(in)) return;
     // What is the same for all threads costs little, and would make code for each parameter.
     const Value subject = in.op == Op::Select ? in.operands[0] : in.results[0];
@@ -228,6 +253,15 @@ class FactFinder::Writer {
     return kNone;
   }
 
+  // Such as the stride of a reduction.
+  uint32_t shrinking(Value parameter, const Loop& loop) {
+    const Instruction* next = values_.producer(values_.argument(parameter.reg(), {loop.latch, 0}));
+    if (!loop.is_reducible || !next || next->op != Op::Shr || next->operands[0] != parameter)
+      return unknown(parameter.width);
+    return add(
+        {.kind = Kind::Shrunk, .type = next->type, .operands = {entering(parameter, loop.latch)}});
+  }
+
   // The parameters get their steps last, so that nothing that depends on one seems invariant.
   void enter_loop(const Loop& loop) {
     const std::vector<Value>& parameters = kernel_.blocks[block_].parameters;
@@ -247,9 +281,12 @@ class FactFinder::Writer {
           passes = add(Kind::Fewer, Width::B64, {passes, count});
 
     for (const Value parameter : parameters) {
-      uint32_t& own = defined_[parameter.reg()] = unknown(parameter.width);
+      uint32_t& own = defined_[parameter.reg()];
       const auto counter = counters.find(parameter.reg());
-      if (counter == counters.end()) continue;
+      if (counter == counters.end()) {
+        own = shrinking(parameter, loop);
+        continue;
+      }
       own = add(Kind::Stepped, parameter.width,
                 {counter->second.start, counter->second.step, passes});
       for (Step& limit : counter->second.limits) {
@@ -261,8 +298,11 @@ class FactFinder::Writer {
 
   void drop_unused_steps() {
     std::vector<bool> is_used(steps_.size());
-    for (const Site& site : finder_.sites_)
+    is_used[0] = true;
+    for (const Site& site : finder_.sites_) {
       for (const uint32_t step : site.steps) is_used[step] = true;
+      is_used[site.pointer] = true;
+    }
     for (size_t step = steps_.size(); step-- > 0;)
       for (const uint32_t operand : steps_[step].operands)
         is_used[operand] = is_used[operand] || is_used[step];
@@ -274,8 +314,10 @@ class FactFinder::Writer {
       if (steps_[step].kind == Kind::Input) finder_.inputs_.push_back(used.size());
       for (uint32_t& operand : used.emplace_back(steps_[step]).operands) operand = numbers[operand];
     }
-    for (Site& site : finder_.sites_)
+    for (Site& site : finder_.sites_) {
       for (uint32_t& step : site.steps) step = numbers[step];
+      site.pointer = numbers[site.pointer];
+    }
     steps_ = std::move(used);
   }
 
@@ -284,12 +326,14 @@ class FactFinder::Writer {
   const DefUse values_;
   const Loops loops_;
   const Dominators dominators_;
+  const PointerOrigins origins_;
   const std::vector<bool> is_of_thread_;
   std::vector<Step>& steps_;
   std::vector<uint32_t> defined_;  // each register's step, once the sweep has passed it
   // For a register: blocks from which on more is known of it, and the steps that say what.
   std::unordered_map<uint32_t, std::vector<std::pair<uint32_t, uint32_t>>> constraints_;
   std::map<std::pair<uint64_t, Width>, uint32_t> constants_;
+  std::map<uint64_t, uint32_t> pointers_;  // the step of each 64-bit parameter, by its offset
   uint32_t block_ = 0;
 };
 

@@ -13,6 +13,7 @@ using lower::Kind;
 namespace {
 
 constexpr uint32_t kCacheLine = 64;
+constexpr int64_t kNarrowReach = (int64_t{1} << 30) - 1;
 
 }  // namespace
 
@@ -65,14 +66,18 @@ class Emitter::Access {
 
   Value* check_lanes() {
     const auto all_fit = [&] {
-      Value* outside = b_.CreateNot(b_.to_mask(fits(lane_positions(), in_.number, false)));
+      Value* inside = in_.indices.is_constant
+                          ? fits(lane_positions(), in_.number, in_.fact != ir::Fact::None)
+                          : indices_fit();
+      Value* outside = b_.CreateNot(b_.to_mask(inside));
       return Values{b_.CreateIsNull(b_.CreateAnd(mask_, outside))};
     };
     return b_.choose(e_.read_scalar(in_.guard), [&] { return Values{b_.getTrue()}; }, all_fit)[0];
   }
 
   Value* check_bases() {
-    const bool is_aligned = !span_.begin && ir::is_aligned(shape_, in_.offset, in_.number);
+    const bool is_aligned = in_.fact != ir::Fact::None ||
+                            (!span_.begin && ir::is_aligned(shape_, in_.offset, in_.number));
     Value* is_good = shape_.jump ? b_.CreateIsNull(address_.wrapped) : b_.getTrue();
     for (uint32_t group = 0; group < shape_.groups; ++group)
       is_good = b_.CreateAnd(is_good, fits(position_of(address_.bases[group], extent_.low),
@@ -135,13 +140,47 @@ class Emitter::Access {
     limit = b_.CreateTrunc(limit, position->getType()->getScalarType());
     Value* shift = b_.number(position, std::countr_zero(size));
     limit = b_.CreateLShr(limit, std::countr_zero(size));
-    position = is_aligned ? b_.CreateLShr(position, shift)
-                          : b_.CreateIntrinsic(llvm::Intrinsic::fshr, {position->getType()},
-                                               {position, position, shift});
+    if (is_aligned)
+      limit = b_.CreateShl(limit, std::countr_zero(size));
+    else
+      position = b_.CreateIntrinsic(llvm::Intrinsic::fshr, {position->getType()},
+                                    {position, position, shift});
     return b_.CreateICmpULT(position, position->getType()->isVectorTy() ? b_.splat(limit) : limit);
   }
 
-  Values by_runtime() { return e_.in_result_shape(in_, e_.call_runtime(in_)); }
+  // The indices that stay in the span, as far as their positions from the first fit 31 bits.
+  struct Window {
+    Value* first;     // index
+    Value* position;  // of that one, in the span
+    Value* count;
+  };
+
+  Window index_window() {
+    const int shift = std::countr_zero(in_.scale);
+    const auto clamp = [&](Value* value, int64_t least, int64_t most) {
+      value = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, value, b_.getInt64(least));
+      return b_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, value, b_.getInt64(most));
+    };
+    Value* start = position_of(address_.bases[0]);
+    const int64_t reach = kNarrowReach >> shift;
+    // The first index whose position is not negative, and the first that is beyond the limit.
+    Value* first = b_.CreateNeg(b_.CreateAShr(start, shift));
+    Value* end = b_.CreateAShr(b_.CreateSub(span_.limit, start), shift);
+    first = clamp(first, in_.marks & lower::kSignedIndex ? -reach / 8 : 0, reach);
+    Value* count = clamp(b_.CreateSub(end, first), 0, reach);
+    Value* position = b_.CreateAdd(start, b_.CreateShl(first, shift));
+    return {b_.CreateTrunc(first, b_.getInt32Ty()), position,
+            b_.CreateSelect(b_.CreateICmpULT(position, span_.limit),
+                            b_.CreateTrunc(count, b_.getInt32Ty()), b_.getInt32(0))};
+  }
+
+  Value* indices_fit() {
+    const Window window = index_window();
+    return b_.CreateICmpULT(b_.CreateSub(e_.read_lanes(in_.indices), b_.splat(window.first)),
+                            b_.splat(window.count));
+  }
+
+  Values by_runtime() { return e_.call_runtime(in_); }
 
   Values guarded(const LaneBuilder::Arm& in_span) {
     Value* guard = e_.read_scalar(in_.guard);
@@ -208,6 +247,12 @@ class Emitter::Access {
 
   Values by_lanes(Transfer& transfer) {
     return guarded([&] {
+      if (!in_.indices.is_constant) {
+        const Window window = index_window();
+        Value* steps = b_.CreateSub(e_.read_lanes(in_.indices), b_.splat(window.first));
+        return transfer.by_lanes(host_at(window.position),
+                                 b_.CreateShl(steps, std::countr_zero(in_.scale)));
+      }
       if (in_.space != Space::Local)
         return e_.in_result_shape(in_, transfer.by_lanes(span_.host, lane_positions()));
       return transfer.by_local_lanes(span_.host, b_.CreateAdd(interleave(lane_positions()),

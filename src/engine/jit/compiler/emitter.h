@@ -58,6 +58,7 @@ class Emitter {
   void write_results(const lower::Instruction& in, const Values& fields);
   // The same, from the results' lanes.
   Values in_result_shape(const lower::Instruction& in, const Values& vectors);
+  Value* first_of_group(const lower::Instruction& in, uint32_t group, uint32_t groups);
   Value* frame_at(uint32_t offset);
   void save(const lower::Instruction& in);
   void restore(const lower::Instruction& in);
@@ -80,6 +81,7 @@ class Emitter {
   Value* find_wrapped(const lower::Instruction& in, const Held& narrow);
   void emit_special(const lower::Instruction& in);
   void emit_runtime(const lower::Instruction& in);
+  // Gives the fields of the results.
   Values call_runtime(const lower::Instruction& in);
 
   // events.cpp

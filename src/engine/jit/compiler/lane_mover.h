@@ -12,6 +12,8 @@ namespace softwarp::engine::jit {
 Value* gather_to_stack(LaneBuilder& b, Value* base, Value* offsets, Value* mask, uint32_t size);
 
 // The reverse, from `staging_area`.
+// The same for offsets that are known, and elements of up to 8 bytes. All lanes are read.
+Value* pick_to_stack(LaneBuilder& b, Value* base, const Pattern& pattern, uint32_t size);
 void scatter_from_stack(LaneBuilder& b, Value* base, Value* offsets, Value* mask, uint32_t size);
 
 inline Value* staging_area(LaneBuilder& b) { return b.spill_slot(1); }

@@ -52,7 +52,7 @@ void Emitter::emit_runtime(const lower::Instruction& in) {
   if (ir::is_log_event(in)) return log_event(in);
   // Some CPUs have a directed rounding as an instruction.
   if (ir::is_directed(in) && can_compute(in, b_.has_avx512)) return emit_pure(in);
-  write_results(in, in_result_shape(in, call_runtime(in)));
+  write_results(in, call_runtime(in));
 }
 
 LaneBuilder::Values Emitter::call_runtime(const lower::Instruction& in) {
@@ -60,7 +60,14 @@ LaneBuilder::Values Emitter::call_runtime(const lower::Instruction& in) {
   Values arguments{state_, warp(), read_lanes(in.mask), b_.getInt32(in.origin), call_values_};
   size_t function = offsetof(RuntimeCalls, execute);
   for (size_t i = 0; i < in.operands.size(); ++i) {
-    const Held operand = read(in.operands[i]);
+    Held operand = read(in.operands[i]);
+    if (i == 0 && !in.indices.is_constant) {
+      Value* wide = b_.CreateIntCast(read_lanes(in.indices), b_.vector_type(Width::B64),
+                                     in.marks & lower::kSignedIndex);
+      operand = b_.hold_vector(
+          Width::B64,
+          b_.CreateAdd(b_.expand(operand), b_.CreateMul(wide, b_.number(wide, in.scale))));
+    }
     if (i > 0 || !ir::is_access(in.op) || operand.is_vector()) {
       b_.store(b_.expand(operand), place(i), 64);
       continue;
@@ -92,9 +99,16 @@ LaneBuilder::Values Emitter::call_runtime(const lower::Instruction& in) {
     b_.CreateCall(type, b_.load(b_.getPtrTy(), state_at(offsetof(BlockState, calls) + function)),
                   arguments);
   Values results;
-  for (size_t i = 0; i < in.results.size(); ++i)
-    results.push_back(
-        b_.load(b_.vector_type(in.results[i].width), place(in.operands.size() + i), 64));
+  for (size_t i = 0; i < in.results.size(); ++i) {
+    const Width width = in.results[i].width;
+    const uint32_t groups = source_.shapes[in.results[i].reg()].groups;
+    Value* lanes = place(in.operands.size() + i);
+    if (groups == 0) results.push_back(b_.CreateFreeze(b_.load(b_.vector_type(width), lanes, 64)));
+    for (uint32_t group = 0; group < groups; ++group) {
+      Value* own = b_.CreateGEP(b_.scalar_type(width), lanes, first_of_group(in, group, groups));
+      results.push_back(b_.CreateFreeze(b_.load(b_.scalar_type(width), own)));
+    }
+  }
   return results;
 }
 

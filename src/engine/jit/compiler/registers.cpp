@@ -86,13 +86,16 @@ LaneBuilder::Values Emitter::in_result_shape(const lower::Instruction& in, const
     const uint32_t groups = source_.shapes[in.results[i].reg()].groups;
     Value* lanes = b_.CreateFreeze(vectors[i]);
     if (groups == 0) fields.push_back(lanes);
-    for (uint32_t group = 0; group < groups; ++group) {
-      Value* lane = b_.first_lane(
-          b_.CreateAnd(read_lanes(in.mask), ir::kAllLanes << group * ir::kWarpSize / groups));
-      fields.push_back(b_.CreateExtractElement(lanes, b_.CreateAnd(lane, ir::kWarpSize - 1)));
-    }
+    for (uint32_t group = 0; group < groups; ++group)
+      fields.push_back(b_.CreateExtractElement(lanes, first_of_group(in, group, groups)));
   }
   return fields;
+}
+
+// The first active lane from that group on, or any if there is none.
+Value* Emitter::first_of_group(const lower::Instruction& in, uint32_t group, uint32_t groups) {
+  Value* later = b_.CreateAnd(read_lanes(in.mask), ir::kAllLanes << group * ir::kWarpSize / groups);
+  return b_.CreateAnd(b_.first_lane(later), ir::kWarpSize - 1);
 }
 
 Value* Emitter::frame_at(uint32_t offset) {

@@ -115,6 +115,9 @@ void Transfer::store_runs(const std::vector<Run>& runs, const Pattern& pattern, 
 }
 
 Values Transfer::scatter_pattern(const Values& starts, const Pattern& pattern) {
+  if (starts.size() == 1 && in_.op == Op::Load && count_ == 1 && !b_.has_avx512)
+    return {widen(
+        load(b_.lanes_of(b_.getIntNTy(8 * size_)), pick_to_stack(b_, starts[0], pattern, size_)))};
   if (starts.size() == 1) {
     const int64_t low = std::ranges::min(pattern);
     Value* offsets = b_.constant_lanes(b_.getInt32Ty(), pattern);

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "engine/jit/lower/passes.h"
+#include "ir/analysis/induction.h"
 #include "ir/builder.h"
 #include "ir/op_table.h"
 
@@ -26,14 +27,26 @@ bool is_dense_run(const Instruction& in, const ir::Shape& address) {
              (ir::kWarpSize / address.groups - 1) * int64_t{ir::access_size(in)};
 }
 
-// In a long loop, such as one that strides by the grid, the warp's own next rounds come sooner.
-Value distance_in_loop(Builder& b, Value address, Value rounds, Value otherwise) {
+// The CPU follows a loop that goes along by a few lines a round.
+bool takes_long_steps(const ir::Loop& loop, const Plan& plan) {
+  const ir::Induction induction = ir::find_induction(loop, plan.values, plan.dominators);
+  return induction.variables.empty() ||
+         std::ranges::count(plan.kernel.blocks[loop.head].parameters, ir::Width::B64,
+                            &Value::width) >
+             std::ranges::count_if(induction.variables, [](const ir::InductionVariable& variable) {
+               return variable.value.width == ir::Width::B64;
+             });
+}
+
+// For the warp's own later rounds, once the loop has proved long. Those of a loop that strides by
+// the grid mostly share their cache sets, and would push out the lines of later warps.
+Value distance_in_loop(Builder& b, Value address, Value rounds) {
   const Value previous = b.fresh(ir::Width::B64, ir::uniform_shape());
   const Value base = b.base_of(address);
   const Value stride = b.op(Op::Sub, {base, previous});
   b.assign(previous, base);
   return b.op(Op::Select, {b.compare(ir::Comparison::Gt, rounds, ir::imm32(kLongLoop)),
-                           b.op(Op::Mul, {stride, imm64(kRoundsAhead)}), otherwise});
+                           b.op(Op::Mul, {stride, imm64(kRoundsAhead)}), imm64(0)});
 }
 
 }  // namespace
@@ -46,18 +59,20 @@ void add_prefetches(Function& function, const Plan& plan) {
   // Since the last head of a loop: the register of an address, and the line of its offset. So there
   // is none for a store to where a load has been, or for a load of the next element.
   std::set<std::pair<uint64_t, int64_t>> asked;
+  std::vector<bool> is_wanted(plan.kernel.blocks.size());
+  for (const ir::Loop& loop : plan.loops.all()) is_wanted[loop.head] = takes_long_steps(loop, plan);
   b.rewrite([&](Instruction& in) {
     const Block& block = function.blocks[b.block()];
     if (block.starts_source && block.code.empty() && plan.loops.is_head(block.source)) {
       asked.clear();
       b.assign(rounds, b.op(Op::Add, {rounds, ir::imm32(1)}));
     }
-    if (in.kind == Kind::ByPattern && is_dense_run(in, b.shape_of(in.operands[0])) &&
+    const ir::Loop* loop = plan.loops.innermost(block.source);
+    if (in.kind == Kind::ByPattern && (!loop || is_wanted[loop->head]) &&
+        is_dense_run(in, b.shape_of(in.operands[0])) &&
         asked.emplace(in.operands[0].bits, (in.offset + (1 << (kLineBits - 1))) >> kLineBits)
             .second) {
-      const Value ahead = plan.loops.innermost(block.source)
-                              ? distance_in_loop(b, in.operands[0], rounds, distance)
-                              : distance;
+      const Value ahead = loop ? distance_in_loop(b, in.operands[0], rounds) : distance;
       Instruction& prefetch = b.emit(Kind::Prefetch, {}, {in.operands[0], ahead});
       prefetch.offset = in.offset;
       prefetch.span = in.span;

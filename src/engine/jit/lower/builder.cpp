@@ -43,9 +43,12 @@ Value Builder::compute(ir::Instruction in, Width width) {
 }
 
 Value Builder::op(Op op, std::vector<Value> operands) {
-  const Width width = operands.back().width;
-  return compute({.op = op, .type = ir::unsigned_type(width), .operands = std::move(operands)},
-                 width);
+  const ir::Type type = ir::unsigned_type(operands.back().width);
+  return Builder::op(op, type, std::move(operands));
+}
+
+Value Builder::op(Op op, ir::Type type, std::vector<Value> operands) {
+  return compute({.op = op, .type = type, .operands = std::move(operands)}, ir::width_of(type));
 }
 
 Value Builder::real(Op op, std::vector<Value> operands) {

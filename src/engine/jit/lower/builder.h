@@ -26,6 +26,7 @@ class Builder {
 
   // Most of these take the unsigned type of their last operand's width.
   Value op(ir::Op op, std::vector<Value> operands);
+  Value op(ir::Op op, ir::Type type, std::vector<Value> operands);
   Value real(ir::Op op, std::vector<Value> operands);  // of f32, with any NaN
   Value compare(ir::Comparison comparison, Value a, Value b, std::optional<ir::Type> type = {});
   Value both(Value a, Value b);

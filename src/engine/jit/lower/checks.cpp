@@ -59,7 +59,10 @@ void read_span(Builder& b, Instruction& access) {
   const Value span = b.fresh(ir::Width::B64, ir::uniform_shape());
   Instruction& in = b.emit(about(Kind::ReadSpan, access, span));
   in.mask = kTrue;
-  in.number = is_global(in.space) ? moving_slot(in.origin, in.op != ir::Op::Load) : 0;
+  const bool writes = in.op != ir::Op::Load;
+  in.number = !is_global(in.space)        ? 0
+              : in.fact == ir::Fact::None ? moving_slot(in.origin, writes)
+                                          : kMainSlot + (writes ? 1 : 0);
   access.span = span;
 }
 
@@ -71,12 +74,15 @@ bool trust(Builder& b, Instruction& access) {
   if (access.kind == Kind::ByPattern) {
     const ir::Interval extent = address.extent();
     const int64_t margin = is_shared ? kSharedMargin : is_global(access.space) ? kGlobalMargin : 0;
-    if (address.jump || (access.mask != kTrue && extent.high - extent.low > margin)) return false;
+    if (address.jump || (access.mask != kTrue && extent.high - extent.low > margin)) {
+      // It need not be in the main memory, so it gets a span of its own.
+      access.fact = ir::Fact::None;
+      return false;
+    }
     if (access.mask != kTrue && address.groups > 1) access.marks |= kMayIdle;
     if (!is_global(access.space)) access.marks |= kOverhangs | kBaseInside;
   }
   read_span(b, access);
-  if (is_global(access.space)) b.last().number = kInsideSlot;
   return true;
 }
 
@@ -118,7 +124,7 @@ void follow_parameters(Function& function, const Plan& plan) {
   std::vector<ParameterSpan>& spans = function.image.parameter_spans;
   for (Block& block : function.blocks)
     for (Instruction& in : block.code) {
-      if (in.kind != Kind::ReadSpan || !is_global(in.space) || in.number == kInsideSlot) continue;
+      if (in.kind != Kind::ReadSpan || !is_global(in.space) || in.fact != ir::Fact::None) continue;
       const std::optional<uint32_t> parameter = plan.origins.parameter(in.operands[0]);
       if (!parameter) continue;
       const bool for_writing = in.op != ir::Op::Load;
@@ -126,7 +132,7 @@ void follow_parameters(Function& function, const Plan& plan) {
         return span.parameter_offset == *parameter && span.for_writing == for_writing;
       });
       const auto slot = static_cast<uint32_t>(known - spans.begin());
-      if (slot == kInsideSlot) continue;
+      if (slot == kMainSlot) continue;
       if (known == spans.end()) spans.push_back({slot, *parameter, for_writing});
       in.number = slot;
     }
@@ -159,7 +165,7 @@ void shorten_slow_paths(Function& function, const Plan&) {
       if (is_exact && !is_global(in.space) && in.space != Space::Cluster) in.marks |= kOnlyFaults;
       // Choosing the place, not the value, lets the load fold into the instruction that uses it.
       else if (in.kind == Kind::ByPattern && in.op == ir::Op::Load && address.is_uniform() &&
-               !function.shape_of(in.results[0]).is_vector())
+               !(in.flags & ir::kOneLane) && !function.shape_of(in.results[0]).is_vector())
         in.marks |= kIsStaged;
     }
 }

@@ -30,12 +30,11 @@ Value bits_of_comparison(Builder& b, const Instruction& in, int side) {
                                : (in.comparison == Gt || in.comparison == Ge) == (side == 0);
   // The lane that equals the limit, or the first that has passed it.
   const Value edge = b.op(Op::Add, {distance, imm64(is_equality || is_strict ? 0 : 1)});
-  const Value is_inside = b.compare(Lt, edge, imm64(ir::kWarpSize));
-  const Value lane = b.both(b.convert(Type::U32, Type::U64, edge), imm32(ir::kWarpSize - 1));
-  const Value bit = b.op(Op::Shl, {imm32(1), lane});
-  const Value inside = is_equality ? bit : b.op(Op::Sub, {bit, imm32(1)});
-  const Value outside = is_equality ? imm32(0) : b.to_bits(b.compare(Le, edge, imm64(INT64_MAX)));
-  const Value bits = b.op(Op::Select, {is_inside, inside, outside});
+  const Value within = is_equality ? edge : b.op(Op::Max, Type::S64, {edge, imm64(0)});
+  const Value lane = b.op(Op::Min, {within, imm64(ir::kWarpSize)});
+  const Value bit = b.op(Op::Shl, Type::U64, {imm64(1), b.convert(Type::U32, Type::U64, lane)});
+  const Value bits =
+      b.convert(Type::U32, Type::U64, is_equality ? bit : b.op(Op::Sub, {bit, imm64(1)}));
   return is_opposite ? b.op(Op::Xor, {bits, imm32(ir::kAllLanes)}) : bits;
 }
 

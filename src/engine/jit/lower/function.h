@@ -39,6 +39,7 @@ enum Marks : uint8_t {
   kIsStaged = 16,        // if it fails, the runtime's result is loaded from a copy in the same way
   kPassesArgument = 32,  // a Move or Select on an edge of the kernel
   kMayIdle = 64,         // the base of a group without active lanes may point anywhere
+  kSignedIndex = 128,
 };
 
 // Its `origin` is the pc at which the interpreter has the instruction.
@@ -49,11 +50,14 @@ struct Instruction : ir::Instruction {
   Value mask = kTrue;
   Value guard = kTrue;
   Value span;
+  // If set, the address is a scalar, and each lane adds its index times the scale.
+  Value indices;
+  uint32_t scale = 0;
 };
 
 template <class Action>
 void for_each_input(const Instruction& in, const Action& action) {
-  for (const Value value : {in.mask, in.guard, in.span})
+  for (const Value value : {in.mask, in.guard, in.span, in.indices})
     if (!value.is_constant) action(value);
   for (const Value value : in.operands)
     if (!value.is_constant) action(value);

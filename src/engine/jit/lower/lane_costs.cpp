@@ -13,9 +13,10 @@ using ir::Op;
 
 constexpr double kRoundsOfLoop = 12;
 constexpr double kScalarOperation = 0.3, kScalarAccess = 1, kMisprediction = 2;
-constexpr double kVectorOperation = 1.5, kWideMove = 3, kGather = 45, kDivergentBranch = 6;
+constexpr double kVectorOperation = 1.5, kWideMove = 3, kGather = 70, kDivergentBranch = 6;
 // The share of lanes that are active in a loop that they leave apart, and if they also part inside.
 constexpr double kBusyInUnevenLoop = 0.6, kBusyInSearch = 0.35;
+constexpr double kWithFlatStack = 0.5;
 // Taking a lane's value out of a vector, or putting it in.
 constexpr double kLaneTransfer = 3;
 
@@ -62,7 +63,7 @@ LaneCosts::Costs LaneCosts::of(const ir::Instruction& in) const {
   const double length = is_long ? 10 : 1;
   const double width = ir::width_of(in.type) == ir::Width::B64 ? 2 : 1;
   // One lane's sums wait for each other, where a vector's overlap.
-  const double latency = ir::is_float(in.type) ? 3 : 1;
+  const double latency = ir::is_float(in.type) && in.op != Op::CanonicalNan ? 3 : 1;
   return {length * (is_vector ? kVectorOperation * width : kScalarOperation),
           length * ir::kWarpSize * kScalarOperation * latency};
 }
@@ -122,7 +123,9 @@ bool LaneCosts::prefer_scalars(const ir::Loop& loop) const {
 
 bool LaneCosts::prefer_scalars() const {
   const Costs all = of_blocks(0, plan_.kernel.blocks.size() - 1, nullptr);
-  return !plan_.loops.all().empty() && all.scalar < all.vector;
+  const auto prefers = [&](const ir::Loop& loop) { return prefer_scalars(loop); };
+  return std::ranges::any_of(plan_.loops.all(), prefers) &&
+         all.scalar * (plan_.kernel.local_size > 0 ? kWithFlatStack : 1) < all.vector;
 }
 
 }  // namespace softwarp::engine::jit::lower

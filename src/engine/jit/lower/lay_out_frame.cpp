@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "engine/jit/lower/passes.h"
+#include "engine/jit/lower/recomputed.h"
 #include "ir/builder.h"
 
 namespace softwarp::engine::jit::lower {
@@ -39,6 +40,7 @@ class FrameLayout {
       : function_(function),
         plan_(plan),
         b_(function),
+        recomputed_(plan),
         count_(plan.kernel.registers.size()),
         ranges_(plan.liveness.ranges()),
         is_resident_(count_),
@@ -112,9 +114,10 @@ class FrameLayout {
         for (const uint32_t reg : pause.paths[0].values) is_resident_[reg] = !is_carried(reg);
   }
 
-  // By the loop over warps, in a register.
+  // By the loop over warps, in a register or as that warp's number.
   bool is_carried(uint32_t reg) const {
-    return function_.image.extent != Extent::Warp && !plan_.in_block->shapes[reg].is_vector();
+    return function_.image.extent != Extent::Warp &&
+           (!plan_.in_block->shapes[reg].is_vector() || recomputed_.contains(reg));
   }
 
   bool can_share(Value argument, Value parameter) const {
@@ -280,10 +283,15 @@ class FrameLayout {
   }
 
   void insert_restores() {
-    for (const Pause& pause : function_.pauses) {
+    for (Pause& pause : function_.pauses) {
       if (pause.entry == ir::kNone) continue;
       const uint32_t part = function_.blocks[pause.entry].part;
       prepend(pause.entry, [&] {
+        if (std::vector<uint32_t>& values = pause.paths[0].values;
+            function_.image.extent != Extent::Warp) {
+          recomputed_.emit(b_, values);
+          std::erase_if(values, [&](uint32_t reg) { return recomputed_.contains(reg); });
+        }
         for (const uint32_t reg : pause.paths[0].values)
           if (is_read(value_of(reg), part) && !is_carried(reg))
             restore(value_of(reg), offsets_[reg]);
@@ -329,6 +337,7 @@ class FrameLayout {
   Function& function_;
   const Plan& plan_;
   Builder b_;
+  const Recomputed recomputed_;
   const uint32_t count_;  // of the kernel's values
   std::vector<LiveRange> ranges_;
   std::vector<std::vector<uint32_t>> reads_;  // the values that each part reads, ascending

@@ -129,6 +129,10 @@ class RegionLoops {
     b_.enter(after);
   }
 
+  bool traps(const Block& block) const {
+    return plan_.kernel.blocks[block.source].code.back().op == Op::Trap;
+  }
+
   // Nor can it show in which thread is the first to fault.
   bool is_safe_in_any_order() const {
     return std::ranges::all_of(old_, [](const Block& block) {
@@ -214,7 +218,7 @@ class RegionLoops {
     const auto has_effect = [](const Instruction& in) {
       const bool reads_parameter = in.op == Op::Load && in.space == ir::Space::Param &&
                                    in.operands[0].is_constant && in.kind != Kind::Runtime;
-      return in.kind == Kind::Save || in.kind == Kind::Runtime || in.kind == Kind::Return ||
+      return in.kind == Kind::Save || in.kind == Kind::Runtime ||
              (moves_data(in.kind) && !reads_parameter);
     };
     return !tracks_lanes_ && !entered.empty() && std::ranges::all_of(blocks, [&](uint32_t block) {
@@ -222,7 +226,7 @@ class RegionLoops {
         return plan_.dominators.dominates(limited, old_[block].source);
       };
       return std::ranges::any_of(entered, is_above) ||
-             std::ranges::none_of(old_[block].code, has_effect);
+             (std::ranges::none_of(old_[block].code, has_effect) && !traps(old_[block]));
     });
   }
 

@@ -56,6 +56,8 @@ void follow_parameters(Function& function, const Plan& plan);
 void prove_checks(Function& function, const Plan& plan);
 // Marks the accesses whose way through the runtime need not join the usual one with values.
 void shorten_slow_paths(Function& function, const Plan& plan);
+// Keeps the addresses of a gather as a pointer and indices.
+void narrow_gathers(Function& function, const Plan& plan);
 // Asks early for the lines that later warps, or later rounds of a loop, will want.
 void add_prefetches(Function& function, const Plan& plan);
 // Compares consecutive lanes with one limit by arithmetic on scalars.

@@ -15,6 +15,7 @@ constexpr Pass kAll[] = {
     {"follow_parameters", follow_parameters},
     {"prove_checks", prove_checks},
     {"shorten_slow_paths", shorten_slow_paths},
+    {"narrow_gathers", narrow_gathers},
     {"add_prefetches", add_prefetches},
     {"compare_runs", compare_runs},
     {"round_by_error", round_by_error, false},

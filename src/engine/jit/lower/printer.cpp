@@ -20,7 +20,8 @@ constexpr KindInfo kKinds[] = {
 
 constexpr std::pair<Marks, std::string_view> kMarks[] = {
     {kLikely, "likely"},          {kOverhangs, "overhangs"}, {kBaseInside, "base_inside"},
-    {kOnlyFaults, "only_faults"}, {kIsStaged, "staged"},     {kMayIdle, "may_idle"}};
+    {kOnlyFaults, "only_faults"}, {kIsStaged, "staged"},     {kMayIdle, "may_idle"},
+    {kSignedIndex, "signed"}};
 
 std::string print(const Function& function, const Instruction& in) {
   const KindInfo& kind = kKinds[static_cast<size_t>(in.kind)];
@@ -32,6 +33,7 @@ std::string print(const Function& function, const Instruction& in) {
   if (!in.operands.empty()) text += " " + ir::print(in.operands);
   for (const uint32_t target : ir::targets_of(in)) text += fmt::format(" b{}", target);
   if (!kind.number.empty()) text += fmt::format(" {}={}", kind.number, in.number);
+  if (!in.indices.is_constant) text += fmt::format(" + {} * {}", in.scale, ir::print(in.indices));
   if (!in.span.is_constant) text += " span=" + ir::print(in.span);
   if (in.mask != kTrue) text += " mask=" + ir::print(in.mask);
   if (in.guard != (in.kind == Kind::CheckLanes ? kFalse : kTrue))

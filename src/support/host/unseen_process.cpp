@@ -7,12 +7,16 @@
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <condition_variable>
 #include <csignal>
 #include <memory>
+#include <mutex>
+#include <utility>
 
 #include "support/host/descriptor.h"
 #include "support/thread.h"
@@ -65,27 +69,80 @@ int keep(void* opaque) {
   return 0;
 }
 
+// Holds the calling thread until the tool has ended.
+void run_tool(std::vector<std::string>& command, std::vector<std::string>& environment, int input,
+              int output) {
+  const auto spawn = std::make_unique<Spawn>();
+  spawn->arguments = pointers_to(command);
+  spawn->environment = pointers_to(environment);
+  spawn->input = input;
+  spawn->output = output;
+  const int keeper =
+      plain_clone(keep, std::end(spawn->stacks[0]), CLONE_VM | CLONE_VFORK, spawn.get());
+  if (keeper > 0) waitpid(keeper, nullptr, __WCLONE);
+}
+
+std::string read_and_close(int file) {
+  std::string bytes = lseek(file, 0, SEEK_SET) == 0 ? read_all(file) : "";
+  close(file);
+  return bytes;
+}
+
 }  // namespace
 
 std::string run_unseen(std::vector<std::string> command, std::vector<std::string> environment,
                        std::string_view input) {
-  const auto spawn = std::make_unique<Spawn>();
-  spawn->arguments = pointers_to(command);
-  spawn->environment = pointers_to(environment);
-  spawn->input = memfd_create("softwarp-input", MFD_CLOEXEC);
-  spawn->output = memfd_create("softwarp-output", MFD_CLOEXEC);
-  std::string output;
-  if (write_all(spawn->input, input) && lseek(spawn->input, 0, SEEK_SET) == 0) {
-    run_in_thread("softwarp-tool", [&] {
-      const int keeper =
-          plain_clone(keep, std::end(spawn->stacks[0]), CLONE_VM | CLONE_VFORK, spawn.get());
-      if (keeper > 0) waitpid(keeper, nullptr, __WCLONE);
-    });
-    if (lseek(spawn->output, 0, SEEK_SET) == 0) output = read_all(spawn->output);
-  }
-  close(spawn->input);
-  close(spawn->output);
-  return output;
+  const int given = memfd_create("softwarp-input", MFD_CLOEXEC);
+  const int output = memfd_create("softwarp-output", MFD_CLOEXEC);
+  if (write_all(given, input) && lseek(given, 0, SEEK_SET) == 0)
+    run_in_thread("softwarp-tool", [&] { run_tool(command, environment, given, output); });
+  close(given);
+  return read_and_close(output);
+}
+
+struct UnseenServer::Link {
+  std::mutex mutex;  // held while the socket is in use
+  std::condition_variable ended;
+  int socket = -1;  // until it has ended
+  std::string last_words;
+};
+
+UnseenServer::UnseenServer(std::vector<std::string> command, std::vector<std::string> environment)
+    : link_(std::make_shared<Link>()) {
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) return;
+  link_->socket = ends[0];
+  const auto clean_up = [link = link_, far_end = ends[1]](std::string last_words) {
+    // A forked child may hold that end too, so closing it would wake nobody.
+    shutdown(far_end, SHUT_RDWR);
+    close(far_end);
+    const std::lock_guard lock(link->mutex);
+    close(std::exchange(link->socket, -1));
+    link->last_words = std::move(last_words);
+    link->ended.notify_all();
+  };
+  if (!start_thread("softwarp-tool", [=, input = ends[1]]() mutable {
+        const int output = memfd_create("softwarp-output", MFD_CLOEXEC);
+        run_tool(command, environment, input, output);
+        clean_up(read_and_close(output));
+      }))
+    clean_up("");
+}
+
+UnseenServer::~UnseenServer() { last_words(); }
+
+std::optional<std::string> UnseenServer::ask(std::initializer_list<std::string_view> messages) {
+  const std::lock_guard lock(link_->mutex);
+  for (const std::string_view message : messages)
+    if (!send_message(link_->socket, message)) return {};
+  return receive_message(link_->socket);
+}
+
+std::string UnseenServer::last_words() {
+  std::unique_lock lock(link_->mutex);
+  shutdown(link_->socket, SHUT_RDWR);
+  link_->ended.wait(lock, [&] { return link_->socket < 0; });
+  return link_->last_words;
 }
 
 }  // namespace softwarp::host

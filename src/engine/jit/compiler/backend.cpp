@@ -5,8 +5,10 @@
 #include <llvm-c/Support.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
+#include <llvm/Support/CommandLine.h>
 
 #include <cstdlib>
+#include <cstring>
 #include <vector>
 
 #include "engine/jit/helper.h"
@@ -17,24 +19,12 @@ namespace {
 
 // The code is already vectorised, so of LLVM's usual pipeline little would pay for its time.
 constexpr const char* kPasses =
-    "function(mem2reg,early-cse,sccp,simplifycfg,instcombine<no-verify-fixpoint>,reassociate,"
-    "loop-mssa(licm),loop(indvars),early-cse,instcombine<no-verify-fixpoint>,adce,simplifycfg)";
-constexpr const char* kPassesForLargeKernels =
-    "function(mem2reg,early-cse,instsimplify,adce,simplifycfg)";
-constexpr size_t kLargeKernel = 700;
+    "mem2reg,early-cse,sccp,simplifycfg,instcombine<no-verify-fixpoint>,reassociate,"
+    "loop-mssa(licm),loop(indvars),early-cse,instcombine<no-verify-fixpoint>,adce,simplifycfg";
+constexpr const char* kFewPasses = "mem2reg,early-cse,instsimplify,adce,simplifycfg";
 
-}  // namespace
-
-// The process ends after one kernel, so nothing of LLVM's is freed.
-Cpu choose_cpu() {
-  if (const char* name = std::getenv(kCpuVariable); name && *name)
-    return {name, "", std::string_view(name) == "x86-64-v4"};
-  return {LLVMGetHostCPUName(), LLVMGetHostCPUFeatures(), host::has_avx512()};
-}
-
-std::string generate_object(LLVMModuleRef module, const Cpu& cpu, size_t instruction_count,
-                            const std::string& dump_prefix) {
-  std::vector<const char*> options{
+LLVMTargetMachineRef make_machine(const char* triple, const Cpu& cpu) {
+  const std::vector<const char*> options{
       "softwarp-jit",
       // Sinking would move all the arithmetic of an unrolled loop behind all its checked loads.
       "-instcombine-code-sinking=false", "-disable-machine-sink",
@@ -44,27 +34,51 @@ std::string generate_object(LLVMModuleRef module, const Cpu& cpu, size_t instruc
       // A warp's value takes several registers. This order ends one slice before it starts the
       // next.
       "-pre-RA-sched=list-burr", "-disable-post-ra"};
-  // It would hoist all the vector constants of a kernel before its loop over warps.
-  if (instruction_count > kLargeKernel) options.push_back("-disable-machine-licm");
   LLVMParseCommandLineOptions(static_cast<int>(options.size()), options.data(), "");
   LLVMInitializeX86TargetInfo();
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();
   LLVMInitializeX86AsmPrinter();
   LLVMInitializeX86AsmParser();
-  const char* triple = LLVMGetTarget(module);
   char* error = nullptr;
   LLVMTargetRef target = nullptr;
-  if (LLVMGetTargetFromTriple(triple, &target, &error) ||
-      LLVMVerifyModule(module, LLVMReturnStatusAction, &error))
-    throw std::runtime_error(error);
-  LLVMTargetMachineRef machine =
-      LLVMCreateTargetMachine(target, triple, cpu.name.c_str(), cpu.features.c_str(),
-                              LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
-  if (LLVMErrorRef failure =
-          LLVMRunPasses(module, instruction_count > kLargeKernel ? kPassesForLargeKernels : kPasses,
-                        machine, LLVMCreatePassBuilderOptions()))
-    throw std::runtime_error(LLVMGetErrorMessage(failure));
+  if (LLVMGetTargetFromTriple(triple, &target, &error)) throw std::runtime_error(error);
+  return LLVMCreateTargetMachine(target, triple, cpu.name.c_str(), cpu.features.c_str(),
+                                 LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+}
+
+void optimize(LLVMModuleRef module, LLVMTargetMachineRef machine) {
+  static LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+  for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
+       function = LLVMGetNextFunction(function)) {
+    if (LLVMIsDeclaration(function)) continue;
+    const bool is_brief = LLVMGetStringAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+                                                        kRunsOnce, std::strlen(kRunsOnce));
+    if (LLVMErrorRef failure =
+            LLVMRunPassesOnFunction(function, is_brief ? kFewPasses : kPasses, machine, options))
+      throw std::runtime_error(LLVMGetErrorMessage(failure));
+  }
+}
+
+}  // namespace
+
+Cpu choose_cpu() {
+  if (const char* name = std::getenv(kCpuVariable); name && *name)
+    return {name, "", std::string_view(name) == "x86-64-v4"};
+  static const Cpu kHost{LLVMGetHostCPUName(), LLVMGetHostCPUFeatures(), host::has_avx512()};
+  return kHost;
+}
+
+std::string generate_object(LLVMModuleRef module, const Cpu& cpu, bool is_large,
+                            const std::string& dump_prefix) {
+  static LLVMTargetMachineRef machine = make_machine(LLVMGetTarget(module), cpu);
+  // It would hoist all the vector constants of a kernel before its loop over warps.
+  llvm::cl::getRegisteredOptions()["disable-machine-licm"]->addOccurrence(
+      0, "", is_large ? "true" : "false");
+  char* error = nullptr;
+  if (LLVMVerifyModule(module, LLVMReturnStatusAction, &error)) throw std::runtime_error(error);
+  LLVMDisposeMessage(error);
+  optimize(module, machine);
   if (!dump_prefix.empty()) {
     LLVMPrintModuleToFile(module, (dump_prefix + ".ll").c_str(), &error);
     LLVMTargetMachineEmitToFile(machine, LLVMCloneModule(module), (dump_prefix + ".s").c_str(),
@@ -73,7 +87,9 @@ std::string generate_object(LLVMModuleRef module, const Cpu& cpu, size_t instruc
   LLVMMemoryBufferRef object = nullptr;
   if (LLVMTargetMachineEmitToMemoryBuffer(machine, module, LLVMObjectFile, &error, &object))
     throw std::runtime_error(error);
-  return {LLVMGetBufferStart(object), LLVMGetBufferSize(object)};
+  std::string bytes(LLVMGetBufferStart(object), LLVMGetBufferSize(object));
+  LLVMDisposeMemoryBuffer(object);
+  return bytes;
 }
 
 }  // namespace softwarp::engine::jit

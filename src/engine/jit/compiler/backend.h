@@ -21,8 +21,11 @@ struct Cpu {
 // The host's, unless SOFTWARP_JIT_CPU names a lesser one.
 Cpu choose_cpu();
 
+// Functions with this attribute get less of LLVM's time.
+inline constexpr const char* kRunsOnce = "softwarp-runs-once";
+
 // An ELF object. With a `dump_prefix`, the optimised module and the assembly are written too.
-std::string generate_object(LLVMModuleRef module, const Cpu& cpu, size_t instruction_count,
+std::string generate_object(LLVMModuleRef module, const Cpu& cpu, bool is_large,
                             const std::string& dump_prefix);
 
 // Lays the object's sections out into image.code, and resolves the references between them.

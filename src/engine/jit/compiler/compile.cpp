@@ -1,4 +1,5 @@
 #include <fstream>
+#include <utility>
 
 #include "engine/jit/compiler/backend.h"
 #include "engine/jit/compiler/emitter.h"
@@ -9,6 +10,8 @@ namespace softwarp::engine::jit {
 namespace {
 
 constexpr const char* kTriple = "x86_64-unknown-linux-gnu";
+// Of the lower form's instructions.
+constexpr size_t kLargeKernel = 1200;
 
 // The entry, or else one of the functions behind it.
 llvm::Function& declare(llvm::Module& module, bool is_entry) {
@@ -50,14 +53,29 @@ void emit_router(const Assembly& assembly, const std::vector<llvm::Function*>& p
   }
 }
 
-void emit_kernel(const lower::Function& source, llvm::Module& module, bool has_avx512) {
+size_t size_of(const lower::Function& function) {
+  size_t size = 0;
+  for (const lower::Block& block : function.blocks) size += block.code.size();
+  return size;
+}
+
+void emit_kernel(const lower::Lowered& lowered, llvm::Module& module, bool has_avx512,
+                 bool is_large) {
+  const lower::Function& source = lowered.function;
   llvm::Function& entry = declare(module, true);
   LaneBuilder b(entry, has_avx512);
   Assembly assembly(source);
   if (source.blocks.back().part > 0) assembly.router = &declare(module, false);
   std::vector<llvm::Function*> parts;
-  for (uint32_t block = 0; block < source.blocks.size();)
-    block = Emitter(assembly, *parts.emplace_back(&declare(module, false)), has_avx512).emit(block);
+  for (uint32_t block = 0; block < source.blocks.size();) {
+    llvm::Function& part = *parts.emplace_back(&declare(module, false));
+    const uint32_t first = std::exchange(block, Emitter(assembly, part, has_avx512).emit(block));
+    const auto is_in_loop = [&](const lower::Block& own) {
+      return lowered.plan->loops.innermost(own.source) != nullptr;
+    };
+    if (is_large && std::none_of(&source.blocks[first], &source.blocks[block - 1] + 1, is_in_loop))
+      part.addFnAttr(kRunsOnce);
+  }
   if (assembly.router) emit_router(assembly, parts);
   b.CreateRet(
       b.CreateCall(parts[0], {entry.getArg(0), entry.getArg(1), entry.getArg(2), b.getFalse()}));
@@ -80,22 +98,21 @@ Image compile(Request request, const std::string& dump_prefix) {
   const lower::Lowered lowered =
       lower::lower(std::move(request.kernel), request.specialization, passes);
   if (!dump_prefix.empty()) dump(lowered, dump_prefix);
-  // The process ends after one kernel, and freeing these would only take time.
-  auto& context = *new llvm::LLVMContext;
-  auto& module = *new llvm::Module("kernel", context);
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  llvm::Module module("kernel", context);
   const llvm::Triple triple(kTriple);
   module.setTargetTriple(triple);
   module.setDataLayout(triple.computeDataLayout());
-  emit_kernel(lowered.function, module, cpu.has_avx512);
+  const bool is_large = size_of(lowered.function) > kLargeKernel;
+  emit_kernel(lowered, module, cpu.has_avx512, is_large);
   // LLVM would clear the upper halves of the registers that it has just restored.
   for (llvm::Function& function : module)
     if (function.hasFnAttribute(kPreservesAll))
       function.addFnAttr("target-features",
                          (cpu.features.empty() ? "" : cpu.features + ",") + "-vzeroupper");
   Image image = lowered.function.image;
-  link_object(generate_object(llvm::wrap(&module), cpu,
-                              ir::block_starts(lowered.plan->kernel).back(), dump_prefix),
-              image);
+  link_object(generate_object(llvm::wrap(&module), cpu, is_large, dump_prefix), image);
   return image;
 }
 

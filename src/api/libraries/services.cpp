@@ -155,10 +155,7 @@ void perform(CUstream handle, device::Operation operation) {
   stream(handle)->perform(std::move(operation));
 }
 
-bool is_observed() {
-  start();
-  return device::stream_observer != nullptr;
-}
+bool is_observed() { return device::stream_observer != nullptr; }
 
 void copy(CUstream handle, const device::Box& to, const device::Rows& from, bool is_asynchronous) {
   start();

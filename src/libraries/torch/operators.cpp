@@ -95,9 +95,7 @@ void softwarp_torch_disregard(const char* path_part) {
   services::disregard_program_code(path_part);
 }
 
-int softwarp_torch_is_observed(int device) {
-  return on_device(device, "PyTorch", __builtin_return_address(0), services::is_observed) == 1;
-}
+int softwarp_torch_is_observed() { return services::is_observed() ? 1 : 0; }
 
 void* softwarp_torch_host_view(const void* pointer) { return services::host_view(pointer); }
 

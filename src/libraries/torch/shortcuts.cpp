@@ -10,7 +10,7 @@
 
 namespace softwarp::libraries::torch {
 
-// What shortcuts.py lends us, for as long as the process lives.
+// What shortcuts.py lends us. Each kernel keeps it alive.
 struct Loans {
   PyObject *tensor_type, *parameter_type, *int_type, *float_type, *list_type, *address_name;
   PyObject *current_device, *current_stream, *default_type, *is_in_mode, *allocate;

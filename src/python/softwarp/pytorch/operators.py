@@ -5,6 +5,7 @@ it allocates itself are moved there afterwards. Where results are needed without
 capture, and after a failed assertion), a rehearsal on zeros tells their shapes.
 """
 
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -192,13 +193,14 @@ class Operator:
     def _rehearse(
         self, function: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[Call, Any]:
-        call = Call(self.signature, args, kwargs, lambda each, _: views.zeros_in_place_of(each))
-        try:
+        def attempt(value: int) -> tuple[Call, Any]:
+            call = Call(self.signature, args, kwargs, functools.partial(views.stand_in, value))
             return call, function(*call.args, **call.kwargs)
-        except refusals.DeviceAssertion:
-            if call.has_results:
-                raise
-            return call, next((made for made, _ in call.written.values()), None)
+
+        try:
+            return attempt(0)
+        except refusals.DeviceAssertion:  # of a condition, or of probabilities
+            return attempt(1)
 
     def _recover(
         self,

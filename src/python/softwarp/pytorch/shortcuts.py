@@ -24,6 +24,7 @@ OutForm = tuple[Kernel, tuple[str, ...]]
 # that acquire and release the stream's lock. It is empty where there is no short way.
 Plan = tuple[Any, ...]
 
+_Make = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object)
 _MOST_PLANS, _MOST_VIEWS = 1 << 12, 1 << 14
 _views: dict[bytes, Tensor] = {}
 
@@ -38,7 +39,8 @@ def _add_view(key: bytes, tensor: Tensor) -> Tensor:
 
 
 @functools.cache
-def _make_native() -> Callable[[Any], Kernel]:
+def _loans() -> Any:
+    """The structure Loans of shortcuts.cpp, which keeps its objects alive."""
     objects = [
         *(Tensor, Parameter, int, float, list, "_cdata"),
         *(torch._C._cuda_getDevice, torch._C._cuda_getCurrentRawStream, torch.get_default_dtype),
@@ -52,8 +54,7 @@ def _make_native() -> Callable[[Any], Kernel]:
     ]
     loans = (ctypes.c_void_p * (len(objects) + len(getters)))(*map(id, objects), *getters)
     loans.kept = objects  # type: ignore[attr-defined]
-    prototype = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object)
-    return functools.partial(prototype(("softwarp_torch_shortcut", stream.library())), loans)
+    return loans
 
 
 def _is_plain(value: Any, device: int) -> bool:
@@ -98,4 +99,5 @@ def with_shortcut(long_way: Kernel, find_form: Callable[[Any], OutForm | None]) 
             plans[key] = as_kernel(_make_plan, find_form, args, result)
         return result
 
-    return _make_native()((plans, learn))
+    make = _Make(("softwarp_torch_shortcut", stream.library()))
+    return make(_loans(), (plans, learn, _loans()))

@@ -68,7 +68,7 @@ class Stream:
     def __init__(self, device: int, handle: int) -> None:
         self.device = torch.device("cuda", device)
         self.index, self.handle = device, handle
-        self.is_observed = bool(library().softwarp_torch_is_observed(device))
+        self.is_observed = bool(library().softwarp_torch_is_observed())
         # Held for an operator's turn, since threads may share a stream.
         self.lock = threading.RLock()
         self._take_turn = library().softwarp_torch_take_turn

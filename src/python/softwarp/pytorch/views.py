@@ -66,13 +66,13 @@ def view(tensor: Tensor, may_reshape: bool = False) -> Tensor:
     return torch._neg_view(made) if tensor.is_neg() else made
 
 
-def zeros_in_place_of(tensor: Tensor) -> Tensor:
-    """A CPU tensor of the same layout."""
+def stand_in(value: int, tensor: Tensor, may_reshape: bool = False) -> Tensor:
+    """A CPU tensor of the same layout, with this in all its elements."""
     if not is_dense(tensor):
-        return rebuild(tensor, zeros_in_place_of)
+        return rebuild(tensor, functools.partial(stand_in, 0))
     made = torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype)
     made.untyped_storage().fill_(0)
-    return made
+    return made.fill_(value) if value else made
 
 
 def rebuild(tensor: Tensor, convert: Callable[[Tensor], Tensor]) -> Tensor:

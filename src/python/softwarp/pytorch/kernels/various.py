@@ -10,6 +10,8 @@ from softwarp.pytorch.precision import widen
 from softwarp.pytorch.refusals import DeviceAssertion
 from softwarp.pytorch.signatures import Kernel
 
+aten = torch.ops.aten
+
 
 @around("_softmax.out", "_log_softmax.out")
 def softmax(kernel: Kernel, tensor: Tensor, axis: int, half_to_float: bool, out: Tensor) -> Any:
@@ -65,6 +67,14 @@ def absolute(kernel: Kernel, tensor: Tensor, out: Tensor) -> Any:
     if tensor.dtype != torch.bool:
         return kernel(tensor, out=out)
     return (out if out.shape == tensor.shape else out.resize_(tensor.shape)).copy_(tensor)
+
+
+@around("nansum")
+def nansum(kernel: Kernel, tensor: Tensor, *args: Any, **kwargs: Any) -> Any:
+    if not tensor.is_complex():
+        return kernel(tensor, *args, **kwargs)
+    total = aten.sum.IntList_out if "out" in kwargs else aten.sum.dim_IntList
+    return total(tensor.masked_fill(tensor.isnan(), 0), *args or [None], **kwargs)
 
 
 @around("trace")

@@ -72,7 +72,7 @@ def check(op, dtype, most_samples):
     compared = "values"
     needs_grad = op.supports_autograd and dtype in op.supported_backward_dtypes("cuda")
     needs_grad &= dtype in op.supported_backward_dtypes("cpu") and dtype.is_floating_point
-    samples = op.sample_inputs("cuda", dtype, requires_grad=needs_grad)
+    samples = op.sample_inputs("cuda:0", dtype, requires_grad=needs_grad)
     for sample in itertools.islice(samples, most_samples):
         arguments = sample.input, sample.args, sample.kwargs
         on_host = tree_map(keep_storage, arguments)

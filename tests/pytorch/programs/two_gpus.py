@@ -1,6 +1,7 @@
 """One process with two GPUs."""
 
 import copy
+import io
 
 import torch
 from torch import nn
@@ -28,4 +29,11 @@ model(x).square().sum().backward()
 parallel(first).square().sum().backward()
 grads = [[each.grad.cpu() for each in side.parameters()] for side in (parallel, model)]
 torch.testing.assert_close(*grads)
+
+# Loading validates a sparse tensor, with a kernel that no operator stands for.
+file = io.BytesIO()
+torch.save(second.to_sparse(), file)
+with torch.sparse.check_sparse_tensor_invariants():
+    loaded = torch.load(io.BytesIO(file.getvalue()))
+assert torch.equal(loaded.to_dense(), second)
 print("all agree")

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from softwarp.pytorch import kernels, precision, refusals
-from softwarp.pytorch.kernels import recurrent, table
+from softwarp.pytorch.kernels import table
 from softwarp.pytorch.operators import Operator, as_kernel, never_compiled
 from softwarp.pytorch.shortcuts import OutForm, with_shortcut
 from softwarp.pytorch.signatures import Kernel, Maker, Signature, signature
@@ -19,6 +19,11 @@ _KEPT = re.compile(
     r"|_local_scalar_dense|_efficientzerotensor|_fused_sdp_choice|_scaled_dot_product_.*|.*miopen.*"
     r"|_nested_(view_from_buffer|compute_contiguous_strides_offsets|tensor_from_mask.*)"
 )
+# These have one kernel for all devices, which may launch without another operator.
+_LAUNCHING_COMPOSITES = [
+    *("copy_", "ldexp.Tensor", "ldexp.out", "ldexp_"),
+    *("kaiser_window", "kaiser_window.periodic", "kaiser_window.beta"),
+]
 # In-place forms allocate nothing, and these losses allocate a result that they then shrink.
 _NOT_THROUGH_OUT = re.compile(r".*_|mse_loss|smooth_l1_loss")
 # Common operators that allocate their own results, whose shapes do not depend on values.
@@ -174,11 +179,13 @@ def register_all() -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Warning only once for all operators")
         register_spaces("aten", "fsdp", "quantization", "quantized")
-    _register_dense("aten::copy_", "copy_")
+    for name in _LAUNCHING_COMPOSITES:
+        if _has_kernel(f"aten::{name}", "CompositeExplicitAutograd"):
+            _register_dense(f"aten::{name}", name.partition(".")[0])
     for key, pattern in _LAYOUTS.items():
         for name, stem in _registered(key, ("aten",)):
             if pattern.fullmatch(stem) and _has_kernel(name, key.replace("CUDA", "CPU")):
                 _register(name, key, _lazy(_on_cpu, name))
-    for name in recurrent.NETWORKS:
-        for key in ("AutogradCUDA", "CUDA"):
-            _register(name, key, never_compiled(recurrent.without_cudnn(name)))
+    for name, kernel in table.composites.items():
+        for key in ("AutogradCUDA", "CUDA", "SparseCUDA"):
+            _register(name, key, never_compiled(kernel))

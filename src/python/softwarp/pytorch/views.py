@@ -85,20 +85,22 @@ def rebuild(tensor: Tensor, convert: Callable[[Tensor], Tensor]) -> Tensor:
         return _rebuild_quantized(tensor, convert)
     if tensor.is_sparse:
         indices, values = convert(tensor._indices()), convert(tensor._values())
-        return torch.sparse_coo_tensor(
-            indices,
-            values,
-            tensor.shape,
+        return torch.ops.aten._sparse_coo_tensor_with_dims_and_tensors(
+            *(tensor.sparse_dim(), tensor.dense_dim(), tensor.shape, indices, values),
             is_coalesced=tensor.is_coalesced(),
-            check_invariants=False,
+            **_options(tensor, values),
         )
     if tensor.layout in (torch.sparse_csr, torch.sparse_bsr):
         parts = tensor.crow_indices(), tensor.col_indices(), tensor.values()
     else:
         parts = tensor.ccol_indices(), tensor.row_indices(), tensor.values()
-    return torch.sparse_compressed_tensor(
-        *map(convert, parts), tensor.shape, layout=tensor.layout, check_invariants=False
-    )
+    *indices, values = map(convert, parts)
+    make = torch.ops.aten._sparse_compressed_tensor_unsafe
+    return make(*indices, values, tensor.shape, **_options(tensor, values))
+
+
+def _options(sparse: Tensor, values: Tensor) -> dict[str, object]:
+    return {"dtype": sparse.dtype, "layout": sparse.layout, "device": values.device}
 
 
 def _rebuild_quantized(tensor: Tensor, convert: Callable[[Tensor], Tensor]) -> Tensor:

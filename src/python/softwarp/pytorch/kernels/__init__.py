@@ -12,5 +12,6 @@ def load() -> None:
         products,
         recurrent,
         sampling,
+        sparse,
         various,
     )

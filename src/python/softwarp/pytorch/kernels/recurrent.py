@@ -6,19 +6,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from softwarp.pytorch.kernels.table import on_device, on_host
+from softwarp.pytorch.kernels.table import above_autograd, on_device, on_host
 from softwarp.pytorch.precision import widen
 from softwarp.pytorch.signatures import Kernel, signature
 
-NETWORKS = [
-    f"aten::{network}.{form}"
-    for network in ("lstm", "gru", "rnn_tanh", "rnn_relu")
-    for form in ("input", "data")
-]
 _switch = threading.RLock()
 
 
-def without_cudnn(name: str) -> Kernel:
+def _without_cudnn(name: str) -> Kernel:
     """PyTorch calls cuDNN before it reaches an operator, so the switch is the only way round."""
 
     def kernel(*args: Any) -> Any:
@@ -41,6 +36,11 @@ def without_cudnn(name: str) -> Kernel:
 
 def _refuse_backward(_: Any) -> None:
     raise RuntimeError("cudnn RNN backward can only be called in training mode")
+
+
+for _network in ("lstm", "gru", "rnn_tanh", "rnn_relu"):
+    for _name in (f"{_network}.input", f"{_network}.data"):
+        above_autograd(_name)(_without_cudnn(f"aten::{_name}"))
 
 
 @on_device("_cudnn_rnn_flatten_weight")

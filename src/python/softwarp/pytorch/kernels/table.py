@@ -8,6 +8,8 @@ Arguments are those of the schema, without the trailing ones that have their def
 never gets a lone `out`: its result is stored there. It may be a variant of the CPU's kernel:
 
 @around("histc")          gets that kernel as its first argument, and `out` too
+
+@above_autograd("gru.data") replaces a composite, whose parts autograd must see
 """
 
 import functools
@@ -22,6 +24,7 @@ from softwarp.pytorch.signatures import Kernel, Signature
 # For shortcuts.py, where PyTorch has no `out=` form. Given a call's arguments, each gives one or
 # None. A form raises for a later call that it cannot do, which differs only in its floats.
 short_ways: dict[str, Callable[..., Kernel | None]] = {}
+composites: dict[str, Kernel] = {}
 _makers: dict[str, Callable[[Signature], Kernel]] = {}
 
 
@@ -66,3 +69,7 @@ around = _decorator(
         signature, functools.partial(function, precision.as_on_gpu(signature))
     )
 )
+
+
+def above_autograd(name: str) -> Callable[[Kernel], Kernel]:
+    return lambda function: composites.setdefault(f"aten::{name}", function)

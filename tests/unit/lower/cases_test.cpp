@@ -1,16 +1,36 @@
 // What the lower form must be for its code to be fast; the engine's fuzzer checks that it is right.
-// The kernels in cases/ are in SSA form. `// run:` names the passes that follow the general form,
-// and
-// `// with:` a specialisation. `// only:` keeps the lines that have one of its words.
+// The kernels in cases/ are in SSA form. `// run:` names the passes that follow the general form.
+// `// with:` gives a specialisation: `facts` are those of 8 blocks, with all memory mapped.
+// `// only:` keeps the lines that have one of its words.
 #include "../ir/cases.h"
 #include "engine/jit/lower/passes.h"
+#include "ir/analysis/facts.h"
 #include "ir/analysis/ssa_verifier.h"
 
 namespace softwarp::engine::jit::lower {
 namespace {
 
+class Lenient final : public ir::FactFinder::Judge {
+  bool is_inside(const ir::Instruction&, uint64_t first, uint64_t last) override {
+    return last - first < 1 << 20;
+  }
+  bool is_in_main_memory(const ir::Instruction&, uint64_t) override { return true; }
+};
+
 class Lower : public testing::IrCase {
  protected:
+  std::vector<ir::Fact> facts() const {
+    if (!has("with", "facts")) return {};
+    const std::vector<uint64_t> parameters(8, 1 << 24);
+    Lenient judge;
+    std::vector<ir::Fact> best;
+    for (const ir::FactSet holding :
+         ir::FactFinder(kernel).find({block(), {8, 1, 1}, std::as_bytes(std::span(parameters)), {}},
+                                     {{}, {7, 0, 0}}, judge))
+      best.push_back(ir::best_of(holding));
+    return best;
+  }
+
   std::string chosen_lines(const std::string& text) const {
     const std::vector<std::string> words = setting("only");
     std::string chosen;
@@ -34,7 +54,8 @@ TEST_P(Lower, GivesTheExpectedText) {
   const Lowered lowered = lower(kernel,
                                 {.block = {x, y, z},
                                  .enters_loops = has("with", "enters_loops"),
-                                 .interruptible = has("with", "interruptible")},
+                                 .interruptible = has("with", "interruptible"),
+                                 .facts = facts()},
                                 passes);
   EXPECT_EQ(ir::verify(lowered.plan->kernel), "");
   EXPECT_EQ(ir::verify_ssa(lowered.plan->kernel), "");

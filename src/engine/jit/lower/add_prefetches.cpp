@@ -30,12 +30,16 @@ bool is_dense_run(const Instruction& in, const ir::Shape& address) {
 // The CPU follows a loop that goes along by a few lines a round.
 bool takes_long_steps(const ir::Loop& loop, const Plan& plan) {
   const ir::Induction induction = ir::find_induction(loop, plan.values, plan.dominators);
-  return induction.variables.empty() ||
-         std::ranges::count(plan.kernel.blocks[loop.head].parameters, ir::Width::B64,
-                            &Value::width) >
-             std::ranges::count_if(induction.variables, [](const ir::InductionVariable& variable) {
-               return variable.value.width == ir::Width::B64;
-             });
+  const auto is_short = [&](Value parameter) {
+    const auto own =
+        std::ranges::find(induction.variables, parameter, &ir::InductionVariable::value);
+    return own != induction.variables.end() && std::abs(own->step) < kDistance;
+  };
+  const std::vector<Value>& parameters = plan.kernel.blocks[loop.head].parameters;
+  return std::ranges::none_of(parameters, is_short) ||
+         std::ranges::any_of(parameters, [&](Value parameter) {
+           return parameter.width == ir::Width::B64 && !is_short(parameter);
+         });
 }
 
 // For the warp's own later rounds, once the loop has proved long. Those of a loop that strides by

@@ -8,6 +8,8 @@ foreach(target softwarp_shim softwarp_io)
   target_link_options(${target} PRIVATE -nostdlib++ -fno-sanitize=all -Wl,--as-needed -Wl,-z,defs
                       -Wl,-z,now)
 endforeach()
+# Before glibc 2.34 the locks that it stands before are in a library that a program may load late.
+target_link_libraries(softwarp_io PRIVATE -Wl,--no-as-needed pthread)
 configure_file(valgrind.supp ${SOFTWARP_SHARE_DIR}/valgrind.supp COPYONLY)
 
 # The dynamic linker's auditor in every such process. It needs nothing at all.

@@ -51,9 +51,8 @@ void give_to(Slot& slot) {
 }
 
 bool is_programs(const void* caller) {
-  const auto address = reinterpret_cast<std::uintptr_t>(caller);
-  return address < softwarp_thread_hooks.own_code_begin ||
-         address >= softwarp_thread_hooks.own_code_end;
+  return !softwarp_thread_hooks.device.holds(caller) &&
+         !softwarp_thread_hooks.unwinder.holds(caller);
 }
 
 // The function that the program would have called without us.

@@ -13,6 +13,8 @@
 namespace softwarp::check {
 namespace {
 
+constexpr size_t kLongestName = 80;
+
 uint64_t identity_of(std::string_view text) { return std::hash<std::string_view>()(text); }
 
 bool is_about_code(int error) {
@@ -64,7 +66,8 @@ void LaunchEnds::queued(device::Position position, std::string_view name,
   const std::atomic_ref<uint32_t> count = journal_.live_count(cause, [&] {
     const std::string kernel = function_name(std::string(name));
     return Finding{
-        .message = fmt::format("the process ended before {} had, so it was not checked", kernel),
+        .message = fmt::format("the process ended before {} had, so it was not checked",
+                               shortened_function(kernel, kLongestName)),
         .fix = "Let the kernel end, and call cudaDeviceSynchronize() before the program exits.",
         .places = {host_place("launched", operation.stack), {.role = "cut off", .kernel = kernel}}};
   });

@@ -1,8 +1,13 @@
 #include "check/host/threads.h"
 
 #include <dlfcn.h>
+#include <link.h>
+#include <unwind.h>
 
 #include <algorithm>
+#include <utility>
+
+#include "support/text.h"
 
 namespace softwarp::check {
 namespace {
@@ -12,13 +17,22 @@ constexpr size_t kMostTicks = 256;
 
 bool has_hooks() { return &softwarp_thread_hooks != nullptr; }
 
+// Leaves the range empty unless `function` is in a library of that name.
+void find_library(host::CodeRange& range, void* function, std::string_view name) {
+  dl_find_object library;
+  if (_dl_find_object(function, &library) != 0 || !contains(library.dlfo_link_map->l_name, name))
+    return;
+  range.begin = reinterpret_cast<uintptr_t>(library.dlfo_map_start);
+  range.end = reinterpret_cast<uintptr_t>(library.dlfo_map_end);
+}
+
 }  // namespace
 
 HostThreads::HostThreads() {
-  dl_find_object library;
-  if (!has_hooks() || _dl_find_object(reinterpret_cast<void*>(&has_hooks), &library) != 0) return;
-  softwarp_thread_hooks.own_code_begin = reinterpret_cast<uintptr_t>(library.dlfo_map_start);
-  softwarp_thread_hooks.own_code_end = reinterpret_cast<uintptr_t>(library.dlfo_map_end);
+  if (!has_hooks()) return;
+  find_library(softwarp_thread_hooks.device, reinterpret_cast<void*>(&has_hooks), "softwarp");
+  find_library(softwarp_thread_hooks.unwinder, reinterpret_cast<void*>(&_Unwind_Backtrace),
+               "libgcc_s");
 }
 
 uint32_t HostThreads::own_lane() {

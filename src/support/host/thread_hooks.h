@@ -19,13 +19,22 @@ struct ThreadTicks {
   bool has_started;
 };
 
+struct CodeRange {
+  std::atomic<std::uintptr_t> begin{0}, end{0};
+
+  bool holds(const void* code) const {
+    const auto address = reinterpret_cast<std::uintptr_t>(code);
+    return address >= begin && address < end;
+  }
+};
+
 struct ThreadHooks {
   // Of the calling thread.
   ThreadTicks& (*ticks)();
   std::atomic<std::uint32_t> lanes_in_use{0};
   std::array<std::atomic<std::uint32_t>, kThreadLanes> latest{};
-  // The locks that this code takes are the device's, and order nothing of the program's.
-  std::atomic<std::uintptr_t> own_code_begin{0}, own_code_end{0};
+  // The locks that the device and the unwinder take order nothing of the program's.
+  CodeRange device, unwinder;
   // If set, it hears of each block of the C library's heap before that is freed.
   std::atomic<void (*)(const void* block, std::size_t size, const void* caller)> freeing{nullptr};
 };

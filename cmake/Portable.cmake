@@ -2,7 +2,7 @@
 # libgcc_s. SOFTWARP_PORTABLE names a conda environment with the packages of make-wheel.
 set(sysroot ${SOFTWARP_PORTABLE}/x86_64-conda-linux-gnu/sysroot)
 add_link_options(-B${sysroot}/usr/lib64 -L${sysroot}/usr/lib64 -Wl,--sysroot=${sysroot}
-                 -static-libstdc++ -Wl,--as-needed -Wl,--strip-all
+                 -Qunused-arguments -static-libstdc++ -Wl,--as-needed -Wl,--strip-all
                  # This machine's libgcc_s wants this machine's glibc.
                  -Wl,--allow-shlib-undefined)
 

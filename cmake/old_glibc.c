@@ -4,6 +4,7 @@
 #include <link.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <stdint.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -24,6 +25,12 @@ FALLBACK int stat(const char* path, struct stat* to) { return __xstat(kStatVersi
 FALLBACK int lstat(const char* path, struct stat* to) { return __lxstat(kStatVersion, path, to); }
 FALLBACK int fstat(int file, struct stat* to) { return __fxstat(kStatVersion, file, to); }
 FALLBACK int fstat64(int file, struct stat64* to) { return __fxstat(kStatVersion, file, to); }
+
+FALLBACK uint32_t arc4random(void) {
+  uint32_t word = 0;
+  getentropy(&word, sizeof word);
+  return word;
+}
 
 // LLVM asks only for its statistics.
 FALLBACK struct mallinfo2 mallinfo2(void) { return (struct mallinfo2){0}; }

@@ -15,8 +15,9 @@ target_compile_definitions(softwarp-clang PRIVATE NDEBUG)
 target_compile_options(softwarp-clang PRIVATE -fno-exceptions)
 if(SOFTWARP_PORTABLE)
   file(GLOB clang_archives ${LLVM_PREFIX}/lib/libclang[A-Z]*.a)
-  target_link_libraries(softwarp-clang PRIVATE ${clang_archives})
-  softwarp_llvm_helper(softwarp-clang all)
+  ask_llvm_config(llvm_archives --link-static --libfiles all)
+  target_link_libraries(softwarp-clang PRIVATE ${clang_archives} ${llvm_archives} z zstd)
+  target_link_options(softwarp-clang PRIVATE -no-pie)
 else()
   # Clang's headers must be installed to compile anything, and their package brings these two
   # libraries. A static helper starts a little sooner, and is over 100 MB.

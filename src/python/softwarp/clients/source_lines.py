@@ -11,6 +11,7 @@ import functools
 import hashlib
 import linecache
 import os
+import re
 import sys
 import traceback
 from collections.abc import Iterator
@@ -37,8 +38,12 @@ def _numbers_of(lines: list[str], spelling: list[str], first: int) -> list[int]:
         return list(range(first, first + len(lines)))
     numbers, rest, at = [], list(spelling), 0
     for line in lines:
-        at = next((i for i in range(at, len(rest)) if line and line in rest[i]), at)
-        rest[at] = rest[at].partition(line)[2] if line and line in rest[at] else rest[at]
+        # These characters may be spelt in another way.
+        piece = max(re.split(r"""[\0{}\\"']""", line), key=len) or line
+        found = [i for i in range(at, len(rest)) if piece and piece in rest[i]]
+        if found:
+            at = found[0]
+            rest[at] = rest[at].partition(piece)[2]
         numbers.append(first + at)
     return numbers
 
@@ -73,7 +78,7 @@ def _users_literals() -> Iterator[Literal]:
     # Some modules run code when they are asked for an attribute.
     modules = [m for m in list(sys.modules.values()) if type(m) is type(sys)]
     files += [vars(module).get("__file__") or "" for module in modules]
-    packages = {os.path.dirname(sys.modules[n].__file__ or "") for n in ("os", "numpy", "cupy")}
+    packages = {os.path.dirname(sys.modules[n].__file__ or "") for n in ("os", "numpy", "cupy") if n in sys.modules}
     foreign = tuple(folder + "/" for folder in packages | {os.path.dirname(__file__)})
     for file in dict.fromkeys(files):
         if file and "-packages/" not in file and not file.startswith(foreign):
@@ -96,12 +101,8 @@ def _origins(lines: list[str]) -> dict[int, tuple[str, int]]:
     for _, literal in sorted(candidates, key=lambda candidate: -candidate[0]):
         free = [line if i not in origins else "\0" for i, line in enumerate(lines)]
         steps = difflib.SequenceMatcher(None, literal.lines, free, autojunk=False).get_opcodes()
-        if (
-            _weight(
-                [line for tag, a, b, _, _ in steps if tag == "equal" for line in literal.lines[a:b]]
-            )
-            < _FEWEST_CHARACTERS
-        ):
+        matched = sum(_weight(literal.lines[a:b]) for tag, a, b, _, _ in steps if tag == "equal")
+        if matched < _FEWEST_CHARACTERS:
             continue
         for tag, first, last, start, end in steps:
             if tag == "equal" or (tag == "replace" and last - first == end - start):

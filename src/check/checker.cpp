@@ -7,6 +7,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstring>
+#include <set>
 
 #include "check/families.h"
 #include "check/history.h"
@@ -210,7 +211,11 @@ class Checker final : public device::Observer {
   void signalled(uint64_t address, uint32_t size, bool writes) override;
   void faulted(Position, const device::KernelLaunch& launch, const engine::Fault& fault) override;
   bool host_faulted(uint64_t address, bool writes, uintptr_t instruction) override;
-  void started_afresh() override { journal_.start_new_file(); }
+  void started_afresh() override {
+    journal_.start_new_file();
+    const std::scoped_lock lock(mutex_);
+    noted_kernels_.clear();
+  }
   void work_dropped() override { launch_ends_.keep_queued(); }
   void process_exiting() override;
 
@@ -251,6 +256,7 @@ class Checker final : public device::Observer {
   std::unordered_map<const engine::Program*,
                      std::pair<std::weak_ptr<device::Function>, std::shared_ptr<KernelStudy>>>
       studies_;
+  std::set<std::string> noted_kernels_;  // in this journal
   std::map<std::pair<const Stack*, bool>, UseRef> host_uses_;
   std::map<const Stack*, uint64_t> host_reads_;  // the last address, which may be a flag's
 };
@@ -404,15 +410,15 @@ std::shared_ptr<engine::Observer> Checker::watch(Position position,
     operation = order_.make_part(*operation, {}, false);
   const std::scoped_lock lock(mutex_);
   const bool may_start_early = early_starters_.erase({position.stream, position.sequence}) != 0;
+  const std::string& symbol = launch.function->kernel().name();
   auto& [function, study] = studies_[grid.program];
   if (function.expired()) {
     function = launch.function;
     study = std::make_shared<KernelStudy>();
-    const auto& symbol = launch.function->kernel().name();
-    const std::string name = function_name(symbol);
-    study->is_watched = settings_.watches(name, std::string(symbol));
-    journal_.note_kernel(name, study->is_watched);
+    study->is_watched = settings_.watches(function_name(symbol), symbol);
   }
+  if (noted_kernels_.insert(symbol).second)
+    journal_.note_kernel(function_name(symbol), study->is_watched);
   is_launch_watched = study->is_watched && settings_.watches_launch(watched_launches_++);
   if (!is_launch_watched) {
     // It may write anything, also through pointers that it finds in memory.

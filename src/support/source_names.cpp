@@ -16,6 +16,9 @@ std::string function_name(const std::string& symbol) {
   std::string name = demangled(symbol);
   if (name.starts_with("void ")) name.erase(0, name.find(' ') + 1);
   name.erase(std::min(name.find(" [clone "), name.size()));
+  // Numba writes its options in such tags.
+  for (std::size_t at = 0; (at = name.find("[abi:", at)) != std::string::npos;)
+    name.erase(at, std::min(name.find(']', at), name.size() - 1) + 1 - at);
   if (!name.ends_with(')')) return name;
   int depth = 0;
   for (std::size_t at = name.size(); at-- > 0;) {
@@ -56,8 +59,13 @@ bool is_system_source(std::string_view path) {
       "-linux/include/",  "/cuda/include/", "/bin/../include/",       "/cu13/include/",
       "/share/softwarp/", "/tmpxft_",       "/cuda_runtime/include/", "-packages/",
       "/lib/python3.",    "/lib64/python3."};
+  // Of Python's clients, wherever they are installed.
+  constexpr std::string_view kClients[] = {
+      "/cupy/_",           "/cupy/cuda/",       "/cupy_backends/", "/numba/cuda/",
+      "/triton/backends/", "/triton/language/", "/triton/runtime/"};
+  const auto is_in_path = [&](auto mark) { return contains(path, mark); };
   return std::ranges::any_of(kRoots, [&](auto root) { return path.starts_with(root); }) ||
-         std::ranges::any_of(kMarks, [&](auto mark) { return contains(path, mark); });
+         std::ranges::any_of(kMarks, is_in_path) || std::ranges::any_of(kClients, is_in_path);
 }
 
 }  // namespace softwarp

@@ -12,6 +12,7 @@
 #include "support/paths.h"
 #include "support/process.h"
 #include "support/source_names.h"
+#include "support/text.h"
 
 namespace softwarp::check {
 namespace {
@@ -26,7 +27,10 @@ bool is_library_function(const Frame& frame) {
 // A status that a function returns is its caller's to read.
 bool is_status_read(const Place& call) {
   for (const Frame& frame : call.frames) {
-    if (frame.module.empty()) break;  // Python's
+    // Python's frames have no module, and ctypes gives it the status through libffi.
+    if (frame.module.empty() || contains(frame.module, "/libffi") ||
+        contains(frame.module, "/_ctypes"))
+      break;
     const ProcessResult use = run_process({install_root() + "/libexec/softwarp/softwarp-status-use",
                                            frame.module, std::to_string(frame.address)},
                                           {.output = Output::capture});
@@ -105,6 +109,19 @@ bool is_sticky(int error) {
          (error >= kFirstException && error <= kLaunchFailed);
 }
 
+// These keep pools, and free an array when Python collects it, which it need not do at its exit.
+bool is_held_by_package(const Finding& finding) {
+  constexpr std::string_view kMakers[] = {"/libc10_cuda.so", "/libtorch_cuda.so", "/cupy_backends/",
+                                          "/numba/cuda/", "/pycuda/"};
+  if (finding.kind != Kind::Leak || finding.places.empty()) return false;
+  const std::vector<Frame>& frames = finding.places[0].frames;
+  const auto python = std::ranges::find_if(frames, &std::string::empty, &Frame::module);
+  return !frames.empty() && std::ranges::any_of(kMakers, [&](std::string_view maker) {
+    return contains(frames[0].module, maker) ||
+           (python != frames.end() && contains(python->file, maker));
+  });
+}
+
 std::string key_of(const Place& place) {
   const std::vector<Frame> frames = own_frames(place);
   if (frames.empty()) return fmt::format("{}:{}", place.kernel, place.ptx_line);
@@ -173,6 +190,7 @@ Gathered gather(const std::string& journal_folder) {
     kernels.insert(names.begin(), names.end());
     skipped.insert(unwatched.begin(), unwatched.end());
     drop_noticed_errors(findings);
+    std::erase_if(findings, is_held_by_package);
     for (Finding& finding : findings) {
       resolve_places(finding, lines);
       const auto has_doubt = [&](const Place& place) {

@@ -43,7 +43,7 @@ class Checker:
 
     def take_findings(self) -> Verdict:
         """Those since the last time. Call softwarp_start_afresh first, which ends our journal."""
-        journals = [path for path in self._journals.iterdir() if _is_complete(path)]
+        journals = [str(path) for path in self._journals.iterdir() if _is_complete(path)]
         if not journals:
             return Verdict()
         # The command makes a report of what its program leaves in the folder.

@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 
 # The modules of ours whose install() is called when a package has been imported.
 FITTINGS = {
-    "cupy": ["softwarp.clients.cupy_lines"],
+    "cupy": ["softwarp.clients.cupy_lines", "softwarp.clients.cupy_pool"],
     "numba.cuda.dispatcher": ["softwarp.clients.numba_lines"],
-    "torch": ["softwarp.pytorch"],
+    "torch": ["softwarp.pytorch", "softwarp.clients.torch_pool"],
     "torchaudio": ["softwarp.pytorch.companions"],
     "torchvision": ["softwarp.pytorch.companions"],
     "triton.backends.nvidia.driver": ["softwarp.clients.triton_tuning"],

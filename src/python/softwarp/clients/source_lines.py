@@ -78,7 +78,11 @@ def _users_literals() -> Iterator[Literal]:
     # Some modules run code when they are asked for an attribute.
     modules = [m for m in list(sys.modules.values()) if type(m) is type(sys)]
     files += [vars(module).get("__file__") or "" for module in modules]
-    packages = {os.path.dirname(sys.modules[n].__file__ or "") for n in ("os", "numpy", "cupy") if n in sys.modules}
+    packages = {
+        os.path.dirname(sys.modules[n].__file__ or "")
+        for n in ("os", "numpy", "cupy")
+        if n in sys.modules
+    }
     foreign = tuple(folder + "/" for folder in packages | {os.path.dirname(__file__)})
     for file in dict.fromkeys(files):
         if file and "-packages/" not in file and not file.startswith(foreign):

@@ -9,7 +9,7 @@ if(SOFTWARP_PORTABLE)
 endif()
 
 # Bottom layer first.
-foreach(layer support arch binary ir ptx engine device check profile api shim libraries compiler cli
+foreach(layer support arch binary ir ptx engine device check profile debug api shim libraries compiler cli
               python)
   add_subdirectory(src/${layer})
 endforeach()

@@ -3,7 +3,7 @@ file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cpp
 list(FILTER sources EXCLUDE REGEX "^(exports|management)/")
 add_library(softwarp_core SHARED ${sources})
 target_link_libraries(softwarp_core PRIVATE softwarp_device)
-foreach(layer check profile_recorder)
+foreach(layer check profile_recorder debug_agent)
   if(TARGET softwarp_${layer})
     target_link_libraries(softwarp_core PRIVATE softwarp_${layer})
   endif()

@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <utility>
 
+#include "check/checker.h"
 #include "support/environment.h"
 #include "support/message.h"
 
@@ -37,7 +38,9 @@ void Journal::add(const Cause& cause, Finding finding) {
   const auto [entry, is_new] = tallies_.try_emplace(cause, Tally{tallies_.size()});
   if (is_new) {
     finding.kind = cause.kind;
-    append(journal_entry(entry->second.number, finding));
+    const std::string line = journal_entry(entry->second.number, finding);
+    append(line);
+    if (finding_listener != nullptr) finding_listener(line);
   } else {
     ++entry->second.count;
     mark_unwritten(entry->second);

@@ -1,5 +1,5 @@
 softwarp_layer(cli EXCLUDE "^main\\.cpp$" LINK softwarp_binary softwarp_ptx softwarp_check_report
-               softwarp_profile softwarp_compiler)
+               softwarp_profile softwarp_debug softwarp_compiler)
 # These libraries take long to optimise, and run once.
 set_source_files_properties(parse.cpp advice/json.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

@@ -47,6 +47,7 @@ enum class Operands {
   optional,  // at most one
   several,   // at least one
   program,   // a command line, whose own options are left alone
+  optional_program,
 };
 
 struct Command {
@@ -57,6 +58,8 @@ struct Command {
   std::vector<Option> options;
   std::vector<std::string> examples;  // whole command lines
   int (*run)(const Arguments&) = nullptr;
+  // Other tools' names for its options. One that stands for nothing is passed over.
+  std::map<std::string, std::string> spellings;
 };
 
 // A command with the name of one of NVIDIA's tools, which `softwarp run` puts on the path. It gets

@@ -6,6 +6,7 @@ namespace softwarp::cli {
 
 Command run_command();
 Command check_command();
+Command debug_command();
 Command profile_command();
 Command inspect_command();
 Command gencode_command();
@@ -29,6 +30,7 @@ const std::vector<Command>& commands() {
   static const std::vector<Command> all = {
       run_command(),         //
       check_command(),       //
+      debug_command(),       //
       profile_command(),     //
       inspect_command(),     //
       gencode_command(),     //

@@ -127,6 +127,11 @@ void become_program(const Arguments& arguments) {
   _exit(execute(launch));
 }
 
+PreparedProgram prepare_program(const Arguments& arguments, const std::string& preload) {
+  const Launch launch = prepare(arguments, preload);
+  return {launch.command[0], [own = launch]() mutable { return execute(own); }};
+}
+
 ObservedRun::ObservedRun(const Arguments& arguments, const char* folder_variable,
                          const std::vector<std::string>& environment, const std::string& preload) {
   Launch launch = prepare(arguments, preload);

@@ -23,6 +23,13 @@ arch::Gpu chosen_gpu(const Arguments& arguments);
 // Replaces this process with the program.
 [[noreturn]] void become_program(const Arguments& arguments);
 
+// The program, compiled if it is a source file, for a child to become.
+struct PreparedProgram {
+  std::string path;
+  std::function<int()> execute;  // returns only if it fails, with a shell's status
+};
+PreparedProgram prepare_program(const Arguments& arguments, const std::string& preload = {});
+
 // A run of the program under an observer, which leaves its results in a folder. Killing this
 // process kills the program and removes the folder.
 class ObservedRun {

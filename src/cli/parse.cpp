@@ -27,6 +27,12 @@ class HelpFormatter : public CLI::Formatter {
 std::vector<std::string> take_program(const Command& command, std::vector<std::string>& words) {
   std::size_t end = 1;
   for (; end < words.size() && words[end].starts_with('-') && words[end] != "--"; ++end) {
+    if (const auto other = command.spellings.find(words[end]); other != command.spellings.end()) {
+      words[end] = other->second;
+      if (other->second.empty()) words.erase(words.begin() + static_cast<long>(end));
+      --end;
+      continue;
+    }
     const auto option = std::ranges::find(command.options, words[end], &Option::name);
     const auto next = words.begin() + static_cast<long>(end) + 1;
     // CLI11 sees an empty value only if it stands apart, and one with a dash only if it is joined.
@@ -116,7 +122,7 @@ int dispatch(std::vector<std::string> words) {
     CLI::App* subcommand = app.add_subcommand(each.name, each.summary)->group("Commands");
     if (each.name == words[0]) describe(*subcommand, each, arguments);
   }
-  if (command != commands().end() && command->operands == Operands::program)
+  if (command != commands().end() && command->operands >= Operands::program)
     arguments.operands = take_program(*command, words);
 
   try {

@@ -27,6 +27,8 @@ class KeptProcess {
   // Passes on the signals that ask this process to stop. If one ends the child, its descendants
   // are ended too. Call it once.
   ProcessEnd wait();
+  // It can be read once the child has ended.
+  int descriptor() const { return line_; }
 
  private:
   pid_t keeper_ = 0;

@@ -104,7 +104,9 @@ class DialectParser {
         preprocessor_(compiler.getPreprocessor()),
         sema_(compiler.getSema()),
         parser_(preprocessor_, sema_, /*SkipFunctionBodies=*/false),
-        shared_(sema_) {}
+        shared_(sema_),
+        has_device_variables_(sema_.getLangOpts().CUDAIsDevice &&
+                              compiler.getCodeGenOpts().hasReducedDebugInfo()) {}
 
   void parse(InstanceConsumer& instances) {
     preprocessor_.EnterMainSourceFile();
@@ -187,7 +189,9 @@ class DialectParser {
       Parser::DeclGroupPtrTy group;
       is_at_end = parser_.ParseTopLevelDecl(group, state);
       shared_.restore_parsed();
-      if (group) sema_.getASTConsumer().HandleTopLevelDecl(group.get());
+      if (!group) continue;
+      sema_.getASTConsumer().HandleTopLevelDecl(group.get());
+      for (Decl* declaration : group.get()) describe_extern_shared(*declaration);
     }
     for (Decl* weak : sema_.WeakTopLevelDecls())
       sema_.getASTConsumer().HandleTopLevelDecl(DeclGroupRef(weak));
@@ -207,6 +211,21 @@ class DialectParser {
   void adapt_instance(FunctionDecl& instance) {
     shared_.restore_within(instance);
     answer_closure_query(sema_, instance);
+    describe_extern_shared(instance);
+  }
+
+  // Clang gives a variable debug information only where it is defined, and these are nowhere.
+  void describe_extern_shared(Decl& declaration) {
+    if (!has_device_variables_) return;
+    auto* variable = dyn_cast<VarDecl>(&declaration);
+    if (variable != nullptr && variable->hasExternalStorage() &&
+        variable->hasAttr<CUDASharedAttr>() && !variable->isTemplated() &&
+        !variable->isInvalidDecl() && !sema_.getDiagnostics().hasErrorOccurred() &&
+        described_.insert(variable->getQualifiedNameAsString()).second)
+      sema_.getASTConsumer().CompleteExternalDeclaration(variable);
+    auto* context = dyn_cast<DeclContext>(&declaration);
+    if (context == nullptr || context->isDependentContext()) return;
+    for (Decl* inner : context->decls()) describe_extern_shared(*inner);
   }
 
   const Settings& settings_;
@@ -216,6 +235,8 @@ class DialectParser {
   Parser parser_;
   SharedVariables shared_;
   std::vector<const FunctionDecl*> kernels_;
+  const bool has_device_variables_;  // in its debug information
+  llvm::StringSet<> described_;
 };
 
 // `Base` is the action that clang would run.

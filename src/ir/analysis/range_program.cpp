@@ -18,7 +18,10 @@ namespace {
 constexpr size_t kMostConstraintsTried = 8;
 constexpr int kDeepestLookahead = 6;
 
-bool has_range(Special special) { return special <= Special::GridSizeZ && special != Special::Sm; }
+bool has_range(Special special) {
+  return special <= Special::BlockZ ||
+         (special >= Special::BlockSizeX && special <= Special::GridSizeZ);
+}
 
 }  // namespace
 

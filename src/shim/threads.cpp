@@ -23,7 +23,8 @@ constinit std::array<Slot, 1 << kSlotBits> slots{};
 constinit Slot for_new_threads{};
 
 [[gnu::tls_model("initial-exec")]] thread_local constinit host::ThreadTicks own_ticks{};
-[[gnu::tls_model("initial-exec")]] thread_local constinit bool is_looking_up = false;
+// Volatile, as the headers promise that dlsym calls nothing of ours, and it calls free().
+[[gnu::tls_model("initial-exec")]] thread_local constinit volatile bool is_looking_up = false;
 
 Slot& slot_of(Word object) { return slots[object * 0x9e3779b97f4a7c15 >> (64 - kSlotBits)]; }
 
@@ -117,6 +118,7 @@ constinit Next next_realloc("realloc");
 #define SYNCHRONISES(name, effect, object) next_##name.get();
 #include "shim/threads.inc"
 #undef SYNCHRONISES
+  next_realloc.get();
   dlerror();
 }
 

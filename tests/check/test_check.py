@@ -124,6 +124,11 @@ class CheckTest(unittest.TestCase):
         line = max(place["line"] for place in finding["locations"] if "read" in place["role"])
         self.assertIn(f"next round. Put another __syncthreads() after line {line}.", finding["fix"])
 
+    def test_the_preloaded_library_leaves_the_heap_whole(self) -> None:
+        _, report = self.check(program("../conformance/api/host_threads.cu"))
+        self.assertEqual(report["exit_status"], 0)
+        self.assertNotIn("race", [finding["kind"] for finding in report["findings"]])
+
     def test_one_mistake_gives_one_finding(self) -> None:
         for source, name, kind in [
             ("objects.cu", "stencil_lacks_barrier", "race"),

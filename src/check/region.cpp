@@ -119,19 +119,24 @@ std::vector<RegionRef> Regions::living() const {
 }
 
 bool RegionView::is_divided(const RegionRef& whole) const {
-  if (!whole || whole->is_freed || whole->is_undivided) return false;
-  if (!pools_.is_for_graph) return true;
+  if (!whole || whole->is_freed) return false;
+  if (!pools_.is_for_graph) return !whole->is_undivided;
   for (const BlockTree* tree : {&pools_.pools, &pools_.blocks}) {
     const PoolBlockRef last = tree->before(whole->end() - 1);
-    if (!last || last->begin < whole->begin) continue;
+    if (!last || last->begin < whole->begin || whole->is_undivided) continue;
     whole->written.mark(whole->begin, whole->size);
     whole->is_undivided = true;
+  }
+  for (PoolBlockRef block = pools_.blocks.before(whole->end() - 1);
+       block && block->begin >= whole->begin; block = pools_.blocks.before(block->begin - 1)) {
+    if (const RegionRef region = region_of(*block, whole)) region->is_undivided = true;
   }
   return false;
 }
 
 RegionRef RegionView::block_at(uint64_t address, const RegionRef& whole) const {
-  if (!is_divided(whole)) return nullptr;
+  // The blocks that are given out after a graph's use count again.
+  if (!is_divided(whole) && (!whole || whole->is_freed || pools_.is_for_graph)) return nullptr;
   // The first work that comes after a pool's removal marks its memory.
   for (PoolBlockRef pool = pools_.pools.before(whole->end() - 1);
        pool && pool->begin >= whole->begin; pool = pools_.pools.before(pool->begin - 1)) {
@@ -139,7 +144,8 @@ RegionRef RegionView::block_at(uint64_t address, const RegionRef& whole) const {
       std::call_once(pool->has_region, [&] { whole->written.mark(pool->begin, pool->size); });
   }
   const PoolBlockRef block = pools_.blocks.before(address);
-  return block && address <= block->end() ? region_of(*block, whole) : nullptr;
+  RegionRef region = block && address <= block->end() ? region_of(*block, whole) : nullptr;
+  return region && !region->is_undivided ? region : nullptr;
 }
 
 RegionRef RegionView::find(uint64_t address) const {

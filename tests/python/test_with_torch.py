@@ -27,6 +27,12 @@ def attempt(masked):
     assert torch.equal(y, x + 1)
 
 def test_masked(): attempt(True)
+def test_graph():
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        y = x * 2 + 1
+    graph.replay()
+    assert y[3] == 7
 def test_unmasked(): attempt(False)
 def test_bad_index(): x[torch.tensor([100], device="cuda")].cpu()
 def test_afterwards(): attempt(True)

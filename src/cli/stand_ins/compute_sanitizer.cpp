@@ -193,6 +193,7 @@ int run_sanitizer(const Arguments& words) {
                               .needs_cuda = !is_off(arguments, "--require-cuda-init")};
   style.most_printed = arguments.integer("--print-limit", 0, INT_MAX).value_or(100);
   const check::Filter filter = filter_of(style.tool, arguments);
+  const check::Settings settings = settings_of(arguments);
   const auto status = arguments.integer("--error-exitcode", 0, 255).value_or(0);
   if (const auto log = arguments.text("--log-file"))
     arguments.options["--log-file"] = {expand_file_macros(*log)};
@@ -201,7 +202,7 @@ int run_sanitizer(const Arguments& words) {
   const std::string banner = style.is_quiet ? "" : style.prefix + " COMPUTE-SANITIZER\n";
   if (!arguments.has("--log-file")) std::fputs(banner.c_str(), stdout);
   std::fflush(stdout);
-  const ObservedRun run(arguments, check::kJournalVariable, settings_of(arguments).environment(),
+  const ObservedRun run(arguments, check::kJournalVariable, settings.environment(),
                         check::kPreload);
   const check::Gathered gathered = check::gather(run.folder());
   const check::Report report = check::make_report(gathered, filter, run.end().exit_status);

@@ -46,6 +46,14 @@ class Profile(Case):
         self.assertNotRegex(elements, "NaN|undefined|Infinity")
         return elements
 
+    def test_products_in_tensor_memory_are_counted_and_uncalibrated(self) -> None:
+        source = SCENES.parent.parent / "check" / "blackwell.cu"
+        self.call(NVCC, "-gencode", "arch=compute_100a,code=compute_100a", source, "-o", "product")
+        (launch,) = self.profile("--gpu", "b200", "./product", "correct_use")["launches"]
+        self.assertEqual(launch["metrics"]["sm__ops_path_tensor.sum"], 4 * 2 * 128 * 16 * 16)
+        self.assertTrue(launch["model"]["uncalibrated"])
+        self.assertGreater(launch["model"]["busy_ns"]["tensor cores"], 0)
+
     def test_each_transpose_gets_its_advice(self) -> None:
         source = EXAMPLES / "transpose.cu"
         naive, tiled, padded = (run["advice"] for run in self.profile("./transpose")["launches"])

@@ -355,6 +355,20 @@ SCENARIO(pinned_leak) {
   cudaMallocHost(&pinned, kBytes);  // <- pinned_leak
 }
 
+struct Kept {
+  ~Kept() {
+    if (device != nullptr) cudaFree(device);
+    if (pinned != nullptr) cudaFreeHost(pinned);
+  }
+  int *device = nullptr, *pinned = nullptr;
+} kept;
+
+// expect: clean
+SCENARIO(freed_by_a_static_destructor) {
+  cudaMalloc(&kept.device, kBytes);
+  cudaMallocHost(&kept.pinned, kBytes);
+}
+
 // expect: use-after-free
 SCENARIO(host_reads_freed) {
   int* pinned;

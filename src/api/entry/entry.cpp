@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "api/entry/log.h"
+#include "api/entry/readiness.h"
 #include "api/entry/observers.h"
 #include "device/base/device.h"
 #include "device/base/settings.h"
@@ -76,11 +77,14 @@ Call::Call(const char* name, const void* return_address, Api api, bool is_per_th
 }
 
 void Call::begin() const {
-  if (api_ == Api::DriverAnytime || api_ == Api::RuntimeAnytime) return;
+  if (api_ != Api::DriverAnytime && api_ != Api::RuntimeAnytime) require_ready();
+}
+
+void require_ready() {
   require(!device::has_shut_down(), CUDA_ERROR_DEINITIALIZED);
   // A host function that waited for its own stream would never return.
   require(!device::is_stream_thread(), CUDA_ERROR_NOT_PERMITTED);
-  if (api_ == Api::Runtime) {
+  if (device::current_call().is_runtime) {
     start_runtime();
   } else if (!device::is_initialized()) {
     if (device::is_forked_child()) device::initialize();  // which explains

@@ -1,6 +1,7 @@
 // Allocating, registering and freeing memory.
 #include <algorithm>
 
+#include "api/entry/readiness.h"
 #include "api/objects/objects.h"
 #include "device/base/reasons.h"
 #include "device/graph/memory.h"
@@ -36,6 +37,17 @@ size_t multiply(size_t a, size_t b) {
   size_t product = 0;
   require(!__builtin_mul_overflow(a, b, &product), CUDA_ERROR_OUT_OF_MEMORY);
   return product;
+}
+
+// A static destructor's free comes after the driver's end, and fails. Yet it is no leak.
+void begin_free(const void* pointer) {
+  if (device::has_shut_down() && device::memory_observer != nullptr) {
+    const auto allocation = memory::find(address_of(pointer));
+    if (allocation && allocation->address == address_of(pointer))
+      device::memory_observer->freed(*allocation, true);
+  }
+  require_ready();
+  context();
 }
 
 Allocation allocation_starting_at(const void* pointer) {
@@ -114,8 +126,8 @@ SOFTWARP_DRIVER(cuMemAllocManaged, void** result, size_t size, unsigned flags) {
 }
 SOFTWARP_RUNTIME_ALIAS(cudaMallocManaged, cuMemAllocManaged);
 
-SOFTWARP_DRIVER(cuMemFree_v2, void* pointer) {
-  context();
+SOFTWARP_DRIVER_ANYTIME(cuMemFree_v2, void* pointer) {
+  begin_free(pointer);
   if (pointer == nullptr) return;
   const Allocation allocation = allocation_starting_at(pointer);
   if (allocation.kind == MemoryKind::Pool || device::Pool::owns(allocation.address)) {
@@ -126,7 +138,7 @@ SOFTWARP_DRIVER(cuMemFree_v2, void* pointer) {
   require(allocation.kind == MemoryKind::Device || is_managed);
   release_when_idle(allocation);
 }
-SOFTWARP_RUNTIME_ALIAS(cudaFree, cuMemFree_v2);
+SOFTWARP_RUNTIME_ANYTIME(cudaFree, void* pointer) { do_cuMemFree_v2(pointer); }
 
 SOFTWARP_DRIVER(cuMemHostAlloc, void** result, size_t size, unsigned flags) {
   require(flags <=
@@ -140,14 +152,14 @@ SOFTWARP_DRIVER(cuMemAllocHost_v2, void** result, size_t size) {
 }
 SOFTWARP_RUNTIME_ALIAS(cudaMallocHost, cuMemAllocHost_v2);
 
-SOFTWARP_DRIVER(cuMemFreeHost, void* pointer) {
-  context();
+SOFTWARP_DRIVER_ANYTIME(cuMemFreeHost, void* pointer) {
+  begin_free(pointer);
   if (pointer == nullptr) return;
   const Allocation allocation = allocation_starting_at(pointer);
   require(allocation.kind == MemoryKind::Pinned && !device::Pool::owns(allocation.address));
   release_when_idle(allocation);
 }
-SOFTWARP_RUNTIME_ALIAS(cudaFreeHost, cuMemFreeHost);
+SOFTWARP_RUNTIME_ANYTIME(cudaFreeHost, void* pointer) { do_cuMemFreeHost(pointer); }
 
 SOFTWARP_DRIVER(cuMemHostRegister, void* pointer, size_t size, unsigned flags) {
   device::Context& owner = context();

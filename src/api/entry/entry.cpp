@@ -10,8 +10,8 @@
 #include <utility>
 
 #include "api/entry/log.h"
-#include "api/entry/readiness.h"
 #include "api/entry/observers.h"
+#include "api/entry/readiness.h"
 #include "device/base/device.h"
 #include "device/base/settings.h"
 #include "device/observer.h"

@@ -168,10 +168,16 @@ void lower_tensormap_copy(Statement& s) {
   const ir::Scope scope = s.take_scope(ir::Scope::Device);
   s.expect_operands(3);
   if (s.integer(s[2]) != ir::kTensorMapSize) s.invalid("the size must be 128");
+  // The warp copies together, so any of its lanes may have written the map, and any may use it.
+  const auto sync_warp = [&] {
+    s.emit(ir::Op::SyncWarp, ir::Type::U32, {}, {imm32(ir::kAllLanes)});
+  };
+  sync_warp();
   const Value offset = s.shl(s.special(ir::Special::Lane), imm32(2));
   const Value word = s.load(ir::Type::U32, 4,
                             {Space::Shared, s.add(shared_address(s, s[1], Space::Shared), offset)});
   s.store(4, {Space::Global, s.add(global_address(s, s[0]), s.widen(offset))}, word);
+  sync_warp();
   ir::Instruction& fence = s.emit(ir::Op::Fence, ir::Type::U32, {}, {});
   fence.order = ir::Order::AcquireRelease;
   fence.scope = scope;

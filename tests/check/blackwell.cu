@@ -79,7 +79,7 @@ __global__ void multiply(float* out, Mistake mistake) {
     if (t == 0 && mistake == NoBarrierAfterLoad) issue();
     if (mistake != ReleasesUnderLoads || round == 0) __syncthreads();
   }
-  if (t < 32 && mistake != NoAllocation && mistake != EarlyRelease && mistake != NoRelease) release(base);
+  if (t >= 96 && mistake != NoAllocation && mistake != EarlyRelease && mistake != NoRelease) release(base);
 }
 
 void run(Mistake mistake) { multiply<<<2, 128>>>(Buffer<float>(256), mistake); }

@@ -227,6 +227,8 @@ class Product {
         [](const uint32_t* cells, uint32_t* own, uint32_t) { std::copy_n(cells, kTileRows, own); });
     multiply_part(part, packed.data(), rows);
     for_each_tile([](uint32_t* cells, const uint32_t* own, uint32_t enabled) {
+      if (static_cast<uint16_t>(enabled) == UINT16_MAX)
+        return void(std::copy_n(own, kTileRows, cells));
       for (uint32_t i = 0; i < kTileRows; ++i)
         cells[i] = (enabled >> i & 1) != 0 ? own[i] : cells[i];
     });

@@ -17,11 +17,17 @@ Command doctor_command();
 Command completion_command();
 
 StandIn compute_sanitizer_stand_in();
+StandIn ncu_stand_in();
+StandIn old_ncu_stand_in();
+StandIn nsys_stand_in();
 
 // CMakeLists.txt makes a script for each.
 const std::vector<StandIn>& stand_ins() {
   static const std::vector<StandIn> all = {
       compute_sanitizer_stand_in(),  //
+      ncu_stand_in(),                //
+      old_ncu_stand_in(),            //
+      nsys_stand_in(),               //
   };
   return all;
 }

@@ -8,7 +8,7 @@
 
 #include "cli/command.h"
 #include "cli/launch.h"
-#include "profile/model/advice.h"
+#include "profile/advice/advice.h"
 
 namespace softwarp::cli {
 namespace {

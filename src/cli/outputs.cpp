@@ -38,7 +38,7 @@ std::vector<Input> inputs_of(const Arguments& arguments) {
   }
   for (const std::string& word : arguments.operands) add(word, "an argument of the program");
   for (const std::string& flag : user_flags(arguments)) add(flag, "named in --compile-flags");
-  for (const char* option : {"--gpu", "--baseline", "--suppressions"})
+  for (const char* option : {"--gpu", "--baseline", "--compare", "--suppressions"})
     for (const std::string& path : arguments.all(option))
       inputs.push_back({path, fmt::format("read for {}", option)});
   return inputs;
@@ -46,9 +46,16 @@ std::vector<Input> inputs_of(const Arguments& arguments) {
 
 // By its name, or by how one of ours begins. A program is none, whatever its name.
 bool is_report(const fs::path& path) {
-  constexpr std::string_view kStarts[] = {
-      "{\n  \"exit_status\"", "{\n  \"$schema\"", "{\"command\":", "{\"displayTimeUnit\":",
-      "{\n  \"product\":",    "<!doctype html>",  "========= "};
+  constexpr std::string_view kStarts[] = {"{\n  \"exit_status\"",
+                                          "{\n  \"$schema\"",
+                                          "{\"command\":",
+                                          "{\"displayTimeUnit\":",
+                                          "{\n  \"product\":",
+                                          "<!doctype html>",
+                                          "========= ",
+                                          "==PROF== ",
+                                          "\"ID\",",
+                                          "{\"format\":\"Softwarp"};
   std::string start(32, '\0');
   start.resize(std::ifstream(path).read(start.data(), std::ssize(start)).gcount());
   if (start.starts_with("\177ELF") || start.starts_with("#!")) return false;

@@ -8,11 +8,12 @@ target_link_libraries(softwarp_profile_recorder PUBLIC softwarp_profile softwarp
 # These run for every warp-wide access, or for every launch.
 set_source_files_properties(
   count/block_counter.cpp count/cache_model.cpp count/memory_rules.cpp
-  count/launch_counter.cpp spool.cpp
+  count/copy_rules.cpp count/launch_counter.cpp count/pieces.cpp spool.cpp
   PROPERTIES COMPILE_OPTIONS "-O2;-march=x86-64-v3")
 
 # The page is put together from its parts here, and becomes a string literal.
-set(parts page.html style.css dom.js charts.js warp.js timeline.js source.js main.js)
+set(parts page.html style.css dom.js charts.js warp.js timeline.js source.js comparison.js
+          main.js)
 foreach(part ${parts})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/${part})
   string(MAKE_C_IDENTIFIER ${part} name)

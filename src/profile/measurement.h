@@ -2,6 +2,7 @@
 // started the program turns it into estimates and reports.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -46,6 +47,8 @@ enum class Counter : uint8_t {
   TensorWork,        // in multiply-adds of 16-bit floats
   WarpTensorWork,    // the part of it that single warps ask for
   TensorMemoryWork,  // the part of it that tcgen05 asks for, whose time no GPU has confirmed
+  ProductSlots,      // multiply-adds of two loaded numbers, as in a product of matrices
+  DivisionSlots,     // the part of IssueSlots that divisions and square roots take
   Count
 };
 
@@ -80,6 +83,9 @@ enum class Memory : uint8_t { Global, Shared, Local };
 // A Reduction is an atomic whose result is unused. A Copy bypasses the registers.
 enum class Operation : uint8_t { Load, Store, Atomic, Reduction, Copy };
 
+constexpr bool only_reads(Operation operation) {
+  return operation == Operation::Load || operation == Operation::Copy;
+}
 constexpr bool is_atomic(Operation operation) {
   return operation == Operation::Atomic || operation == Operation::Reduction;
 }
@@ -92,6 +98,9 @@ struct Traffic {
   // Estimated time in L1's data path. It allows for shared loads that ptxas merges.
   uint64_t cycles = 0;
   uint64_t ideal_cycles = 0;
+  uint64_t bytes = 0;  // that the lanes asked for
+  uint64_t distinct_bytes = 0;
+  uint64_t tags = 0;  // the sectors that L1 sees: the units, but for a copy that passes it by
 
   void add(const Traffic& other, uint64_t times = 1) {
     requests += other.requests * times;
@@ -99,6 +108,9 @@ struct Traffic {
     ideal_units += other.ideal_units * times;
     cycles += other.cycles * times;
     ideal_cycles += other.ideal_cycles * times;
+    bytes += other.bytes * times;
+    distinct_bytes += other.distinct_bytes * times;
+    tags += other.tags * times;
   }
 };
 
@@ -108,7 +120,34 @@ struct Request {
   uint32_t units = 0;
   uint32_t ideal_units = 0;
   std::array<uint64_t, 32> offsets{};
+
+  [[nodiscard]] bool is_worse_than(const Request& other) const {
+    return other.mask == 0 || units - ideal_units > other.units - other.ideal_units;
+  }
 };
+
+// The lowest and the highest of some addresses.
+struct Extent {
+  uint64_t low = UINT64_MAX;
+  uint64_t high = 0;
+
+  void add(Extent other) { *this = {std::min(low, other.low), std::max(high, other.high)}; }
+  [[nodiscard]] bool overlaps(Extent other) const { return low <= other.high && other.low <= high; }
+};
+
+// Who decides where the lanes go.
+enum class Form : uint8_t {
+  Plain,     // the program
+  Fragment,  // wmma, from a pointer and a stride
+  Factor,    // the same, for A or B, which shared memory serves as it does ldmatrix
+  Rows,      // the program names the rows of ldmatrix or stmatrix
+  Bulk,      // a copy of one range
+  Tensor,    // a tensor map
+};
+
+constexpr bool is_fragment(Form form) { return form == Form::Fragment || form == Form::Factor; }
+// These pass the load and store units by, and so have no part in their counts.
+constexpr bool is_bulk(Form form) { return form == Form::Bulk || form == Form::Tensor; }
 
 // The accesses of one kind on one line.
 struct Site {
@@ -117,8 +156,10 @@ struct Site {
   Operation operation = Operation::Load;
   uint32_t width = 0;  // bytes for each lane
   bool is_float = false;
+  Form form = Form::Plain;
   Traffic traffic;
   Request worst;
+  Extent extent;  // in shared memory only
 };
 
 // Estimates, with caches that are empty when the launch starts. Counts are of the whole launch.
@@ -163,8 +204,16 @@ struct Shape {
   [[nodiscard]] uint32_t warps_per_block() const { return (resources.threads + 31) / 32; }
 };
 
+// Of a launch whose counts are scaled up from some of its blocks.
+struct Sampling {
+  uint64_t blocks = 0;           // that were counted; 0 if all were
+  uint32_t error = 0;            // in millionths: twice the standard error of the main counts
+  bool depends_on_data = false;  // which way its branches go
+};
+
 struct Measurement {
   Shape shape;
+  Sampling sampling;
   bool failed = false;  // a fault cut the launch short
   std::vector<LineCounts> lines;
   std::vector<Site> sites;
@@ -173,14 +222,25 @@ struct Measurement {
   Path longest_block;
   uint64_t atomic_cycles = 0;  // for which atomics keep the busiest slice of L2 to themselves
 
+  [[nodiscard]] bool is_sampled() const { return sampling.blocks != 0; }
   [[nodiscard]] Counts totals() const {
     Counts sum;
     for (const LineCounts& line : lines) sum.add(line.counts);
     return sum;
   }
+  // The sectors of global memory that bulk copies move.
+  [[nodiscard]] uint64_t bulk_sectors() const {
+    uint64_t sum = 0;
+    for (const Site& site : sites)
+      sum += site.memory == Memory::Global && is_bulk(site.form) ? site.traffic.units : 0;
+    return sum;
+  }
+  // Without bulk copies.
   [[nodiscard]] Traffic traffic(Memory memory) const {
     Traffic sum;
-    for (const Site& site : sites) sum.add(site.traffic, site.memory == memory ? 1 : 0);
+    for (const Site& site : sites) {
+      if (site.memory == memory && !is_bulk(site.form)) sum.add(site.traffic);
+    }
     return sum;
   }
   [[nodiscard]] Traffic traffic(Memory memory, Operation operation) const {

@@ -32,6 +32,13 @@ std::string_view name_of(EventKind kind) {
 }
 
 std::string format_time(double ns) { return scaled(ns, {"ns", "us", "ms", "s"}); }
+std::string format_count(double count) {
+  std::string text = scaled(count, {"", "k", "M", "G"});
+  return text.erase(text.find(' '), 1);
+}
+std::string format_rate(double per_second) {
+  return scaled(per_second / 1e3, {"k", "M", "G", "T"});
+}
 std::string format_bytes(double bytes) { return scaled(bytes, {"B", "kB", "MB", "GB"}); }
 
 }  // namespace softwarp::profile

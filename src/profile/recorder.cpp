@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <map>
 #include <mutex>
@@ -14,6 +15,7 @@
 #include "device/stream/transfer.h"
 #include "profile/count/launch_counter.h"
 #include "profile/progress.h"
+#include "profile/settings.h"
 #include "profile/spool_writer.h"
 #include "support/environment.h"
 #include "support/host/python_stack.h"
@@ -25,6 +27,10 @@ namespace {
 // Nsight Compute shows no fewer, whatever the cubin says. So few never limit occupancy.
 constexpr int kLeastRegisters = 16;
 constexpr size_t kLongestName = 40;  // in the line of progress
+// In units of work_of(). The first takes about a second to count.
+constexpr uint64_t kMostWork = 1 << 25;
+constexpr uint64_t kFamiliarWork = 1 << 28;
+constexpr uint64_t kMostFamiliarWork = 1 << 22;
 
 // Calls and work nest: a graph's launch holds its nodes, and a kernel its children.
 class Starts {
@@ -64,6 +70,13 @@ struct KnownKernel {
   std::weak_ptr<engine::Program> program;
   std::shared_ptr<const Plan> plan;
   std::string name;
+  mutable std::atomic<uint64_t> work_in_full = 0;  // of the launches that were not surveyed
+};
+
+struct Queueing {
+  std::string python_line;
+  uint64_t time = 0;
+  uint64_t thread = 0;
 };
 
 class Recorder final : public device::Observer {
@@ -102,22 +115,25 @@ class Recorder final : public device::Observer {
 
   std::shared_ptr<const KnownKernel> known(const std::shared_ptr<engine::Program>& program,
                                            const ir::Kernel& kernel);
-  std::string launched_at(device::Position position);
+  std::string describe_queueing(device::Position position, Event& event);
+  bool admits(const std::string& symbol);
+  SamplingPolicy policy_for(const engine::Program* program);
 
   std::string folder_;
+  Settings settings_ = Settings::from_environment();
   std::once_flag has_named_gpu_;
   SpoolWriter spool_;
   Progress progress_{STDERR_FILENO};
   std::mutex mutex_;
   std::map<const engine::Program*, std::shared_ptr<const KnownKernel>> kernels_;
-  std::map<uint64_t, std::map<uint64_t, std::string>> python_lines_;  // by stream and sequence
+  std::map<uint64_t, std::map<uint64_t, Queueing>> queued_;  // by stream and sequence
 };
 
 class Recorder::Watcher final : public LaunchCounter {
  public:
   Watcher(Recorder& recorder, const Machine& machine, const Shape& shape,
           std::shared_ptr<engine::Program> program, Event event, std::string launched_at)
-      : LaunchCounter(machine, shape),
+      : LaunchCounter(machine, shape, recorder.policy_for(program.get())),
         recorder_(recorder),
         program_(std::move(program)),
         event_(event),
@@ -126,7 +142,8 @@ class Recorder::Watcher final : public LaunchCounter {
   void end(const std::optional<engine::Fault>& fault) override {
     if (!kernel_) return;
     LaunchCounter::end(fault);
-    recorder_.progress_.end(progress_);
+    if (!was_surveyed()) kernel_->work_in_full += work_of(measurement());
+    counting_ended();
     event_.duration = now_ns() - event_.start;
     recorder_.spool_.write(event_, plan().encoded_kernel, measurement(), launched_at_);
   }
@@ -138,6 +155,9 @@ class Recorder::Watcher final : public LaunchCounter {
     return kernel_->plan;
   }
   void block_began(uint64_t begun) override { recorder_.progress_.update(progress_, begun); }
+  void counting_ended() override {
+    if (std::exchange(is_counting_, false)) recorder_.progress_.end(progress_);
+  }
 
   Recorder& recorder_;
   std::shared_ptr<engine::Program> program_;
@@ -145,6 +165,7 @@ class Recorder::Watcher final : public LaunchCounter {
   Event event_;
   std::string launched_at_;
   Progress::Launch progress_;
+  bool is_counting_ = true;
 };
 
 std::shared_ptr<const KnownKernel> Recorder::known(const std::shared_ptr<engine::Program>& program,
@@ -153,30 +174,51 @@ std::shared_ptr<const KnownKernel> Recorder::known(const std::shared_ptr<engine:
   const auto found = kernels_.find(program.get());
   if (found != kernels_.end() && !found->second->program.expired()) return found->second;
   std::erase_if(kernels_, [](const auto& entry) { return entry.second->program.expired(); });
-  return kernels_[program.get()] = std::make_shared<KnownKernel>(
-             KnownKernel{program, std::make_shared<Plan>(make_plan(kernel)),
-                         shortened_function(function_name(kernel.name), kLongestName)});
+  return kernels_[program.get()] = std::shared_ptr<KnownKernel>(
+             new KnownKernel{program, std::make_shared<Plan>(make_plan(kernel)),
+                             shortened_function(function_name(kernel.name), kLongestName)});
 }
 
 void Recorder::enqueued(device::Position position, const device::Operation& work) {
   using enum device::OperationKind;
   std::string line = work.kind == Kernel || work.kind == Graph ? host::python_caller() : "";
-  if (line.empty()) return;
+  if (line.empty() && !settings_.times_queueing) return;
   const std::scoped_lock lock(mutex_);
-  python_lines_[position.stream][position.sequence] = std::move(line);
+  queued_[position.stream][position.sequence] = {std::move(line), now_ns(), thread_number()};
 }
 
-// The entry stays for the other kernels of a graph.
-std::string Recorder::launched_at(device::Position position) {
+// Completes the event, and gives the Python line. The entry stays for the other nodes of a graph.
+std::string Recorder::describe_queueing(device::Position position, Event& event) {
   const std::scoped_lock lock(mutex_);
-  auto& lines = python_lines_[position.stream];
-  lines.erase(lines.begin(), lines.lower_bound(position.sequence));
-  return lines.contains(position.sequence) ? lines.begin()->second : "";
+  auto& queued = queued_[position.stream];
+  queued.erase(queued.begin(), queued.lower_bound(position.sequence));
+  if (!queued.contains(position.sequence)) return "";
+  const Queueing& queueing = queued.begin()->second;
+  event.queued_for = event.start - std::min(queueing.time, event.start);
+  event.queued_by = queueing.thread;
+  return queueing.python_line;
+}
+
+bool Recorder::admits(const std::string& symbol) {
+  const std::scoped_lock lock(mutex_);
+  return settings_.filter.admits(symbol);
+}
+
+// A kernel that is launched over and over is sampled sooner.
+SamplingPolicy Recorder::policy_for(const engine::Program* program) {
+  if (settings_.sample == SampleMode::Never) return {};
+  if (settings_.sample == SampleMode::Always) return {0, settings_.counts_all};
+  const std::scoped_lock lock(mutex_);
+  const auto known = kernels_.find(program);
+  const bool is_familiar = known != kernels_.end() && !known->second->program.expired() &&
+                           known->second->work_in_full > kFamiliarWork;
+  return {is_familiar ? kMostFamiliarWork : kMostWork, settings_.counts_all};
 }
 
 void Recorder::work_ended(device::Position position, const device::Operation& work) {
   Event event = starts.pop(EventKind::Copy, position.stream);
   event.has_failed = std::exchange(has_work_failed, false);
+  if (settings_.times_queueing) describe_queueing(position, event);
   if (const auto* copy = work.as<device::Copy>()) {
     event.bytes = copy->target().size();
     spool_.write(event, "copy " + side(copy->from.address) + " to " + side(copy->to.address));
@@ -205,6 +247,8 @@ std::shared_ptr<engine::Observer> Recorder::watch(device::Position position,
     const std::string mark = folder_ + "/" + device.gpu().id + ".gpu";
     if (variable("SOFTWARP_GPU").empty()) close(creat(mark.c_str(), 0600));
   });
+  const ir::Kernel& code = engine::kernel_of(*launch.program);
+  if (!admits(code.name)) return nullptr;
   const device::RegisterCount registers = kernel.registers();
   Shape shape;
   shape.grid = {launch.grid.x, launch.grid.y, launch.grid.z};
@@ -217,15 +261,15 @@ std::shared_ptr<engine::Observer> Recorder::watch(device::Position position,
                      .carveout_percent = kernel_launch.function->settings().shared_carveout(),
                      .barriers = static_cast<int>(kernel.info().barriers)};
   shape.registers_estimated = registers.is_estimate;
-  const ir::Kernel& code = engine::kernel_of(*launch.program);
   shape.has_stack = registers.is_estimate || registers.stack_size != 0 || code.has_dynamic_stack;
   shape.spill_bytes = std::max(registers.stack_size, code.local_size) - code.local_size;
-  const Event event{.kind = EventKind::Kernel,
-                    .device = static_cast<uint32_t>(device.ordinal()),
-                    .track = position.stream,
-                    .start = now_ns()};
+  Event event{.kind = EventKind::Kernel,
+              .device = static_cast<uint32_t>(device.ordinal()),
+              .track = position.stream,
+              .start = now_ns()};
+  std::string python_line = describe_queueing(position, event);
   return std::make_shared<Watcher>(*this, Machine(device.gpu()), shape, kernel.info().program,
-                                   event, launched_at(position));
+                                   event, std::move(python_line));
 }
 
 }  // namespace

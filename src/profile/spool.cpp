@@ -18,10 +18,13 @@ void fields(auto& io, Is<LineCounts> auto& x) { io(x.place, x.counts.values); }
 void fields(auto& io, Is<Path> auto& x) { io(x.cycles, x.trips); }
 void fields(auto& io, Is<Request> auto& x) { io(x.mask, x.units, x.ideal_units, x.offsets); }
 void fields(auto& io, Is<Traffic> auto& x) {
-  io(x.requests, x.units, x.ideal_units, x.cycles, x.ideal_cycles);
+  io(x.requests, x.units, x.ideal_units, x.cycles, x.ideal_cycles, x.bytes, x.distinct_bytes,
+     x.tags);
 }
+void fields(auto& io, Is<Extent> auto& x) { io(x.low, x.high); }
+void fields(auto& io, Is<Sampling> auto& x) { io(x.blocks, x.error, x.depends_on_data); }
 void fields(auto& io, Is<Site> auto& x) {
-  io(x.place, x.memory, x.operation, x.width, x.is_float, x.traffic, x.worst);
+  io(x.place, x.memory, x.operation, x.width, x.is_float, x.form, x.traffic, x.worst, x.extent);
 }
 void fields(auto& io, Is<CacheTraffic> auto& x) {
   io(x.l1_load_hits, x.l1_store_hits, x.l2_read_sectors, x.l2_write_sectors, x.l2_read_requests,
@@ -35,11 +38,12 @@ void fields(auto& io, Is<Shape> auto& x) {
      block.carveout_percent, block.barriers);
 }
 void fields(auto& io, Is<Measurement> auto& x) {
-  io(x.shape, x.failed, x.lines, x.sites, x.caches, x.all_blocks, x.longest_block, x.atomic_cycles);
+  io(x.shape, x.sampling, x.failed, x.lines, x.sites, x.caches, x.all_blocks, x.longest_block,
+     x.atomic_cycles);
 }
 void fields(auto& io, Is<Event> auto& x) {
   io(x.kind, x.name, x.device, x.track, x.start, x.duration, x.bytes, x.operations, x.unit,
-     x.has_failed, x.launched_at);
+     x.has_failed, x.launched_at, x.queued_for, x.queued_by);
 }
 
 constexpr size_t kLongestNumber = 10;

@@ -31,6 +31,9 @@ struct Event {
   device::Unit unit = device::Unit::Fp32;
   bool has_failed = false;   // a kernel's measurement says that for itself
   uint32_t launched_at = 0;  // of a kernel: one more than the number of a Python line's Name
+  // With Settings::times_queueing: how long before its start work was queued, and by which thread.
+  uint64_t queued_for = 0;
+  uint64_t queued_by = 0;
 };
 
 // Records of each kind are numbered from 0 in their file, whose unused end is zeros.

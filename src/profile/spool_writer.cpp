@@ -20,6 +20,7 @@ namespace softwarp::profile {
 namespace {
 
 constexpr size_t kLeastGrowth = 1 << 16;
+constexpr size_t kLongestProgramName = 100;
 
 // Counts from 1, and changes in the child of a fork. It spares a system call for each event.
 uint64_t generation() {
@@ -72,7 +73,8 @@ void SpoolWriter::open_if_needed() {
   names_ = kernels_ = measurements_ = {};
   close_file();
   used_ = 0;
-  path_ = folder_ + "/" + std::to_string(getpid()) + "-XXXXXX";
+  path_ = folder_ + "/" + std::to_string(getpid()) + "-" +
+          std::string(program_invocation_short_name).substr(0, kLongestProgramName) + "-XXXXXX";
   close(mkostemp(path_.data(), O_CLOEXEC));
 }
 

@@ -12,6 +12,7 @@ from harness import EXAMPLES, NVCC, SOFTWARP, Case
 
 SCENES = Path(__file__).with_name("scenes.cu")
 SECTORS = "memory_l2_theoretical_sectors_global"
+INSTRUCTIONS = "softwarp__ptx_inst_executed.sum"
 TIME = "gpu__time_duration.sum"
 
 
@@ -88,9 +89,104 @@ class Profile(Case):
                 self.assertEqual([item["kind"] for item in runs[kernel]["advice"]][:1], [kind])
             self.assertEqual(runs["contended"]["accesses"][0]["line"], line_of(SCENES, "atomicAdd"))
 
+    def test_the_work_itself_gets_advice(self) -> None:
+        launches = self.profile("sh", "-c", "./scenes product && ./scenes work")["launches"]
+        first = {launch["kernel"]: launch["advice"][0] for launch in launches}
+        self.assertEqual(
+            {kernel: advice["kind"] for kernel, advice in first.items()},
+            {"product": "register-tiling", "dividing": "division", "bytewise": "narrow-access"},
+        )
+        self.assertEqual(first["product"]["line"], line_of(SCENES, "sum += left"))
+
+    def test_the_padding_that_is_advised_works(self) -> None:
+        launches = self.profile("./scenes", "tiles")["launches"]
+        conflicts = {
+            launch["kernel"]: [
+                a["remedy"] for a in launch["advice"] if a["kind"] == "bank-conflict"
+            ]
+            for launch in launches
+        }
+        self.assertIn("by one element (4 bytes)", conflicts["columns<4, 0>"][0])
+        self.assertIn("by 16 bytes (4 elements), which leaves 4", conflicts["columns<16, 0>"][0])
+        self.assertIn("by 16 bytes (8 halves", conflicts["fragments<0>"][0])
+        self.assertEqual(conflicts["columns<4, 1>"] + conflicts["fragments<8>"], [])
+        self.assertNotIn("Pad", conflicts["columns<16, 4>"][0])
+        self.assertEqual(launches[-1]["advice"], [])
+
+    def test_advice_that_is_left_out_is_mentioned(self) -> None:
+        brief = self.call(SOFTWARP, "profile", "./scenes", "all").stderr
+        self.assertIn("There is more advice", brief)
+        whole = self.call(SOFTWARP, "profile", "--all", "./scenes", "all").stderr
+        self.assertNotIn("--all", whole)
+        self.assertEqual(whole.count("  occupancy  "), 1 + 7)
+
+    def test_a_sample_is_marked_and_close_and_every_block_runs_once(self) -> None:
+        for scene, error in [("product", 0), ("triangle", 0.02)]:
+            exact = self.profile("--sample", "never", "./scenes", scene)["launches"][0]
+            for engine in ["jit", "interp"]:
+                words = ["--sample", "always", "--engine", engine, "./scenes", scene]
+                sampled = self.profile(*words)["launches"][0]
+                self.assertIsNone(exact["sample"])
+                self.assertLess(
+                    sampled["sample"]["blocks"], exact["metrics"]["launch__grid_size"] / 4
+                )
+                self.assertIn(SECTORS, sampled["estimated_metrics"])
+                for name, delta in [(SECTORS, error), (INSTRUCTIONS, error), (TIME, 0.1)]:
+                    ratio = sampled["metrics"][name] / exact["metrics"][name]
+                    self.assertAlmostEqual(ratio, 1, delta=delta, msg=f"{scene}: {name}")
+
+    def test_blocks_that_wait_for_each_other_are_not_sampled(self) -> None:
+        launch = self.profile("--sample", "always", "./scenes", "chain")["launches"][0]
+        self.assertIsNone(launch["sample"])
+
+    def test_a_sample_hides_nothing_from_the_gate(self) -> None:
+        always = [str(SOFTWARP), "profile", "--sample", "always"]
+        self.call(*always, "--json", "old.json", "./scenes", "product")
+        same = self.call(
+            *always, "--baseline", "old.json", "--threshold", "0", "./scenes", "product"
+        )
+        self.assertIn("no change", same.stderr)
+        self.call(*always, "--json", "old.json", "./scenes", "triangle")
+        self.call(*always, "--baseline", "old.json", "./scenes", "triangle")
+        one_block = ["./scenes", "triangle", str(77 * 128 + 13)]
+        worse = self.call(*always, "--baseline", "old.json", *one_block, status=1)
+        self.assertIn(f"WORSE  triangle: {INSTRUCTIONS} ~", worse.stderr)
+
+    def test_configurations_are_kept_apart(self) -> None:
+        done = self.call(SOFTWARP, "profile", "--json", "old.json", "./scenes", "sizes", "1")
+        self.assertRegex(done.stderr, r"<<<1024, 256>>> +1 .*\n +<<<4, 32>>> +1 ")
+        (kernel,) = json.loads((self.folder / "old.json").read_text())["kernels"]
+        self.assertEqual([part["grid"][0] for part in kernel["configurations"]], [1024, 4])
+        gate = ["--baseline", "old.json", "./scenes", "sizes", "8"]
+        worse = self.call(SOFTWARP, "profile", *gate, status=1)
+        self.assertIn(f"WORSE  strided <<<4, 32>>>: {SECTORS} 32 -> 256", worse.stderr)
+
+    def test_gpus_stand_side_by_side(self) -> None:
+        words = ["--gpu", "h100", "--gpu", "t4", "./scenes", "stride", "2"]
+        done = self.call(SOFTWARP, "profile", "--json", "two.json", "--html", "two.html", *words)
+        self.assertRegex(done.stderr, r"Side by side +h100 +t4\n")
+        self.assertRegex(done.stderr, r"~time +[\d.]+ us +[\d.]+ us \([\d.]+x\)")
+        report = json.loads((self.folder / "two.json").read_text())
+        self.assertEqual(
+            [one["gpu"]["id"] for one in [report, *report["other_gpus"]]], ["h100", "t4"]
+        )
+        self.call(SOFTWARP, "profile", "--baseline", "two.json", *words[2:])
+        self.assertIn('class="worse"', self.render("two.html"))
+        self.assertRegex(self.render("two.html#1@2"), r"T4 · grid")
+
+    def test_a_report_of_the_first_format_is_compared_and_is_a_baseline(self) -> None:
+        old = Path(__file__).with_name("format_1.json")
+        self.profile("--baseline", str(old), "--threshold", "0", "./scenes", "stride", "2")
+        self.profile("./scenes", "stride", "1")
+        done = self.call(SOFTWARP, "profile", "--html", "both.html", old, "report.json")
+        self.assertRegex(done.stdout, r"global sectors +131k +65.5k \(0.5x\)")
+        self.assertIn('<b class="better">0.5×</b>', self.render("both.html"))
+        live = self.call(SOFTWARP, "profile", "--compare", old, "./scenes", "stride", "1")
+        self.assertRegex(live.stderr, r"format_1.json +this run\n")
+
     def test_lines_add_up_to_the_launch(self) -> None:
         for launch in self.profile("./scenes", "all")["launches"]:
-            for name in [SECTORS, "softwarp__ptx_inst_executed.sum"]:
+            for name in [SECTORS, INSTRUCTIONS]:
                 total = sum(line["metrics"].get(name, 0) for line in launch["lines"])
                 self.assertEqual(total, launch["metrics"][name])
             self.assertIn(TIME, launch["estimated_metrics"])
@@ -127,6 +223,9 @@ class Profile(Case):
             ["--baseline", "absent.json"],
             ["--html", "absent/page.html"],
             ["--threshold", "3"],
+            ["--compare", "scenes.cu"],
+            ["--gpu", "t4", "--gpu", "absent"],
+            ["--gpu", "t4", "--gpu", "a100", "--trace", "trace.json"],
         ]:
             done = self.call(SOFTWARP, "profile", *words, "echo", "ran", status=2)
             self.assertEqual(done.stdout, "")

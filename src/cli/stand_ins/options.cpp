@@ -67,6 +67,27 @@ Arguments parse_foreign(std::string_view tool, std::span<const ForeignOption> op
   return arguments;
 }
 
+bool is_on(const Arguments& arguments, const std::string& option, bool usually) {
+  const std::optional<std::string> value = arguments.text(option);
+  if (!value) return usually;
+  for (const auto& [yes, no] :
+       {std::pair("yes", "no"), {"on", "off"}, {"true", "false"}, {"1", "0"}}) {
+    if (value == yes || value == no) return value == yes;
+  }
+  throw std::runtime_error(
+      fmt::format("{} takes true or false, not '{}'", option, printable(*value)));
+}
+
+std::vector<std::string> comma_list(const Arguments& arguments, const std::string& option) {
+  std::vector<std::string> items;
+  for (const std::string& value : arguments.all(option)) {
+    for (const std::string& item : split(value, ',')) {
+      if (!trimmed(item).empty()) items.emplace_back(trimmed(item));
+    }
+  }
+  return items;
+}
+
 std::string list_foreign(std::span<const ForeignOption> options) {
   std::string text;
   for (const ForeignOption& option : options) {

@@ -31,6 +31,12 @@ struct ForeignOption {
 Arguments parse_foreign(std::string_view tool, std::span<const ForeignOption> options,
                         const std::vector<std::string>& words);
 
+// Of an option that takes yes or no, on or off, true or false, 1 or 0. Throws for anything else.
+bool is_on(const Arguments& arguments, const std::string& option, bool usually);
+
+// The items of all its values, which commas separate.
+std::vector<std::string> comma_list(const Arguments& arguments, const std::string& option);
+
 // A line for each option that is honoured.
 std::string list_foreign(std::span<const ForeignOption> options);
 

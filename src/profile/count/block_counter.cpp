@@ -14,7 +14,7 @@ namespace {
 
 using engine::Lanes;
 
-constexpr uint32_t kWidestPiece = 16;
+constexpr uint64_t kSharedWindow = 1 << ir::kClusterRankShift;
 // A warp makes the requests of a basic block together, up to this many.
 constexpr uint32_t kLongestBurst = 16;
 constexpr size_t kTouchesPerBatch = 2048;
@@ -39,6 +39,15 @@ std::optional<Memory> memory_of(ir::Space space) {
   }
 }
 
+// Of a copy's two ends, only those on the way from global to shared memory are called so.
+Operation operation_of(const StepPlan& plan, Memory memory, ir::AccessKind kind) {
+  if (plan.operation != Operation::Copy) return plan.operation;
+  if (memory == Memory::Shared)
+    return kind == ir::AccessKind::Read ? Operation::Load : Operation::Copy;
+  if (kind == ir::AccessKind::Read) return Operation::Copy;
+  return kind == ir::AccessKind::Atomic ? Operation::Reduction : Operation::Store;
+}
+
 // If ptxas joins this load to its neighbours, the first of them pays for all.
 Wavefronts modelled_wavefronts(const StepPlan& plan, const uint64_t* addresses, uint32_t mask,
                                uint32_t width, Wavefronts alone) {
@@ -55,23 +64,22 @@ Wavefronts modelled_wavefronts(const StepPlan& plan, const uint64_t* addresses, 
 
 }  // namespace
 
-BlockCounter::BlockCounter(LaunchCounter& launch, Tally& tally, uint64_t block,
-                           const engine::Registers& registers)
+BlockCounter::BlockCounter(LaunchCounter& launch, Tally& tally, bool is_lent, uint64_t block,
+                           const Placement& placement, const engine::Registers& registers)
     : launch_(launch),
       plan_(launch.plan()),
       tally_(tally),
+      is_lent_(is_lent),
       registers_(registers),
       block_(block),
-      wave_(block / launch.slots_),
-      slot_(block % launch.slots_),
-      sm_(slot_ % launch.sizes_.sms) {}
+      placement_(placement) {}
 
 BlockCounter::~BlockCounter() {
   const Path longest = std::ranges::max(warps_, std::less<>(), &Warp::path).path;
   tally_.all_blocks.cycles += longest.cycles;
   tally_.all_blocks.trips += longest.trips;
   tally_.longest_block = std::max(tally_.longest_block, longest);
-  launch_.give_back(tally_);
+  if (is_lent_) launch_.give_back(tally_);
 }
 
 void BlockCounter::enter(uint32_t basic_block, uint32_t warp, uint32_t mask) {
@@ -128,74 +136,72 @@ void BlockCounter::access(const engine::Step& step, const engine::Access& access
   if (!plan.is_counted || access.mask == 0 || access.size == 0) return;
   if (access.operand < 8 && (plan.uncounted_operands >> access.operand & 1) != 0) return;
   const std::optional<Memory> memory = memory_of(access.space);
-  const bool writes = access.kind != engine::AccessKind::Read;
   if (access.space == ir::Space::Const) {
     tally_.corrections[plan.place][Counter::ExchangeCycles] +=
         distinct_addresses(access.addresses, access.mask) - 1;
   } else if (memory && step.instruction.op == ir::Op::Call) {
     for (const uint32_t lane : Lanes(access.mask)) {
-      add_piece({*memory, writes, lane, access.size, access.addresses[lane]});
+      pieces_.add({*memory, access.kind, lane, access.size, access.addresses[lane]});
     }
+  } else if (memory && plan.is_transposed && access.mask == ir::kAllLanes) {
+    count_transposed({step, *memory, access.kind, access.size, access.mask, access.addresses});
   } else if (memory) {
-    count({step, *memory, writes, access.size * plan.parts, access.mask, access.addresses});
+    count({step, *memory, access.kind, access.size * plan.parts, access.mask, access.addresses});
   }
 }
 
-// Joins the elements that a lane moves one after another.
-void BlockCounter::add_piece(const Piece& piece) {
-  pieces_.push_back(piece);
-  while (pieces_.size() > 1) {
-    Piece& before = pieces_[pieces_.size() - 2];
-    const Piece& last = pieces_.back();
-    if (before.lane != last.lane || before.memory != last.memory || before.size != last.size ||
-        before.size >= kWidestPiece || before.address % (uint64_t{2} * before.size) != 0 ||
-        before.address + before.size != last.address) {
-      return;
-    }
-    before.size *= 2;
-    pieces_.pop_back();
-  }
+// A matrix that lies the other way is moved row by row all the same, and transposed in registers.
+// Lane 0 is at the start of its first row, and lane 1 some rows on.
+void BlockCounter::count_transposed(const WarpAccess& piece) {
+  const uint64_t pitch = (piece.addresses[1] - piece.addresses[0]) / (4 / piece.width);
+  std::array<uint64_t, 32> addresses;
+  for (uint32_t lane = 0; lane < 32; ++lane)
+    addresses[lane] = piece.addresses[0] + lane / 4 * pitch + uint64_t{lane} % 4 * 4;
+  count({piece.step, piece.memory, piece.kind, 4, piece.mask, addresses.data()});
 }
 
-// In each memory, the n-th pieces of the lanes make the n-th request.
 void BlockCounter::after(const engine::Step& step) {
-  if (pieces_.empty()) return;
-  while (plan_.steps[step.pc].is_bulk && !pieces_.empty())
-    count_bulk(step, pieces_[0].memory, pieces_[0].writes);
+  const StepPlan& plan = plan_.steps[step.pc];
+  const auto count_request = [&](const Pieces::Request& request) {
+    count({step, request.memory, request.kind, request.width, request.mask,
+           request.addresses.data()});
+  };
   while (!pieces_.empty()) {
-    std::array<uint64_t, 32> addresses{};
-    WarpAccess request{step, pieces_[0].memory, pieces_[0].writes, 0, 0, addresses.data()};
-    std::erase_if(pieces_, [&](const Piece& piece) {
-      if (piece.memory != request.memory || (request.mask >> piece.lane & 1) != 0) return false;
-      request.mask |= 1U << piece.lane;
-      request.width = std::max(request.width, std::bit_ceil(piece.size));
-      addresses[piece.lane] = piece.address;
-      return true;
-    });
-    count(request);
+    if (plan.is_async_copy) {
+      count_copy(step);
+    } else if (is_bulk(plan.form)) {
+      bulk_.clear();
+      pieces_.take_bulk(bulk_);
+      std::ranges::for_each(bulk_, count_request);
+    } else {
+      count_request(pieces_.take_request());
+    }
   }
 }
 
-// A bulk copy moves its bytes as a warp's widest accesses would.
-void BlockCounter::count_bulk(const engine::Step& step, Memory memory, bool writes) {
-  std::array<uint64_t, 32> addresses{};
-  uint32_t lanes = 0;
-  const auto request = [&] {
-    count({step, memory, writes, kWidestPiece, ~0U >> (32 - lanes), addresses.data()});
-    lanes = 0;
-  };
-  uint64_t last = ~uint64_t{0};
-  std::erase_if(pieces_, [&](const Piece& piece) {
-    if (piece.memory != memory || piece.writes != writes) return false;
-    for (uint64_t unit = piece.address / kWidestPiece * kWidestPiece;
-         unit < piece.address + piece.size; unit += kWidestPiece) {
-      if (std::exchange(last, unit) == unit) continue;
-      addresses[lanes++] = unit;
-      if (lanes == 32) request();
-    }
-    return true;
-  });
-  if (lanes != 0) request();
+// The two ends of a cp.async cannot be counted apart.
+void BlockCounter::count_copy(const engine::Step& step) {
+  const Pieces::Request to = pieces_.take_request();
+  const Pieces::Request from = pieces_.empty() ? Pieces::Request{} : pieces_.take_request();
+  const bool skips_l1 = plan_.steps[step.pc].skips_l1;
+  const CopyCost cost = copy_cost(
+      {to.addresses.data(), from.addresses.data(), to.mask, from.mask, to.width, skips_l1});
+
+  const WarpAccess write{step, Memory::Shared, to.kind, to.width, to.mask, to.addresses.data()};
+  SiteTally& target = site_of(write);
+  const auto [actual, ideal] = cost.wavefronts;
+  const uint32_t bytes = to.width * std::popcount(to.mask);
+  target.site.traffic.add({1, actual, ideal, actual, ideal, bytes, bytes});
+  for (const uint32_t lane : Lanes(to.mask)) {
+    const uint64_t offset = to.addresses[lane] % kSharedWindow;
+    target.site.extent.add({offset, offset + to.width - 1});
+  }
+  keep_if_worst(write, target, actual, ideal);
+
+  if (from.mask == 0) return;
+  const WarpAccess read{step,     Memory::Global, from.kind,
+                        to.width, from.mask,      from.addresses.data()};
+  count_cached(read, site_of(read), skips_l1 ? &cost : nullptr);
 }
 
 inline SiteTally& BlockCounter::site_of(const WarpAccess& access) {
@@ -205,10 +211,8 @@ inline SiteTally& BlockCounter::site_of(const WarpAccess& access) {
   if (number == 0) {
     SiteTally& fresh = tally_.sites.emplace_back();
     fresh.pc = access.step.pc;
-    const bool is_store =
-        plan.operation == Operation::Copy && access.writes && access.memory == Memory::Global;
-    fresh.site = {plan.place, access.memory, is_store ? Operation::Store : plan.operation,
-                  access.width, plan.is_float};
+    fresh.site = {plan.place,   access.memory, operation_of(plan, access.memory, access.kind),
+                  access.width, plan.is_float, plan.form};
     number = tally_.sites.size();
   }
   return tally_.sites[number - 1];
@@ -237,18 +241,31 @@ void BlockCounter::count_shared(const WarpAccess& access, SiteTally& site) {
       last.distances[lane] = access.addresses[lane] - first;
     last.mask = access.mask;
     last.alignment = alignment;
-    const Wavefronts exact = shared_wavefronts(
-        access.addresses, access.mask, access.width,
-        plan.is_aggregated || plan.is_increment ? Operation::Store : plan.operation);
+    // Lanes on one word share a wavefront in these, and none pair up.
+    const bool is_like_store = plan.is_aggregated || plan.is_increment || plan.form == Form::Rows;
+    const Wavefronts exact = shared_wavefronts(access.addresses, access.mask, access.width,
+                                               is_like_store ? Operation::Store : plan.operation);
     const Wavefronts modelled =
         modelled_wavefronts(plan, access.addresses, access.mask, access.width, exact);
-    last.traffic = {1, exact.actual, exact.ideal, modelled.actual, modelled.ideal};
+    last.traffic = {1,
+                    exact.actual,
+                    exact.ideal,
+                    modelled.actual,
+                    modelled.ideal,
+                    uint64_t{access.width} * std::popcount(access.mask),
+                    uint64_t{access.width} * distinct_addresses(access.addresses, access.mask)};
+    last.extent = {};
+    for (const uint32_t lane : Lanes(access.mask))
+      last.extent.add({access.addresses[lane], access.addresses[lane] + access.width - 1});
+    last.extent = {last.extent.low - first, last.extent.high - first};
   }
+  site.site.extent.add(
+      {(first + last.extent.low) % kSharedWindow, (first + last.extent.high) % kSharedWindow});
   site.site.traffic.add(last.traffic);
   keep_if_worst(access, site, last.traffic.units, last.traffic.ideal_units);
 }
 
-void BlockCounter::count_cached(const WarpAccess& access, SiteTally& site) {
+void BlockCounter::count_cached(const WarpAccess& access, SiteTally& site, const CopyCost* copy) {
   Footprint footprint;  // too large to clear for each request
   if (access.memory == Memory::Global) {
     find_global_footprint(access.addresses, access.mask, access.width, footprint);
@@ -256,20 +273,25 @@ void BlockCounter::count_cached(const WarpAccess& access, SiteTally& site) {
     find_local_footprint(access.addresses, access.mask, access.width, footprint);
   }
   // L1 looks one line up in a cycle.
-  site.site.traffic.add({1, footprint.sectors, footprint.ideal_sectors, footprint.count,
-                         (footprint.ideal_sectors + 3) / 4});
-  keep_if_worst(access, site, footprint.sectors, footprint.ideal_sectors);
+  const uint32_t sectors = copy != nullptr ? copy->sectors : footprint.sectors;
+  const uint32_t ideal = copy != nullptr ? copy->ideal_sectors : footprint.ideal_sectors;
+  site.site.traffic.add({1, sectors, ideal, footprint.count, (footprint.ideal_sectors + 3) / 4,
+                         uint64_t{access.width} * std::popcount(access.mask), footprint.bytes,
+                         copy != nullptr ? copy->tags : sectors});
+  keep_if_worst(access, site, sectors, ideal);
+  // Near enough, as most requests go one way through memory.
+  const auto [low, high] = std::minmax(footprint.lines[0], footprint.lines[footprint.count - 1]);
+  site.site.extent.add({low, high});
 
-  Demand& demand = tally_.demand;
   if (is_atomic(site.site.operation)) {
     count_atomic_steps(access, footprint);
     trace(access, footprint, Operation::Atomic);
+  } else if (access.kind != ir::AccessKind::Read) {
+    trace(access, footprint, Operation::Store);
   } else {
-    trace(access, footprint, access.writes ? Operation::Store : Operation::Load);
+    trace(access, footprint,
+          copy != nullptr || is_bulk(site.site.form) ? Operation::Copy : Operation::Load);
   }
-  const bool reads_only = !access.writes && !is_atomic(site.site.operation);
-  (reads_only ? demand.load_sectors : demand.write_sectors) += footprint.sectors;
-  (reads_only ? demand.load_lines : demand.write_lines) += footprint.count;
 }
 
 // L2 updates a sector at a time, and lanes with the same address take turns.
@@ -288,24 +310,26 @@ void BlockCounter::count_atomic_steps(const WarpAccess& access, const Footprint&
 
 void BlockCounter::trace(const WarpAccess& access, const Footprint& footprint,
                          Operation operation) {
+  const auto [wave, slot, sm, l1, l2] = placement_;
+  if (l2 == nullptr) return;
   Warp& warp = warps_[access.step.warp];
   if (warp.burst % kLongestBurst == 0) ++warp.round;
-  const uint64_t time = touch_time(wave_, warp.round);
+  const uint64_t time = touch_time(wave, warp.round);
   const auto turn =
       static_cast<uint16_t>(access.step.warp * kLongestBurst + warp.burst++ % kLongestBurst);
   const uint64_t base =
       access.memory == Memory::Local
-          ? kLocalLines + (uint64_t{slot_} * 32 + access.step.warp) * kLocalLinesOfWarp
+          ? kLocalLines + (uint64_t{slot} * 32 + access.step.warp) * kLocalLinesOfWarp
           : 0;
 
-  const uint8_t sm_level = l1_level(sm_, time);
-  if (sm_level >= launch_.l1_sample_.level()) {
+  const uint8_t sm_level = l1_level(sm, time);
+  if (l1 != nullptr && sm_level >= l1->level()) {
     for (uint32_t i = 0; i < footprint.count; ++i) {
       tally_.l1_touches.push_back(
-          {time, base + footprint.lines[i], sm_, turn, footprint.masks[i], operation, 0, sm_level});
+          {time, base + footprint.lines[i], sm, turn, footprint.masks[i], operation, 0, sm_level});
     }
   }
-  const uint32_t limit = l2_rank_limit(launch_.l2_sample_.level());
+  const uint32_t limit = l2_rank_limit(l2->level());
   const uint32_t written =
       operation == Operation::Store ? std::popcount(access.mask) * access.width : 0;
   for (uint32_t i = 0, count = footprint.count; i < count; ++i) {
@@ -315,10 +339,10 @@ void BlockCounter::trace(const WarpAccess& access, const Footprint& footprint,
     const uint8_t bytes =
         std::min(written * std::popcount(sectors) / footprint.sectors, kLineBytes);
     tally_.l2_touches.push_back(
-        {time, line, slot_, turn, sectors, operation, bytes, l2_level(line)});
+        {time, line, slot, turn, sectors, operation, bytes, l2_level(line)});
   }
-  if (tally_.l1_touches.size() >= kTouchesPerBatch) launch_.l1_sample_.take(tally_.l1_touches);
-  if (tally_.l2_touches.size() >= kTouchesPerBatch) launch_.l2_sample_.take(tally_.l2_touches);
+  if (tally_.l1_touches.size() >= kTouchesPerBatch) l1->take(tally_.l1_touches);
+  if (tally_.l2_touches.size() >= kTouchesPerBatch) l2->take(tally_.l2_touches);
 }
 
 void BlockCounter::keep_if_worst(const WarpAccess& access, SiteTally& site, uint32_t units,

@@ -6,14 +6,17 @@
 #include <vector>
 
 #include "engine/observer.h"
+#include "profile/count/copy_rules.h"
 #include "profile/count/launch_counter.h"
+#include "profile/count/pieces.h"
 
 namespace softwarp::profile {
 
 class BlockCounter final : public engine::BlockObserver {
  public:
-  BlockCounter(LaunchCounter& launch, Tally& tally, uint64_t block,
-               const engine::Registers& registers);
+  // A tally that `is_lent` goes back to the launch at the end.
+  BlockCounter(LaunchCounter& launch, Tally& tally, bool is_lent, uint64_t block,
+               const Placement& placement, const engine::Registers& registers);
   BlockCounter(const BlockCounter&) = delete;
   BlockCounter& operator=(const BlockCounter&) = delete;
   ~BlockCounter() override;
@@ -33,29 +36,21 @@ class BlockCounter final : public engine::BlockObserver {
     bool has_pending_load = false;
   };
 
-  // Part of an intrinsic's request.
-  struct Piece {
-    Memory memory;
-    bool writes;
-    uint32_t lane;
-    uint32_t size;
-    uint64_t address;
-  };
-
   struct WarpAccess {
     const engine::Step& step;
     Memory memory;
-    bool writes;
+    ir::AccessKind kind;
     uint32_t width;
     uint32_t mask;
     const uint64_t* addresses;
   };
 
-  void add_piece(const Piece& piece);
-  void count_bulk(const engine::Step& step, Memory memory, bool writes);
+  void count_copy(const engine::Step& step);
+  void count_transposed(const WarpAccess& piece);
   void count(const WarpAccess& access);
   void count_shared(const WarpAccess& access, SiteTally& site);
-  void count_cached(const WarpAccess& access, SiteTally& site);
+  // A `copy` that skips L1 has its own counts of sectors.
+  void count_cached(const WarpAccess& access, SiteTally& site, const CopyCost* copy = nullptr);
   void count_atomic_steps(const WarpAccess& access, const Footprint& footprint);
   void trace(const WarpAccess& access, const Footprint& footprint, Operation operation);
 
@@ -65,13 +60,13 @@ class BlockCounter final : public engine::BlockObserver {
   LaunchCounter& launch_;
   const Plan& plan_;
   Tally& tally_;
+  bool is_lent_;
   const engine::Registers& registers_;
   uint64_t block_;
-  uint64_t wave_;
-  uint32_t slot_;
-  uint32_t sm_;
+  Placement placement_;
   std::array<Warp, 32> warps_{};
-  std::vector<Piece> pieces_;
+  Pieces pieces_;
+  std::vector<Pieces::Request> bulk_;
 };
 
 }  // namespace softwarp::profile

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <span>
 #include <tuple>
 
 namespace softwarp::profile {
@@ -112,7 +111,9 @@ struct Share {
   }
 };
 
-// Stores write through L1 and leave their sectors in it. Atomics pass it by.
+}  // namespace
+
+// Stores write through L1 and leave their sectors in it. Atomics and some copies pass it by.
 void replay_l1(std::vector<Touch>& touches, const CacheSizes& sizes, const Demand& demand,
                CacheTraffic& traffic) {
   std::ranges::sort(touches, [](const Touch& a, const Touch& b) {
@@ -129,6 +130,11 @@ void replay_l1(std::vector<Touch>& touches, const CacheSizes& sizes, const Deman
       const int sectors = std::popcount(touch.sectors);
       if (touch.operation == Operation::Atomic) {
         stores.add(0, sectors);
+        continue;
+      }
+      if (touch.operation == Operation::Copy) {
+        loads.add(0, sectors);
+        whole_loads.add(0, 1);
         continue;
       }
       CachedLine& line = cache.touch(touch.line, [](const CachedLine&) {});
@@ -150,31 +156,26 @@ void replay_l1(std::vector<Touch>& touches, const CacheSizes& sizes, const Deman
   }
 }
 
-// DRAM is read in halves of a line.
-uint8_t halves_of(uint8_t sectors) {
-  return ((sectors & 0b0011) != 0 ? 0b0011 : 0) | ((sectors & 0b1100) != 0 ? 0b1100 : 0);
-}
-
 // L2 writes back only what it evicts, and first completes a sector that is only partly written.
-void replay_l2(Sample& sample, const CacheSizes& sizes, CacheTraffic& traffic) {
-  std::vector<Touch>& touches = sample.touches();
+void replay_l2(std::span<Touch> touches, uint64_t lines, uint64_t weight, bool flushes,
+               CacheTraffic& traffic) {
   std::ranges::sort(touches, [](auto& a, auto& b) { return order_of(a) < order_of(b); });
-  const uint64_t weight = uint64_t{1} << std::min<int>(sample.level(), 31);
   const auto count_lone = [&](uint8_t sectors, uint64_t& count) {
     if (std::popcount(halves_of(sectors)) == 2) count += weight;
   };
-  Cache cache(sizes.l2_bytes / kLineBytes / weight, touches.size());
+  const auto evict = [&](const CachedLine& line) {
+    traffic.dram_write_bytes += weight * kSectorBytes * std::popcount(line.dirty);
+    count_lone(line.dirty, traffic.lone_writes);
+    if (line.written_bytes < kSectorBytes * std::popcount(line.dirty) * 3 / 4) {
+      const uint64_t partial = weight * std::popcount<uint8_t>(line.dirty & ~line.fetched);
+      traffic.partial_writes += partial;
+      traffic.dram_read_bytes += partial * kSectorBytes;
+    }
+    count_lone(line.fetched, traffic.lone_reads);
+  };
+  Cache cache(lines, touches.size());
   for (const Touch& touch : touches) {
-    CachedLine& line = cache.touch(touch.line, [&](const CachedLine& evicted) {
-      traffic.dram_write_bytes += weight * kSectorBytes * std::popcount(evicted.dirty);
-      count_lone(evicted.dirty, traffic.lone_writes);
-      if (evicted.written_bytes < kSectorBytes * std::popcount(evicted.dirty) * 3 / 4) {
-        const uint64_t partial = weight * std::popcount<uint8_t>(evicted.dirty & ~evicted.fetched);
-        traffic.partial_writes += partial;
-        traffic.dram_read_bytes += partial * kSectorBytes;
-      }
-      count_lone(evicted.fetched, traffic.lone_reads);
-    });
+    CachedLine& line = cache.touch(touch.line, evict);
     if (touch.operation != Operation::Store) {
       const uint8_t missing = touch.sectors & ~line.valid;
       traffic.l2_misses += weight * std::popcount(missing);
@@ -183,15 +184,27 @@ void replay_l2(Sample& sample, const CacheSizes& sizes, CacheTraffic& traffic) {
     }
     line.valid |= touch.sectors | line.fetched;
     line.written_bytes = std::min<uint32_t>(line.written_bytes + touch.bytes, kLineBytes);
-    if (touch.operation != Operation::Load) line.dirty |= touch.sectors;
+    if (!only_reads(touch.operation)) line.dirty |= touch.sectors;
   }
-  for (const CachedLine& line : cache.lines()) count_lone(line.fetched, traffic.lone_reads);
-  traffic.l2_misses =
-      std::min(traffic.l2_misses, traffic.l2_read_sectors + traffic.l2_write_sectors);
-  traffic.l2_sampling = weight;
+  for (const CachedLine& line : cache.lines()) {
+    if (flushes) {
+      evict(line);
+    } else {
+      count_lone(line.fetched, traffic.lone_reads);
+    }
+  }
 }
 
-}  // namespace
+Demand demand_of(const Measurement& measurement) {
+  Demand demand;
+  for (const Site& site : measurement.sites) {
+    if (site.memory == Memory::Shared) continue;
+    const bool reads = only_reads(site.operation);
+    (reads ? demand.load_sectors : demand.write_sectors) += site.traffic.units;
+    (reads ? demand.load_lines : demand.write_lines) += site.traffic.cycles;
+  }
+  return demand;
+}
 
 void Sample::take(std::vector<Touch>& touches) {
   if (touches.empty()) return;
@@ -228,7 +241,11 @@ CacheTraffic replay(Sample& l1, Sample& l2, const CacheSizes& sizes, const Deman
   if (entry.key != key) {
     entry = {key};
     replay_l1(l1.touches(), sizes, demand, entry.traffic);
-    replay_l2(l2, sizes, entry.traffic);
+    CacheTraffic& traffic = entry.traffic;
+    replay_l2(l2.touches(), sizes.l2_bytes / kLineBytes / l2.weight(), l2.weight(), false, traffic);
+    traffic.l2_misses =
+        std::min(traffic.l2_misses, traffic.l2_read_sectors + traffic.l2_write_sectors);
+    traffic.l2_sampling = l2.weight();
   }
   return entry.traffic;
 }

@@ -1,7 +1,6 @@
 // Counts one launch.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -9,6 +8,7 @@
 #include "engine/observer.h"
 #include "profile/count/cache_model.h"
 #include "profile/count/plan.h"
+#include "profile/count/survey.h"
 #include "profile/count/tally.h"
 #include "profile/model/machine.h"
 
@@ -16,17 +16,19 @@ namespace softwarp::profile {
 
 class LaunchCounter : public engine::Observer {
  public:
-  LaunchCounter(const Machine& machine, const Shape& shape);
+  LaunchCounter(const Machine& machine, const Shape& shape, SamplingPolicy policy = {});
 
   void begin(const engine::Launch& launch, const ir::Kernel& kernel) override;
   [[nodiscard]] bool watches(const ir::Instruction& instruction) const override;
   std::unique_ptr<engine::BlockObserver> begin_block(engine::Dim3 index,
                                                      const engine::Registers& registers) override;
+  std::optional<engine::Portion> next_portion() override;
   void end(const std::optional<engine::Fault>& fault) override;
 
   // Valid after end().
   [[nodiscard]] const Measurement& measurement() const { return measurement_; }
   [[nodiscard]] const Plan& plan() const { return *plan_; }
+  [[nodiscard]] bool was_surveyed() const { return survey_ != nullptr; }
 
  protected:
   virtual std::shared_ptr<const Plan> plan_for(const ir::Kernel& kernel) {
@@ -34,15 +36,17 @@ class LaunchCounter : public engine::Observer {
   }
   // One call at a time.
   virtual void block_began(uint64_t /*begun*/) {}
+  // The blocks that are left will not be counted.
+  virtual void counting_ended() {}
 
  private:
   friend class BlockCounter;
 
   void give_back(Tally& tally);
-  void add_up_lines();
-  void add_up_sites();
 
   std::shared_ptr<const Plan> plan_;
+  SamplingPolicy policy_;
+  std::unique_ptr<Survey> survey_;
   Measurement measurement_;
   CacheSizes sizes_;
   uint64_t slots_;  // how many blocks the GPU holds at once
@@ -50,7 +54,7 @@ class LaunchCounter : public engine::Observer {
   Sample l2_sample_;
 
   std::mutex mutex_;
-  std::vector<std::unique_ptr<Tally>> tallies_;
+  Tallies tallies_;
   std::vector<Tally*> idle_;
   uint64_t begun_ = 0;
 };

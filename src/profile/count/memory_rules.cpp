@@ -134,6 +134,9 @@ void find_global_footprint(const uint64_t* __restrict addresses, uint32_t mask, 
     footprint.sectors = sectors;
   }
   set_ideal(footprint, mask, width);
+  const uint32_t distinct =
+      is_regular ? (step == 0 ? 1 : 32) : std::popcount(without_repeats(addresses, mask, 1));
+  footprint.bytes = std::min(distinct * width, footprint.sectors * kSectorBytes);
 }
 
 void find_local_footprint(const uint64_t* addresses, uint32_t mask, uint32_t width,
@@ -155,6 +158,7 @@ void find_local_footprint(const uint64_t* addresses, uint32_t mask, uint32_t wid
     }
   }
   set_ideal(footprint, mask, words * kWordBytes);
+  footprint.bytes = std::popcount(mask) * width;
 }
 
 Wavefronts shared_wavefronts(const uint64_t* addresses, uint32_t mask, uint32_t width,

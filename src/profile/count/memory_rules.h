@@ -16,6 +16,7 @@ struct Footprint {
   uint32_t count = 0;
   uint32_t sectors = 0;
   uint32_t ideal_sectors = 0;
+  uint32_t bytes = 0;  // that are used; lanes with one address count once if they are neighbours
   std::array<uint64_t, kMostLines> lines;
   std::array<uint8_t, kMostLines> masks;
 };

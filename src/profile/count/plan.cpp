@@ -6,6 +6,7 @@
 #include <optional>
 #include <tuple>
 
+#include "ir/intrinsic.h"
 #include "ir/op_table.h"
 #include "profile/count/cost.h"
 #include "profile/count/critical_path.h"
@@ -81,16 +82,21 @@ std::optional<Counter> float_counter(const ir::Instruction& instruction) {
 void describe_access(const ir::Instruction& access, StepPlan& step) {
   const ir::Signature signature = signature_of(access);
   uint8_t kinds = signature.indirect.kinds;
-  step.is_bulk = signature.indirect.space == ir::Space::Cluster;  // behind a matrix descriptor
+  if (signature.indirect.space == ir::Space::Cluster)
+    step.form = Form::Bulk;  // behind a matrix descriptor
   const auto has = [&](AccessKind kind) { return (kinds >> static_cast<uint8_t>(kind) & 1) != 0; };
   for (uint8_t operand = 0; const ir::Parameter* parameter = signature.at(operand); ++operand) {
     if (parameter->meaning == ir::Meaning::Address) {
       kinds |= 1U << static_cast<uint8_t>(parameter->effect.kind);
-      step.is_bulk |= parameter->effect.size == 0;
+      if (parameter->effect.size == 0)
+        step.form = signature.indirect.kinds != 0 ? Form::Tensor : Form::Bulk;
     } else if (parameter->is_address()) {
       step.uncounted_operands |= 1U << operand;
     }
   }
+  step.is_async_copy = info_of(access).role == ir::Role::Copy;
+  if (step.form == Form::Plain && (ir::traits_of(access) & ir::kWholeWarp) != 0)
+    step.form = Form::Rows;
   if (has(AccessKind::Read)) {
     step.operation = std::has_single_bit(kinds) ? Operation::Load : Operation::Copy;
   } else {
@@ -182,6 +188,7 @@ class Planner {
     plan_.steps.reserve(steps);  // origins and the merger point into it
     for (const ir::Block& block : kernel_.blocks) plan_block(block);
 
+    describe_flow();
     find_critical_paths(kernel_, costs_, plan_.blocks);
     plan_.encoded_kernel = encode(plan_.kernel);
     return std::move(plan_);
@@ -194,6 +201,7 @@ class Planner {
     bool is_charged = false;
     StepPlan* access = nullptr;
     int64_t first_offset = 0;  // of that access
+    uint32_t accesses = 0;
     std::optional<Counter> operation;
   };
 
@@ -213,6 +221,31 @@ class Planner {
                                [&](auto r) { return dataflow_.needed[r.reg()]; });
   }
 
+  void describe_flow() {
+    bool yields = false;
+    bool polls_near = false;
+    bool polls_far = false;
+    bool takes_over = false;
+    for (uint32_t number = 0; number < kernel_.blocks.size(); ++number) {
+      for (const ir::Instruction& in : kernel_.blocks[number].code) {
+        const bool is_strong = (in.op == Op::Load && in.order != ir::Order::Weak) ||
+                               (in.op == Op::Atomic && is_used(in));
+        const bool is_far = in.space == ir::Space::Global || in.space == ir::Space::Generic;
+        const bool is_mbarrier = info_of(in).role == ir::Role::TestMbarrier ||
+                                 info_of(in).role == ir::Role::WaitInCluster;
+        const bool polls = is_strong || (ir::traits_of(in) & ir::kPolls) != 0;
+        takes_over |= in.op == Op::Call && in.intrinsic == ir::Intrinsic::cancel_cluster;
+        yields |= in.op == Op::Yield;
+        (is_far && !is_mbarrier ? polls_far : polls_near) |= polls;
+        polls_far |= in.op == Op::Fence && in.scope >= ir::Scope::Device;
+        plan_.has_loops |= (in.op == Op::Jump || in.op == Op::Branch) && in.targets[0] <= number;
+        plan_.has_loops |= in.op == Op::Branch && in.targets[1] <= number;
+      }
+    }
+    plan_.needs_whole_grid = takes_over || (yields && (polls_far || !polls_near));
+    plan_.branches_on_data = dataflow_.branches_on_data;
+  }
+
   void plan_block(const ir::Block& block) {
     std::map<uint32_t, LineCost> lines;
     ValueNumbers values;
@@ -222,7 +255,8 @@ class Planner {
 
       StepPlan& step = plan_step(instruction, origin);
       if (instruction.op == Op::Load && instruction.space == ir::Space::Shared &&
-          instruction.results.size() == 1 && instruction.order == ir::Order::Weak) {
+          instruction.results.size() == 1 && (instruction.flags & ir::kAligned) == 0 &&
+          instruction.order == ir::Order::Weak) {
         merger.add(values.of(instruction.operands[0]), instruction, step);
       } else if (instruction.op != Op::Load && ir::traits_of(instruction) != ir::kPure) {
         merger.flush();
@@ -258,7 +292,29 @@ class Planner {
     } else {
       line.per_warp.add(cost.per_warp);
     }
+    if (kind == CostClass::Division)
+      line.per_warp[Counter::DivisionSlots] += cost.per_warp[Counter::IssueSlots];
+    if (kind == CostClass::MultiplyAdd && dataflow_.products[instruction.origin])
+      ++line.per_warp[Counter::ProductSlots];
     if (instruction.op == Op::ReadSpecial) ++line.per_warp[Counter::IssueSlots];
+  }
+
+  static bool continues(const OriginPlan& origin, const ir::Instruction& access) {
+    return origin.access != nullptr &&
+           origin.first_offset + origin.access->parts * access.size == access.offset;
+  }
+
+  // wmma is lowered to an access for each element, or each register if its elements lie together.
+  // Says whether this one starts a request.
+  static bool plan_fragment(const ir::Instruction& access, const ir::Work& work, OriginPlan& origin,
+                            StepPlan& step) {
+    const uint32_t number = origin.accesses++;
+    step.form = work.loads_factor ? Form::Factor : Form::Fragment;
+    step.is_transposed = access.size == 2;
+    if (step.is_transposed) return number % 2 == 0;
+    if (access.size < 4 || !continues(origin, access)) return true;
+    ++origin.access->parts;
+    return false;
   }
 
   StepPlan& plan_step(const ir::Instruction& instruction, OriginPlan& origin) {
@@ -267,11 +323,11 @@ class Planner {
     const CostClass kind = costs_.kind_of(instruction.origin);
     if (instruction.op == Op::Branch) step.is_counted = kind == CostClass::Branch;
     if (kind != CostClass::Access || info_of(instruction).cost != kind) return step;
-    if (instruction.op != Op::Call && origin.access != nullptr) {
-      const bool is_rest_of_vector =
-          instruction.op == Op::Store && (instruction.flags & ir::kAligned) == 0 &&
-          origin.first_offset + origin.access->parts * instruction.size == instruction.offset;
-      if (is_rest_of_vector) ++origin.access->parts;
+    const ir::Work& work = kernel_.origins[instruction.origin].work;
+    if (instruction.op != Op::Call && (instruction.flags & ir::kAligned) != 0) {
+      if (!plan_fragment(instruction, work, origin, step)) return step;
+    } else if (instruction.op != Op::Call && origin.access != nullptr) {
+      if (instruction.op == Op::Store && continues(origin, instruction)) ++origin.access->parts;
       return step;
     }
     if (instruction.op != Op::Call) {
@@ -281,7 +337,7 @@ class Planner {
     step.is_counted = true;
     step.number = plan_.counted_steps++;
     describe_access(instruction, step);
-    const ir::Work& work = kernel_.origins[instruction.origin].work;
+    step.skips_l1 = work.skips_l1;
     step.is_float = work.numbers >= Numbers::Half;
     if (step.operation == Operation::Atomic) plan_atomic(instruction, work, step);
     return step;

@@ -32,9 +32,12 @@ struct StepPlan {
   Operation operation = Operation::Load;
   bool is_counted = false;  // a branch or an access that the PTX has, not one that lowering made
   bool is_float = false;
-  bool is_bulk = false;            // one lane moves a whole range
+  Form form = Form::Plain;
   uint8_t uncounted_operands = 0;  // a bit for each that is an mbarrier or a tensor map
-  uint8_t parts = 1;  // lowering split the access into this many; the first stands for all
+  bool is_async_copy = false;
+  bool skips_l1 = false;
+  bool is_transposed = false;  // the first of the pieces that make one register of a fragment
+  uint8_t parts = 1;           // lowering split the access into this many; the first stands for all
   // An integer atomic on an address that ptxas can tell is the same in all lanes. It combines their
   // values first.
   bool is_aggregated = false;
@@ -50,6 +53,9 @@ struct Plan {
   std::vector<BlockPlan> blocks;
   std::vector<StepPlan> steps;  // by engine::Step::pc
   uint32_t counted_steps = 0;
+  bool has_loops = false;
+  bool branches_on_data = false;
+  bool needs_whole_grid = false;  // its blocks may wait for others, or take over their work
   // By origin: what a guarded f32 or f64 instruction counts in all active lanes. Its Select tells
   // in which of them the guard failed.
   std::vector<std::optional<Counter>> guarded;

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <memory>
+#include <span>
 #include <vector>
 
 #include "profile/count/cache_model.h"
@@ -20,11 +22,12 @@ struct SharedPattern {
   uint32_t alignment = 0;
   std::array<uint64_t, 32> distances{};
   Traffic traffic;
+  Extent extent;  // from the first active lane's address; the low end wraps
 };
 
 struct SiteTally {
   uint32_t pc = 0;
-  Site site;
+  Site site;                 // its extent is kept in the other memories too, in lines
   uint64_t worst_block = 0;  // the lowest of those with the worst request
   SharedPattern last;
 
@@ -58,7 +61,6 @@ struct Tally {
   std::vector<uint32_t> site_numbers;  // by counted step and memory: the index plus one
   std::vector<SiteTally> sites;
   std::vector<uint64_t> atomic_half_cycles;  // by the low bits of a run of lines; may be empty
-  Demand demand;
   Path all_blocks;
   Path longest_block;
 
@@ -66,5 +68,15 @@ struct Tally {
   std::vector<Touch> l1_touches;
   std::vector<Touch> l2_touches;
 };
+
+using Tallies = std::vector<std::unique_ptr<Tally>>;
+
+// The lines, sites and paths of all these tallies together.
+Measurement add_up(const Plan& plan, std::span<const std::unique_ptr<Tally>> tallies);
+
+void add_atomics(std::vector<uint64_t>& half_cycles, const Tally& tally);
+
+// Adds those of `part` to `sum`, so many times.
+void add_counts(Measurement& sum, const Measurement& part, uint64_t times);
 
 }  // namespace softwarp::profile

@@ -65,6 +65,11 @@ class Metrics {
       : measurement_(measurement), counts_(measurement.totals()) {
     list_.reserve(96);
     for (const Site& site : measurement.sites) {
+      if (is_bulk(site.form)) continue;
+      if (site.memory == Memory::Shared && site.form != Form::Plain && site.form != Form::Fragment)
+        by_rows_[static_cast<size_t>(site.operation)] += site.traffic.requests;
+      if (site.memory == Memory::Global && site.operation == Operation::Copy)
+        copies_ += site.traffic.requests;
       const bool is_load = site.memory == Memory::Global && site.operation == Operation::Copy;
       traffic(site.memory, is_load ? Operation::Load : site.operation).add(site.traffic);
       memories_[static_cast<size_t>(site.memory)].add(site.traffic);
@@ -72,6 +77,8 @@ class Metrics {
     add_cached();
     add_shared();
     add_instructions();
+    if (!measurement.is_sampled()) return;
+    for (Metric& metric : list_) metric.flags |= kEstimate;
   }
 
   void add_launch(const Machine& machine) {
@@ -134,14 +141,20 @@ class Metrics {
   void add_cached() {
     for (const CachedNames& names : kCachedNames) {
       add(names.requests, traffic(names.memory, names.operation).requests, kBrief);
-      add(names.sectors, traffic(names.memory, names.operation).units, kBrief);
+      add(names.sectors, traffic(names.memory, names.operation).tags, kBrief);
     }
     add("memory_l2_theoretical_sectors_global", all(Memory::Global).units, kBrief | kGated);
     add("memory_l2_theoretical_sectors_global_ideal", all(Memory::Global).ideal_units, kBrief);
     add("memory_l2_theoretical_sectors_local", all(Memory::Local).units, kGated);
     add("memory_l2_theoretical_sectors_local_ideal", all(Memory::Local).ideal_units);
-    add("smsp__inst_executed_op_global_ld.sum", traffic(Memory::Global, Operation::Load).requests);
+    add("smsp__inst_executed_op_global_ld.sum",
+        traffic(Memory::Global, Operation::Load).requests - copies_);
     add("smsp__inst_executed_op_global_st.sum", traffic(Memory::Global, Operation::Store).requests);
+    add("smsp__inst_executed_op_ldgsts.sum", copies_);
+    const BulkBytes bulk = bulk_bytes(measurement_);
+    add("l1tex__m_xbar2l1tex_read_bytes_mem_global_op_tma_ld.sum", bulk.loaded, kGated);
+    add("l1tex__m_l1tex2xbar_write_bytes_mem_global_op_tma_st.sum", bulk.stored, kGated);
+    add("l1tex__m_l1tex2xbar_write_bytes_mem_global_op_tma_red.sum", bulk.reduced, kGated);
   }
 
   void add_shared() {
@@ -149,8 +162,10 @@ class Metrics {
     const Traffic& stores = traffic(Memory::Shared, Operation::Store);
     Traffic atomics = traffic(Memory::Shared, Operation::Atomic);
     atomics.add(traffic(Memory::Shared, Operation::Reduction));
-    add("smsp__inst_executed_op_shared_ld.sum", loads.requests);
-    add("smsp__inst_executed_op_shared_st.sum", stores.requests);
+    add("smsp__inst_executed_op_shared_ld.sum",
+        loads.requests - by_rows_[static_cast<size_t>(Operation::Load)]);
+    add("smsp__inst_executed_op_shared_st.sum",
+        stores.requests - by_rows_[static_cast<size_t>(Operation::Store)]);
     add("smsp__inst_executed_op_shared_atom.sum", atomics.requests);
     add("l1tex__data_pipe_lsu_wavefronts_mem_shared_op_ld.sum", loads.units);
     add("l1tex__data_pipe_lsu_wavefronts_mem_shared_op_st.sum", stores.units);
@@ -181,6 +196,8 @@ class Metrics {
   Counts counts_;
   std::array<std::array<Traffic, 5>, 3> traffic_;  // by memory and operation
   std::array<Traffic, 3> memories_;
+  std::array<uint64_t, 5> by_rows_{};  // requests of ldmatrix and stmatrix, by operation
+  uint64_t copies_ = 0;
   std::vector<Metric> list_;
 };
 
@@ -196,6 +213,24 @@ std::vector<Metric> launch_metrics(const Measurement& measurement, const Machine
   metrics.add_launch(machine);
   metrics.add_estimates(machine, estimate);
   return metrics.take();
+}
+
+// A tensor load brings its whole box, even the part that lies outside the tensor.
+BulkBytes bulk_bytes(const Measurement& measurement) {
+  BulkBytes bytes;
+  for (const Site& site : measurement.sites) {
+    if (!is_bulk(site.form)) continue;
+    const bool is_load = site.operation == Operation::Copy;
+    if (is_load && site.form == Form::Tensor) {
+      bytes.loaded += site.memory == Memory::Shared ? site.traffic.bytes : 0;
+    } else if (site.memory == Memory::Global) {
+      uint64_t& sum = is_load                     ? bytes.loaded
+                      : is_atomic(site.operation) ? bytes.reduced
+                                                  : bytes.stored;
+      sum += site.traffic.units * kSectorBytes;
+    }
+  }
+  return bytes;
 }
 
 Roofline roofline_of(const Counts& totals, const Machine& machine) {

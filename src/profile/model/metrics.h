@@ -32,6 +32,15 @@ std::vector<Metric> count_metrics(const Measurement& measurement);
 std::vector<Metric> launch_metrics(const Measurement& measurement, const Machine& machine,
                                    const Estimate& estimate);
 
+// What bulk and tensor copies move between an SM and L2.
+struct BulkBytes {
+  uint64_t loaded = 0;
+  uint64_t stored = 0;
+  uint64_t reduced = 0;
+};
+
+BulkBytes bulk_bytes(const Measurement& measurement);
+
 // Where a launch stands on the roofline of the kind of arithmetic that keeps it busiest.
 struct Roofline {
   std::string_view precision;

@@ -9,7 +9,6 @@ namespace {
 
 // Fitted to an H100's times for throughput.cu and resources.cu of tests/conformance/counters, and
 // used for every GPU.
-constexpr double kLaunchNs = 1900;
 constexpr double kBlockTurnover = 700;      // cycles to start a block and to drain its stores
 constexpr double kBlockLaunchCycles = 160;  // between the blocks that one SM is given
 constexpr double kLoneReadBytes = 24;       // what half a line costs beyond its own bytes

@@ -12,6 +12,8 @@
 
 namespace softwarp::profile {
 
+inline constexpr double kLaunchNs = 1900;  // fitted, like the constants of time_model.cpp
+
 enum class Resource : uint8_t {
   Issue,
   Fp32,

@@ -65,7 +65,7 @@ function sourceView(launch, sources, chosen, choose) {
   });
   const headings = ["instructions", "lanes", "divergent", "sectors", "wavefronts"];
   return card("source", "wide", "Source",
-    lines.length < launch.lines.length ? `the ${lines.length} busiest lines` : "exact counts; click an access to see its warp",
+    lines.length < launch.lines.length ? `the ${lines.length} busiest lines` : `${launch.sample ? "sampled" : "exact"} counts; click an access to see its warp`,
     html("div", { class: "listing" },
       html("table", {},
         html("tr", {}, html("th"), html("th", { class: "code" }), headings.map((name) => html("th", {}, name))),

@@ -1,34 +1,26 @@
-// Compares a run with the JSON report of an earlier one.
+// Judges a run by the JSON report of an earlier one.
 #pragma once
 
-#include <map>
 #include <string>
+#include <vector>
 
 #include "profile/report/report.h"
+#include "profile/report/saved.h"
 
 namespace softwarp::profile {
 
-struct Comparison {
+struct Verdict {
   std::string text;
   bool passed = true;
 };
 
-class Baseline {
- public:
-  // Throws std::runtime_error unless the file is a report for this GPU.
-  Baseline(const std::string& path, const arch::Gpu& gpu);
+// Throws std::runtime_error if none of a file's reports is for this GPU.
+const SavedReport& baseline_for(const arch::Gpu& gpu, const std::vector<SavedReport>& reports);
 
-  // Fails if a kernel's sum of a gated metric has grown by more than `threshold_percent`, or if
-  // work was left undone: a launch failed, a kernel is gone, or none ran. New kernels are compared
-  // through the estimated time of the whole.
-  [[nodiscard]] Comparison compare(const Report& report, double threshold_percent) const;
-
- private:
-  using Sums = std::map<std::string, double, std::less<>>;
-
-  std::string path_;
-  uint64_t refused_launches_ = 0;
-  std::map<std::string, Sums> kernels_;  // by name, so that a new parameter is no new kernel
-};
+// Fails if a gated metric's sum has grown by more than `threshold_percent` for a kernel, or for one
+// of its configurations, or if work was left undone: a launch failed, a kernel is gone, or none
+// ran. New kernels are compared through the estimated time of the whole. `report` must have counted
+// every block. A sampled figure of the baseline is taken at the low end of its error.
+Verdict judge(const Report& report, const SavedReport& baseline, double threshold_percent);
 
 }  // namespace softwarp::profile

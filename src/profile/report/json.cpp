@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "engine/warp_call.h"
-#include "profile/model/advice.h"
+#include "profile/advice/advice.h"
 #include "profile/model/metrics.h"
 #include "profile/names.h"
 #include "profile/report/output_file.h"
@@ -81,11 +81,24 @@ Json describe_occupancy(const Report& report, const Analysis& analysis) {
           {"tail_blocks", blocks % slots}};
 }
 
+Json describe_sample(const Measurement& measurement) {
+  if (!measurement.is_sampled()) return nullptr;
+  const Sampling& sampling = measurement.sampling;
+  return {{"blocks", sampling.blocks},
+          {"error", sampling.error / 1e6},
+          {"depends_on_data", sampling.depends_on_data}};
+}
+
 // The members of an abridged launch. A repeat of an earlier launch refers to it for the rest.
 std::string abridged(const Report& report, const Outcome& outcome, bool is_repeat) {
   const Analysis analysis = report.analyse(outcome);
   std::string text = R"("kernel":)" + dump(outcome.kernel->name);
   if (is_repeat) text += fmt::format(R"(,"same_as":{})", outcome.first_launch);
+  const Measurement& measurement = analysis.measurement;
+  if (!is_repeat)
+    text +=
+        "," + members_of({{"grid", measurement.shape.grid}, {"block", measurement.shape.block}});
+  if (measurement.is_sampled()) text += R"(,"sample":)" + dump(describe_sample(measurement));
   text += R"(,"metrics":{)";
   for (const Metric& metric :
        launch_metrics(analysis.measurement, report.machine, analysis.estimate)) {
@@ -102,15 +115,15 @@ Json describe_calls(const LibraryTotal& total) {
           {"estimated_ns", number(total.ns)}, {"bound_by", total.longest.bound_name()}};
 }
 
-std::string members_of(const Json& object) {
-  const std::string text = dump(object);
-  return text.substr(1, text.size() - 2);
-}
-
 }  // namespace
 
 std::string dump(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string members_of(const Json& object) {
+  const std::string text = dump(object);
+  return text.substr(1, text.size() - 2);
 }
 
 Json describe_gpu(const Report& report) {
@@ -122,13 +135,11 @@ Json describe_gpu(const Report& report) {
           {"dram_bytes_per_second", report.gpu.bandwidth_gbs * 1e9}};
 }
 
-Json describe_total(const KernelTotal& total) {
+Json describe_total(const Total& total) {
   Json sums = Json::object();
   for (const auto& [name, value] : total.gated) sums[name] = number(value);
-  return {{"kernel", total.kernel->name},
-          {"symbol", total.kernel->info.name},
-          {"launches", total.launches},
-          {"launched_at", total.launched_at},
+  return {{"launches", total.launches},
+          {"sampled_launches", total.sampled_launches},
           {"metrics", sums}};
 }
 
@@ -147,7 +158,7 @@ Json describe_launch(const Report& report, const Outcome& outcome) {
     busy[name_of(static_cast<Resource>(i))] = number(std::round(analysis.estimate.busy_ns[i]));
   }
   Json advice = Json::array();
-  for (const Advice& item : advise(kernel, measurement, report.machine)) {
+  for (const Advice& item : advise(kernel, measurement, report.machine, outcome.repeats)) {
     advice.push_back(describe_advice(kernel, item));
   }
   Json accesses = Json::array();
@@ -159,6 +170,7 @@ Json describe_launch(const Report& report, const Outcome& outcome) {
           {"grid", measurement.shape.grid},
           {"block", measurement.shape.block},
           {"failed", measurement.failed},
+          {"sample", describe_sample(measurement)},
           {"metrics", std::move(metrics)},
           {"estimated_metrics", std::move(estimated)},
           {"occupancy", describe_occupancy(report, analysis)},
@@ -176,15 +188,33 @@ Json describe_launch(const Report& report, const Outcome& outcome) {
           {"accesses", std::move(accesses)}};
 }
 
-void write_json(const Report& report, const std::string& path) {
+namespace {
+
+Json describe_kernel(const KernelTotal& total) {
+  Json kernel = {{"kernel", total.kernel->name}, {"symbol", total.kernel->info.name}};
+  kernel.update(describe_total(total));
+  kernel["launched_at"] = total.launched_at;
+  for (const ConfigurationTotal& part : total.configurations) {
+    Json& json = kernel["configurations"].emplace_back(
+        Json{{"grid", part.configuration.grid},
+             {"block", part.configuration.block},
+             {"dynamic_shared", part.configuration.dynamic_shared}});
+    json.update(describe_total(part));
+  }
+  return kernel;
+}
+
+// All but its last brace.
+void write_report(const Report& report, OutputFile& file) {
   Json kernels = Json::array();
-  for (const KernelTotal& total : report.kernels) kernels.push_back(describe_total(total));
+  for (const KernelTotal& total : report.kernels) kernels.push_back(describe_kernel(total));
   Json calls = Json::array();
   for (const LibraryTotal& total : report.library_calls) calls.push_back(describe_calls(total));
-  OutputFile file(path);
+  const size_t start = file.size();
   file << "{"
        << members_of({{"command", report.command},
                       {"gpu", describe_gpu(report)},
+                      {"sample", sample_mode_names()[static_cast<size_t>(report.sample)]},
                       {"refused_launches", report.refused_launches},
                       {"kernels", kernels},
                       {"library_calls", calls}})
@@ -196,7 +226,7 @@ void write_json(const Report& report, const std::string& path) {
   for (const TimedEvent& timed : report.events) {
     const Outcome* outcome = timed.outcome;
     if (outcome == nullptr) continue;
-    if (!is_abridging && (index == kLaunchesInFull || file.size() > kBytesInFull)) {
+    if (!is_abridging && (index == kLaunchesInFull || file.size() - start > kBytesInFull)) {
       is_abridging = true;
       repeats.clear();
     }
@@ -216,7 +246,20 @@ void write_json(const Report& report, const std::string& path) {
     file << "}";
     ++index;
   }
-  file << "\n]}\n";
+  file << "\n]";
+}
+
+}  // namespace
+
+void write_json(const Reports& reports, const std::string& path) {
+  OutputFile file(path);
+  write_report(*reports[0], file);
+  for (size_t i = 1; i < reports.size(); ++i) {
+    file << (i == 1 ? ",\n\"other_gpus\":[\n" : ",\n");
+    write_report(*reports[i], file);
+    file << (i + 1 == reports.size() ? "}]" : "}");
+  }
+  file << "}\n";
   file.finish();
 }
 

@@ -13,8 +13,11 @@ using Json = nlohmann::ordered_json;
 // Bytes that are not UTF-8 become U+FFFD.
 std::string dump(const Json& json);
 
+// Without its braces.
+std::string members_of(const Json& object);
+
 Json describe_gpu(const Report& report);
-Json describe_total(const KernelTotal& total);
+Json describe_total(const Total& total);
 Json describe_launch(const Report& report, const Outcome& outcome);
 
 }  // namespace softwarp::profile

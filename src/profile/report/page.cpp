@@ -2,9 +2,11 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "profile/names.h"
+#include "profile/report/comparison.h"
 #include "profile/report/json.h"
 #include "profile/report/output_file.h"
 #include "support/file.h"
@@ -20,7 +22,7 @@ constexpr std::string_view kDataMark = "PROFILE_DATA";
 
 // What keeps the page quick to open.
 constexpr size_t kMostKernels = 200;
-constexpr size_t kMostLaunchesOfKernel = 12;
+constexpr size_t kMostOfKernel = 12;  // configurations, and distinct launches of each
 constexpr size_t kMostLaunches = 400;
 constexpr size_t kMostSlices = 10000;
 constexpr size_t kMostTracks = 40;
@@ -102,46 +104,82 @@ Json sources(const std::set<std::string>& paths) {
   return texts;
 }
 
-Json page_data(const Report& report) {
+Json describe_entry(const Report& report, const KernelTotal& total, const ConfigurationTotal& part,
+                    size_t most_launches, std::set<std::string>& paths) {
+  Json entry = describe_total(part);
+  entry.update({{"kernel", total.kernel->name},
+                {"configuration", part.configuration.text()},
+                {"has_others", total.configurations.size() > 1},
+                {"launched_at", usual_line(part)},
+                {"distinct", part.outcomes.size()}});
+  for (const Outcome* outcome : part.outcomes | std::views::take(most_launches)) {
+    const Measurement measurement = decode_measurement(outcome->encoded);
+    Json launch = describe_launch(report, *outcome);
+    launch["id"] = outcome->first_launch;
+    launch["repeats"] = outcome->launches;
+    launch["curves"] = occupancy_curves(*report.gpu.architecture, measurement.shape.resources);
+    entry["shown"].push_back(std::move(launch));
+    for (const LineCounts& line : measurement.lines)
+      paths.insert(outcome->kernel->info.places[line.place].file);
+  }
+  return entry;
+}
+
+// Each configuration of a kernel is an entry of its own.
+Json describe_report(const Report& report) {
+  std::vector<std::pair<const KernelTotal*, const ConfigurationTotal*>> shown;
+  size_t all = 0;
+  for (const KernelTotal& total : report.kernels) {
+    all += total.configurations.size();
+    for (const ConfigurationTotal& part : total.configurations | std::views::take(kMostOfKernel)) {
+      if (shown.size() < kMostKernels) shown.emplace_back(&total, &part);
+    }
+  }
   Json kernels = Json::array();
   std::set<std::string> paths;
-  const size_t shown = std::min(report.kernels.size(), kMostKernels);
-  for (size_t i = 0; i < shown; ++i) {
-    const KernelTotal& total = report.kernels[i];
-    Json kernel = describe_total(total);
-    kernel["distinct"] = total.outcomes.size();
-    const size_t count =
-        std::min({total.outcomes.size(), kMostLaunchesOfKernel, kMostLaunches / shown});
-    for (size_t k = 0; k < count; ++k) {
-      const Outcome& outcome = *total.outcomes[k];
-      const Measurement measurement = decode_measurement(outcome.encoded);
-      Json launch = describe_launch(report, outcome);
-      launch["id"] = outcome.first_launch;
-      launch["repeats"] = outcome.launches;
-      launch["curves"] = occupancy_curves(*report.gpu.architecture, measurement.shape.resources);
-      kernel["shown"].push_back(std::move(launch));
-      for (const LineCounts& line : measurement.lines) {
-        paths.insert(outcome.kernel->info.places[line.place].file);
-      }
-    }
-    kernels.push_back(std::move(kernel));
+  for (const auto& [total, part] : shown) {
+    kernels.push_back(describe_entry(report, *total, *part,
+                                     std::min(kMostOfKernel, kMostLaunches / shown.size()), paths));
   }
   return {{"command", report.command},
           {"gpu", describe_gpu(report)},
           {"launches", report.launches},
-          {"kernel_count", report.kernels.size()},
+          {"hidden", all - shown.size()},
           {"ns", report.ns},
           {"kernels", std::move(kernels)},
           {"sources", sources(paths)},
           {"timeline", timeline(report)}};
 }
 
+Json describe_comparison(const Comparison& comparison) {
+  Json groups = Json::array();
+  for (const Comparison::Group& group : comparison.groups | std::views::take(1 + kMostKernels)) {
+    Json rows = Json::array();
+    for (const Comparison::Row& row : group.rows) {
+      Json cells = Json::array();
+      for (const Comparison::Cell& cell : row.cells) {
+        cells.push_back({{"text", cell.text},
+                         {"cost", cell.cost ? Json(*cell.cost) : Json()},
+                         {"change", cell.change}});
+      }
+      rows.push_back({{"title", row.title}, {"cells", std::move(cells)}});
+    }
+    groups.push_back({{"title", group.title}, {"rows", std::move(rows)}});
+  }
+  return {{"headings", comparison.headings},
+          {"hidden", comparison.groups.size() - groups.size()},
+          {"groups", std::move(groups)}};
+}
+
 }  // namespace
 
-void write_page(const Report& report, const std::string& path) {
+void write_page(const Reports& reports, const Comparison* comparison, const std::string& path) {
+  Json page = {{"reports", Json::array()},
+               {"comparison", comparison != nullptr ? describe_comparison(*comparison) : Json()}};
+  for (const auto& report : reports) page["reports"].push_back(describe_report(*report));
   // With no "<" in it, nothing in the data can end its script element.
   std::string data;
-  for (const char c : dump(page_data(report))) {
+  for (const char c : dump(page)) {
     data += c == '<' ? std::string_view("\\u003c") : std::string_view(&c, 1);
   }
   const size_t mark = kPage.find(kDataMark);

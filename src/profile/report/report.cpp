@@ -13,6 +13,51 @@
 #include "support/text.h"
 
 namespace softwarp::profile {
+namespace {
+
+// Of copies, from `softwarp probe` on an H100 with pinned memory.
+constexpr double kHostBytesPerNs = 45;
+
+std::string dimensions(const std::array<uint32_t, 3>& size) {
+  if (size[2] > 1) return fmt::format("{}x{}x{}", size[0], size[1], size[2]);
+  return size[1] > 1 ? fmt::format("{}x{}", size[0], size[1]) : std::to_string(size[0]);
+}
+
+void add_to(Total& total, const Outcome& outcome, const Measurement& measurement,
+            const std::vector<Metric>& metrics) {
+  total.launches += outcome.launches;
+  if (measurement.failed) total.failed_launches += outcome.launches;
+  if (measurement.is_sampled()) total.sampled_launches += outcome.launches;
+  total.ns += outcome.ns * outcome.launches;
+  total.outcomes.push_back(&outcome);
+  for (const Metric& metric : metrics) {
+    if ((metric.flags & kGated) != 0) total.gated[metric.name] += metric.value * outcome.launches;
+  }
+}
+
+void sort_outcomes(Total& total) {
+  std::ranges::sort(total.outcomes, {}, [](const Outcome* outcome) {
+    return std::pair(-outcome->ns * outcome->launches, outcome->first_launch);
+  });
+}
+
+std::pair<double, uint64_t> rank_of(const Total& total) {
+  return {-total.ns, total.outcomes.front()->first_launch};
+}
+
+}  // namespace
+
+std::string Configuration::text() const {
+  return fmt::format("<<<{}, {}{}>>>", dimensions(grid), dimensions(block),
+                     dynamic_shared != 0 ? fmt::format(", {}", dynamic_shared) : "");
+}
+
+std::string_view usual_line(const Total& total) {
+  const auto launches = [](const auto& line) { return line.second; };
+  return total.launched_at.empty()
+             ? ""
+             : std::ranges::max_element(total.launched_at, {}, launches)->first;
+}
 
 std::string Track::name() const {
   if (kind == Kind::Stream) return fmt::format("Stream {}", number);
@@ -29,7 +74,11 @@ Track TimedEvent::track() const {
 
 void Report::read_folder(const std::string& folder) {
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-    add_file(std::strtoul(entry.path().filename().c_str(), nullptr, 10), read_file(entry.path()));
+    const std::string name = entry.path().filename();
+    const uint32_t process = std::strtoul(name.c_str(), nullptr, 10);
+    add_file(process, read_file(entry.path()));
+    if (const size_t dash = name.find('-'); dash != name.rfind('-'))
+      programs[process] = name.substr(dash + 1, name.rfind('-') - dash - 1);
     is_incomplete |= entry.path().extension() == kCutShortSuffix;
   }
   finish();
@@ -75,22 +124,39 @@ void Report::finish() {
     }
     ++launches;
   }
+  sum_kernels(in_order);
+  sum_library_calls();
+}
 
+void Report::sum_kernels(const std::vector<Outcome*>& in_order) {
   std::map<std::string_view, size_t> numbers;
+  std::map<std::pair<size_t, Configuration>, ConfigurationTotal> parts;  // by kernel's number
+  std::map<Outcome*, Total*> homes;
   for (Outcome* outcome : in_order) {
     const auto [entry, is_new] = numbers.try_emplace(outcome->kernel->info.name, kernels.size());
-    if (is_new) kernels.push_back({outcome->kernel});
-    KernelTotal& total = kernels[entry->second];
+    if (is_new) kernels.emplace_back().kernel = outcome->kernel;
     const Analysis analysis = analyse(*outcome);
+    const Shape& shape = analysis.measurement.shape;
+    const Configuration configuration{shape.grid, shape.block,
+                                      static_cast<uint32_t>(shape.resources.dynamic_shared)};
+    ConfigurationTotal& part = parts[{entry->second, configuration}];
+    part.configuration = configuration;
+    homes[outcome] = &part;
     outcome->ns = std::round(analysis.estimate.ns);
-    total.launches += outcome->launches;
-    if (analysis.measurement.failed) total.failed_launches += outcome->launches;
-    total.ns += outcome->ns * outcome->launches;
-    total.outcomes.push_back(outcome);
-    for (const Metric& metric : launch_metrics(analysis.measurement, machine, analysis.estimate)) {
-      if ((metric.flags & kGated) != 0)
-        total.gated[metric.name] += metric.value * outcome->launches;
-    }
+    const std::vector<Metric> metrics =
+        launch_metrics(analysis.measurement, machine, analysis.estimate);
+    add_to(kernels[entry->second], *outcome, analysis.measurement, metrics);
+    add_to(part, *outcome, analysis.measurement, metrics);
+  }
+  for (const auto& [outcome, part] : homes) outcome->repeats = part->launches;
+  for (const TimedEvent& timed : events) {
+    if (timed.launched_at.empty()) continue;
+    ++kernels[numbers.at(timed.outcome->kernel->info.name)].launched_at[timed.launched_at];
+    ++homes.at(timed.outcome)->launched_at[timed.launched_at];
+  }
+  for (auto& [key, part] : parts) {
+    sort_outcomes(part);
+    kernels[key.first].configurations.push_back(std::move(part));
   }
   for (const TimedEvent& timed : events) {
     if (timed.launched_at.empty()) continue;
@@ -98,14 +164,10 @@ void Report::finish() {
   }
   for (KernelTotal& total : kernels) {
     ns += total.ns;
-    std::ranges::sort(total.outcomes, {}, [](const Outcome* outcome) {
-      return std::pair(-outcome->ns * outcome->launches, outcome->first_launch);
-    });
+    sort_outcomes(total);
+    std::ranges::sort(total.configurations, {}, rank_of);
   }
-  std::ranges::sort(kernels, {}, [](const KernelTotal& total) {
-    return std::pair(-total.ns, total.outcomes.front()->first_launch);
-  });
-  sum_library_calls();
+  std::ranges::sort(kernels, {}, rank_of);
 }
 
 void Report::sum_library_calls() {
@@ -130,6 +192,17 @@ Estimate Report::estimate_call(const Event& library_call) const {
       device::Cost{1.0 * library_call.operations, library_call.unit, library_call.bytes}, machine);
   result.ns = std::round(result.ns);
   return result;
+}
+
+double Report::estimated_ns(const TimedEvent& timed) const {
+  const Event& event = timed.event;
+  if (timed.outcome != nullptr) return timed.outcome->ns;
+  if (event.kind == EventKind::Library) return estimate_call(event).ns;
+  if (event.kind != EventKind::Copy && event.kind != EventKind::Fill) return 0;
+  const double in_device =
+      machine.dram_sustained_bytes_per_ns / (event.kind == EventKind::Copy ? 2 : 1);
+  return std::round(kLaunchNs / 2 +
+                    event.bytes / (contains(timed.name, "host") ? kHostBytesPerNs : in_device));
 }
 
 Analysis Report::analyse(const Outcome& outcome) const {

@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,13 +11,27 @@
 #include "arch/gpu.h"
 #include "profile/model/machine.h"
 #include "profile/model/time_model.h"
+#include "profile/settings.h"
 #include "profile/spool.h"
 
 namespace softwarp::profile {
 
+struct Comparison;
+
 struct KernelEntry {
   KernelInfo info;
   std::string name;  // for people
+};
+
+// What a launch has between <<< and >>>.
+struct Configuration {
+  std::array<uint32_t, 3> grid{1, 1, 1};
+  std::array<uint32_t, 3> block{1, 1, 1};
+  uint32_t dynamic_shared = 0;
+
+  auto operator<=>(const Configuration&) const = default;
+  // "<<<32x32, 256>>>"
+  [[nodiscard]] std::string text() const;
 };
 
 // What one or more launches measured. It stays encoded, since a run may have very many.
@@ -26,6 +41,7 @@ struct Outcome {
   uint64_t launches = 0;
   uint64_t first_launch = 0;  // among all launches, in order of start
   double ns = 0;              // estimated, for one launch
+  uint64_t repeats = 0;       // the launches of its kernel in its configuration
 };
 
 // A row of the timeline.
@@ -51,14 +67,26 @@ struct TimedEvent {
   [[nodiscard]] Track track() const;
 };
 
-struct KernelTotal {
-  const KernelEntry* kernel = nullptr;
+struct Total {
   uint64_t launches = 0;
   uint64_t failed_launches = 0;
+  uint64_t sampled_launches = 0;
   double ns = 0;
   std::map<std::string_view, double> gated;          // sums of the metrics that --baseline compares
   std::vector<const Outcome*> outcomes;              // those that take the most time first
   std::map<std::string_view, uint64_t> launched_at;  // launches, by their Python line
+};
+
+// The Python line that made the most of its launches, or nothing.
+std::string_view usual_line(const Total& total);
+
+struct ConfigurationTotal : Total {
+  Configuration configuration;
+};
+
+struct KernelTotal : Total {
+  const KernelEntry* kernel = nullptr;
+  std::vector<ConfigurationTotal> configurations;  // those that take the most time first
 };
 
 // The calls of one function of a library.
@@ -92,10 +120,14 @@ class Report {
 
   [[nodiscard]] Analysis analyse(const Outcome& outcome) const;
   [[nodiscard]] Estimate estimate_call(const Event& library_call) const;
+  // Of any work on the device. 0 for other events.
+  [[nodiscard]] double estimated_ns(const TimedEvent& timed) const;
 
   const arch::Gpu gpu;
   const Machine machine;
   const std::string command;
+  SampleMode sample = SampleMode::Never;
+  std::map<uint32_t, std::string> programs;  // by process
   std::vector<TimedEvent> events;
   std::vector<KernelTotal> kernels;         // those that take the most time first
   std::vector<LibraryTotal> library_calls;  // in the same order
@@ -106,6 +138,7 @@ class Report {
   bool is_incomplete = false;      // some process could not write all that it saw
 
  private:
+  void sum_kernels(const std::vector<Outcome*>& in_order);
   void sum_library_calls();
 
   std::deque<std::string> files_;
@@ -113,10 +146,14 @@ class Report {
   std::deque<Outcome> outcomes_;
 };
 
-// The forms of a report.
-std::string summary_text(const Report& report);
-void write_json(const Report& report, const std::string& path);
+// Of one command, on one GPU each.
+using Reports = std::vector<std::unique_ptr<Report>>;
+
+// The forms of a report. A summary leaves out what matters least, unless `shows_all`.
+std::string summary_text(const Report& report, bool shows_all = false);
+void write_json(const Reports& reports, const std::string& path);
 void write_trace(const Report& report, const std::string& path);
-void write_page(const Report& report, const std::string& path);
+// Without reports there must be a comparison.
+void write_page(const Reports& reports, const Comparison* comparison, const std::string& path);
 
 }  // namespace softwarp::profile

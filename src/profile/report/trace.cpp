@@ -45,6 +45,17 @@ class Rows {
   uint32_t count_ = 0;
 };
 
+std::string launch_members(const Outcome& outcome) {
+  const Shape shape = decode_measurement(outcome.encoded).shape;
+  return members_of({{"estimated_gpu_ns", static_cast<uint64_t>(outcome.ns)},
+                     {"symbol", outcome.kernel->info.name},
+                     {"grid", shape.grid},
+                     {"block", shape.block},
+                     {"registers", shape.resources.registers},
+                     {"static_shared", shape.resources.static_shared},
+                     {"dynamic_shared", shape.resources.dynamic_shared}});
+}
+
 }  // namespace
 
 void write_trace(const Report& report, const std::string& path) {
@@ -57,6 +68,7 @@ void write_trace(const Report& report, const std::string& path) {
   Rows rows(file);
   // By the address of the name, which the report keeps once and which may be very long.
   std::unordered_map<const char*, std::string> quoted;
+  std::unordered_map<const Outcome*, std::string> launches;
   for (const TimedEvent& timed : report.events) {
     const Event& event = timed.event;
     const uint32_t row = rows.number_for(timed);
@@ -68,14 +80,17 @@ void write_trace(const Report& report, const std::string& path) {
                row, event.start / 1000, event.start % 1000, event.duration / 1000,
                event.duration % 1000);
     if (timed.outcome != nullptr) {
-      file.print(FMT_COMPILE(R"(,"args":{{"device":{},"estimated_gpu_ns":{}}})"), event.device,
-                 static_cast<uint64_t>(timed.outcome->ns));
+      std::string& members = launches[timed.outcome];
+      if (members.empty()) members = launch_members(*timed.outcome);
+      file.print(FMT_COMPILE(R"(,"args":{{"device":{},"stream":{},{}}})"), event.device,
+                 event.track, members);
     } else if (event.kind == EventKind::Library) {
       file.print(FMT_COMPILE(R"(,"args":{{"operations":{},"bytes":{},"estimated_gpu_ns":{}}})"),
                  event.operations, event.bytes,
                  static_cast<uint64_t>(report.estimate_call(event).ns));
     } else if (event.bytes != 0) {
-      file.print(FMT_COMPILE(R"(,"args":{{"bytes":{}}})"), event.bytes);
+      file.print(FMT_COMPILE(R"(,"args":{{"bytes":{},"stream":{},"estimated_gpu_ns":{}}})"),
+                 event.bytes, event.track, static_cast<uint64_t>(report.estimated_ns(timed)));
     }
     file << "},\n";
   }

@@ -2,6 +2,7 @@
 #include <pty.h>
 #include <unistd.h>
 
+#include "profile/nsight/text.h"
 #include "profile/progress.h"
 #include "profile/report/report.h"
 #include "support/file.h"
@@ -67,14 +68,24 @@ TEST(Json, StaysSmallWhenEveryLaunchHasManyLines) {
   for (int i = 0; i < 1000; ++i) {
     spool += frame({RecordKind::Event, 0, encode(Event{EventKind::Kernel})});
   }
-  Report report(arch::find_gpu("h100"), "a.out");
-  report.add_file(1, spool);
-  report.finish();
+  Reports reports;
+  reports.push_back(std::make_unique<Report>(arch::find_gpu("h100"), "a.out"));
+  reports[0]->add_file(1, spool);
+  reports[0]->finish();
   const ScratchFolder folder("softwarp-test");
-  write_json(report, folder.path() + "/report.json");
+  write_json(reports, folder.path() + "/report.json");
   const MappedFile json(folder.path() + "/report.json");
   EXPECT_LT(json.bytes().size(), 65U << 20);
   EXPECT_NE(json.bytes().rfind(R"({"id":999,)"), std::string_view::npos);
+}
+
+TEST(Nsight, NamesAndNumbersAreWrittenAsItsToolsDo) {
+  EXPECT_EQ(nsight::kernel_name("_Z5scaleILi2EEvPKfPPjRKy"),
+            "void scale<2>(const float *, unsigned int **, const unsigned long long &)");
+  EXPECT_EQ(nsight::kernel_name("plain"), "plain");
+  EXPECT_EQ(nsight::grouped(1234567.891, 2), "1,234,567.89");
+  EXPECT_EQ(nsight::grouped(999, 0), "999");
+  EXPECT_EQ(nsight::csv_line({"a", "b, \"c\""}, false), "a,\"b, \"\"c\"\"\"\n");
 }
 
 std::string progress_on(int writer, int reader) {

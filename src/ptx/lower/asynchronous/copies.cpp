@@ -83,6 +83,7 @@ void lower_cp_async(Statement& s) {
   if (size != 16 && (skips_l1 || (size != 4 && size != 8))) {
     s.invalid(skips_l1 ? "the size must be 16" : "the size must be 4, 8 or 16");
   }
+  if (skips_l1) s.mark_skipping_l1();
   s.take_prefetch_size();
   const bool is_partial = s.operand_count() > (s.has("L2::cache_hint") ? 4U : 3U);
   expect_operands_and_policy(s, is_partial ? 4 : 3);

@@ -151,8 +151,9 @@ Fragment slice(const Fragment& fragment, size_t index, size_t size) {
 }  // namespace
 
 void lower_wmma_load(Statement& s) {
-  const auto [type, layout, row_major] =
-      take_move(s, static_cast<Role>(s.expect_one_of({"a", "b", "c"})));
+  const auto role = static_cast<Role>(s.expect_one_of({"a", "b", "c"}));
+  if (role != Role::Accumulator) s.mark_factor();
+  const auto [type, layout, row_major] = take_move(s, role);
   const Walk walk(s, layout, s[1], row_major);
   const uint32_t size = (type == F64 ? 8 : 4) / walk.pieces();
   Fragment fragment;

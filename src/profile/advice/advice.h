@@ -19,9 +19,9 @@ struct Advice {
   double gain = 0;               // the share of the launch's estimated time that it would save
 };
 
-// In order of gain.
+// In order of gain. The program makes launches of this shape `repeats` times.
 std::vector<Advice> advise(const KernelInfo& kernel, const Measurement& measurement,
-                           const Machine& machine);
+                           const Machine& machine, uint64_t repeats);
 
 // "registers", or "warps and shared memory" where several limits are equal.
 std::string occupancy_limiter(const arch::Occupancy& occupancy);

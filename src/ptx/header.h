@@ -8,7 +8,7 @@ namespace softwarp::ptx {
 
 // The newest PTX ISA that we know. Its later minor versions are read too, since they only add to
 // it.
-inline constexpr uint32_t kNewestVersion = 90;
+inline constexpr uint32_t kNewestVersion = 91;
 
 struct Header {
   uint32_t version = 0;  // 78 for PTX ISA 7.8

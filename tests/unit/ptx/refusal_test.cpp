@@ -166,7 +166,7 @@ TEST(Refusal, SparesWhatPtxasHasTaken) {
 }
 
 TEST(Refusal, OfWhatALaterVersionMayHaveAddedWaitsForTheLaunch) {
-  const Program program = load(module_text(kernel_text("frobnicate.b32 r, r;"), "sm_90", "9.1"));
+  const Program program = load(module_text(kernel_text("frobnicate.b32 r, r;"), "sm_90", "9.2"));
   EXPECT_NE(program.lower(0).unsupported.find("frobnicate"), std::string::npos);
 }
 

@@ -29,7 +29,7 @@ class Tools(Case):
         )
         for _, number in marked:
             self.assertIn(f"mistakes.py:{number}", done.stderr)
-        self.assertIn("not examined", done.stderr)
+        self.assertIn("only the reads and writes were seen", " ".join(done.stderr.split()))
 
     def test_the_profile_has_the_operators(self):
         done, report = self.report("profile")

@@ -12,7 +12,7 @@ for _ in range(2):
     optimizer.zero_grad()
     model(torch.randn(2, 3, 6, 6, device="cuda")).square().mean().backward()
     optimizer.step()
-cache = torch.empty(8, 4, device="cuda")
+cache = torch.empty(1 << 20, 4, device="cuda")
 cache[:2] = 1
 print(cache.index_select(0, torch.tensor([1], device="cuda")).sum().item())
 x = torch.ones(64, 32, device="cuda")
@@ -29,4 +29,4 @@ if "wrong" in sys.argv:
         x.sum()  # <- race
     torch.cuda.synchronize()
     cache.exp()  # <- uninitialized
-    torch.embedding(x, torch.tensor([64], device="cuda"))  # <- assert
+    torch.embedding(x, torch.tensor([64], device="cuda"))  # <- kernel-fault

@@ -15,6 +15,8 @@ for _ in range(2):
 cache = torch.empty(1 << 20, 4, device="cuda")
 cache[:2] = 1
 print(cache.index_select(0, torch.tensor([1], device="cuda")).sum().item())
+sparse = torch.eye(3, device="cuda").to_sparse()
+assert sparse.clone().add_(sparse).to_dense().sum() == 6
 x = torch.ones(64, 32, device="cuda")
 side = torch.cuda.Stream()
 side.wait_stream(torch.cuda.current_stream())

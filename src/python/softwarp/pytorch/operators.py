@@ -94,6 +94,7 @@ class Call:
         if not parameter.is_written:
             return self.convert(tensor, False)
         if not views.is_dense(tensor) and not (tensor.is_nested or tensor.is_quantized):
+            stream.current(device).take_turn()  # a sparse tensor may grow, so it is copied now
             made, self.has_results = views.view(tensor).clone(), True
         elif tensor.numel() == 0:
             made, self.has_results = torch.empty(tensor.shape, dtype=tensor.dtype), True

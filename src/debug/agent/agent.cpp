@@ -9,6 +9,7 @@
 #include <mutex>
 #include <random>
 #include <thread>
+#include <utility>
 
 #include "debug/agent/controller.h"
 #include "debug/agent/trial.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 #include "engine/interp/interpreter.h"
 #include "engine/memory_user.h"

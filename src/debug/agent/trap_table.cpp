@@ -1,6 +1,7 @@
 #include "debug/agent/trap_table.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace softwarp::debug {
 namespace {

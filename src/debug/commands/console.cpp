@@ -125,7 +125,7 @@ bool is_in_name(char letter) {
 std::string take_word(std::string& text) {
   const auto end =
       std::ranges::find_if(text, [](char letter) { return !is_in_name(letter) && letter != '-'; });
-  const std::string word(text.begin(), end);
+  std::string word(text.begin(), end);
   text = std::string(trimmed(text.substr(word.size())));
   return word;
 }

@@ -129,7 +129,7 @@ int run_terminal(Setup setup, const std::vector<std::string>& commands, bool is_
   std::deque<std::string> given(commands.begin(), commands.end());
   console.read_more = [&]() -> std::optional<std::string> {
     if (given.empty()) return std::nullopt;
-    const std::string line = given.front();
+    std::string line = std::move(given.front());
     given.pop_front();
     return line;
   };

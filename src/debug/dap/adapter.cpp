@@ -9,6 +9,7 @@
 #include <deque>
 #include <filesystem>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "debug/commands/breaking.h"
 #include "debug/dap/transport.h"

@@ -143,7 +143,7 @@ std::string Parser::template_arguments() {
     const std::string_view token = peek(ahead);
     depth += (token == "<") - (token == ">") - 2 * (token == ">>");
     if (depth > 0) continue;
-    const std::string text(peek().data(), token.data() + token.size());
+    std::string text(peek().data(), token.data() + token.size());
     at_ += ahead + 1;
     return text;
   }

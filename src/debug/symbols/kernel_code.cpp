@@ -184,7 +184,7 @@ std::optional<Term> KernelCode::address_of(const std::string& symbol, const Fram
   }
   for (const ir::Symbol& named : traced_.form.kernel.symbols) {
     if (named.name != symbol || named.space != ir::Space::Shared) continue;
-    const Term address = address_in(named.space, named.location);
+    Term address = address_in(named.space, named.location);
     if (!traced_.form.kernel.has_ranked_addresses) return address;
     return Term{Term::Add, kAddress, 0, {address, built_in_term(offsetof(BuiltIns, shared_base))}};
   }

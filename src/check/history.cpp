@@ -6,6 +6,7 @@
 #include <bit>
 #include <cstring>
 #include <optional>
+#include <utility>
 
 #include "check/kernel/code/facts.h"
 #include "support/source_names.h"
@@ -26,6 +27,10 @@ std::optional<uint32_t> first_common_byte(const Touch& a, const Touch& b, Test t
     }
   }
   return std::nullopt;
+}
+
+uint64_t index_in_allocation(const Region& region, uint64_t index) {
+  return index + (region.origin() - region.allocation().origin()) / kPageBytes;
 }
 
 bool are_atomic_together(const Use& a, const Use& b) {
@@ -142,8 +147,7 @@ void Touch::add(uint32_t offset, uint32_t size) {
 
 // The blocks of a pool share a history: one may be given out while work on the last still runs.
 History::Page& History::page_of(const Region& region, uint64_t index) {
-  const Region& allocation = region.allocation();
-  return pages_[&allocation][index + (region.origin() - allocation.origin()) / kPageBytes];
+  return pages_[&region.allocation()][index_in_allocation(region, index)];
 }
 
 bool History::are_ordered(const Use& earlier, const Use& later) const {
@@ -179,7 +183,29 @@ bool History::add(const TouchedPage& page) {
   bool is_clean = true;
   for (const Touch& touch : page.touches) is_clean &= judge(old, page, touch);
   remember(old, page);
+  if (page.are_values_in_place) {
+    if (last_to_leave_ != page.touches[0].use->operation)
+      last_to_leave_ = page.touches[0].use->operation;
+    if (!std::exchange(old.are_values_in_place, true))
+      left_in_place_[&page.region->allocation()].push_back(
+          index_in_allocation(*page.region, page.index));
+  }
   return is_clean;
+}
+
+void History::keep_values(const Operation& launch) {
+  const std::scoped_lock lock(mutex_);
+  if (!last_to_leave_ || last_to_leave_->happens_before(launch)) return;
+  for (const auto& [region, indices] : std::exchange(left_in_place_, {})) {
+    for (const uint64_t index : indices) {
+      const uint64_t start = region->origin() + index * kPageBytes;
+      const std::byte* bytes = device::memory::host_view(start);
+      Page& page = pages_[region][index];
+      page.values.assign(bytes, bytes + std::min<uint64_t>(region->end() - start, kPageBytes));
+      page.are_values_in_place = false;
+    }
+  }
+  last_to_leave_.reset();
 }
 
 bool History::add_range(const Region& region, uint64_t address, uint64_t size, const UseRef& use) {
@@ -204,7 +230,8 @@ bool History::judge(const Page& old, const TouchedPage& page, const Touch& touch
     if (!(earlier.writes() || later.writes()) || are_ordered(earlier, later)) continue;
     // The host's accesses pass for atomic only because we cannot see that they are not.
     if (are_atomic_together(earlier, later) && (earlier.kernel || later.kernel)) continue;
-    const bool both_store = earlier.kind == Use::Kind::Store && later.kind == Use::Kind::Store;
+    const bool both_store =
+        earlier.kind == Use::Kind::Store && later.kind == Use::Kind::Store && !old.values.empty();
     const auto* values = reinterpret_cast<const std::byte*>(page.values);
     const auto offset = first_common_byte(
         other, touch, [&](uint32_t at) { return !both_store || old.values[at] != values[at]; });
@@ -234,7 +261,7 @@ void History::remember(Page& old, const TouchedPage& page) {
     } else {
       for (size_t i = 0; i < touch.bytes.size(); ++i) same->bytes[i] |= touch.bytes[i];
     }
-    if (touch.use->kind != Use::Kind::Store) continue;
+    if (touch.use->kind != Use::Kind::Store || page.are_values_in_place) continue;
     const uint64_t rest =
         page.region->allocation().end() - page.region->origin() - page.index * kPageBytes;
     old.values.resize(std::min<uint64_t>(rest, kPageBytes));
@@ -320,6 +347,7 @@ void History::check_free(const Region& region, const Use& free) {
 void History::forget(const Region& region) {
   const std::scoped_lock lock(mutex_);
   pages_.erase(&region);
+  left_in_place_.erase(&region);
 }
 
 void History::report(const Region& region, uint64_t offset, const Use& earlier, const Use& later) {

@@ -52,6 +52,8 @@ struct TouchedPage {
   uint64_t index = 0;
   std::vector<Touch> touches;
   const uint32_t* values = nullptr;  // what its Stores left
+  // They are the memory itself, and no other launch is running. See History::keep_values.
+  bool are_values_in_place = false;
 };
 
 // May be used from many threads.
@@ -64,6 +66,9 @@ class History {
   void look_for_signals(const TouchedPage& page);
   // Reports what conflicts with the page's touches, and remembers them. True if nothing did.
   bool add(const TouchedPage& page);
+  // Call it before a launch runs. Values that were left in place are copied only now, if the launch
+  // may race with their Stores.
+  void keep_values(const Operation& launch);
   bool add_range(const Region& region, uint64_t address, uint64_t size, const UseRef& use);
   // What the operation right before `use`'s in its stream did to these bytes, if it is a kernel
   // that nothing else orders before `use`, and if the two conflict.
@@ -80,6 +85,7 @@ class History {
   struct Page {
     std::vector<Touch> touches;
     std::vector<std::byte> values;
+    bool are_values_in_place = false;
   };
 
   Page& page_of(const Region& region, uint64_t index);
@@ -91,6 +97,9 @@ class History {
   Journal& journal_;
   std::mutex mutex_;
   std::unordered_map<const Region*, std::unordered_map<uint64_t, Page>> pages_;
+  // The pages whose values are in place, and the last launch to leave any. It follows the others.
+  std::unordered_map<const Region*, std::vector<uint64_t>> left_in_place_;
+  OperationRef last_to_leave_;
   // Host code and the streams that it has signalled with. We see too few of its accesses to tell
   // what those ordered.
   std::set<std::pair<Timeline, Timeline>> signalling_;

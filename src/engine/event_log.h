@@ -50,8 +50,8 @@ class LogReader {
   virtual void begin_block(Dim3 index) = 0;
   // The entries since the last call for that log, in the order in which they were made.
   virtual void read(Log log, std::span<const std::byte> entries) = 0;
-  // Does not come for a block that is abandoned.
-  virtual void end_block() = 0;
+  // In place of read(), for the last entries of a block that does not end. It must not throw.
+  virtual void abandon(Log log, std::span<const std::byte> entries) = 0;
 };
 
 class LogReaders {

@@ -4,7 +4,9 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <numeric>
 #include <random>
+#include <vector>
 
 constexpr int kSteps = 4, kShared = 256, kGlobal = 1500;
 
@@ -109,6 +111,18 @@ __global__ void follow(const __grid_constant__ Plan plan, T* array, T* const* po
   sums[blockIdx.x * blockDim.x + t] = sum;
 }
 
+// These touch each element once, unless their blocks or their arrays overlap.
+__device__ int element(int pitch, int block_stride) {
+  return blockIdx.x * block_stride + threadIdx.y * pitch + threadIdx.x;
+}
+__global__ void add_pairs(int* out, const int* in, int pitch, int block_stride) {
+  const int i = element(pitch, block_stride);
+  out[i] = in[i] + in[i + 1] + blockIdx.x;
+}
+__global__ void update(int* data, const int* in, int pitch, int block_stride) {
+  data[element(pitch, block_stride)] += in[threadIdx.y] + blockIdx.x;
+}
+
 std::mt19937 dice;
 template <class T>
 T one_of(std::initializer_list<T> choices) {
@@ -141,9 +155,9 @@ T* allocate(size_t count, size_t written) {
   return data;
 }
 
-template <class T>
+template <class T, unsigned kThreads>
 void launch() {
-  const unsigned threads = one_of({32, 48, 64, 96}), blocks = one_of({1, 2, 3});
+  const unsigned threads = kThreads, blocks = one_of({1, 2, 3});
   const Plan plan = draw_plan(threads);
   const size_t written = dice() % 5 != 0 ? kGlobal : 500;
   T* arrays[] = {allocate<T>(kGlobal, written), allocate<T>(kGlobal, kGlobal)};
@@ -171,11 +185,33 @@ void launch() {
     cudaFree(data);
 }
 
+void launch_in_rows() {
+  // Large enough to be copied in pieces.
+  constexpr int kLarge = 100'000;
+  const int width = one_of({16, 32}), pitch = width + one_of({0, 0, 0, 3, -1});
+  const int block_stride = one_of({4 * pitch, 4 * pitch, 4 * pitch - 1, 8190});
+  const int reach = 2 * block_stride + 3 * pitch + width;
+  const bool is_defined = dice() % 6 != 0;
+  int* out = allocate<int>(kLarge, is_defined ? kLarge : 100);
+  const int size = reach + one_of({1, 1, 1, 0});
+  int* in = allocate<int>(size, size - one_of({0, 0, 0, 0, 1}));
+  const int start = one_of({0, 1000, 1023, kLarge - reach, kLarge - reach + 1});
+  const bool updates = dice() % 2 != 0;
+  (updates ? update : add_pairs)<<<3, dim3(width, 4)>>>(
+      out + start, dice() % 4 != 0 ? in : out + one_of({40, 30'000}), pitch, block_stride);
+
+  std::vector<int> result(kLarge);
+  cudaMemcpy(result.data(), out, kLarge * sizeof(int), cudaMemcpyDeviceToHost);
+  std::printf("%x\n", updates && is_defined ? std::accumulate(result.begin(), result.end(), 0U) : 0);
+  cudaFree(in);
+  cudaFree(out);
+}
+
 // A seed, and the number of launches.
 int main(int, char** argv) {
   dice.seed(std::atoi(argv[1]));
   for (int left = std::atoi(argv[2]); left > 0; --left) {
-    one_of<void (*)()>({launch<unsigned char>, launch<unsigned>, launch<uint4>})();
+    one_of<void (*)()>({launch<unsigned char, 64>, launch<unsigned, 80>, launch<uint4, 64>, launch_in_rows})();
   }
   std::puts(cudaGetErrorName(cudaDeviceSynchronize()));
 }

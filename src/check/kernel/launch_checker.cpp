@@ -92,12 +92,14 @@ void LaunchChecker::tell(const char* outcome, std::string_view reason) const {
 bool LaunchChecker::run_instead() {
   std::shared_ptr<const Instrumented> code;
   const char* obstacle = prepare_screen(code);
-  if (!turn_.emplace(obstacle == nullptr).is_alone()) {
+  turn_.emplace(obstacle == nullptr);
+  process_.history.keep_values(*operation_);
+  if (!turn_->is_alone()) {
     tell("is not screened: ", obstacle != nullptr ? obstacle : "another launch is running");
     return false;
   }
   Screen screen(*state_, *code, wants_one_thread());
-  if (const std::optional<engine::Fault> doubt = screen.run()) {
+  if (const std::optional<engine::Fault> doubt = screen.run(study_->needs_tags)) {
     tell("is doubted: ", doubt->message);
     turn_->admit_others();
     const std::scoped_lock lock(study_->mutex);
@@ -294,9 +296,8 @@ void LaunchChecker::add_to_history(Footprint& footprint) {
   const Region& region = *footprint.object.region;
   std::vector<HostWatch::Range> touched;
   footprint.commit(
-      [&](uint32_t site, bool updates, uint64_t page) -> const UseRef& {
-        return use_of(site, updates && state_->facts->sites[site].op != ir::Op::Load,
-                      state_->flags.may_overlap(ir::Space::Global, page, kPageBytes));
+      [&](uint32_t site, bool updates) -> const UseRef& {
+        return use_of(site, updates && state_->facts->sites[site].op != ir::Op::Load, false);
       },
       [&](const TouchedPage& page) {
         process_.history.add(page);

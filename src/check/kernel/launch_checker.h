@@ -27,6 +27,7 @@ struct KernelStudy {
   uint64_t threads = 0;                              // of all its launches
   // Each doubt spares the kernel the screen for more launches.
   uint64_t doubts = 0, unscreened_launches = 0;
+  std::atomic<bool> needs_tags{false};
 };
 
 // The parts of the checker that outlive a launch.

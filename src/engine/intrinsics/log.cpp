@@ -33,6 +33,4 @@ void log_event(const WarpCall& call) {
     copy_addresses(*entry, call.in<uint32_t>(ir::kLoggedAddress));
 }
 
-void flush_log(const WarpCall& call) { call.block.logs().flush(Log::Wide); }
-
 }  // namespace softwarp::engine::intrinsics

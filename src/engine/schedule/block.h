@@ -35,7 +35,10 @@ class Block {
   bool take_turn();
   // See Executor.
   uint32_t run_row(uint32_t most) { return is_watched() ? 0 : executor_->run_row(most); }
-  void abandon() { observer_.reset(); }
+  void abandon() {
+    observer_.reset();
+    logs_.abandon();
+  }
   size_t memory_size() const;
 
   const Grid& grid() const { return *grid_; }

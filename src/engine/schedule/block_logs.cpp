@@ -33,7 +33,6 @@ LogEntry* BlockLogs::append(Log log) {
 }
 
 void BlockLogs::flush(Log log) {
-  if (!reader_) return;
   std::byte* start = start_of(log);
   std::byte* end = std::exchange(room_of(log).next, start);
   if (end != start) reader_->read(log, {start, end});
@@ -42,7 +41,14 @@ void BlockLogs::flush(Log log) {
 void BlockLogs::finish() {
   flush(Log::Narrow);
   flush(Log::Wide);
-  reader_->end_block();
+}
+
+void BlockLogs::abandon() {
+  LogReader* reader = std::exchange(reader_, nullptr);
+  for (const Log log : {Log::Narrow, Log::Wide}) {
+    if (reader && room_of(log).next != start_of(log))
+      reader->abandon(log, {start_of(log), room_of(log).next});
+  }
 }
 
 }  // namespace softwarp::engine

@@ -53,6 +53,7 @@ class KernelFacts {
   uint64_t identity_of(uint32_t origin) const { return serial_ << 32 | lines_[origin]; }
   // Whether the code has `first`, a barrier, `second`, and then in a loop `first` again.
   bool comes_again_after(const Site& first, const Site& second) const;
+  bool has_source_line(const Site& site) const { return origins_[site.origin].source.line != 0; }
   bool has(ir::Role role) const { return (roles_ >> static_cast<uint8_t>(role) & 1) != 0; }
 
   std::string name;

@@ -41,6 +41,9 @@ Arena::~Arena() {
 
 std::byte* Arena::take(size_t size) {
   size = (size + kCacheLine - 1) / kCacheLine * kCacheLine;
+  taken_ += size;
+  if (taken_ <= kChunkSize / 8)
+    return small_.emplace_back(std::make_unique_for_overwrite<std::byte[]>(size)).get();
   if (size > left_) {
     chunks_.push_back(take_chunk());
     left_ = kChunkSize;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <vector>
 
 namespace softwarp::check {
@@ -18,6 +19,8 @@ class Arena {
   std::byte* take(size_t size);
 
  private:
+  std::vector<std::unique_ptr<std::byte[]>> small_;  // the first few pieces
+  size_t taken_ = 0;
   std::vector<std::byte*> chunks_;
   size_t left_ = 0;  // of the last
 };

@@ -23,8 +23,9 @@ uint32_t grain_of(std::span<const Event> events, Space space) {
   return std::countr_zero(sizes);
 }
 
+// The engines fault on an address that is not aligned.
 void demand_inside(Interval bounds, uint64_t address, uint32_t size, uint32_t count) {
-  if (address < bounds.begin || address + size * count > bounds.end || (address & (size - 1)) != 0)
+  if (address < bounds.begin || address + size * count > bounds.end)
     doubt("an access leaves its object");
 }
 
@@ -134,24 +135,39 @@ inline void BlockScreen::examine(const LogEntry& entry) {
   }
 }
 
+template <AccessKind kKind>
+[[gnu::noinline]] void BlockScreen::access_shared(const LogEntry& entry, const Probe& probe,
+                                                  uint32_t mask, Interval bounds) {
+  const Tagger<kKind> tagger(clock_.of_warp(entry.warp),
+                             kKind == AccessKind::Write ? Demand::None : Demand::SomeBefore,
+                             planes_);
+  const uint32_t size = probe.size, grain = shared_grain_;
+  const auto add_all = [&](uint32_t spread) __attribute__((always_inline)) {
+    for_each_run<uint32_t>(entry, mask, probe.offset, size,
+                           [=](const Run& run) __attribute__((always_inline)) {
+                             demand_inside(bounds, run.address, size, run.count);
+                             tagger.add(run, run.address >> grain, spread);
+                           });
+  };
+  size == 1U << grain ? add_all(0) : add_all(std::countr_zero(size) - grain);
+}
+
+void BlockScreen::begin_copies(const LogEntry& entry, uint32_t size, uint32_t mask) {
+  for_each_run<uint32_t>(entry, mask, 0, size, [&](const Run& run) {
+    std::ranges::fill(cells_of(warps_[entry.warp].copies.emplace_back(Copy{run, size})),
+                      kForeignTag);
+  });
+}
+
 void BlockScreen::access(const LogEntry& entry, const Event& event, uint32_t mask,
                          Interval bounds) {
   for (const Probe& probe : event.probes) {
     if (event.space == Space::Local) {
       access_local(entry, probe, mask, bounds);
     } else if (event.space == Space::Shared) {
-      const uint32_t spread = std::countr_zero(probe.size) - shared_grain_;
-      for_each_run<uint32_t>(
-          entry, mask, probe.offset, probe.size,
-          [&](const Run& run) __attribute__((always_inline)) {
-            demand_inside(bounds, run.address, probe.size, run.count);
-            clock_.add(planes_, probe.kind, probe.demand, entry.warp, run,
-                       run.address >> shared_grain_, spread);
-            if (event.kind != Event::Kind::Copy) return;
-            std::ranges::fill(
-                cells_of(warps_[entry.warp].copies.emplace_back(Copy{run, probe.size})),
-                TagClock::kForeign);
-          });
+      with_kind(probe.kind,
+                [&]<AccessKind kKind>() { access_shared<kKind>(entry, probe, mask, bounds); });
+      if (event.kind == Event::Kind::Copy) begin_copies(entry, probe.size, mask);
     } else {
       Interval read;
       for_each_run<uint32_t>(entry, mask, probe.offset, probe.size, [&](const Run& run) {
@@ -212,7 +228,7 @@ void BlockScreen::end_copies(const LogEntry& entry, const Event& event) {
     const std::span<uint32_t> cells = cells_of(copy);
     const uint32_t spread = std::countr_zero(copy.size) - shared_grain_;
     for (uint32_t cell = 0; cell < cells.size(); ++cell)
-      cells[cell] = clock_.tag_of(entry.warp, copy.run.lane + (cell >> spread));
+      cells[cell] = clock_.of_warp(entry.warp).tag_of(copy.run.lane + (cell >> spread));
     return true;
   });
 }

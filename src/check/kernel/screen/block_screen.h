@@ -42,6 +42,10 @@ class BlockScreen {
   void examine(const engine::LogEntry& entry);
   Interval bounds_of(ir::Space space, uint32_t root) const;
   void access(const engine::LogEntry& entry, const Event& event, uint32_t mask, Interval bounds);
+  template <ir::AccessKind kKind>
+  void access_shared(const engine::LogEntry& entry, const Probe& probe, uint32_t mask,
+                     Interval bounds);
+  void begin_copies(const engine::LogEntry& entry, uint32_t size, uint32_t mask);
   void access_local(const engine::LogEntry& entry, const Probe& probe, uint32_t mask,
                     Interval bounds);
   void meet(const engine::LogEntry& entry);

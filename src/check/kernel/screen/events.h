@@ -26,6 +26,7 @@ struct Probe {
   // Atomic stands for all that does not race with its like, and Write for all that does.
   ir::AccessKind kind = ir::AccessKind::Read;
   Demand demand = Demand::None;
+  bool is_overwritten = false;  // by the last probe of its event
 };
 
 struct Event {
@@ -45,7 +46,7 @@ struct Event {
   uint32_t number = 0;
   ir::Space space = ir::Space::Shared;  // never Generic or Cluster
   ir::Derivation from;
-  std::vector<Probe> probes;  // loads through one register share an event
+  std::vector<Probe> probes;  // loads through one register, and then perhaps a store
 };
 
 // A root tells the object that a pointer was made from. It is the pointer as it was loaded, or one

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace softwarp::check {
 namespace {
@@ -12,13 +13,22 @@ using ir::AccessKind;
 
 constexpr uint32_t kCoarsestGrain = 4;
 constexpr uint32_t kMarksAtOnce = 32;
-constexpr AccessKind kChanges[] = {AccessKind::Write, AccessKind::Atomic};
+constexpr uint64_t kBackupPerThread = 256;  // bytes that cost little beside running it
 
-bool may_race(const Reachers& reachers) {
-  const auto has = [&](AccessKind kind) {
-    return !reachers.sites[static_cast<size_t>(kind)].empty();
-  };
-  return has(AccessKind::Write) || (has(AccessKind::Read) && has(AccessKind::Atomic));
+Proof proof_for(const Reachers& reachers, const Tactics& tactics) {
+  using enum AccessKind;
+  if (!reachers.has(Write) && !(reachers.has(Read) && reachers.has(Atomic))) return Proof::None;
+  return tactics.uses_tags ? Proof::Tags : Proof::Marks;
+}
+
+// An object that is only stored to needs none, since the launch stores the same when it runs again.
+bool needs_backup(const Reachers& reachers, const Tactics& tactics, device::MemoryKind kind) {
+  const bool may_have_alias =
+      kind == device::MemoryKind::Mapped || kind == device::MemoryKind::Imported;
+  return reachers.has(AccessKind::Atomic) ||
+         (reachers.has(AccessKind::Write) &&
+          (reachers.has(AccessKind::Read) || reachers.has_updates || !tactics.is_repeatable ||
+           may_have_alias));
 }
 
 // A bit for each of 32 cells.
@@ -36,14 +46,21 @@ void add_cells(Touch& touch, uint32_t first, uint64_t cells, uint32_t grain) {
     touch.bytes[at / 64] |= _pdep_u64(cells, starts) * one_cell << at % 64;
 }
 
-void mark_written(WrittenBytes& written, uint64_t address, const Touch& touch) {
-  for (uint64_t bytes : touch.bytes) {
-    for (; bytes != 0; bytes &= bytes + (bytes & -bytes)) {
-      const int first = std::countr_zero(bytes);
-      written.mark(address + first, std::countr_one(bytes >> first));
+// Calls `visit(offset, size)` for the runs of bytes that have a bit.
+template <class Visit>
+void for_each_range(const Touch& touch, Visit visit) {
+  uint32_t begin = 0, end = 0;
+  for (uint32_t word = 0; word < touch.bytes.size(); ++word) {
+    for (uint64_t bytes = touch.bytes[word]; bytes != 0; bytes &= bytes + (bytes & -bytes)) {
+      const uint32_t first = word * 64 + std::countr_zero(bytes);
+      if (first != end) {
+        if (begin != end) visit(begin, end - begin);
+        begin = first;
+      }
+      end = first + std::countr_one(bytes >> first % 64);
     }
-    address += 64;
   }
+  if (begin != end) visit(begin, end - begin);
 }
 
 }  // namespace
@@ -52,6 +69,7 @@ uint8_t Reachers::add(const Probe& probe, const KernelFacts& facts) {
   sizes |= probe.size;
   std::vector<uint32_t>& known = sites[static_cast<size_t>(probe.kind)];
   const Site& site = facts.sites[probe.site];
+  has_updates |= probe.kind == AccessKind::Write && site.op != ir::Op::Store;
   const auto is_alike = [&](uint32_t other) {
     const Site& earlier = facts.sites[other];
     return earlier.line == site.line && earlier.op == site.op && earlier.scope == site.scope &&
@@ -63,52 +81,50 @@ uint8_t Reachers::add(const Probe& probe, const KernelFacts& facts) {
   return place + 1;
 }
 
-Footprint::Footprint(const Object& reached, Reachers reachers)
+Footprint::Footprint(const Object& reached, Reachers reachers, const Tactics& tactics)
     : object(reached),
       origin(object.region->origin()),
       grain(std::countr_zero(reachers.sizes | 1U << kCoarsestGrain)),
-      has_tags(may_race(reachers)),
+      proof(proof_for(reachers, tactics)),
       reachers_(std::move(reachers)),
-      pages_(make_zeroed_array<Page>((object.region->end() - origin) / kPageBytes + 1)) {}
+      pages_(make_zeroed_array<Page>((object.region->end() - origin) / kPageBytes + 1)) {
+  if (needs_backup(reachers_, tactics, object.region->kind))
+    backup_.emplace(object, tactics.threads * kBackupPerThread);
+}
 
-std::byte* Footprint::host_of(uint64_t index) const {
-  return device::memory::host_view(object.begin) - (object.begin - origin) + index * kPageBytes;
+bool Footprint::is_usable() const {
+  const Region& region = *object.region;
+  return !region.is_freed && region.kind != device::MemoryKind::Internal &&
+         !(region.kind == device::MemoryKind::Imported && reachers_.has(AccessKind::Atomic));
+}
+
+engine::Span Footprint::open_for_writing(uint64_t address) {
+  if (!is_usable()) return {};
+  if (backup_) return backup_->secure(address);
+  if (!reachers_.has(AccessKind::Write)) return {};
+  return {object.begin, object.size, device::memory::host_view(object.begin)};
 }
 
 uint8_t* Footprint::add_plane(Page& page, AccessKind kind, Arena& arena) {
   if (uint8_t* marks = page.marks(kind)) return marks;
-  const Region& region = *object.region;
-  if (region.is_freed || region.kind == device::MemoryKind::Internal ||
-      (kind == AccessKind::Atomic && region.kind == device::MemoryKind::Imported)) {
-    doubt("the memory is not the program's alone");
-  }
-  const uint64_t index = &page - pages_.get(), start = origin + index * kPageBytes;
-  std::byte* original = nullptr;
-  if (kind != AccessKind::Read && !page.marks(kChanges[0]) && !page.marks(kChanges[1])) {
-    const uint64_t begin = std::max(start, region.begin) - start;
-    const uint64_t end = std::min<uint64_t>(kPageBytes, region.end() - start);
-    original = arena.take(end);
-    std::memcpy(original + begin, host_of(index) + begin, end - begin);
-  }
-  if (page.number == 0) page.has_gaps = !region.written.are_written(start, kPageBytes);
-  if (page.number == 0 || original != nullptr) {
+  if (!is_usable()) doubt("the memory is freed, or is not the program's alone");
+  if (!std::exchange(page.is_touched, true)) {
+    const uint64_t index = &page - pages_.get();
+    page.has_gaps = !object.region->written.are_written(origin + index * kPageBytes, kPageBytes);
     const std::scoped_lock lock(mutex_);
-    if (page.number == 0) {
-      touched_.push_back({index});
-      page.number = touched_.size();
-    }
-    if (original != nullptr) touched_[page.number - 1].original = original;
+    touched_.push_back(index);
   }
-  const size_t size = (kPageBytes >> grain) * (has_tags ? 1 + sizeof(uint32_t) : 1);
-  auto* marks = static_cast<uint8_t*>(std::memset(arena.take(size), 0, size));
+  const size_t size = (kPageBytes >> grain) * (proof == Proof::Tags ? 1 + sizeof(uint32_t) : 1);
+  auto* marks = static_cast<uint8_t*>(std::memset(arena.take(size + kOverread), 0, size));
   std::atomic_ref(page.planes[static_cast<size_t>(kind)]).store(marks, std::memory_order_release);
   return marks;
 }
 
 bool Footprint::are_written(uint64_t position, uint32_t size) const {
   const WrittenBytes& before = object.region->written;
-  const uint8_t* marks = page_at(position).marks(AccessKind::Write);
-  if (marks == nullptr) return before.are_written(origin + position, size);
+  const uint8_t* marks = pages_[position / kPageBytes].marks(AccessKind::Write);
+  // Without tags, a store is marked before the load that it follows.
+  if (marks == nullptr || proof != Proof::Tags) return before.are_written(origin + position, size);
   if (std::memchr(marks + cell_at(position), 0, size >> grain) == nullptr) return true;
   for (uint64_t at = position; at < position + size; at += 1U << grain) {
     if (marks[cell_at(at)] == 0 && !before.are_written(origin + at, 1U << grain)) return false;
@@ -116,33 +132,39 @@ bool Footprint::are_written(uint64_t position, uint32_t size) const {
   return true;
 }
 
+void Footprint::measure_reads() {
+  const uint64_t skew = object.begin - origin, end = skew + object.size;
+  const uint64_t start = skew + read_so_far.load(std::memory_order_relaxed);
+  uint64_t position = start;
+  while (position < end) {
+    const uint8_t* marks = pages_[position / kPageBytes].marks(AccessKind::Read);
+    const uint64_t size = std::min(end - position, kPageBytes - position % kPageBytes);
+    if (marks == nullptr || ((position | size) & low_bits(grain)) != 0 ||
+        std::memchr(marks + cell_at(position), 0, size >> grain) != nullptr) {
+      break;
+    }
+    position += size;
+  }
+  if (position != start) read_so_far.store(position - skew, std::memory_order_relaxed);
+}
+
+// Only what the launch has written: a copy in another stream may be filling the rest.
 void Footprint::undo() const {
-  for (const auto [index, original] : touched_) {
-    std::byte* host = host_of(index);
-    for (const AccessKind kind : kChanges) {
-      const uint8_t* marks = pages_[index].marks(kind);
+  for (size_t i = 0; backup_ && i < touched_.size(); ++i) {
+    for (const AccessKind kind : {AccessKind::Write, AccessKind::Atomic}) {
+      const uint8_t* marks = pages_[touched_[i]].marks(kind);
       for (uint32_t at = 0; marks != nullptr && at < kPageBytes; at += 1U << grain) {
-        // A store that has faulted may have gone to memory that nobody can write.
-        if (marks[at >> grain] != 0 && std::memcmp(host + at, original + at, 1U << grain) != 0)
-          std::memcpy(host + at, original + at, 1U << grain);
+        if (marks[at >> grain] != 0) undo(origin + touched_[i] * kPageBytes + at, 1U << grain);
       }
     }
   }
 }
 
-void Footprint::add_touches(TouchedPage& summary, AccessKind kind, const UseOf& use_of) const {
-  const uint8_t* marks = pages_[summary.index].marks(kind);
-  if (marks == nullptr) return;
-  std::array<uint16_t, UINT8_MAX + 1> places{};  // of each mark's touch, plus 1
+void Footprint::add_touches(TouchedPage& summary, const uint8_t* marks,
+                            std::span<const UseRef> uses) const {
   const auto touch_of = [&](uint8_t mark) -> Touch& {
-    std::vector<Touch>& touches = summary.touches;
-    if (places[mark] == 0) {
-      const UseRef& use = use_of(reachers_.sites[static_cast<size_t>(kind)][mark - 1],
-                                 kind != AccessKind::Read, origin + summary.index * kPageBytes);
-      places[mark] = std::ranges::find(touches, use, &Touch::use) - touches.begin() + 1;
-      if (places[mark] > touches.size()) touches.push_back({use});
-    }
-    return touches[places[mark] - 1];
+    const auto known = std::ranges::find(summary.touches, uses[mark - 1], &Touch::use);
+    return known != summary.touches.end() ? *known : summary.touches.emplace_back(uses[mark - 1]);
   };
   const uint32_t cells = kPageBytes >> grain;
   if (marks[0] != 0 && std::memcmp(marks, marks + 1, cells - 1) == 0)
@@ -158,21 +180,41 @@ void Footprint::add_touches(TouchedPage& summary, AccessKind kind, const UseOf& 
 }
 
 void Footprint::commit(const UseOf& use_of, const std::function<void(const TouchedPage&)>& add) {
-  std::ranges::sort(touched_, {}, &Touched::index);
+  std::ranges::sort(touched_);
   Region& region = *object.region;
-  TouchedPage summary{&region};
-  for (const auto [index, original] : touched_) {
-    summary.index = index;
-    summary.values = reinterpret_cast<const uint32_t*>(host_of(index));
-    summary.touches.clear();
-    for (const AccessKind kind : {AccessKind::Read, AccessKind::Write, AccessKind::Atomic})
-      add_touches(summary, kind, use_of);
-    for (const Touch& touch : summary.touches) {
-      if (touch.use->writes() && pages_[index].has_gaps)
-        mark_written(region.written, origin + index * kPageBytes, touch);
-    }
-    add(summary);
+  const std::byte* host = device::memory::host_view(object.begin);
+  std::array<std::vector<UseRef>, kAccessKinds> uses;
+  for (size_t kind = 0; kind < kAccessKinds; ++kind) {
+    for (const uint32_t site : reachers_.sites[kind])
+      uses[kind].push_back(use_of(site, static_cast<AccessKind>(kind) != AccessKind::Read));
   }
+  // In one range, if it can be: an object that is all written needs no bits any more.
+  uint64_t written_from = 0, written_to = 0;
+  TouchedPage summary{&region};
+  for (const uint64_t index : touched_) {
+    const uint64_t start = origin + index * kPageBytes;
+    summary.index = index;
+    summary.values =
+        reinterpret_cast<const uint32_t*>(host + static_cast<int64_t>(start - object.begin));
+    summary.touches.clear();
+    for (size_t kind = 0; kind < kAccessKinds; ++kind) {
+      if (const uint8_t* marks = pages_[index].planes[kind])
+        add_touches(summary, marks, uses[kind]);
+    }
+    summary.are_values_in_place = pages_[index].marks(AccessKind::Write) != nullptr;
+    for (const Touch& touch : summary.touches) {
+      if (!touch.use->writes() || !pages_[index].has_gaps) continue;
+      for_each_range(touch, [&](uint32_t offset, uint32_t size) {
+        if (start + offset != written_to) {
+          region.written.mark(written_from, written_to - written_from);
+          written_from = start + offset;
+        }
+        written_to = start + offset + size;
+      });
+    }
+    if (!summary.touches.empty()) add(summary);
+  }
+  region.written.mark(written_from, written_to - written_from);
 }
 
 }  // namespace softwarp::check

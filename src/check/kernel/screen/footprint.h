@@ -1,21 +1,23 @@
-// What a screened launch has done to one object in global memory, and what it has overwritten
-// there.
+// What a screened launch has done to one object in global memory.
 //
 // The object is cut into cells as large as the smallest access to it. For each kind of access, a
-// page gets a byte for each cell, which names a source line that has made one. If the launch may
-// race on the object, the cells' tags follow those marks.
+// page gets a byte for each cell, which names a source line that has made one. The cells' tags, if
+// the object needs any, follow those marks.
 #pragma once
 
 #include <array>
 #include <atomic>
 #include <functional>
 #include <mutex>
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "check/history.h"
 #include "check/kernel/code/facts.h"
 #include "check/kernel/memory/object.h"
 #include "check/kernel/screen/arena.h"
+#include "check/kernel/screen/backup.h"
 #include "check/kernel/screen/tags.h"
 
 namespace softwarp::check {
@@ -24,13 +26,29 @@ namespace softwarp::check {
 struct Reachers {
   // Gives the probe's mark.
   uint8_t add(const Probe& probe, const KernelFacts& facts);
+  bool has(ir::AccessKind kind) const { return !sites[static_cast<size_t>(kind)].empty(); }
 
   std::array<std::vector<uint32_t>, kAccessKinds> sites;  // by AccessKind, and by mark from 1 on
   uint32_t sizes = 0;                                     // a bit for each
+  bool has_updates = false;                               // some Write is atomic, in a narrow scope
 };
 
-// Gives the Use for the accesses of a site that read, or write, a page.
-using UseOf = std::function<const UseRef&(uint32_t site, bool writes, uint64_t page)>;
+// How the screen shows that an object has no races.
+enum class Proof : uint8_t {
+  None,   // there are only reads, or only atomic updates
+  Marks,  // a cell that is written has no other access, but for its own thread's load just before
+  Tags,
+};
+
+// How the launch is screened.
+struct Tactics {
+  bool uses_tags = false;      // and not marks alone, which is quicker where it works
+  bool is_repeatable = false;  // see Instrumented
+  uint64_t threads = 0;
+};
+
+// Gives the Use for the accesses of a site.
+using UseOf = std::function<const UseRef&(uint32_t site, bool writes)>;
 
 class Footprint {
  public:
@@ -40,15 +58,18 @@ class Footprint {
     }
 
     mutable std::array<uint8_t*, kAccessKinds> planes;
-    uint32_t number;        // among those that were touched, from 1 on
-    device::SpinLock lock;  // for the tags, and to add a plane
-    bool has_gaps;          // some bytes were unwritten when the launch began
+    device::SpinLock lock;  // to add a plane, and for all else unless the Proof is None
+    bool is_touched;
+    bool has_gaps;  // some bytes were unwritten when the launch began
   };
 
-  Footprint(const Object& object, Reachers reachers);
+  Footprint(const Object& object, Reachers reachers, const Tactics& tactics);
 
-  // `position` counts from `origin`.
-  Page& page_at(uint64_t position) const { return pages_[position / kPageBytes]; }
+  // So many bytes after any mark may be read.
+  static constexpr uint32_t kOverread = 32;
+
+  // A position counts from `origin`.
+  Page* pages() const { return pages_.get(); }
   uint32_t cell_at(uint64_t position) const { return position % kPageBytes >> grain; }
   // These need the page's lock.
   uint8_t* add_plane(Page& page, ir::AccessKind kind, Arena& arena);
@@ -62,29 +83,34 @@ class Footprint {
   }
   // Of bytes in one page.
   bool are_written(uint64_t position, uint32_t size) const;
+  // Moves `read_so_far` on.
+  void measure_reads();
+  // Memory around an address that the launch may now write, or none.
+  engine::Span open_for_writing(uint64_t address);
 
   // When all blocks have stopped, one of these.
+  void undo(uint64_t address, uint32_t size) const {
+    if (backup_) backup_->restore(address, size);
+  }
   void undo() const;
   void commit(const UseOf& use_of, const std::function<void(const TouchedPage&)>& add);
 
   const Object& object;
   const uint64_t origin;
   const uint32_t grain;  // log2 of a cell's bytes
-  const bool has_tags;
+  const Proof proof;
+  std::atomic<uint64_t> read_so_far{0};  // so many bytes from its start are known to have been read
 
  private:
-  struct Touched {
-    uint64_t index;
-    const std::byte* original = nullptr;  // if it has been written
-  };
-
-  std::byte* host_of(uint64_t index) const;
-  void add_touches(TouchedPage& summary, ir::AccessKind kind, const UseOf& use_of) const;
+  bool is_usable() const;
+  // `uses` is by mark, from 1 on.
+  void add_touches(TouchedPage& summary, const uint8_t* marks, std::span<const UseRef> uses) const;
 
   const Reachers reachers_;
   const ZeroedArray<Page> pages_;
   std::mutex mutex_;
-  std::vector<Touched> touched_;
+  std::vector<uint64_t> touched_;  // pages
+  std::optional<Backup> backup_;
 };
 
 }  // namespace softwarp::check

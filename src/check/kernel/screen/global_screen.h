@@ -13,35 +13,64 @@
 
 namespace softwarp::check {
 
-// What the blocks of a launch share.
-class Footprints {
+// What the blocks of a launch share. It is also the memory that they see, so no store gets through
+// before it can be undone.
+class Footprints final : public engine::GlobalMemory {
  public:
   struct MarkedProbe : Probe {
     uint8_t mark;
+    bool must_be_written;
+  };
+  // All that an event does with each address, if that is one range of an object without tags.
+  struct Shortcut {
+    Footprint::Page* pages = nullptr;
+    const std::atomic<uint64_t>* read_so_far = nullptr;
+    uint64_t start = 0;   // the address at which the range would start with the object
+    uint64_t size = 0;    // of the object
+    uint32_t skew = 0;    // of the object in its first page
+    uint32_t length = 0;  // of the range; 0 if there is no shortcut
+    uint8_t grain = 0;
+    uint8_t read_mark = 0, write_mark = 0;  // or 0
   };
   // An event, for this launch.
   struct Route {
+    Shortcut shortcut;
     Footprint* footprint = nullptr;   // if the code tells the object
     std::vector<MarkedProbe> probes;  // none for Roots
     bool has_roots = false;
   };
 
-  Footprints(LaunchState& launch, std::span<const Event> events);
+  Footprints(LaunchState& launch, std::span<const Event> events, const Tactics& tactics);
 
   const std::vector<Route>& routes() const { return routes_; }
-  // May be called from many threads.
-  Footprint& of(const Object& object);
-  // Not while blocks run.
+  // These may be called from many threads.
+  engine::Span find(uint64_t address, bool for_writing) override;
+  bool has_margins(uint64_t address) override {
+    return launch_.launch.memory->has_margins(address);
+  }
+  Footprint* at(uint64_t address);
+  void measure_reads();
+  // Of entries that have not all been marked.
+  void keep_for_undoing(std::span<const std::byte> entries);
+
+  // These not while blocks run.
   const std::vector<std::unique_ptr<Footprint>>& all() const { return all_; }
+  void undo();
+
+  std::atomic<bool> wants_tags{false};  // marks alone have not been enough
 
  private:
   Footprint& add(const Object& object, Reachers reachers);
 
-  std::vector<Route> routes_;  // by event
-  Reachers of_any_;            // the accesses whose object only running tells
+  LaunchState& launch_;
+  const Tactics tactics_;
+  std::vector<Route> routes_;      // by event
+  std::vector<Footprint*> named_;  // by the code
+  Reachers of_any_;                // the accesses whose object only running tells
   std::mutex mutex_;
   std::vector<std::unique_ptr<Footprint>> all_;
   std::unordered_map<const Object*, Footprint*> by_object_;
+  std::vector<std::byte> unmarked_;
 };
 
 class GlobalScreen {
@@ -60,15 +89,31 @@ class GlobalScreen {
  private:
   using MarkedProbe = Footprints::MarkedProbe;
 
+  void examine(std::span<const std::byte> entries);
+  template <bool kWrites>
+  uint32_t take_shortcut(const engine::LogEntry& entry, const Footprints::Shortcut& shortcut);
+  template <bool kWrites>
+  bool add_row(const Footprints::Shortcut& shortcut, uint64_t base, uint32_t bytes);
+  void examine(const engine::LogEntry& entry, uint32_t mask);
   Footprint* footprint_at(uint64_t address);
   Footprint* footprint_of_root(uint64_t root);
   void access_anywhere(const engine::LogEntry& entry, const Footprints::Route& route,
                        uint32_t mask);
-  template <bool kHasTags>
-  void access(const engine::LogEntry& entry, const MarkedProbe& probe, uint32_t mask,
-              Footprint& footprint);
   void access(const engine::LogEntry& entry, const Footprints::Route& route, uint32_t mask,
               Footprint& footprint);
+  template <Proof kProof>
+  void access_all(const engine::LogEntry& entry, const Footprints::Route& route, uint32_t mask,
+                  Footprint& footprint);
+  template <Proof kProof>
+  void access_with(const engine::LogEntry& entry, const MarkedProbe& probe, uint32_t mask,
+                   Footprint& footprint);
+  template <Proof kProof>
+  void add_in_page(const engine::LogEntry& entry, const MarkedProbe& probe, Footprint& footprint,
+                   Footprint::Page& page, const Run& run, uint32_t cell, uint32_t spread);
+  template <Proof kProof>
+  void add_slowly(const engine::LogEntry& entry, const MarkedProbe& probe, Footprint& footprint,
+                  Run run);
+  [[noreturn]] void want_tags();
   void hold(Footprint::Page& page);
   void release();
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "check/kernel/screen/shadow_values.h"
+#include "ir/analysis/needed_values.h"
 #include "ir/log_event.h"
 
 namespace softwarp::check {
@@ -53,6 +54,7 @@ bool can_screen_call(const Instruction& in) {
 const char* find_obstacle(const ir::Kernel& kernel, const KernelFacts& facts, const SsaCode& code) {
   if (facts.has_ordering) return "it has fences, or acquires or releases";
   if (kernel.has_ranked_addresses) return "it may reach other blocks' shared memory";
+  if (facts.has_volatile_data && std::ranges::any_of(facts.sites, &Site::polls)) return kMayWait;
   const bool has_signals = std::ranges::any_of(facts.sites, &Site::is_strong);
   for (uint32_t pc = 0; pc < code.places.size(); ++pc) {
     const Instruction& in = code.at(pc);
@@ -68,6 +70,16 @@ const char* find_obstacle(const ir::Kernel& kernel, const KernelFacts& facts, co
     }
   }
   return nullptr;
+}
+
+bool is_repeatable(const SsaCode& code) {
+  const std::vector<bool> needed = ir::needed_values(code.values);
+  return std::ranges::none_of(code.places, [&](const SsaCode::Place& place) {
+    const Instruction& in = *place.instruction;
+    return info_of(in).cost == ir::CostClass::Texture ||
+           (signature_of(in).touches(AccessKind::Atomic) &&
+            std::ranges::any_of(in.results, [&](Value result) { return needed[result.reg()]; }));
+  });
 }
 
 class Instrumenter {
@@ -88,7 +100,8 @@ class Instrumenter {
       open_loads_.clear();
       for (const Instruction& in : source_.blocks[block].code) add(pc++, in);
     }
-    return {nullptr, engine::make_program(std::move(kernel_)), std::move(events_)};
+    return {nullptr, engine::make_program(std::move(kernel_)), std::move(events_),
+            is_repeatable(code_)};
   }
 
  private:
@@ -109,12 +122,12 @@ class Instrumenter {
   void add(uint32_t pc, const Instruction& in) {
     if (in.op == Op::Yield) return;
     b_.set_origin(in.origin);
-    if (in.op != Op::Load && ir::traits_of(in) != ir::kPure &&
-        info_of(in).cost != ir::CostClass::Tensor)
-      open_loads_.clear();
     if (const std::optional<Value> lanes = undefined_.before(pc, in))
       log({Event::Kind::Doubt}, imm32(0), *lanes);
     if (info_of(in).cost == ir::CostClass::Access) add_accesses(pc, in);
+    if (in.op != Op::Load && ir::traits_of(in) != ir::kPure &&
+        info_of(in).cost != ir::CostClass::Tensor)
+      open_loads_.clear();
     if ((ir::traits_of(in) & ir::kCollective) != 0) add_collective(in);
     if (in.op == Op::Barrier && has_several_barriers_) log({Event::Kind::Barrier, in.origin});
     if (info_of(in).role == Role::CommitCopies) log({Event::Kind::CommitCopies});
@@ -189,8 +202,10 @@ class Instrumenter {
     const Value value = twin.operands[target.operand], address = in.operands[target.operand];
     const bool shares = in.op == Op::Load && target.probe.kind == AccessKind::Read;
     const auto key = std::tuple(value.bits, value.is_constant, target.space);
-    if (const auto open = open_loads_.find(key); shares && open != open_loads_.end()) {
-      for (const size_t event : open->second) events_[event].probes.push_back(target.probe);
+    if (const auto open = open_loads_.find(key);
+        open != open_loads_.end() &&
+        (shares || (in.op == Op::Store && ends_update(target.probe, open->second)))) {
+      for (const size_t event : open->second) add_probe(events_[event], target.probe);
       return;
     }
     std::vector<size_t> events;
@@ -213,6 +228,25 @@ class Instrumenter {
     if (shares) open_loads_[key] = std::move(events);
   }
 
+  // Whether a store goes where these events' loads have been. It may then be logged with them.
+  bool ends_update(const Probe& store, const std::vector<size_t>& events) {
+    bool does = false;
+    for (const size_t event : events) {
+      for (Probe& load : events_[event].probes) {
+        load.is_overwritten = load.offset == store.offset && load.size == store.size;
+        does |= load.is_overwritten;
+      }
+    }
+    return does;
+  }
+
+  void add_probe(Event& event, Probe probe) const {
+    const bool is_narrow = facts_.sites[probe.site].scope < ir::Scope::Device;
+    if (event.space == Space::Global && probe.kind == AccessKind::Atomic && is_narrow)
+      probe.kind = AccessKind::Write;
+    event.probes.push_back(probe);
+  }
+
   // An address in any other is taken for a global one, and is in no object there.
   std::vector<Space> possible_windows(Derivation from) const {
     if (from.kind == From::Parameter) return {};
@@ -233,15 +267,8 @@ class Instrumenter {
         root = b_.select(b_.eq(b_.high_half(root), imm32(0)), b_.low_half(root), imm32(kNoRoot));
       log({Event::Kind::Roots, 0, space}, root, lanes);
     }
-    Probe probe = target.probe;
-    const Site& site = facts_.sites[probe.site];
-    if (is_global && probe.kind == AccessKind::Atomic && site.scope < ir::Scope::Device)
-      probe.kind = AccessKind::Write;
-    if (space == Space::Shared && probe.kind != AccessKind::Write)
-      probe.demand = Demand::SomeBefore;
-    log({target.kind, 0, space, from, {probe}}, is_global ? address : b_.low_half(address), lanes);
-    // The screen must keep what a store overwrites.
-    if (is_global && probe.kind != AccessKind::Read) b_.call(ir::Intrinsic::flush_log, {});
+    log({target.kind, 0, space, from}, is_global ? address : b_.low_half(address), lanes);
+    add_probe(events_.back(), target.probe);
   }
 
   const ir::Kernel& source_;

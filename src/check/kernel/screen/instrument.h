@@ -15,6 +15,9 @@ struct Instrumented {
   const char* obstacle = nullptr;  // why the kernel cannot be screened
   std::shared_ptr<engine::Program> program;
   std::vector<Event> events;
+  // Unless it races, what it stores follows from what it loads: nothing depends on an atomic's
+  // turn, or on memory behind a texture.
+  bool is_repeatable = false;
 };
 
 // `kernel` is the one that observers get. It can be screened if it ends without help from outside,

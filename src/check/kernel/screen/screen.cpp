@@ -68,23 +68,38 @@ void Screen::Reader::read(engine::Log log, std::span<const std::byte> entries) {
   in_block.read(entries);
 }
 
+void Screen::Reader::abandon(engine::Log log, std::span<const std::byte> entries) {
+  if (log == engine::Log::Wide) screen_.footprints_->keep_for_undoing(entries);
+}
+
 engine::LogReader& Screen::add_reader() {
   const std::scoped_lock lock(mutex_);
   return readers_.emplace_back(*this);
 }
 
-std::optional<engine::Fault> Screen::run() {
+std::optional<engine::Fault> Screen::run(std::atomic<bool>& uses_tags) {
+  std::optional<engine::Fault> fault = attempt(uses_tags);
+  if (!fault || !footprints_ || !footprints_->wants_tags) return fault;
+  fault = attempt(true);
+  if (!fault) uses_tags = true;
+  return fault;
+}
+
+std::optional<engine::Fault> Screen::attempt(bool uses_tags) {
+  readers_.clear();
   try {
-    footprints_.emplace(launch_, code_.events);
+    const uint64_t threads = launch_.launch.grid.count() * launch_.threads_per_block();
+    footprints_.emplace(launch_, code_.events, Tactics{uses_tags, code_.is_repeatable, threads});
   } catch (const engine::Fault& fault) {
     return fault;
   }
   engine::Launch copy = launch_.launch;
   copy.program = code_.program.get();
   copy.observer = nullptr;
+  copy.memory = &*footprints_;
   copy.log_readers = this;
   if (std::optional<engine::Fault> fault = engine::run(copy)) {
-    for (const auto& footprint : footprints()) footprint->undo();
+    footprints_->undo();
     return fault;
   }
   for (const Reader& reader : readers_)

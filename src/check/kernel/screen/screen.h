@@ -43,7 +43,8 @@ class Screen final : engine::LogReaders {
       : launch_(launch), code_(code), wants_one_thread_(wants_one_thread) {}
 
   // Gives nothing if the launch has run to its end and is clean. Otherwise memory is as it was.
-  std::optional<engine::Fault> run();
+  // `uses_tags` is set if the launch turns out to need them.
+  std::optional<engine::Fault> run(std::atomic<bool>& uses_tags);
   const std::vector<std::unique_ptr<Footprint>>& footprints() const { return footprints_->all(); }
 
  private:
@@ -53,7 +54,7 @@ class Screen final : engine::LogReaders {
 
     void begin_block(engine::Dim3 index) override;
     void read(engine::Log log, std::span<const std::byte> entries) override;
-    void end_block() override {}
+    void abandon(engine::Log log, std::span<const std::byte> entries) override;
 
     BlockScreen in_block;
 
@@ -62,6 +63,7 @@ class Screen final : engine::LogReaders {
     GlobalScreen global_;
   };
 
+  std::optional<engine::Fault> attempt(bool uses_tags);
   bool wants_one_thread() const override { return wants_one_thread_; }
   engine::LogReader& add_reader() override;
 

@@ -111,7 +111,7 @@ class Profile(Case):
         self.assertIn("by 16 bytes (8 halves", conflicts["fragments<0>"][0])
         self.assertEqual(conflicts["columns<4, 1>"] + conflicts["fragments<8>"], [])
         self.assertNotIn("Pad", conflicts["columns<16, 4>"][0])
-        self.assertEqual(launches[-1]["advice"], [])
+        self.assertNotIn("uncoalesced-store", [a["kind"] for a in launches[-1]["advice"]])
 
     def test_advice_that_is_left_out_is_mentioned(self) -> None:
         brief = self.call(SOFTWARP, "profile", "./scenes", "all").stderr

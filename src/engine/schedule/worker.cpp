@@ -53,7 +53,11 @@ void Worker::run_batches() {
     for (uint64_t number = begin; number < end; ++number) {
       turn_.cluster->start(grid_, number);
       MemoryUser::pause_if_asked();
-      if (const uint32_t count = turn_.cluster->run_row(std::min(end - number, kLongestRow)))
+      // A row must not reach across a gap in a portion.
+      uint64_t row = std::min(end - number, kLongestRow);
+      while (grid_.cluster_number(number + row - 1) - grid_.cluster_number(number) != row - 1)
+        row /= 2;
+      if (const uint32_t count = turn_.cluster->run_row(row))
         number += count - 1;
       else
         while (!turn_.cluster->take_turn()) MemoryUser::pause_if_asked();

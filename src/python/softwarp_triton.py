@@ -1,4 +1,4 @@
-"""Lets Triton launch kernels without PyTorch, which cannot run on Softwarp.
+"""Lets Triton launch kernels without PyTorch.
 
     import softwarp_triton
     softwarp_triton.activate()

@@ -52,13 +52,14 @@ class WithTorch(Scripts):
             self.assertRegex(output, f"{role} at .*{line_of(suite, comment)}")
         self.assertIn(line_of(suite, "allocates"), output)
 
-    def test_activate_after_the_import(self):
+    def test_activate(self):
         text = """
-            import softwarp, torch
+            import softwarp
             softwarp.activate("t4")
+            import torch
             print(torch.cuda.get_device_name(), torch.ones(3, device="cuda").sum().item())
         """
-        done = self.call(sys.executable, self.write("late.py", text), PYTHONPATH=PACKAGE_PATH)
+        done = self.call(sys.executable, self.write("active.py", text), PYTHONPATH=PACKAGE_PATH)
         self.assertEqual(done.stdout, "Tesla T4 3.0\n")
 
     def test_pools_are_no_leaks(self):

@@ -70,7 +70,9 @@ const Object* ObjectFinder::global_at(uint64_t address) {
     if (object != nullptr && object->holds(address, 1) && !object->region->is_freed) return object;
   }
   const Object* object = objects_.global_at(address);
-  if (object != nullptr) recent_[next_++ % recent_.size()] = object;
+  // An allocation that a graph has used may hold later blocks, which are objects of their own.
+  if (object != nullptr && !object->region->is_undivided)
+    recent_[next_++ % recent_.size()] = object;
   return object;
 }
 

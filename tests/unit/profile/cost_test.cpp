@@ -72,7 +72,7 @@ TEST(Costs, TheEffectsOfARowGiveItsOperation) {
   const StepPlan bulk = access_of(
       "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [r], [d], 64, [r];");
   EXPECT_EQ(bulk.operation, Operation::Copy);
-  EXPECT_TRUE(bulk.is_bulk);
+  EXPECT_EQ(bulk.form, Form::Bulk);
   EXPECT_EQ(bulk.uncounted_operands, 1);
   EXPECT_EQ(plan_of("mbarrier.init.shared.b64 [r], 1;").counted_steps, 0);
 }

@@ -154,7 +154,7 @@ class Files(Case):
             (["run", "--gpu=/dev/zero", "true"], 2, "zero bytes"),
             (["run", "script.py"], 127, "softwarp run python3 script.py"),
             (["run", "./script.py"], 126, "softwarp run python3 ./script.py"),
-            (["profile", "--gpu=t4", "--gpu=h100", "true"], 2, "'t4' and 'h100'"),
+            (["run", "--gpu=t4", "--gpu=h100", "true"], 2, "'t4' and 'h100'"),
         ]:
             self.assertIn(cause, self.call(SOFTWARP, *words, status=status).stderr)
         (self.folder / "GPU.JSON").write_text('{"base": "t4"}', encoding="utf-8-sig")

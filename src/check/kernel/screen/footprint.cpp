@@ -167,8 +167,9 @@ void Footprint::add_touches(TouchedPage& summary, const uint8_t* marks,
     return known != summary.touches.end() ? *known : summary.touches.emplace_back(uses[mark - 1]);
   };
   const uint32_t cells = kPageBytes >> grain;
-  if (marks[0] != 0 && std::memcmp(marks, marks + 1, cells - 1) == 0)
-    return touch_of(marks[0]).bytes.fill(~uint64_t{0});
+  uint8_t differences = 0;
+  for (uint32_t cell = 0; cell < cells; ++cell) differences |= marks[cell] ^ marks[0];
+  if (marks[0] != 0 && differences == 0) return touch_of(marks[0]).bytes.fill(~uint64_t{0});
   for (uint32_t first = 0; first < cells; first += kMarksAtOnce) {
     for (uint32_t rest = ~cells_marked(marks + first, 0); rest != 0;) {
       const uint8_t mark = marks[first + std::countr_zero(rest)];

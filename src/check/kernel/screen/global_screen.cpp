@@ -92,6 +92,34 @@ template <bool kMarked>
   return is_inside(0) && is_inside(rows - 1) && (rows <= 2 || (is_inside(1) && is_inside(2)));
 }
 
+// For loads whose lanes lie apart. Gives the lanes that are left.
+[[gnu::noinline]] uint32_t mark_gathered(const LogEntry& entry,
+                                         const Footprints::Shortcut shortcut) {
+  const uint64_t* addresses = entry.addresses<uint64_t>();
+  const uint64_t end = shortcut.size - std::min<uint64_t>(shortcut.size, shortcut.length - 1);
+  const uint32_t count = shortcut.length >> shortcut.grain;
+  uint32_t left = 0;
+  for (const uint32_t lane : engine::Lanes(entry.mask)) {
+    const uint64_t offset = addresses[lane] - shortcut.start, position = offset + shortcut.skew;
+    if (offset >= end) return entry.mask;
+    const Footprint::Page& page = shortcut.pages[position / kPageBytes];
+    uint8_t* marks = page.marks(AccessKind::Read);
+    if (marks == nullptr || page.has_gaps || position % kPageBytes + shortcut.length > kPageBytes) {
+      left |= 1U << lane;
+      continue;
+    }
+    marks += position % kPageBytes >> shortcut.grain;
+    if (is_any<false>(marks, count)) set_marks(marks, count, shortcut.read_mark);
+  }
+  return left;
+}
+
+bool is_gather(const LogEntry& entry, const Footprints::Shortcut& shortcut) {
+  const uint64_t* first = entry.addresses<uint64_t>() + std::countr_zero(entry.mask | 1U << 30);
+  return entry.rows == 0 && shortcut.write_mark == 0 && shortcut.length != 0 &&
+         first[1] - first[0] > shortcut.length;
+}
+
 Footprints::Shortcut shortcut_for(std::vector<Footprints::MarkedProbe> probes, Footprint& footprint,
                                   const KernelFacts& facts) {
   const Footprints::MarkedProbe last = probes.back();
@@ -449,7 +477,9 @@ void GlobalScreen::examine(std::span<const std::byte> entries) {
     const Footprints::Shortcut& shortcut = routes[entry.site].shortcut;
     if (shortcut.length != 0 && is_old_news(entry, shortcut)) return;
     uint32_t mask = entry.mask;
-    if (mask == ir::kAllLanes && shortcut.length != 0)
+    if (is_gather(entry, shortcut))
+      mask = mark_gathered(entry, shortcut);
+    else if (mask == ir::kAllLanes && shortcut.length != 0)
       mask = shortcut.write_mark != 0 ? take_shortcut<true>(entry, shortcut)
                                       : take_shortcut<false>(entry, shortcut);
     if (mask != 0) examine(entry, mask);

@@ -67,6 +67,18 @@ template <class Address>
   return __builtin_bit_cast(uint32_t, __builtin_convertvector(all == line, Flags));
 }
 
+// The lanes whose address is `step` more than that of the lane before. The first bit means nothing.
+template <class Address>
+[[gnu::always_inline]] inline uint32_t lanes_following(const engine::LogEntry& entry,
+                                                       Address step) {
+  using Vector = Address __attribute__((ext_vector_type(32)));
+  using Flags = bool __attribute__((ext_vector_type(32)));
+  Vector own, before;
+  std::memcpy(&own, entry.addresses<Address>(), sizeof own);
+  std::memcpy(&before, entry.addresses<std::byte>() - sizeof step, sizeof before);
+  return __builtin_bit_cast(uint32_t, __builtin_convertvector(own - before == step, Flags));
+}
+
 // Calls `visit(value, lanes)` for each value that some lanes of `mask` have.
 template <class T, class Visit>
 void for_each_value(const std::array<T, ir::kWarpSize>& values, uint32_t mask, Visit visit) {
@@ -93,8 +105,13 @@ template <class Address, class Visit>
     const auto base = static_cast<Address>(addresses[first] - first * stride);
     if (addresses[last] != static_cast<Address>(base + last * stride) ||
         (mask & ~lanes_in_line<Address>(addresses, base, stride)) != 0) {
-      for (const uint32_t lane : engine::Lanes(mask))
+      const uint32_t following = lanes_following<Address>(entry, size) & mask & mask << 1;
+      const uint32_t in_runs = following | following >> 1;
+      for (const uint32_t lane : engine::Lanes(mask & ~in_runs))
         visit(Run{static_cast<Address>(addresses[lane] + offset), lane, 1});
+      for (const uint32_t lane : engine::Lanes(in_runs & ~following))
+        visit(Run{static_cast<Address>(addresses[lane] + offset), lane,
+                  1U + std::countr_one(following >> lane >> 1)});
       return;
     }
     rows = 1;

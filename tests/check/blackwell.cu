@@ -82,6 +82,24 @@ __global__ void multiply(float* out, Mistake mistake) {
   if (t >= 96 && mistake != NoAllocation && mistake != EarlyRelease && mistake != NoRelease) release(base);
 }
 
+// As in CUTLASS's attention: the first warp waits for its store only after it has told the fifth.
+__global__ void hand_over(unsigned* out) {
+  __shared__ unsigned place;
+  unsigned value = threadIdx.x;
+  if (threadIdx.x < 32) {
+    asm volatile("tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [%0], 32;" ::"r"(shared_address(&place)) : "memory");
+    asm volatile("tcgen05.st.sync.aligned.32x32b.x1.b32 [%0], {%1};" ::"r"(place), "r"(value) : "memory");
+    asm volatile("bar.arrive 1, 64; tcgen05.wait::st.sync.aligned;" ::: "memory");
+  } else if (threadIdx.x >= 128) {
+    asm volatile("bar.sync 1, 64;" ::: "memory");
+    asm volatile("tcgen05.ld.sync.aligned.32x32b.x1.b32 {%0}, [%1];" : "=r"(value) : "r"(place) : "memory");
+    out[threadIdx.x - 128] = value;
+    release(place);
+  }
+}
+// expect: clean
+SCENARIO(store_handed_to_a_warp) { hand_over<<<1, 160>>>(Buffer<unsigned>(32)); }
+
 void run(Mistake mistake) { multiply<<<2, 128>>>(Buffer<float>(256), mistake); }
 
 // expect: clean

@@ -143,6 +143,15 @@ __global__ void multiply_atomically(float* product) {
 // expect: clean
 SCENARIO(swap_loop_starts_with_plain_load) { multiply_atomically<<<2, 32>>>(Buffer<float>(1)); }
 
+__global__ void raise_to(int* word) {
+  for (int tries = 0; tries < 100; ++tries) {
+    const int found = *word;
+    if (atomicCAS(word, found, max(found, int(blockIdx.x))) == found) return;
+  }
+}
+// expect: clean
+SCENARIO(swap_reads_anew) { raise_to<<<4, 1>>>(Buffer<int>(1)); }
+
 __global__ void swap_once(int* word) {
   const int found = *word;            // <- swap_without_retry
   atomicCAS(word, found, found + 1);  // <- swap_without_retry

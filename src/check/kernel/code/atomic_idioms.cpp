@@ -70,13 +70,16 @@ std::vector<bool> find_tickets(const SsaCode& code) {
 }
 
 std::vector<bool> find_guesses(const SsaCode& code) {
-  // In a loop, what one swap finds is what the next expects.
+  // In a loop, what one swap finds is what the next expects, or each round reads the word anew.
   std::vector<bool> guesses(code.kernel.registers.size(), true);
   for (int round = 0; round < 2; ++round) {
     std::vector<Value> expected;
     for (const auto [swap, block] : code.places) {
-      if (fetches_with(*swap, {Combine::Cas}) && guesses[swap->results[0].reg()])
-        expected.push_back(swap->operands[1]);
+      if (!fetches_with(*swap, {Combine::Cas})) continue;
+      const ir::Loop* loop = code.loops.innermost(block);
+      const bool reads_anew = loop != nullptr && is_invariant(code, *loop, swap->operands[0]) &&
+                              !is_invariant(code, *loop, swap->operands[1]);
+      if (reads_anew || guesses[swap->results[0].reg()]) expected.push_back(swap->operands[1]);
     }
     guesses = code.values.sources(std::move(expected), [](const Instruction& step) {
       return is_one_of(step.op, {Op::Move, Op::Convert, Op::Select});

@@ -239,16 +239,15 @@ void TensorMemory::report_race(const CellUse& earlier, bool wrote, const Now& no
   });
 }
 
-// A store counts from its warp's wait.
+// Only the tensor core needs a store's wait: CUTLASS hands stores to other warps without one.
 void TensorMemory::after(const Step& step) {
   if (info_of(step.instruction).role != Role::WaitForCells) return;
   for (const ir::Cells cells : std::exchange(unfinished_stores_[step.warp], {})) {
     for_each_group(
         block_.cluster->cells_of(block_.rank), cells, [&](CellMemory::Group& group, uint32_t) {
           CellUse& write = group.write;
-          if (write.by != By::UnfinishedStore || write.thread / ir::kWarpSize != step.warp) return;
-          write.by = By::Warp;
-          write.time = block_.order.now();
+          if (write.by == By::UnfinishedStore && write.thread / ir::kWarpSize == step.warp)
+            write.by = By::Warp;
         });
   }
 }

@@ -8,6 +8,7 @@
 #include <condition_variable>
 #include <cstring>
 #include <set>
+#include <utility>
 
 #include "check/families.h"
 #include "check/history.h"

@@ -3,6 +3,7 @@
 #include "check/signals.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace softwarp::check {
 namespace {

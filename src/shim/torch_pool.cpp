@@ -7,6 +7,7 @@
 #include <dlfcn.h>
 
 #include <cstring>
+#include <utility>
 
 #include "shim/image.h"
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_set>
+#include <utility>
 
 #include "device/graph/memory.h"
 #include "device/launch/kernel_launch.h"

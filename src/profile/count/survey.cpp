@@ -63,7 +63,8 @@ uint64_t work_of(const Measurement& measurement) {
 bool Survey::is_worthwhile(const Plan& plan, const engine::Launch& launch, SamplingPolicy policy) {
   if (policy.most_work == UINT64_MAX || plan.needs_whole_grid) return false;
   if (launch.grid.count() / launch.cluster.count() < kLeastClusters) return false;
-  const double warps = 1.0 * launch.grid.count() * ((launch.block.count() + 31) / 32);
+  const uint64_t warps_per_block = (launch.block.count() + 31) / 32;
+  const double warps = 1.0 * launch.grid.count() * warps_per_block;
   return plan.has_loops || warps * plan.steps.size() > policy.most_work;
 }
 

@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 #include <tuple>
+#include <utility>
 
 #include "profile/nsight/results.h"
 #include "profile/nsight/sections.h"
@@ -206,7 +207,7 @@ class Printer {
   }
 
   [[nodiscard]] Row csv_heading() const {
-    const Row row = joined(joined(launch_headings(), {"Section Name"}), value_headings());
+    Row row = joined(joined(launch_headings(), {"Section Name"}), value_headings());
     if (!shows_hints()) return row;
     return joined(row, {"Rule Name", "Rule Type", "Rule Description", "Estimated Speedup Type",
                         "Estimated Speedup"});
@@ -216,7 +217,7 @@ class Printer {
     const Row launch = launch_fields(group);
     for (const Table& table : tables_) {
       for (const Section::Item& item : table.items) {
-        const Row row = joined(joined(launch, {table.title}), row_of(group, item));
+        Row row = joined(joined(launch, {table.title}), row_of(group, item));
         write(csv_line(joined(row, Row(shows_hints() ? 5 : 0)), true));
       }
       for (const Hint& hint : hints_in(table, *group.results[0])) {

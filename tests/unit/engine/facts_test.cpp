@@ -1,6 +1,7 @@
 // Code that counts on a launch's facts has no checks, so a wrong fact would hide a fault.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <random>
 
 #include "engine/program.h"

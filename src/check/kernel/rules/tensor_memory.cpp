@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "check/kernel/state/rule.h"
 #include "ir/intrinsic.h"

@@ -1,6 +1,7 @@
 #include "check/kernel/screen/block_screen.h"
 
 #include <cstring>
+#include <utility>
 
 namespace softwarp::check {
 namespace {

@@ -163,7 +163,9 @@ class Tagger {
 
   template <class T>
   [[gnu::always_inline]] void follow(size_t plane, size_t cell, T tag) const {
-    if ((plane == kOwn && plane != kWrites) || planes_[plane] == nullptr) return;
+    if (planes_[plane] == nullptr) return;
+    if constexpr (kOwn != kWrites)
+      if (plane == kOwn) return;
     const T old = load<T>(plane, cell);
     if (demand_ >= Demand::NoneBefore && !all(old == 0)) refuse();
     if (plane == kWrites && demand_ == Demand::SomeBefore && !all(old >= times_.first)) refuse();

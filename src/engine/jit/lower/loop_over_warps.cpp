@@ -11,6 +11,7 @@
 // test such as `tid < stride` has failed for a whole warp, if that leaves the later ones idle too.
 #include <map>
 #include <set>
+#include <utility>
 
 #include "engine/jit/lower/passes.h"
 #include "ir/analysis/range.h"

@@ -20,7 +20,7 @@
 namespace softwarp::differential {
 namespace {
 
-constexpr uint32_t kUsualCount = 200;
+constexpr uint32_t kUsualCount = 400;
 constexpr uint32_t kUsualTries = 40;
 constexpr int kMostListed = 8;
 constexpr int kMostFailures = 3;
@@ -159,7 +159,7 @@ void expect_agreement(Way last, uint32_t usual_count) {
 TEST(Differential, AllWaysAgreeOnRandomKernels) { expect_agreement(Way::Compiled, kUsualCount); }
 
 // Without LLVM a kernel costs a fortieth.
-TEST(Differential, PassesChangeNoResult) { expect_agreement(Way::Optimized, 20 * kUsualCount); }
+TEST(Differential, PassesChangeNoResult) { expect_agreement(Way::Optimized, 10 * kUsualCount); }
 
 // A row whose operands the generator cannot make would be left out, or would always fault.
 TEST(Differential, TheUsualSeedsRunEveryRow) {

@@ -129,7 +129,8 @@ void query_texture(const WarpCall& call) {
       result = answer(objects.of(lane), form.query, call.in<uint32_t>(1)[lane]);
       continue;
     }
-    const Texture* found = call.launch().services->texture(call.in<uint64_t>(0)[lane]);
+    Services* services = call.launch().services;
+    const Texture* found = services ? services->texture(call.in<uint64_t>(0)[lane]) : nullptr;
     result = found != nullptr && found->is_reference &&
              found->is_surface == (form.query == ir::TextureQuery::IsSurfaceReference);
   }

@@ -158,10 +158,6 @@ void Report::sum_kernels(const std::vector<Outcome*>& in_order) {
     sort_outcomes(part);
     kernels[key.first].configurations.push_back(std::move(part));
   }
-  for (const TimedEvent& timed : events) {
-    if (timed.launched_at.empty()) continue;
-    ++kernels[numbers.at(timed.outcome->kernel->info.name)].launched_at[timed.launched_at];
-  }
   for (KernelTotal& total : kernels) {
     ns += total.ns;
     sort_outcomes(total);

@@ -124,7 +124,12 @@ TEST_F(Cache, AnotherVersionsEntryIsNotRead) {
 TEST_F(Cache, TheCompilerLeavesNoZombie) {
   EXPECT_EQ(wait_for(in_child([&] {
               prctl(PR_SET_CHILD_SUBREAPER, 1);
-              expect_to_run(7);
+              const pid_t program = in_child([&] {
+                expect_to_run(7);
+                EXPECT_EQ(wait(nullptr), -1);
+                std::exit(HasFailure() ? 1 : 0);
+              });
+              EXPECT_EQ(wait_for(program), 0);
               EXPECT_EQ(waitpid(-1, nullptr, __WALL), -1);
             })),
             0);

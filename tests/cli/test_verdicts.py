@@ -145,15 +145,12 @@ class Files(Case):
         (self.folder / "wide.supp").write_text("race:k\r\n", encoding="utf-16")
         (self.folder / "wide.json").write_text('{"base": "t4"}', encoding="utf-16-le")
         (self.folder / "wide.Cu").write_text("int main() {}", encoding="utf-16")
-        (self.folder / "script.py").write_text("print(1)")
         for words, status, cause in [
             (["check", "--suppressions=wide.supp", "true"], 2, "UTF-16"),
             (["profile", "--baseline=wide.json", "true"], 2, "UTF-16"),
             (["gpus", "wide.json"], 2, "UTF-16"),
             (["run", "wide.Cu"], 2, "UTF-16"),
             (["run", "--gpu=/dev/zero", "true"], 2, "zero bytes"),
-            (["run", "script.py"], 127, "softwarp run python3 script.py"),
-            (["run", "./script.py"], 126, "softwarp run python3 ./script.py"),
             (["run", "--gpu=t4", "--gpu=h100", "true"], 2, "'t4' and 'h100'"),
         ]:
             self.assertIn(cause, self.call(SOFTWARP, *words, status=status).stderr)

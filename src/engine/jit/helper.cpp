@@ -54,6 +54,7 @@ std::string ask_helper(std::string_view request, const CacheEntry& entry) {
   for (const char* name : {kCpuVariable, kDumpVariable, kCacheSizeVariable})
     if (const std::string value = variable(name); !value.empty())
       environment.push_back(name + ("=" + value));
+  const std::string job = (entry.path() + '\0').append(request);
   IdleHelpers& idle = per_process<IdleHelpers>();
   // One that has been idle may have ended meanwhile.
   for (std::unique_ptr<host::UnseenServer> helper = idle.take(environment);; helper.reset()) {
@@ -62,7 +63,7 @@ std::string ask_helper(std::string_view request, const CacheEntry& entry) {
       helper = std::make_unique<host::UnseenServer>(
           std::vector<std::string>{helper_path(), host::cpu_signature(), host::cpu_level()},
           environment);
-    if (std::optional<std::string> answer = helper->ask({entry.path(), request})) {
+    if (std::optional<std::string> answer = helper->ask(job)) {
       idle.add(std::move(environment), std::move(helper));
       return std::move(*answer);
     }

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdint>
 
 namespace softwarp::host {
 
@@ -26,29 +25,15 @@ bool write_all(int descriptor, std::string_view bytes) {
   return true;
 }
 
-bool send_message(int socket, std::string_view bytes) {
-  const uint64_t size = bytes.size();
-  for (std::string_view rest :
-       {std::string_view{reinterpret_cast<const char*>(&size), sizeof size}, bytes})
-    while (!rest.empty()) {
-      const ssize_t count =
-          TEMP_FAILURE_RETRY(send(socket, rest.data(), rest.size(), MSG_NOSIGNAL));
-      if (count <= 0) return false;
-      rest.remove_prefix(count);
-    }
-  return true;
+bool Mailbox::send(std::string_view bytes) const {
+  return ftruncate(file, 0) == 0 && lseek(file, 0, SEEK_SET) == 0 && write_all(file, bytes) &&
+         TEMP_FAILURE_RETRY(::send(socket, "", 1, MSG_NOSIGNAL)) == 1;
 }
 
-std::optional<std::string> receive_message(int socket) {
-  const auto receive = [&](void* to, size_t size) {
-    for (ssize_t count = 0; size > 0; size -= count, to = static_cast<char*>(to) + count)
-      if (count = TEMP_FAILURE_RETRY(read(socket, to, size)); count <= 0) return false;
-    return true;
-  };
-  uint64_t size = 0;
-  if (!receive(&size, sizeof size) || size > UINT32_MAX) return {};
-  std::string bytes(size, '\0');
-  return receive(bytes.data(), size) ? std::optional(std::move(bytes)) : std::nullopt;
+std::optional<std::string> Mailbox::receive() const {
+  char notice = 0;
+  if (TEMP_FAILURE_RETRY(read(socket, &notice, 1)) != 1 || lseek(file, 0, SEEK_SET) != 0) return {};
+  return read_all(file);
 }
 
 }  // namespace softwarp::host

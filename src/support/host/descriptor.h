@@ -11,8 +11,13 @@ namespace softwarp::host {
 std::string read_all(int descriptor);
 bool write_all(int descriptor, std::string_view bytes);
 
-// A message on a socket: its length, and then its bytes. A closed socket raises no signal.
-bool send_message(int socket, std::string_view bytes);
-std::optional<std::string> receive_message(int socket);
+// A message lies in a file, and a byte on a socket says so. Sending thus never waits for the other
+// side, which under valgrind stands still while a tool runs. A closed socket raises no signal.
+struct Mailbox {
+  int socket = -1, file = -1;
+
+  [[nodiscard]] bool send(std::string_view bytes) const;
+  [[nodiscard]] std::optional<std::string> receive() const;
+};
 
 }  // namespace softwarp::host

@@ -30,7 +30,7 @@ namespace {
 
 struct Spawn {
   std::vector<char*> arguments, environment;
-  int input, output;
+  int input, output, errors;
   alignas(16) char stacks[2][1 << 15];
 };
 
@@ -54,9 +54,10 @@ int keep(void* opaque) {
   syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);  // or the program's memory would outlive it
   const long input = syscall(SYS_fcntl, spawn.input, F_DUPFD, 3);
   const long output = syscall(SYS_fcntl, spawn.output, F_DUPFD, 3);
+  const long errors = syscall(SYS_fcntl, spawn.errors, F_DUPFD, 3);
   syscall(SYS_dup2, input, STDIN_FILENO);
   syscall(SYS_dup2, output, STDOUT_FILENO);
-  syscall(SYS_dup2, output, STDERR_FILENO);
+  syscall(SYS_dup2, errors, STDERR_FILENO);
   syscall(SYS_close_range, 3, ~0U, 0);
   const int tool =
       plain_clone(become_tool, std::end(spawn.stacks[1]), CLONE_VM | CLONE_VFORK | SIGCHLD, opaque);
@@ -71,12 +72,13 @@ int keep(void* opaque) {
 
 // Holds the calling thread until the tool has ended.
 void run_tool(std::vector<std::string>& command, std::vector<std::string>& environment, int input,
-              int output) {
+              int output, int errors) {
   const auto spawn = std::make_unique<Spawn>();
   spawn->arguments = pointers_to(command);
   spawn->environment = pointers_to(environment);
   spawn->input = input;
   spawn->output = output;
+  spawn->errors = errors;
   const int keeper =
       plain_clone(keep, std::end(spawn->stacks[0]), CLONE_VM | CLONE_VFORK, spawn.get());
   if (keeper > 0) waitpid(keeper, nullptr, __WCLONE);
@@ -95,53 +97,65 @@ std::string run_unseen(std::vector<std::string> command, std::vector<std::string
   const int given = memfd_create("softwarp-input", MFD_CLOEXEC);
   const int output = memfd_create("softwarp-output", MFD_CLOEXEC);
   if (write_all(given, input) && lseek(given, 0, SEEK_SET) == 0)
-    run_in_thread("softwarp-tool", [&] { run_tool(command, environment, given, output); });
+    run_in_thread("softwarp-tool", [&] { run_tool(command, environment, given, output, output); });
   close(given);
   return read_and_close(output);
 }
 
 struct UnseenServer::Link {
-  std::mutex mutex;  // held while the socket is in use
+  std::vector<std::string> command, environment;
+  std::mutex mutex;  // held while the mailbox is in use
   std::condition_variable ended;
-  int socket = -1;  // until it has ended
+  Mailbox mailbox;
+  int far_end = -1;
+  bool is_running = false;
   std::string last_words;
+
+  void close_all() {
+    for (int* descriptor : {&mailbox.socket, &mailbox.file, &far_end})
+      close(std::exchange(*descriptor, -1));
+  }
+
+  void run() {
+    const int errors = memfd_create("softwarp-errors", MFD_CLOEXEC);
+    run_tool(command, environment, far_end, mailbox.file, errors);
+    // A forked child may hold that end too, so closing it would wake nobody.
+    shutdown(far_end, SHUT_RDWR);
+    const std::lock_guard lock(mutex);
+    close_all();
+    last_words = read_and_close(errors);
+    is_running = false;
+    ended.notify_all();
+  }
 };
 
 UnseenServer::UnseenServer(std::vector<std::string> command, std::vector<std::string> environment)
     : link_(std::make_shared<Link>()) {
+  link_->command = std::move(command);
+  link_->environment = std::move(environment);
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) return;
-  link_->socket = ends[0];
-  const auto clean_up = [link = link_, far_end = ends[1]](std::string last_words) {
-    // A forked child may hold that end too, so closing it would wake nobody.
-    shutdown(far_end, SHUT_RDWR);
-    close(far_end);
-    const std::lock_guard lock(link->mutex);
-    close(std::exchange(link->socket, -1));
-    link->last_words = std::move(last_words);
-    link->ended.notify_all();
-  };
-  if (!start_thread("softwarp-tool", [=, input = ends[1]]() mutable {
-        const int output = memfd_create("softwarp-output", MFD_CLOEXEC);
-        run_tool(command, environment, input, output);
-        clean_up(read_and_close(output));
-      }))
-    clean_up("");
+  link_->mailbox = {ends[0], memfd_create("softwarp-mailbox", MFD_CLOEXEC)};
+  link_->far_end = ends[1];
 }
 
-UnseenServer::~UnseenServer() { last_words(); }
+UnseenServer::~UnseenServer() {
+  last_words();
+  link_->close_all();
+}
 
-std::optional<std::string> UnseenServer::ask(std::initializer_list<std::string_view> messages) {
+std::optional<std::string> UnseenServer::ask(std::string_view message) {
   const std::lock_guard lock(link_->mutex);
-  for (const std::string_view message : messages)
-    if (!send_message(link_->socket, message)) return {};
-  return receive_message(link_->socket);
+  if (!link_->mailbox.send(message)) return {};
+  if (!link_->is_running)
+    link_->is_running = start_thread("softwarp-tool", [link = link_] { link->run(); });
+  return link_->is_running ? link_->mailbox.receive() : std::nullopt;
 }
 
 std::string UnseenServer::last_words() {
   std::unique_lock lock(link_->mutex);
-  shutdown(link_->socket, SHUT_RDWR);
-  link_->ended.wait(lock, [&] { return link_->socket < 0; });
+  shutdown(link_->mailbox.socket, SHUT_RDWR);
+  link_->ended.wait(lock, [&] { return !link_->is_running; });
   return link_->last_words;
 }
 

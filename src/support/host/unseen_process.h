@@ -1,7 +1,6 @@
 // Runs a tool from inside the user's program, whose wait() and SIGCHLD handler never learn of it.
 #pragma once
 
-#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <string>
@@ -15,8 +14,9 @@ namespace softwarp::host {
 std::string run_unseen(std::vector<std::string> command, std::vector<std::string> environment,
                        std::string_view input);
 
-// A tool that answers messages (see descriptor.h) on its standard input, until it chooses to end or
-// is hung up on. Its descriptors in the program close when it ends.
+// A tool whose standard input and output are a Mailbox (descriptor.h). It starts at the first
+// message, and answers until it chooses to end or is hung up on. Its descriptors in the program
+// close then.
 class UnseenServer {
  public:
   UnseenServer(std::vector<std::string> command, std::vector<std::string> environment);
@@ -26,8 +26,8 @@ class UnseenServer {
   ~UnseenServer();
 
   // Gives nothing if it has ended without an answer.
-  std::optional<std::string> ask(std::initializer_list<std::string_view> messages);
-  // Waits for its end, and gives what it wrote to standard output and standard error.
+  std::optional<std::string> ask(std::string_view message);
+  // Waits for its end, and gives what it wrote to standard error.
   std::string last_words();
 
  private:

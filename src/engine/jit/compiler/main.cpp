@@ -1,11 +1,12 @@
-// softwarp-jit CPU_SIGNATURE CPU_LEVEL, for the CPU that the program sees. Standard input is a
-// socket. Each job is two messages, a cache entry's path and a request, and is answered by an
+// softwarp-jit CPU_SIGNATURE CPU_LEVEL, for the CPU that the program sees. Standard input and
+// output are a mailbox. A job is a cache entry's path, a zero byte and a request, and its answer an
 // image.
 #include <fmt/core.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <span>
@@ -27,15 +28,17 @@ constexpr time_t kCpuSecondsOfService = 10;
 constexpr const char* kMismatch =
     "softwarp-jit serves only the libraries that it was built with; install both again";
 
-void do_job(const std::string& entry, const std::string& input) {
+std::string do_job(std::string_view job) {
+  const std::string entry(job.substr(0, job.find('\0')));
+  const std::string_view input = job.substr(std::min(entry.size() + 1, job.size()));
   std::optional<Request> request = decode_request(input);
   if (!request) throw std::runtime_error(kMismatch);
   static int count = 0;
   const char* folder = std::getenv(kDumpVariable);
   const std::string dump_prefix = folder ? fmt::format("{}/{}-{}", folder, getpid(), ++count) : "";
-  const std::string image = encode(compile(std::move(*request), dump_prefix), input);
+  std::string image = encode(compile(std::move(*request), dump_prefix), input);
   CacheEntry(entry).write(image);
-  host::send_message(STDIN_FILENO, image);
+  return image;
 }
 
 bool is_wanted() {
@@ -48,11 +51,10 @@ bool is_wanted() {
 void serve(std::span<char*> arguments) {
   if (arguments.size() != 3) throw std::runtime_error(kMismatch);
   if (arguments[1] != host::cpu_signature()) setenv(kCpuVariable, arguments[2], 0);
+  const host::Mailbox mailbox{STDIN_FILENO, STDOUT_FILENO};
   do {
-    const std::optional<std::string> entry = host::receive_message(STDIN_FILENO);
-    const std::optional<std::string> input = host::receive_message(STDIN_FILENO);
-    if (!entry || !input) return;
-    do_job(*entry, *input);
+    const std::optional<std::string> job = mailbox.receive();
+    if (!job || !mailbox.send(do_job(*job))) return;
   } while (is_wanted());
 }
 

@@ -5,6 +5,9 @@
 #include <llvm-c/Support.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/Instructions.h>
+#include <llvm/IR/Module.h>
 #include <llvm/Support/CommandLine.h>
 
 #include <cstdlib>
@@ -22,6 +25,7 @@ constexpr const char* kPasses =
     "mem2reg,early-cse,sccp,simplifycfg,instcombine<no-verify-fixpoint>,reassociate,"
     "loop-mssa(licm),loop(indvars),early-cse,instcombine<no-verify-fixpoint>,adce,simplifycfg";
 constexpr const char* kFewPasses = "mem2reg,early-cse,instsimplify,adce,simplifycfg";
+constexpr size_t kMostLoads = 64;
 
 LLVMTargetMachineRef make_machine(const char* triple, const Cpu& cpu) {
   const std::vector<const char*> options{
@@ -47,6 +51,26 @@ LLVMTargetMachineRef make_machine(const char* triple, const Cpu& cpu) {
                                  LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
 }
 
+// Instruction selection takes time with the square of a block's loads. An empty `asm goto` ends a
+// block for good, where LLVM would take a jump out again.
+void cut_long_blocks(llvm::Function& function) {
+  std::vector<llvm::Instruction*> cuts;
+  for (llvm::BasicBlock& block : function) {
+    size_t loads = 0;
+    for (llvm::Instruction& in : block)
+      if (llvm::isa<llvm::LoadInst>(in) && in.getType()->isVectorTy() && ++loads % kMostLoads == 0)
+        cuts.push_back(&in);
+  }
+  auto* type = llvm::FunctionType::get(llvm::Type::getVoidTy(function.getContext()), false);
+  for (llvm::Instruction* first : cuts) {
+    llvm::BasicBlock* before = first->getParent();
+    llvm::BasicBlock* after = before->splitBasicBlock(first);
+    before->getTerminator()->eraseFromParent();
+    llvm::CallBrInst::Create(type, llvm::InlineAsm::get(type, "", "", true), after, {}, {}, "",
+                             before);
+  }
+}
+
 void optimize(LLVMModuleRef module, LLVMTargetMachineRef machine) {
   static LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
   for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
@@ -57,6 +81,7 @@ void optimize(LLVMModuleRef module, LLVMTargetMachineRef machine) {
     if (LLVMErrorRef failure =
             LLVMRunPassesOnFunction(function, is_brief ? kFewPasses : kPasses, machine, options))
       throw std::runtime_error(LLVMGetErrorMessage(failure));
+    cut_long_blocks(*llvm::unwrap<llvm::Function>(function));
   }
 }
 

@@ -41,6 +41,11 @@ class MaskLowering {
   Function run() {
     for (uint32_t block = 0; block < lanes_.size(); ++block)
       entries_before_.push_back(entries_before_.back() + (may_be_entered(block) ? 1 : 0));
+    for (uint32_t block = 0; block < lanes_.size(); ++block)
+      for (const ir::Edge edge : plan_.values.incoming(block))
+        if (lanes_[edge.from].is_reached &&
+            !plan_.divergence.avoids(plan_.kernel.blocks[edge.from].code.back(), edge.side))
+          places_[block].edges.push_back(edge);
     add_entry(PointKind::Entry, 0);
     for (uint32_t block = 0; block < lanes_.size(); ++block)
       if (lanes_[block].is_reached) lower_block(block);
@@ -57,6 +62,7 @@ class MaskLowering {
   // What stands for a block of the kernel, made when first needed.
   struct Place {
     uint32_t gate = ir::kNone, body = ir::kNone, crossing = ir::kNone;
+    std::vector<ir::Edge> edges;  // that lanes may come by
     Value mask;  // holds while the block is next, or in the frontier of the one that runs
   };
 
@@ -142,12 +148,7 @@ class MaskLowering {
 
   // Whether all lanes at `later` have passed `earlier` since the warp last entered.
   bool follows(ir::Edge earlier, ir::Edge later) const {
-    const auto is_taken = [&](ir::Edge edge) {
-      return lanes_[edge.from].is_reached &&
-             !plan_.divergence.avoids(plan_.kernel.blocks[edge.from].code.back(), edge.side);
-    };
-    return is_taken(earlier) && is_taken(later) && earlier.from < later.from &&
-           plan_.dominators.dominates(earlier.from, later.from) &&
+    return earlier.from < later.from && plan_.dominators.dominates(earlier.from, later.from) &&
            plan_.loops.innermost(earlier.from) == plan_.loops.innermost(later.from) &&
            entries_before_[later.from + 1] == entries_before_[earlier.from + 1];
   }
@@ -157,9 +158,11 @@ class MaskLowering {
   std::vector<Passing> plan_arguments(uint32_t side) const {
     const ir::Block& from = plan_.kernel.blocks[block_];
     const uint32_t target = from.code.back().targets[side];
-    const std::vector<ir::Edge>& edges = plan_.values.incoming(target);
+    const std::vector<ir::Edge>& edges = places_[target].edges;
     std::vector<Passing> passings(from.arguments[side].size(), Passing::OnEdge);
-    if (edges.size() <= kFewEdges || plan_.loops.is_head(target)) return passings;
+    if (edges.size() <= kFewEdges || plan_.loops.is_head(target) ||
+        plan_.divergence.avoids(from.code.back(), side))
+      return passings;
     const auto own = std::ranges::lower_bound(edges, block_, {}, &ir::Edge::from);
     const auto mark_same = [&](ir::Edge other, Passing passing) {
       for (size_t i = 0; i < passings.size(); ++i)

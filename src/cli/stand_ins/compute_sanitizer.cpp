@@ -106,17 +106,13 @@ constexpr ForeignOption kOptions[] = {
     {"--xml", None, Refused, {}, {}, kNoRecords},
 };
 
-bool is_off(const Arguments& arguments, const std::string& option) {
-  const std::string value = arguments.text(option).value_or("yes");
-  return value == "no" || value == "off" || value == "false" || value == "0";
-}
-
 std::vector<Kind> kinds_of(const std::string& tool, const Arguments& arguments) {
   if (tool == "racecheck") return {Kind::Race};
   if (tool == "initcheck") return {Kind::Uninitialized};
   if (tool == "synccheck") return {Kind::BarrierDivergence, Kind::BadWarpMask, Kind::Deadlock};
   std::vector kinds{Kind::OutOfBounds, Kind::UseAfterFree, Kind::Misaligned, Kind::HostAccess};
-  if (!is_off(arguments, "--report-api-errors")) kinds.push_back(Kind::ApiError);
+  // Its other values are all and explicit.
+  if (arguments.text("--report-api-errors") != "no") kinds.push_back(Kind::ApiError);
   if (arguments.text("--leak-check") == "full") kinds.push_back(Kind::Leak);
   return kinds;
 }
@@ -189,8 +185,8 @@ int run_sanitizer(const Arguments& words) {
                               .prefix = arguments.text("--prefix").value_or("========="),
                               .counts_leaks = arguments.text("--leak-check") == "full",
                               .is_quiet = arguments.has("--quiet"),
-                              .minds_exit_status = !is_off(arguments, "--check-exit-code"),
-                              .needs_cuda = !is_off(arguments, "--require-cuda-init")};
+                              .minds_exit_status = is_on(arguments, "--check-exit-code", true),
+                              .needs_cuda = is_on(arguments, "--require-cuda-init", true)};
   style.most_printed = arguments.integer("--print-limit", 0, INT_MAX).value_or(100);
   const check::Filter filter = filter_of(style.tool, arguments);
   const check::Settings settings = settings_of(arguments);

@@ -11,7 +11,12 @@ namespace softwarp::differential {
 using namespace ir;
 
 bool Idioms::any(const Scope& scope) {
-  switch (d_.dice.below(10)) {
+  switch (d_.dice.below(13)) {
+    case 10:
+    case 11:
+    case 12:
+      count_along(false);
+      return true;
     case 0:
       walk();
       return true;
@@ -96,6 +101,47 @@ void Idioms::walk() {
     return b_.eq(left, imm32(~0U));
   });
   d_.offer(at);
+}
+
+// A counted loop whose start was loaded, for a thread or for all. The JIT checks its two ends.
+void Idioms::count_along(bool goes_astray) {
+  using enum Comparison;
+  const bool is_own = !goes_astray && d_.dice.one_in(2);
+  const auto loaded = [&](uint32_t bits) {
+    const Value index = is_own ? b_.add(d_.thread, imm32(bits)) : imm32(bits);
+    return b_.bit_and(b_.load(Type::U32, 4, element(index, 4)), imm32(bits));
+  };
+  const bool falls = d_.dice.one_in(3);
+  const Value stride =
+      d_.dice.one_in(3) ? b_.add(loaded(1), imm32(1)) : imm32(1 + d_.dice.below(2));
+  const Value step = falls ? b_.sub(imm32(0), stride) : stride;
+  const Value first = b_.add(loaded(15), imm32(64));
+  const Value bias = imm32(d_.dice.one_of<uint32_t>({0, 0, 0, -70U, (1U << 31) - 200}));
+  const Value rounds = b_.add(loaded(7), imm32(goes_astray ? 4 : 0));
+  const Value limit = b_.add(b_.add(first, bias), b_.mul(b_.add(rounds, imm32(1)), step));
+  const Comparison goes_on = falls ? d_.dice.one_of({Gt, Ge, Ne}) : d_.dice.one_of({Lt, Le, Ne});
+
+  // It leaves the buffer by long steps, by odd ones, or by an index that wraps on the way.
+  const uint32_t way = goes_astray ? d_.dice.below(3) : 3;
+  const Value counter = b_.add(first, bias);
+  const Value pointer = element(first, 4).base;
+  const Value sum = b_.copy(imm32(0));
+  const bool is_indexed = way == 2 || (way == 3 && d_.dice.one_in(2));
+  const Value lanes = imm32(d_.dice.one_in(3) && !goes_astray ? 1 : 0);
+  b_.assign(pointer, b_.add(pointer, b_.widen(b_.mul(d_.lane, b_.mul(lanes, imm32(4))))));
+  b_.repeat_until([&] {
+    Value index = b_.sub(counter, bias);
+    if (way == 2) index = b_.add(first, b_.shl(b_.sub(index, first), imm32(30)));
+    const Value word =
+        b_.load(Type::U32, 4, is_indexed ? element(index, 4) : Address{Space::Global, pointer});
+    const Value gathered = b_.load(Type::U32, 4, element(b_.bit_and(word, imm32(63)), 4));
+    b_.assign(sum, b_.add(b_.mul(sum, imm32(3)), gathered));
+    const uint64_t bytes = way == 0 ? kBufferSize / 2 : way == 1 ? 2 : 4;
+    b_.assign(pointer, b_.add(pointer, b_.mul(b_.widen(step, true), imm64(bytes))));
+    b_.assign(counter, b_.add(counter, step));
+    return b_.bit_not(b_.compare(goes_on, Type::S32, counter, limit));
+  });
+  d_.offer(sum);
 }
 
 // A remainder loop leaves the lanes of a strided loop out of step.
@@ -196,6 +242,12 @@ bool Idioms::relay(const Scope& scope) {
 }
 
 void Idioms::fault(const Scope& scope) {
+  if (d_.dice.one_in(4))
+    return b_.when(choose_victim(), [&] {
+      const size_t known = d_.offered();
+      count_along(true);
+      d_.close(known);
+    });
   const uint32_t kind = scope.depth == 0 ? d_.dice.below(8) : 4 + d_.dice.below(4);
   if (kind > 5) return stop(d_.dice.one_in(4));
   if (kind > 3) return bad_access();

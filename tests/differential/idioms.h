@@ -24,6 +24,7 @@ class Idioms {
 
  private:
   void walk();
+  void count_along(bool goes_astray);
   void stride_after_remainder();
   void load_before_start();
   bool load_overhanging(const Scope& scope);

@@ -129,7 +129,11 @@ Address Places::within(Address start, uint32_t room, uint32_t size) {
 Address Places::as_seen_from(Space space, const Address& address) {
   if (space != Space::Generic || address.space == Space::Global)
     return {space, address.base, address.offset};
-  return {space, b_.add(b_.widen(address.base), imm64(window_of(address.space))), address.offset};
+  // Without its rank, it would be an address in the first block of the cluster.
+  const Value base = is_shared(address.space) && d_.made.cluster.x > 1
+                         ? b_.add(address.base, b_.special(Special::SharedBase))
+                         : address.base;
+  return {space, b_.add(b_.widen(base), imm64(window_of(address.space))), address.offset};
 }
 
 Address Places::input(Space space, uint32_t size) {

@@ -3,6 +3,7 @@
 #include <ranges>
 #include <unordered_map>
 
+#include "ir/analysis/counters.h"
 #include "ir/analysis/def_use.h"
 #include "ir/analysis/divergence.h"
 #include "ir/analysis/dominators.h"
@@ -56,12 +57,6 @@ class FactFinder::Writer {
 
  private:
   using Kind = Step::Kind;
-
-  // A loop's parameter, plus a step whose value is the same in every round.
-  struct Offset {
-    Value base;
-    uint32_t step = kNone;
-  };
 
   static uint32_t unknown(Width width) { return static_cast<uint32_t>(width); }
   static bool is_unknown(uint32_t step) { return step <= unknown(Width::B64); }
@@ -191,69 +186,19 @@ class FactFinder::Writer {
     return all == kNone ? unknown(parameter.width) : all;
   }
 
-  // Of a value that is the same in every round of the loop that begins, or else none.
-  uint32_t invariant(Value value, int depth = 0) {
+  // Of a value that is invariant in the loop that begins.
+  uint32_t invariant(Value value) {
     if (const uint32_t known = step_in(block_, value); known != kNone) return known;
-    const Instruction* in = values_.producer(value);
-    if (!in || depth == kDeepestLookahead || in->operands.size() > 3 ||
-        (traits_of(*in) != kPure && (in->op != Op::Load || in->space != Space::Param)))
-      return kNone;
+    const Instruction& in = *values_.producer(value);
     std::array<uint32_t, 3> operands{};
-    for (size_t i = 0; i < in->operands.size(); ++i) {
-      operands[i] = invariant(in->operands[i], depth + 1);
-      if (operands[i] == kNone) return kNone;
-    }
-    return add_result(*in, values_.definition(value.reg()).index, operands);
+    for (size_t i = 0; i < in.operands.size(); ++i) operands[i] = invariant(in.operands[i]);
+    return add_result(in, values_.definition(value.reg()).index, operands);
   }
 
-  Offset split_offset(Value value) {
-    Offset split{value, step_in(block_, constant(value.width, 0))};
-    while (const Instruction* in = values_.producer(split.base)) {
-      if (defined_[split.base.reg()] != kNone) break;
-      if (in->op == Op::Move) {
-        split.base = in->operands[0];
-        continue;
-      }
-      if (in->op != Op::Add || is_float(in->type)) break;
-      const size_t side = invariant(in->operands[1]) != kNone ? 1 : 0;
-      const uint32_t addend = invariant(in->operands[side]);
-      if (addend == kNone) break;
-      split = {in->operands[1 - side], add(Kind::Sum, value.width, {split.step, addend})};
-    }
-    return split;
-  }
-
-  struct Counter {
-    uint32_t start = kNone, step = kNone;
-    std::vector<Step> limits;  // that its values after the first keep to
-  };
-  using Counters = std::map<uint32_t, Counter>;
-
-  // How often the loop can go on at this branch, or none.
-  uint32_t count_passes(const Instruction& branch, const Loop& loop, Counters& counters) {
-    const Instruction* test = values_.producer(branch.operands[0]);
-    bool stays_if = loop.contains(branch.targets[0]);
-    if (stays_if == loop.contains(branch.targets[1])) return kNone;
-    if (test && test->op == Op::Xor && test->operands[1] == constant(Width::Pred, 1)) {
-      test = values_.producer(test->operands[0]);
-      stays_if = !stays_if;
-    }
-    if (!test || test->op != Op::Compare || is_float(test->type)) return kNone;
-    for (const int side : {0, 1}) {
-      const uint32_t limit = invariant(test->operands[1 - side]);
-      const auto [base, offset] = split_offset(test->operands[side]);
-      if (limit == kNone || base.is_constant || !counters.contains(base.reg())) continue;
-      Counter& counter = counters[base.reg()];
-      Step step{.kind = Kind::Constrained, .type = test->type, .operands = {0, limit}};
-      step.comparison = stays_if ? test->comparison : opposite(test->comparison);
-      if (side == 1) step.comparison = mirrored(step.comparison);
-      if (test->operands[side] == values_.argument(base.reg(), {loop.latch, 0}))
-        counter.limits.push_back(step);
-      step.kind = Kind::Passes;
-      step.operands = {add(Kind::Sum, base.width, {counter.start, offset}), counter.step, limit};
-      return add(step);
-    }
-    return kNone;
+  uint32_t invariant_sum(const std::vector<Value>& addends, Width width) {
+    uint32_t sum = step_in(block_, constant(width, 0));
+    for (const Value addend : addends) sum = add(Kind::Sum, width, {sum, invariant(addend)});
+    return sum;
   }
 
   // Such as the stride of a reduction.
@@ -265,36 +210,42 @@ class FactFinder::Writer {
         {.kind = Kind::Shrunk, .type = next->type, .operands = {entering(parameter, loop.latch)}});
   }
 
-  // The parameters get their steps last, so that nothing that depends on one seems invariant.
   void enter_loop(const Loop& loop) {
-    const std::vector<Value>& parameters = kernel_.blocks[block_].parameters;
-    Counters counters;
-    for (const Value parameter : parameters)
-      if (loop.is_reducible && parameter.width != Width::Pred)
-        if (const Offset next = split_offset(values_.argument(parameter.reg(), {loop.latch, 0}));
-            next.base == parameter)
-          counters[parameter.reg()] = {entering(parameter, loop.latch), next.step};
+    struct Known {
+      uint32_t start, step;
+      std::vector<Step> limits;  // that the values after the first keep to
+    };
+    const Counters counters = find_counters(loop, values_, dominators_);
+    std::vector<Known> known;
+    for (const auto& [value, steps] : counters.all)
+      known.push_back({entering(value, loop.latch), invariant_sum(steps, value.width)});
 
     uint32_t passes = add({.value = {-1}});
-    // Only a test that every round passes limits their number.
-    for (uint32_t block = loop.latch; !counters.empty() && loop.contains(block);
-         block = dominators_.immediate(block))
-      if (const Instruction& last = kernel_.blocks[block].code.back(); last.op == Op::Branch)
-        if (const uint32_t count = count_passes(last, loop, counters); count != kNone)
-          passes = add(Kind::Fewer, Width::B64, {passes, count});
+    for (const CountedExit& exit : counters.exits) {
+      Known& own = known[exit.counter];
+      const Value counter = counters.all[exit.counter].value;
+      Step step{.kind = Kind::Constrained,
+                .type = exit.test->type,
+                .comparison = exit.goes_on,
+                .operands = {0, invariant(exit.limit)}};
+      if (exit.tested == values_.argument(counter.reg(), {loop.latch, 0}))
+        own.limits.push_back(step);
+      const uint32_t offset = invariant_sum(exit.offsets, counter.width);
+      step.kind = Kind::Passes;
+      step.operands = {add(Kind::Sum, counter.width, {own.start, offset}), own.step,
+                       step.operands[1]};
+      passes = add(Kind::Fewer, Width::B64, {passes, add(step)});
+    }
 
-    for (const Value parameter : parameters) {
-      uint32_t& own = defined_[parameter.reg()];
-      const auto counter = counters.find(parameter.reg());
-      if (counter == counters.end()) {
-        own = shrinking(parameter, loop);
-        continue;
-      }
-      own = add(Kind::Stepped, parameter.width,
-                {counter->second.start, counter->second.step, passes});
-      for (Step& limit : counter->second.limits) {
+    for (const Value parameter : kernel_.blocks[block_].parameters)
+      defined_[parameter.reg()] = shrinking(parameter, loop);
+    for (size_t i = 0; i < known.size(); ++i) {
+      const Value counter = counters.all[i].value;
+      uint32_t& own = defined_[counter.reg()];
+      own = add(Kind::Stepped, counter.width, {known[i].start, known[i].step, passes});
+      for (Step& limit : known[i].limits) {
         limit.operands[0] = own;
-        own = add(Kind::Hull, parameter.width, {counter->second.start, add(limit)});
+        own = add(Kind::Hull, counter.width, {known[i].start, add(limit)});
       }
     }
   }

@@ -196,6 +196,26 @@ class Emitter::Access {
     return in_span();
   }
 
+  // The usual way needs only the position in the span, and leaves a float in its own register.
+  Values guarded_scalar(const LaneBuilder::Arm& in_span) {
+    const bool is_float = ir::is_float(in_.type) && in_.size >= 4;
+    llvm::Type* bits = b_.scalar_type(in_.results[0].width);
+    llvm::Type* own = !is_float ? bits : in_.size == 4 ? b_.getFloatTy() : b_.getDoubleTy();
+    const auto cast = [&](Values values, llvm::Type* type) {
+      for (Value*& value : values) value = b_.CreateBitCast(value, type);
+      return values;
+    };
+    const auto by_position = [&] {
+      Value* position = b_.opaque(position_of(address_.bases[0]));
+      Held address = address_;
+      address.bases[0] = b_.CreateAdd(position, b_.CreateSub(span_.begin, b_.getInt64(in_.offset)));
+      return cast(e_.call_runtime(in_, &address), own);
+    };
+    return cast(b_.choose(
+                    e_.read_scalar(in_.guard), [&] { return cast(in_span(), own); }, by_position),
+                bits);
+  }
+
   Values by_pattern(Transfer& transfer) {
     Values starts;
     for (uint32_t group = 0; group < shape_.groups; ++group)
@@ -212,7 +232,10 @@ class Emitter::Access {
     }
     const uint32_t groups = in_.results.empty() ? 0 : e_.source_.shape_of(in_.results[0]).groups;
     const auto in_span = [&] { return transfer.by_pattern(starts, shape_.pattern, groups); };
-    if (!(in_.marks & lower::kIsStaged)) return guarded(in_span);
+    if (!(in_.marks & lower::kIsStaged))
+      return span_.begin && shape_.is_uniform() && groups == 1 && !(in_.marks & lower::kOnlyFaults)
+                 ? guarded_scalar(in_span)
+                 : guarded(in_span);
     const auto staged = [&] {
       const Values values = by_runtime();
       for (size_t i = 0; i < values.size(); ++i)

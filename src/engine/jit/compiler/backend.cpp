@@ -10,8 +10,8 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Support/CommandLine.h>
 
+#include <algorithm>
 #include <cstdlib>
-#include <cstring>
 #include <vector>
 
 #include "engine/jit/helper.h"
@@ -25,6 +25,9 @@ constexpr const char* kPasses =
     "mem2reg,early-cse,sccp,simplifycfg,instcombine<no-verify-fixpoint>,reassociate,"
     "loop-mssa(licm),loop(indvars),early-cse,instcombine<no-verify-fixpoint>,adce,simplifycfg";
 constexpr const char* kFewPasses = "mem2reg,early-cse,instsimplify,adce,simplifycfg";
+// A kernel that runs a lane at a time is ordinary scalar code.
+constexpr const char* kScalarPasses =
+    ",loop-vectorize,early-cse,instcombine<no-verify-fixpoint>,adce,simplifycfg";
 constexpr size_t kMostLoads = 64;
 
 LLVMTargetMachineRef make_machine(const char* triple, const Cpu& cpu) {
@@ -32,9 +35,6 @@ LLVMTargetMachineRef make_machine(const char* triple, const Cpu& cpu) {
       "softwarp-jit",
       // Sinking would move all the arithmetic of an unrolled loop behind all its checked loads.
       "-instcombine-code-sinking=false", "-disable-machine-sink",
-      // Every address in the loop over warps would get a counter, far more than there are
-      // registers.
-      "-disable-lsr",
       // A warp's value takes several registers. This order ends one slice before it starts the
       // next.
       "-pre-RA-sched=list-burr", "-disable-post-ra"};
@@ -76,10 +76,10 @@ void optimize(LLVMModuleRef module, LLVMTargetMachineRef machine) {
   for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
        function = LLVMGetNextFunction(function)) {
     if (LLVMIsDeclaration(function)) continue;
-    const bool is_brief = LLVMGetStringAttributeAtIndex(function, LLVMAttributeFunctionIndex,
-                                                        kRunsOnce, std::strlen(kRunsOnce));
-    if (LLVMErrorRef failure =
-            LLVMRunPassesOnFunction(function, is_brief ? kFewPasses : kPasses, machine, options))
+    const llvm::Function& own = *llvm::unwrap<llvm::Function>(function);
+    std::string passes = own.hasFnAttribute(kRunsOnce) ? kFewPasses : kPasses;
+    if (own.hasFnAttribute(kIsScalar)) passes += kScalarPasses;
+    if (LLVMErrorRef failure = LLVMRunPassesOnFunction(function, passes.c_str(), machine, options))
       throw std::runtime_error(LLVMGetErrorMessage(failure));
     cut_long_blocks(*llvm::unwrap<llvm::Function>(function));
   }
@@ -100,6 +100,12 @@ std::string generate_object(LLVMModuleRef module, const Cpu& cpu, bool is_large,
   // It would hoist all the vector constants of a kernel before its loop over warps.
   llvm::cl::getRegisteredOptions()["disable-machine-licm"]->addOccurrence(
       0, "", is_large ? "true" : "false");
+  // Every address in a loop over warps would get a counter, far more than there are registers.
+  const bool is_scalar = std::ranges::any_of(*llvm::unwrap(module), [](const llvm::Function& own) {
+    return own.hasFnAttribute(kIsScalar);
+  });
+  llvm::cl::getRegisteredOptions()["disable-lsr"]->addOccurrence(0, "",
+                                                                 is_scalar ? "false" : "true");
   char* error = nullptr;
   if (LLVMVerifyModule(module, LLVMReturnStatusAction, &error)) throw std::runtime_error(error);
   LLVMDisposeMessage(error);

@@ -23,6 +23,8 @@ Cpu choose_cpu();
 
 // Functions with this attribute get less of LLVM's time.
 inline constexpr const char* kRunsOnce = "softwarp-runs-once";
+// These run a lane at a time, and so gain from what LLVM does for ordinary loops.
+inline constexpr const char* kIsScalar = "softwarp-is-scalar";
 
 // An ELF object. With a `dump_prefix`, the optimised module and the assembly are written too.
 std::string generate_object(LLVMModuleRef module, const Cpu& cpu, bool is_large,

@@ -75,6 +75,8 @@ void emit_kernel(const lower::Lowered& lowered, llvm::Module& module, bool has_a
     };
     if (is_large && std::none_of(&source.blocks[first], &source.blocks[block - 1] + 1, is_in_loop))
       part.addFnAttr(kRunsOnce);
+    else if (lowered.plan->is_serial)
+      part.addFnAttr(kIsScalar);
   }
   if (assembly.router) emit_router(assembly, parts);
   b.CreateRet(

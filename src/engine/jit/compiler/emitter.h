@@ -82,7 +82,7 @@ class Emitter {
   void emit_special(const lower::Instruction& in);
   void emit_runtime(const lower::Instruction& in);
   // Gives the fields of the results.
-  Values call_runtime(const lower::Instruction& in);
+  Values call_runtime(const lower::Instruction& in, const Held* address = nullptr);
 
   // events.cpp
   void log_event(const lower::Instruction& in);

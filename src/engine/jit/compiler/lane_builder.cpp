@@ -1,5 +1,6 @@
 #include "engine/jit/compiler/lane_builder.h"
 
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/MDBuilder.h>
 
 #include <numeric>
@@ -45,6 +46,11 @@ Value* LaneBuilder::constant_lanes(llvm::Type* element, const Pattern& values) {
   for (const int64_t value : values)
     lanes.push_back(llvm::ConstantInt::get(element, value, true, true));
   return llvm::ConstantVector::get(lanes);
+}
+
+Value* LaneBuilder::opaque(Value* scalar) {
+  auto* type = llvm::FunctionType::get(scalar->getType(), {scalar->getType()}, false);
+  return CreateCall(llvm::InlineAsm::get(type, "", "=r,0", false), {scalar});
 }
 
 Value* LaneBuilder::lane_numbers() {

@@ -45,6 +45,8 @@ class LaneBuilder : public llvm::IRBuilder<llvm::InstSimplifyFolder> {
   static Value* number(Value* like, int64_t value) {
     return llvm::ConstantInt::get(like->getType(), value, true, true);
   }
+  // The same scalar, of which LLVM knows nothing.
+  Value* opaque(Value* scalar);
   Value* constant_lanes(llvm::Type* element, const Pattern& values);
   Value* lane_numbers();
   Value* splat(Value* scalar) { return CreateVectorSplat(ir::kWarpSize, scalar); }

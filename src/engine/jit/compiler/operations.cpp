@@ -55,12 +55,12 @@ void Emitter::emit_runtime(const lower::Instruction& in) {
   write_results(in, call_runtime(in));
 }
 
-LaneBuilder::Values Emitter::call_runtime(const lower::Instruction& in) {
+LaneBuilder::Values Emitter::call_runtime(const lower::Instruction& in, const Held* address) {
   const auto place = [&](size_t index) { return b_.at(call_values_, index * kOperandStride); };
   Values arguments{state_, warp(), read_lanes(in.mask), b_.getInt32(in.origin), call_values_};
   size_t function = offsetof(RuntimeCalls, execute);
   for (size_t i = 0; i < in.operands.size(); ++i) {
-    Held operand = read(in.operands[i]);
+    Held operand = i == 0 && address ? *address : read(in.operands[i]);
     if (i == 0 && !in.indices.is_constant) {
       Value* wide = b_.CreateIntCast(read_lanes(in.indices), b_.vector_type(Width::B64),
                                      in.marks & lower::kSignedIndex);

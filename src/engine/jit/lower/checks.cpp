@@ -147,6 +147,8 @@ void prove_checks(Function& function, const Plan&) {
       const std::optional<ir::Interval> range = b.shape_of(in.operands[0]).range;
       if (moves_data(in.kind) && range && range->low >= 0) in.marks = kBaseInside;
     }
+    for (Value& operand : in.operands)
+      if (!operand.is_constant && proven.contains(operand.reg())) operand = kTrue;
     if (is_check(in) && is_proven(function, in))
       proven.insert(in.results[0].reg());
     else

@@ -24,6 +24,9 @@ std::unique_ptr<const Plan> serialize_regions(const Plan& plan);
 // Makes lanes into masks, and all branches scalar. Accesses and intrinsics go to the runtime.
 Function lower_masks(const Plan& plan);
 
+// Where the kernel runs a lane at a time, gives that lane to the instructions that have a mask.
+void confine_masks(Function& function, const Plan& plan);
+
 // Emits an operation across the lanes of `mask`.
 void lower_collective(Builder& b, const ir::Instruction& in, Value mask);
 
@@ -48,6 +51,8 @@ void flatten_stack(Function& function, const Plan& plan);
 void guess_runs(Function& function, const Plan& plan);
 // Gives a span, and no guard, to the accesses that facts say are inside.
 void trust_facts(Function& function, const Plan& plan);
+// Puts a copy beside a loop, which runs if one test before it finds that accesses stay inside.
+void hoist_checks(Function& function, const Plan& plan);
 // Guards each access that has no span yet.
 void insert_checks(Function& function, const Plan& plan);
 // Gives a span that stays fixed to the accesses through each pointer among the parameters.

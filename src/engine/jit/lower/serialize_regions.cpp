@@ -4,9 +4,9 @@
 //   remainder loops do, a class is the lanes that are still in step. There are seldom more than
 //   two.
 //
-// A new head chooses the class of the first active lane and sends it into the loop, with that
-// lane's values plus a stride for each further lane. The other lanes wait at a new latch for their
-// turn.
+// Around a loop, a new head chooses the class of the first active lane and sends it into the loop,
+// with that lane's values plus a stride for each further lane. The other lanes wait at a new latch
+// for their turn.
 #include <map>
 
 #include "engine/jit/lower/lane_costs.h"
@@ -65,18 +65,13 @@ Survey survey_loop(const Plan& plan, const LaneCosts& costs, const ir::Loop& loo
 // The scalars that the thread's indices come to in one lane.
 class OneLane {
  public:
-  OneLane(ir::Builder& b, const ir::Geometry& geometry) : b_(b) {
-    const Value lane = b.special(ir::Special::Lane);
-    const Value own = b.op(Op::FirstLane, ir::Type::U32, {lane});
-    is_member_ = b.eq(lane, own);
+  OneLane(ir::Builder& b, const ir::Geometry& geometry, Value own) : b_(b) {
     const Value thread = b.add(b.mul(b.special(ir::Special::Warp), ir::imm32(ir::kWarpSize)), own);
     const auto [x, y, z] = geometry.block;
     indices_ = {x == geometry.threads() ? thread : b.rem(thread, ir::imm32(x)),
                 b.rem(b.div(thread, ir::imm32(x)), ir::imm32(y)), b.div(thread, ir::imm32(x * y)),
                 own};
   }
-
-  Value is_member() const { return is_member_; }
 
   void confine(uint32_t block) const {
     for (ir::Instruction& in : b_.kernel().blocks[block].code) {
@@ -92,38 +87,59 @@ class OneLane {
 
  private:
   ir::Builder& b_;
-  Value is_member_;
   std::array<Value, 4> indices_;
 };
 
+bool exits(const ir::Block& block) { return block.code.back().op == Op::Exit; }
+
+// Here no lanes part: the whole warp goes round a counted loop, and all values are scalars.
 std::unique_ptr<const Plan> wrap_kernel(const Plan& plan) {
   ir::Kernel kernel = plan.kernel;
   const uint32_t count = kernel.blocks.size();
   ir::Builder b(kernel);
   const uint32_t start = b.add_block();
   const uint32_t head = b.add_block();
+  const uint32_t next = b.add_block();
   const uint32_t latch = b.add_block();
-  for (const uint32_t block : {start, latch}) {
-    b.enter(block);
-    b.jump(head);
-  }
+  const uint32_t end = b.add_block();
+  b.enter(start);
+  const Value lanes = plan.geometry.threads() % ir::kWarpSize == 0
+                          ? ir::imm32(ir::kWarpSize)
+                          : b.op(Op::PopCount, ir::Type::U32, {b.active_mask()});
+  b.jump(head);
+  kernel.blocks[start].arguments[0] = {ir::imm32(0)};
   b.enter(head);
-  const OneLane lane(b, plan.geometry);
-  b.branch(lane.is_member(), 0, latch);
+  const Value own = kernel.blocks[head].parameters.emplace_back(b.fresh(ir::Width::B32));
+  const OneLane lane(b, plan.geometry, own);
+  b.jump(0);
+  b.enter(next);
+  kernel.blocks[latch].arguments[0] = {b.add(own, ir::imm32(1))};
+  b.branch(b.below(kernel.blocks[latch].arguments[0][0], lanes), latch, end);
+  b.enter(latch);
+  b.jump(head);
+  b.enter(end);
+  b.emit(Op::Exit, ir::Type::U32, {}, {});
+
   std::vector<uint32_t> order{start, head};
-  for (uint32_t block = 0; block < count; ++block) lane.confine(order.emplace_back(block));
-  order.push_back(latch);
+  for (uint32_t block = 0; block < count; ++block) {
+    if (ir::Instruction& last = kernel.blocks[block].code.back(); exits(kernel.blocks[block]))
+      last = ir::jump_to(next, last.origin);
+    lane.confine(order.emplace_back(block));
+  }
+  order.insert(order.end(), {next, latch, end});
   ir::reorder_blocks(kernel, order);
   return std::make_unique<const Plan>(std::move(kernel), plan.specialization, true);
 }
 
 // Lanes that share memory without a barrier may well count on each other all the same.
 bool can_wrap_kernel(const ir::Kernel& kernel) {
-  return std::ranges::all_of(kernel.blocks, [&](const ir::Block& block) {
-    return std::ranges::all_of(block.code, [&](const ir::Instruction& in) {
-      return is_plain(kernel, in) && !(ir::is_access(in.op) && in.space == ir::Space::Shared);
-    });
-  });
+  return std::ranges::any_of(kernel.blocks, exits) &&
+         std::ranges::all_of(kernel.blocks, [&](const ir::Block& block) {
+           return std::ranges::all_of(block.code, [&](const ir::Instruction& in) {
+             return is_plain(kernel, in) &&
+                    !(ir::is_access(in.op) && in.space == ir::Space::Shared);
+           });
+         });
 }
 
 // `in_step` has the shapes that hold while no lanes part.
@@ -168,8 +184,9 @@ uint32_t wrap(const Plan& plan, const ir::Loop& loop, const Classes& classes, ir
   const Value lane = b.special(ir::Special::Lane);
   Value is_member = kTrue;
   if (classes.are_single_lanes) {
-    const OneLane one(b, plan.geometry);
-    is_member = one.is_member();
+    const Value own = in_first_lane(lane);
+    const OneLane one(b, plan.geometry, own);
+    is_member = b.eq(lane, own);
     for (uint32_t block = loop.head; block <= loop.latch; ++block) one.confine(block);
   }
   std::map<uint32_t, Value> invariants;
@@ -199,6 +216,18 @@ uint32_t wrap(const Plan& plan, const ir::Loop& loop, const Classes& classes, ir
 }
 
 }  // namespace
+
+void confine_masks(Function& function, const Plan& plan) {
+  const Value own = plan.kernel.blocks[plan.loops.all()[0].head].parameters[0];
+  Builder b(function);
+  b.rewrite([&](Instruction& in) {
+    const bool traps =
+        in.kind == Kind::Return &&
+        plan.kernel.blocks[function.blocks[b.block()].source].code.back().op == Op::Trap;
+    if (in.kind == Kind::Runtime || traps) in.mask = b.to_mask(b.op(Op::Shl, {ir::imm32(1), own}));
+    b.emit(std::move(in));
+  });
+}
 
 std::unique_ptr<const Plan> serialize_regions(const Plan& plan) {
   // A warp cannot enter the new blocks, which the interpreter does not have.

@@ -136,7 +136,7 @@ const char* fix_for(const Use& a, const Use& b) {
 
 }  // namespace
 
-void Touch::add(uint32_t offset, uint32_t size) {
+void add_bytes(PageBytes& bytes, uint32_t offset, uint32_t size) {
   while (size > 0) {
     const uint32_t length = std::min(size, 64 - offset % 64);
     bytes[offset / 64] |= ~uint64_t{0} >> (64 - length) << offset % 64;
@@ -146,8 +146,8 @@ void Touch::add(uint32_t offset, uint32_t size) {
 }
 
 // The blocks of a pool share a history: one may be given out while work on the last still runs.
-History::Page& History::page_of(const Region& region, uint64_t index) {
-  return pages_[&region.allocation()][index_in_allocation(region, index)];
+const std::vector<Touch>& History::touches_of(const Region& region, uint64_t index) {
+  return allocations_[&region.allocation()].pages.at(index_in_allocation(region, index)).touches;
 }
 
 bool History::are_ordered(const Use& earlier, const Use& later) const {
@@ -163,7 +163,7 @@ void History::look_for_signals(const TouchedPage& page) {
   for (const Touch& touch : page.touches) {
     const Use& use = *touch.use;
     if (!can_signal(use) || page.region->is_freed) continue;
-    for (const Touch& old : page_of(*page.region, page.index).touches) {
+    for (const Touch& old : touches_of(*page.region, page.index)) {
       const Use& other = *old.use;
       const bool has_host = use.host_stack != nullptr || other.host_stack != nullptr;
       if (has_host && can_signal(other) && (use.kernel || other.kernel) &&
@@ -179,30 +179,38 @@ void History::look_for_signals(const TouchedPage& page) {
 bool History::add(const TouchedPage& page) {
   const std::scoped_lock lock(mutex_);
   if (page.region->is_freed || page.region->allocation().is_freed) return true;
-  Page& old = page_of(*page.region, page.index);
+  const Region& whole = page.region->allocation();
+  const uint64_t start = index_in_allocation(*page.region, page.index);
   bool is_clean = true;
-  for (const Touch& touch : page.touches) is_clean &= judge(old, page, touch);
-  remember(old, page);
-  if (page.are_values_in_place) {
-    if (last_to_leave_ != page.touches[0].use->operation)
-      last_to_leave_ = page.touches[0].use->operation;
-    if (!std::exchange(old.are_values_in_place, true))
-      left_in_place_[&page.region->allocation()].push_back(
-          index_in_allocation(*page.region, page.index));
+  const auto add_to = [&](uint64_t first, uint64_t end, Page& old) {
+    is_clean &= judge(old, page, first - start, end - start);
+    remember(old, page);
+    if (page.are_values_in_place && !std::exchange(old.are_values_in_place, true))
+      left_in_place_[&whole].emplace_back(first, end);
+  };
+  allocations_[&whole].pages.update(start, start + page.count, add_to);
+  for (const Touch& touch : page.touches) {
+    if (touch.use->kind == Use::Kind::Store && !page.are_values_in_place) copy_values(page, touch);
   }
+  if (page.are_values_in_place && last_to_leave_ != page.touches[0].use->operation)
+    last_to_leave_ = page.touches[0].use->operation;
   return is_clean;
 }
 
 void History::keep_values(const Operation& launch) {
   const std::scoped_lock lock(mutex_);
   if (!last_to_leave_ || last_to_leave_->happens_before(launch)) return;
-  for (const auto& [region, indices] : std::exchange(left_in_place_, {})) {
-    for (const uint64_t index : indices) {
-      const uint64_t start = region->origin() + index * kPageBytes;
-      const std::byte* bytes = device::memory::host_view(start);
-      Page& page = pages_[region][index];
-      page.values.assign(bytes, bytes + std::min<uint64_t>(region->end() - start, kPageBytes));
-      page.are_values_in_place = false;
+  for (const auto& [region, runs] : std::exchange(left_in_place_, {})) {
+    Allocation& allocation = allocations_[region];
+    for (const auto& [first, end] : runs) {
+      allocation.pages.update(
+          first, end, [](uint64_t, uint64_t, Page& page) { page.are_values_in_place = false; });
+      for (uint64_t index = first; index < end; ++index) {
+        const uint64_t start = region->origin() + index * kPageBytes;
+        const std::byte* bytes = device::memory::host_view(start);
+        allocation.values[index].assign(
+            bytes, bytes + std::min<uint64_t>(region->end() - start, kPageBytes));
+      }
     }
   }
   last_to_leave_.reset();
@@ -210,34 +218,46 @@ void History::keep_values(const Operation& launch) {
 
 bool History::add_range(const Region& region, uint64_t address, uint64_t size, const UseRef& use) {
   const uint64_t end = std::min(address + size, region.end()) - region.origin();
+  const bool may_signal = use->atomicity != Atomicity::None;
   bool is_clean = true;
   for (uint64_t offset = address - region.origin(); offset < end;) {
     const auto length = std::min(end - offset, kPageBytes - offset % kPageBytes);
     TouchedPage page{&region, offset / kPageBytes, {Touch{use}}};
     page.touches[0].add(offset % kPageBytes, static_cast<uint32_t>(length));
-    if (use->atomicity != Atomicity::None) look_for_signals(page);
+    if (length == kPageBytes && !may_signal) page.count = (end - offset) / kPageBytes;
+    if (may_signal) look_for_signals(page);
     is_clean &= add(page);
-    offset += length;
+    offset += length * page.count;
   }
   return is_clean;
 }
 
-bool History::judge(const Page& old, const TouchedPage& page, const Touch& touch) {
-  const Use& later = *touch.use;
+bool History::judge(const Page& old, const TouchedPage& page, uint64_t first, uint64_t end) {
   bool is_clean = true;
-  for (const Touch& other : old.touches) {
-    const Use& earlier = *other.use;
-    if (!(earlier.writes() || later.writes()) || are_ordered(earlier, later)) continue;
-    // The host's accesses pass for atomic only because we cannot see that they are not.
-    if (are_atomic_together(earlier, later) && (earlier.kernel || later.kernel)) continue;
+  const auto judge_pair = [&](const Touch& other, const Touch& touch) {
     const bool both_store =
-        earlier.kind == Use::Kind::Store && later.kind == Use::Kind::Store && !old.values.empty();
-    const auto* values = reinterpret_cast<const std::byte*>(page.values);
-    const auto offset = first_common_byte(
-        other, touch, [&](uint32_t at) { return !both_store || old.values[at] != values[at]; });
-    if (!offset) continue;
-    report(*page.region, page.index * kPageBytes + *offset, earlier, later);
-    is_clean = false;
+        other.use->kind == Use::Kind::Store && touch.use->kind == Use::Kind::Store;
+    const auto& all_values = allocations_[&page.region->allocation()].values;
+    for (uint64_t later = first; later < end; ++later) {
+      const auto kept = all_values.find(index_in_allocation(*page.region, page.index + later));
+      const auto* values = reinterpret_cast<const std::byte*>(page.values);
+      const auto offset = first_common_byte(other, touch, [&](uint32_t at) {
+        return !both_store || kept == all_values.end() ||
+               kept->second[at] != values[later * kPageBytes + at];
+      });
+      if (!offset) continue;
+      report(*page.region, (page.index + later) * kPageBytes + *offset, *other.use, *touch.use);
+      is_clean = false;
+    }
+  };
+  for (const Touch& touch : page.touches) {
+    for (const Touch& other : old.touches) {
+      const Use &earlier = *other.use, &later = *touch.use;
+      if (!(earlier.writes() || later.writes()) || are_ordered(earlier, later)) continue;
+      // The host's accesses pass for atomic only because we cannot see that they are not.
+      if (are_atomic_together(earlier, later) && (earlier.kernel || later.kernel)) continue;
+      if (first_common_byte(other, touch, [](uint32_t) { return true; })) judge_pair(other, touch);
+    }
   }
   return is_clean;
 }
@@ -261,19 +281,26 @@ void History::remember(Page& old, const TouchedPage& page) {
     } else {
       for (size_t i = 0; i < touch.bytes.size(); ++i) same->bytes[i] |= touch.bytes[i];
     }
-    if (touch.use->kind != Use::Kind::Store || page.are_values_in_place) continue;
-    const uint64_t rest =
-        page.region->allocation().end() - page.region->origin() - page.index * kPageBytes;
-    old.values.resize(std::min<uint64_t>(rest, kPageBytes));
-    const auto* values = reinterpret_cast<const std::byte*>(page.values);
-    for (size_t i = 0; i < touch.bytes.size(); ++i) {
-      if (touch.bytes[i] == ~uint64_t{0}) {
-        std::memcpy(&old.values[i * 64], values + i * 64, 64);
+  }
+}
+
+void History::copy_values(const TouchedPage& page, const Touch& store) {
+  const Region& whole = page.region->allocation();
+  const auto* values = reinterpret_cast<const std::byte*>(page.values);
+  for (uint64_t index = page.index; index < page.index + page.count;
+       ++index, values += kPageBytes) {
+    std::vector<std::byte>& kept =
+        allocations_[&whole].values[index_in_allocation(*page.region, index)];
+    const uint64_t rest = whole.end() - page.region->origin() - index * kPageBytes;
+    kept.resize(std::min<uint64_t>(rest, kPageBytes));
+    for (size_t i = 0; i < store.bytes.size(); ++i) {
+      if (store.bytes[i] == ~uint64_t{0}) {
+        std::memcpy(&kept[i * 64], values + i * 64, 64);
         continue;
       }
-      for (uint64_t bits = touch.bytes[i]; bits != 0; bits &= bits - 1) {
+      for (uint64_t bits = store.bytes[i]; bits != 0; bits &= bits - 1) {
         const size_t at = i * 64 + std::countr_zero(bits);
-        old.values[at] = values[at];
+        kept[at] = values[at];
       }
     }
   }
@@ -292,15 +319,13 @@ UseRef History::conflict_with_previous_kernel(const Region& region, uint64_t add
   };
   const std::scoped_lock lock(mutex_);
   const Region& allocation = region.allocation();
-  const auto pages = pages_.find(&allocation);
-  if (pages == pages_.end()) return nullptr;
+  const auto known = allocations_.find(&allocation);
+  if (known == allocations_.end()) return nullptr;
   const uint64_t end = address + size - allocation.origin();
   for (uint64_t offset = address - allocation.origin(), length = 0; offset < end;
        offset += length) {
     length = std::min(end - offset, kPageBytes - offset % kPageBytes);
-    const auto page = pages->second.find(offset / kPageBytes);
-    if (page == pages->second.end()) continue;
-    for (const Touch& old : page->second.touches) {
+    for (const Touch& old : known->second.pages.at(offset / kPageBytes).touches) {
       if (!conflicts(*old.use)) continue;
       Touch touch;
       touch.add(offset % kPageBytes, static_cast<uint32_t>(length));
@@ -315,7 +340,7 @@ std::optional<VectorClock> History::wait_for_word(const Region& region, uint64_t
   const uint64_t offset = address - region.origin();
   std::optional<VectorClock> writers;
   const std::scoped_lock lock(mutex_);
-  for (const Touch& touch : page_of(region, offset / kPageBytes).touches) {
+  for (const Touch& touch : touches_of(region, offset / kPageBytes)) {
     const Operation& writer = *touch.use->operation;
     if (!touch.use->writes() || (touch.bytes[offset % kPageBytes / 64] >> offset % 64 & 1) == 0 ||
         writer.happens_before(waiter)) {
@@ -335,18 +360,19 @@ std::optional<VectorClock> History::wait_for_word(const Region& region, uint64_t
 
 void History::check_free(const Region& region, const Use& free) {
   const std::scoped_lock lock(mutex_);
-  for (const auto& [index, page] : pages_[&region]) {
-    for (const Touch& touch : page.touches) {
+  for (const auto& [first, run] : allocations_[&region].pages.runs()) {
+    for (const Touch& touch : run.value.touches) {
       if (are_ordered(*touch.use, free)) continue;
       const auto offset = first_common_byte(touch, touch, [](uint32_t) { return true; });
-      report(region, index * kPageBytes + offset.value_or(0), *touch.use, free);
+      for (uint64_t index = first; index < run.end; ++index)
+        report(region, index * kPageBytes + offset.value_or(0), *touch.use, free);
     }
   }
 }
 
 void History::forget(const Region& region) {
   const std::scoped_lock lock(mutex_);
-  pages_.erase(&region);
+  allocations_.erase(&region);
   left_in_place_.erase(&region);
 }
 

@@ -8,11 +8,13 @@
 #include <optional>
 #include <set>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "check/journal.h"
 #include "check/operation.h"
 #include "check/region.h"
+#include "check/run_map.h"
 
 namespace softwarp::check {
 
@@ -39,12 +41,18 @@ struct Use {
 
 using UseRef = std::shared_ptr<const Use>;
 
+// A bit for each byte of a page.
+using PageBytes = std::array<uint64_t, kPageBytes / 64>;
+
+void add_bytes(PageBytes& bytes, uint32_t offset, uint32_t size);
+
 // Some bytes of one page.
 struct Touch {
   UseRef use;
-  std::array<uint64_t, kPageBytes / 64> bytes{};
+  PageBytes bytes{};
 
-  void add(uint32_t offset, uint32_t size);
+  void add(uint32_t offset, uint32_t size) { add_bytes(bytes, offset, size); }
+  bool operator==(const Touch&) const = default;
 };
 
 struct TouchedPage {
@@ -54,6 +62,7 @@ struct TouchedPage {
   const uint32_t* values = nullptr;  // what its Stores left
   // They are the memory itself, and no other launch is running. See History::keep_values.
   bool are_values_in_place = false;
+  uint64_t count = 1;  // of the pages from `index` on that have these same touches
 };
 
 // May be used from many threads.
@@ -84,21 +93,28 @@ class History {
  private:
   struct Page {
     std::vector<Touch> touches;
-    std::vector<std::byte> values;
     bool are_values_in_place = false;
+
+    bool operator==(const Page&) const = default;
+  };
+  struct Allocation {
+    RunMap<Page> pages;
+    std::unordered_map<uint64_t, std::vector<std::byte>> values;  // by page
   };
 
-  Page& page_of(const Region& region, uint64_t index);
+  const std::vector<Touch>& touches_of(const Region& region, uint64_t index);
   bool are_ordered(const Use& earlier, const Use& later) const;
-  bool judge(const Page& old, const TouchedPage& page, const Touch& touch);
+  // Takes those of `page`'s run from `first` to `end`, counted from its start.
+  bool judge(const Page& old, const TouchedPage& page, uint64_t first, uint64_t end);
+  void copy_values(const TouchedPage& page, const Touch& store);
   static void remember(Page& old, const TouchedPage& page);
   void report(const Region& region, uint64_t offset, const Use& earlier, const Use& later);
 
   Journal& journal_;
   std::mutex mutex_;
-  std::unordered_map<const Region*, std::unordered_map<uint64_t, Page>> pages_;
+  std::unordered_map<const Region*, Allocation> allocations_;
   // The pages whose values are in place, and the last launch to leave any. It follows the others.
-  std::unordered_map<const Region*, std::vector<uint64_t>> left_in_place_;
+  std::unordered_map<const Region*, std::vector<std::pair<uint64_t, uint64_t>>> left_in_place_;
   OperationRef last_to_leave_;
   // Host code and the streams that it has signalled with. We see too few of its accesses to tell
   // what those ordered.

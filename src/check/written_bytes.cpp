@@ -13,11 +13,13 @@ WrittenBytes::WrittenBytes(uint64_t begin, uint64_t size, bool is_all_written)
 template <class Visit>
 void WrittenBytes::for_each_piece(uint64_t address, uint64_t size, Visit visit) const {
   const uint64_t end = std::min(address + size, end_);
-  for (uint64_t at = std::max(address, begin_); at < end;) {
-    const auto length = static_cast<uint32_t>(std::min(end - at, 32 - at % 32));
-    visit(at, length);
-    at += length;
+  uint64_t at = std::max(address, begin_);
+  if (at % 32 != 0 && at < end) {
+    visit(at, static_cast<uint32_t>(std::min(end - at, 32 - at % 32)));
+    at += 32 - at % 32;
   }
+  for (; at + 32 <= end; at += 32) visit(at, 32);
+  if (at < end) visit(at, static_cast<uint32_t>(end - at));
 }
 
 void WrittenBytes::assign(uint64_t address, uint32_t size, uint32_t unwritten) {
@@ -35,6 +37,7 @@ void WrittenBytes::mark(uint64_t address, uint64_t size, bool is_written) {
   if (is_written && address <= begin_ && address + size >= end_) is_all_written_ = true;
   if (is_all_written()) return;
   for_each_piece(address, size, [&](uint64_t at, uint32_t length) {
+    if (length == 32) return word(at).store(is_written ? ~0U : 0, std::memory_order_relaxed);
     assign(at, length, is_written ? 0 : low_bits(length));
   });
 }

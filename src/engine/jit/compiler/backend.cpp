@@ -9,6 +9,7 @@
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Support/CommandLine.h>
+#include <llvm/TargetParser/X86TargetParser.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -88,8 +89,13 @@ void optimize(LLVMModuleRef module, LLVMTargetMachineRef machine) {
 }  // namespace
 
 Cpu choose_cpu() {
-  if (const char* name = std::getenv(kCpuVariable); name && *name)
-    return {name, "", std::string_view(name) == "x86-64-v4"};
+  if (const char* name = std::getenv(kCpuVariable); name && *name) {
+    if (llvm::X86::parseArchX86(name, true) == llvm::X86::CK_None)
+      throw std::runtime_error(std::string(kCpuVariable) + " names no CPU that LLVM knows");
+    llvm::SmallVector<llvm::StringRef> features;
+    llvm::X86::getFeaturesForCPU(name, features);
+    return {name, "", llvm::is_contained(features, "avx512vl")};
+  }
   static const Cpu kHost{LLVMGetHostCPUName(), LLVMGetHostCPUFeatures(), host::has_avx512()};
   return kHost;
 }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "support/host/kept_process.h"
+#include "support/host/process/kept_process.h"
 
 namespace softwarp::cli {
 

@@ -7,7 +7,7 @@
 
 #include "arch/gpu.h"
 #include "cli/command.h"
-#include "support/host/kept_process.h"
+#include "support/host/process/kept_process.h"
 #include "support/scratch_folder.h"
 
 namespace softwarp::cli {

@@ -13,6 +13,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "support/host/identity.h"
 #include "support/message.h"
 
 namespace softwarp::profile {
@@ -41,7 +42,7 @@ uint64_t now_ns() {
 uint64_t thread_number() {
   thread_local uint64_t asked_in = 0;
   thread_local uint64_t number = 0;
-  if (asked_in != generation()) number = gettid();
+  if (asked_in != generation()) number = host::thread_id();
   asked_in = generation();
   return number;
 }
@@ -74,7 +75,7 @@ void SpoolWriter::open_if_needed() {
   close_file();
   used_ = 0;
   path_ = folder_ + "/" + std::to_string(getpid()) + "-" +
-          std::string(program_invocation_short_name).substr(0, kLongestProgramName) + "-XXXXXX";
+          host::program_name().substr(0, kLongestProgramName) + "-XXXXXX";
   close(mkostemp(path_.data(), O_CLOEXEC));
 }
 

@@ -1,21 +1,16 @@
 #include "support/paths.h"
 
-#include <dlfcn.h>
-#include <link.h>
-
 #include <filesystem>
+
+#include "support/host/identity.h"
 
 namespace softwarp {
 namespace fs = std::filesystem;
 namespace {
 
 fs::path own_file() {
-  Dl_info info;
-  link_map* object = nullptr;
-  dladdr1(reinterpret_cast<void*>(&own_file), &info, reinterpret_cast<void**>(&object),
-          RTLD_DL_LINKMAP);
   std::error_code ignored;
-  return fs::canonical(*object->l_name ? object->l_name : "/proc/self/exe", ignored);
+  return fs::canonical(host::own_file(), ignored);
 }
 
 }  // namespace

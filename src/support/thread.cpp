@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "support/host/identity.h"
 #include "support/host/sanitizer.h"
 
 namespace softwarp {
@@ -19,7 +20,7 @@ struct Start {
 void* run(void* argument) {
   host::enter_own_code();
   const auto* start = static_cast<Start*>(argument);
-  pthread_setname_np(pthread_self(), start->name);
+  host::name_this_thread(start->name);
   start->body();
   delete start;
   host::leave_own_code();

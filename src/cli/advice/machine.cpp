@@ -10,6 +10,7 @@
 #include "support/cache.h"
 #include "support/environment.h"
 #include "support/file.h"
+#include "support/host/hardware.h"
 #include "support/paths.h"
 #include "support/process.h"
 #include "support/scratch_folder.h"
@@ -30,17 +31,6 @@ std::string first_line(const std::string& text) { return text.substr(0, text.fin
 std::string resolved(const fs::path& path) {
   std::error_code ignored;
   return fs::canonical(path, ignored);
-}
-
-int count_cards() {
-  constexpr std::string_view kNvidia = "0x10de";
-  constexpr std::string_view kDisplayClass = "0x03";
-  int count = 0;
-  std::error_code ignored;
-  for (const auto& device : fs::directory_iterator("/sys/bus/pci/devices", ignored))
-    count += contents_or_empty(device.path() / "vendor").starts_with(kNvidia) &&
-             contents_or_empty(device.path() / "class").starts_with(kDisplayClass);
-  return count;
 }
 
 // Under WSL and in some containers only nvidia-smi knows the driver.
@@ -105,9 +95,10 @@ int main() {
 
 Machine survey_machine() {
   Machine machine;
-  machine.driver = first_line(contents_or_empty("/sys/module/nvidia/version"));
-  machine.nouveau = access("/sys/module/nouveau", F_OK) == 0;
-  machine.cards_on_bus = count_cards();
+  constexpr std::string_view kNvidia = "0x10de";
+  machine.driver = host::kernel_module_version("nvidia").value_or("");
+  machine.nouveau = host::kernel_module_version("nouveau").has_value();
+  machine.cards_on_bus = host::count_graphics_cards(kNvidia);
   ask_driver(machine);
 
   const auto on_path = find_program("nvcc");

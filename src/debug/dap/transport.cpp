@@ -3,13 +3,13 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <nlohmann/json.hpp>
 
 #include "debug/wire/term.h"
 #include "support/host/descriptor.h"
+#include "support/host/pages.h"
 #include "support/text_file.h"
 
 namespace softwarp::debug {
@@ -34,7 +34,7 @@ Transport::Transport()
       output_(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3)) {
   dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
   for (int descriptor = STDOUT_FILENO; Capture& capture : captures_) {
-    capture.file = memfd_create(capture.category, MFD_CLOEXEC);
+    capture.file = host::create_memory_file(capture.category);
     fcntl(capture.file, F_SETFL, O_APPEND);
     dup2(capture.file, descriptor++);
   }
@@ -100,7 +100,7 @@ void Transport::flush_printed() {
       if (text.empty()) break;
       send_output(category, text);
       passed += static_cast<off_t>(text.size());
-      fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, passed);
+      host::discard_bytes(file, 0, passed);
     }
 }
 

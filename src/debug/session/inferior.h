@@ -7,7 +7,7 @@
 #include <string>
 
 #include "debug/wire/channel.h"
-#include "support/host/kept_process.h"
+#include "support/host/process/kept_process.h"
 #include "support/scratch_folder.h"
 
 namespace softwarp::debug {

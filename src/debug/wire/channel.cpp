@@ -10,6 +10,8 @@
 #include <nlohmann/json.hpp>
 #include <system_error>
 
+#include "support/host/pages.h"
+
 namespace softwarp::debug {
 
 #define SOFTWARP_FIELDS NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE
@@ -62,7 +64,7 @@ int open_socket(const std::string& folder, int (*attach)(int, const sockaddr*, s
   const int place = open(folder.c_str(), O_PATH | O_CLOEXEC);
   const int result = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
   sockaddr_un address{.sun_family = AF_UNIX};
-  std::snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/socket", place);
+  (host::path_of_descriptor(place) + "/socket").copy(address.sun_path, sizeof address.sun_path - 1);
   const bool has_failed = TEMP_FAILURE_RETRY(attach(result, reinterpret_cast<sockaddr*>(&address),
                                                     sizeof address)) != 0;
   const int error = errno;

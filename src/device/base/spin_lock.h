@@ -5,13 +5,9 @@
 
 #include <atomic>
 
-namespace softwarp::device {
+#include "support/host/cpu.h"
 
-inline void relax() {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#endif
-}
+namespace softwarp::device {
 
 class SpinLock {
  public:
@@ -21,7 +17,7 @@ class SpinLock {
     while (is_held_.exchange(true, std::memory_order_acquire)) {
       while (is_held_.load(std::memory_order_relaxed)) {
         if (++spins < kSpinsBeforeYielding) {
-          relax();
+          host::relax();
         } else {
           sched_yield();
         }

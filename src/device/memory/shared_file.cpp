@@ -8,6 +8,7 @@
 
 #include "device/base/error.h"
 #include "device/memory/memory.h"
+#include "support/host/descriptor.h"
 #include "support/host/pages.h"
 
 namespace softwarp::device {
@@ -75,8 +76,7 @@ void SharedFile::resize(uint64_t size) const {
 }
 
 void SharedFile::discard(uint64_t offset, uint64_t size) const {
-  fallocate(descriptor_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
-            static_cast<off_t>(size));
+  host::discard_bytes(descriptor_, offset, size);
 }
 
 FileMapping::FileMapping(const SharedFile& file, uint64_t offset, uint64_t size, int device)

@@ -1,7 +1,6 @@
 #include "device/module/registers.h"
 
 #include <fmt/core.h>
-#include <sys/resource.h>
 
 #include <filesystem>
 #include <sstream>
@@ -12,6 +11,7 @@
 #include "ptx/program.h"
 #include "support/cache.h"
 #include "support/file.h"
+#include "support/host/limits.h"
 #include "support/process.h"
 #include "support/scratch_folder.h"
 #include "support/toolkits.h"
@@ -20,8 +20,8 @@ namespace softwarp::device {
 namespace {
 
 void limit_time(int process) {
-  constexpr rlimit kCpuSeconds{120, 120};
-  prlimit(process, RLIMIT_CPU, &kCpuSeconds, nullptr);
+  constexpr uint32_t kCpuSeconds = 120;
+  host::limit_cpu_time(process, kCpuSeconds);
 }
 
 std::optional<std::string> find_ptxas() {

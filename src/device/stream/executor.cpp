@@ -10,6 +10,7 @@
 #include "device/stream/stream_context.h"
 #include "device/stream/stream_shuffler.h"
 #include "device/stream/stream_threads.h"
+#include "support/host/cpu.h"
 #include "support/host/limits.h"
 
 namespace softwarp::device {
@@ -27,7 +28,7 @@ bool spin_until(int64_t nanoseconds, Condition condition) {
   if (condition()) return true;
   const int64_t deadline = now_in_nanoseconds() + nanoseconds;
   do {
-    for (int pause = 0; pause < 8; ++pause) relax();
+    for (int pause = 0; pause < 8; ++pause) host::relax();
     if (condition()) return true;
   } while (now_in_nanoseconds() < deadline);
   return false;

@@ -7,7 +7,7 @@
 
 #include "support/environment.h"
 #include "support/host/cpu.h"
-#include "support/host/unseen_process.h"
+#include "support/host/process/unseen_process.h"
 #include "support/paths.h"
 #include "support/per_process.h"
 

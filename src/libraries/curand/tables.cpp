@@ -6,6 +6,7 @@
 #include <string>
 
 #include "libraries/curand/library.h"
+#include "support/host/pages.h"
 #include "support/toolkits.h"
 
 namespace softwarp::libraries::curand {
@@ -17,7 +18,7 @@ void* open_original() {
       // By its own name, the dynamic linker would give us this library again. It knows a library
       // by the path that opened it, so the descriptor has to stay.
       const int file = open((toolkit + folder + "/libcurand.so.10").c_str(), O_RDONLY | O_CLOEXEC);
-      if (file >= 0) return dlopen(("/proc/self/fd/" + std::to_string(file)).c_str(), RTLD_LAZY);
+      if (file >= 0) return dlopen(host::path_of_descriptor(file).c_str(), RTLD_LAZY);
     }
   }
   return nullptr;

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/mman.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 #include <bit>
@@ -12,6 +11,7 @@
 #include <mutex>
 
 #include "support/environment.h"
+#include "support/host/pages.h"
 #include "support/per_process.h"
 
 namespace softwarp::libraries::nccl {
@@ -67,8 +67,8 @@ flock lock_of(int byte) { return {.l_type = F_WRLCK, .l_start = byte, .l_len = 1
 UniqueId Clique::create() {
   if (!variable("NCCL_COMM_ID").empty()) unsupported("finding other ranks through NCCL_COMM_ID");
   Address address{.process = getpid()};
-  check_system(getrandom(&address.token, sizeof address.token, 0) == sizeof address.token);
-  address.descriptor = memfd_create(name_of(address.token).c_str(), MFD_CLOEXEC);
+  check_system(getentropy(&address.token, sizeof address.token) == 0);
+  address.descriptor = host::create_memory_file(name_of(address.token));
   check_system(address.descriptor >= 0 && ftruncate(address.descriptor, Header::kBytes) == 0);
   const auto clique = std::make_shared<Clique>(address.descriptor, address.token);
   clique->header_->maker = address.process;
@@ -87,10 +87,8 @@ std::shared_ptr<Clique> Clique::open(const UniqueId& id, int size) {
   const std::lock_guard lock(registry.mutex);
   auto clique = registry.open[address.token].lock();
   if (clique == nullptr) {
-    const std::string link = fmt::format("/proc/{}/fd/{}", address.process, address.descriptor);
-    char target[128] = {};
-    if (readlink(link.c_str(), target, sizeof target - 1) < 0 ||
-        !std::string_view(target).starts_with("/memfd:" + name_of(address.token))) {
+    const std::string link = host::path_of_descriptor(address.descriptor, address.process);
+    if (host::name_of_memory_file(link) != name_of(address.token)) {
       refuse(
           "the id is not from ncclGetUniqueId in a process that still runs on this machine, or "
           "it has been used",

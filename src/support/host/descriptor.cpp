@@ -1,5 +1,6 @@
 #include "support/host/descriptor.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -23,6 +24,11 @@ bool write_all(int descriptor, std::string_view bytes) {
     bytes.remove_prefix(count);
   }
   return true;
+}
+
+void discard_bytes(int descriptor, std::uint64_t offset, std::uint64_t size) {
+  fallocate(descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
+            static_cast<off_t>(size));
 }
 
 bool Mailbox::send(std::string_view bytes) const {

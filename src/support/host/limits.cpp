@@ -119,4 +119,9 @@ std::uint64_t available_memory() {
   return bytes_in("/proc/meminfo", "MemAvailable:", "SwapFree:", kUnlimited);
 }
 
+void limit_cpu_time(int process, std::uint32_t seconds) {
+  const rlimit limit{seconds, seconds};
+  prlimit(process, RLIMIT_CPU, &limit, nullptr);
+}
+
 }  // namespace softwarp::host

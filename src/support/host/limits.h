@@ -32,4 +32,7 @@ std::uint64_t resident_memory();
 // What the system could still give, with swap.
 std::uint64_t available_memory();
 
+// The system ends that process when it has run for so long.
+void limit_cpu_time(int process, std::uint32_t seconds);
+
 }  // namespace softwarp::host

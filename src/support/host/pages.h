@@ -1,9 +1,10 @@
-// Advice on pages, and files in memory that other processes can map.
+// Pages, and files in memory that other processes can map.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace softwarp::host {
 
@@ -17,6 +18,9 @@ enum class PageAdvice : std::uint8_t {
 };
 
 void advise_pages(void* start, std::uint64_t size, PageAdvice advice);
+
+// For each of `count` pages from number `first` on. Empty if the system does not say.
+std::vector<bool> touched_pages(std::uint64_t first, std::uint64_t count);
 
 // A descriptor, or -1.
 int create_memory_file(const std::string& name);

@@ -2,7 +2,7 @@
 // and is in a process group of its own, so that a signal to the job leaves it to clean up. Over a
 // socket the owner sends it signals and gets the child's end. The socket closes when the owner is
 // gone.
-#include "support/host/kept_process.h"
+#include "support/host/process/kept_process.h"
 
 #include <poll.h>
 #include <sys/mman.h>

@@ -1,7 +1,7 @@
 // A process that has called exec always ends with SIGCHLD. So the tool is a grandchild, and its
 // parent, the keeper, calls no exec, reaps it, and ends without a signal. The keeper shares the
 // program's memory and suspends the thread that made it, which therefore is one of our own.
-#include "support/host/unseen_process.h"
+#include "support/host/process/unseen_process.h"
 
 #include <fcntl.h>
 #include <sched.h>

@@ -117,7 +117,8 @@ Range FactFinder::evaluate(const Step& step, const Range* earlier, const Launch&
     case Step::Kind::Passes:
       return {most_passes(*a, *b, step.comparison, *c, step.type)};
     case Step::Kind::Shrunk:
-      return hull(view(*a, step.type), range_of(constant(width, 0)), width);
+      // It loses its low zeros on the way.
+      return hull(view(*a, step.type), Range(), width);
     case Step::Kind::Fewer:
       return a->low < 0 || (b->low >= 0 && b->low < a->low) ? *b : *a;
     case Step::Kind::Stepped:

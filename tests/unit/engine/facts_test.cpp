@@ -69,7 +69,7 @@ class Facts : public ::testing::Test {
     return std::ranges::count(choice.everywhere->specialization().facts, Fact::IsInside);
   }
 
-  const std::shared_ptr<Program> program = make_program(parse(kIncrement));
+  std::shared_ptr<Program> program = make_program(parse(kIncrement));
   Buffer buffer{1 << 16};
 };
 
@@ -87,6 +87,29 @@ TEST_F(Facts, TheSameLaunchFaultsOnceItsMemoryHasGone) {
   EXPECT_EQ(increment({kBufferAddress, 2000, 30000}), std::nullopt);
   buffer.words.resize(29999);
   EXPECT_EQ(increment({kBufferAddress, 2000, 30000}), FaultKind::IllegalAddress);
+}
+
+// for (s = 64; s > 0; s >>= 1) *(int*)(bytes + 4 * index + s) = s
+TEST_F(Facts, AStrideThatIsHalvedLosesItsAlignment) {
+  program = make_program(parse(R"(.parameters 16
+b0:
+  d0 = Load.u64[space=parameter size=8] 0
+  r1 = ReadSpecial.u32[special=tid.x]
+  r2 = Mul.u32 r1, 4
+  r3 = Move.u32 64
+  Jump b1
+b1:
+  r4 = Add.u32 r2, r3
+  d5 = Convert.u64 r4
+  d6 = Add.u64 d0, d5
+  Store.u32[space=global size=4] d6, r3
+  r3 = Shr.u32 r3, 1
+  p7 = Compare.u32[comparison=gt] r3, 0
+  Branch p7, b1, b2
+b2:
+  Exit
+)"));
+  EXPECT_EQ(increment({kBufferAddress + 8192, 0, 0}), FaultKind::MisalignedAddress);
 }
 
 bool has(const Range& range, Width width, uint64_t bits) {

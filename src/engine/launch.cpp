@@ -5,6 +5,7 @@
 
 #include "engine/interp/interpreter.h"
 #include "engine/jit/runner.h"
+#include "engine/joined_rows.h"
 #include "engine/observer.h"
 #include "engine/program.h"
 #include "engine/schedule/grid.h"
@@ -14,10 +15,11 @@ namespace softwarp::engine {
 namespace {
 
 std::optional<Fault> run_grid(const Launch& launch, const Executable& executable,
-                              const Portion* portion = nullptr) {
+                              const Portion* portion = nullptr, const Dim3* stated = nullptr) {
   const auto run_on = [&](const Engine& engine) {
-    return Grid(launch, executable.kernel, engine, executable.polls, executable.is_brief, portion)
-        .run();
+    Grid grid(launch, executable.kernel, engine, executable.polls, executable.is_brief, portion);
+    if (stated) grid.stated_block = *stated;
+    return grid.run();
   };
   const Settings& chosen = settings();
   if (launch.observer || chosen.schedule_seed || chosen.engine == EngineChoice::Interpreter)
@@ -52,6 +54,8 @@ std::optional<Fault> run(const Launch& launch) {
   if (!executable.problem.empty())
     return Fault{FaultKind::Unsupported, fmt::format("kernel {} cannot run: {}",
                                                      executable.kernel.name, executable.problem)};
+  if (const std::optional<JoinedRows> rows = join_rows(launch))
+    return run_grid(rows->launch, rows->launch.program->executable(false), nullptr, &launch.block);
   if (launch.observer) launch.observer->begin(launch, executable.kernel);
   std::optional<Fault> fault;
   if (!launch.observer || !launch.observer->run_instead()) fault = run_portions(launch, executable);

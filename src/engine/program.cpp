@@ -21,7 +21,7 @@ Executable::Executable(ir::RegisterForm form) : problem(form.kernel.unsupported)
 
 // Keeps a copy, without the source lines that only the interpreter's messages need.
 ir::Kernel Program::optimize(ir::Kernel kernel) {
-  ir::optimize(kernel);
+  if (!is_optimized_) ir::optimize(kernel);
   std::vector<ir::Origin> origins = std::exchange(kernel.origins, {});
   optimized_ = kernel;
   kernel.origins = std::move(origins);
@@ -46,6 +46,19 @@ jit::Variants& Program::variants() {
   executable(false);
   std::call_once(surveyed_, [&] { variants_ = std::make_unique<jit::Variants>(optimized_); });
   return *variants_;
+}
+
+Program* Program::with_rows_joined(Dim3 block) {
+  executable(false);
+  const std::lock_guard lock(mutex_);
+  const auto [place, is_new] = joined_.try_emplace({block.x, block.z});
+  if (is_new)
+    if (std::optional<ir::Kernel> joined = ir::join_rows(optimized_, block.x, block.z)) {
+      joined->origins = kernel_.origins;
+      place->second = std::make_unique<Program>(std::move(*joined));
+      place->second->is_optimized_ = true;
+    }
+  return place->second.get();
 }
 
 std::shared_ptr<Program> make_program(ir::Kernel kernel) {

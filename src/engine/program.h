@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -31,6 +32,8 @@ class Program {
   // Observers see the code as it was lowered; all other launches run it optimised.
   const Executable& executable(bool is_observed);
   jit::Variants& variants();
+  // See ir::join_rows. Null if the kernel needs its blocks as they are.
+  Program* with_rows_joined(Dim3 block);
 
  private:
   ir::Kernel optimize(ir::Kernel kernel);
@@ -41,6 +44,9 @@ class Program {
   std::unique_ptr<Executable> executables_[2];
   std::once_flag surveyed_;
   std::unique_ptr<jit::Variants> variants_;
+  bool is_optimized_ = false;  // kernel_ is already
+  std::mutex mutex_;
+  std::map<std::pair<uint32_t, uint32_t>, std::unique_ptr<Program>> joined_;
 };
 
 }  // namespace softwarp::engine

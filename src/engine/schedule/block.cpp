@@ -97,9 +97,15 @@ std::string Block::describe() const {
 std::string Block::describe(Site site) const {
   const uint32_t origin = executor_->instruction(site.pc).origin;
   const bool has_lines = origin < kernel().origins.size() && kernel().origins[origin].source.line;
-  return fmt::format("{}, thread {}, at {}{}", describe(),
-                     text_of(thread_index(site.warp, site.lane)),
-                     ir::describe_origin(kernel(), origin),
+  Dim3 block = index();
+  Dim3 thread = thread_index(site.warp, site.lane);
+  for (const auto axis : {&Dim3::x, &Dim3::z}) {
+    const uint64_t number = uint64_t{block.*axis} * grid_->launch.block.*axis + thread.*axis;
+    block.*axis = number / grid_->stated_block.*axis;
+    thread.*axis = number % grid_->stated_block.*axis;
+  }
+  return fmt::format("kernel {}, block {}, thread {}, at {}{}", demangled(kernel().name),
+                     text_of(block), text_of(thread), ir::describe_origin(kernel(), origin),
                      has_lines ? "" : " (build with -lineinfo for source lines)");
 }
 

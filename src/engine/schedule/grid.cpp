@@ -33,6 +33,7 @@ Grid::Grid(const Launch& launch, const ir::Kernel& kernel, const Engine& engine,
       warps_per_block((launch.block.count() + ir::kWarpSize - 1) / ir::kWarpSize),
       serial(next_serial()),
       is_brief(is_brief),
+      stated_block(launch.block),
       portion_(portion),
       cluster_count_(portion ? 0 : clusters.count()) {
   if (portion) {

@@ -61,6 +61,7 @@ class Grid final : public SharedJob {
   std::atomic<bool> stop = false;
   // Whether the kernel's last launch was too short to be worth waking other threads for.
   std::atomic<bool>& is_brief;
+  Dim3 stated_block;  // that messages go by; see engine/joined_rows.h
 
  private:
   // A part of the grid. Each thread starts on its own, which is still in its cache from the last

@@ -1,6 +1,7 @@
 #include "idioms.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "ir/barriers.h"
@@ -11,7 +12,10 @@ namespace softwarp::differential {
 using namespace ir;
 
 bool Idioms::any(const Scope& scope) {
-  switch (d_.dice.below(13)) {
+  switch (d_.dice.below(14)) {
+    case 13:
+      fill_record();
+      return true;
     case 10:
     case 11:
     case 12:
@@ -142,6 +146,21 @@ void Idioms::count_along(bool goes_astray) {
     return b_.bit_not(b_.compare(goes_on, Type::S32, counter, limit));
   });
   d_.offer(sum);
+}
+
+// The JIT joins such stores, unless a load comes between them.
+void Idioms::fill_record() {
+  const auto [record, bytes] = places_.own_slot();
+  const uint32_t size = std::clamp(std::bit_floor(bytes) / d_.dice.one_of({2, 4, 8}), 1U, 8U);
+  const Type type = size == 8 ? Type::U64 : Type::U32;
+  const uint32_t fields = std::min(bytes / size, 8U);
+  const uint32_t first = d_.dice.below(fields);
+  for (uint32_t i = 0; i < fields; ++i) {
+    Address field = record;
+    field.offset += int64_t{size} * ((first + i) % fields);
+    b_.store(size, field, d_.any(type));
+    if (d_.dice.one_in(12)) d_.offer(b_.load(type, size, field));
+  }
 }
 
 // A remainder loop leaves the lanes of a strided loop out of step.

@@ -25,6 +25,7 @@ class Idioms {
  private:
   void walk();
   void count_along(bool goes_astray);
+  void fill_record();
   void stride_after_remainder();
   void load_before_start();
   bool load_overhanging(const Scope& scope);

@@ -168,6 +168,11 @@ Address Places::own(Space space, uint32_t size, bool may_be_local) {
   return {space, b_.select(d_.condition(), base, other)};
 }
 
+std::pair<Address, uint32_t> Places::own_slot() {
+  const Region& region = choose_region(d_.dice.one_of({Space::Global, Space::Shared}), 8);
+  return {{region.space, region.slot, region.start}, region.size};
+}
+
 Address Places::of_warp(Space space, uint32_t size) {
   const bool is_global = space == Space::Global || space == Space::Generic;
   const Address start = is_global ? Address{Space::Global, warp_slot_} : Address{space, warp_tile_};

@@ -18,6 +18,8 @@ class Places {
   ir::Address input(ir::Space space, uint32_t size);
   // Of the thread's own: global, shared or local.
   ir::Address own(ir::Space space, uint32_t size, bool may_be_local);
+  // All of a slot of the thread, and its size.
+  std::pair<ir::Address, uint32_t> own_slot();
   // Of the warp's own, at which its lanes collide: global or shared.
   ir::Address of_warp(ir::Space space, uint32_t size);
   // In global memory. Atomics of the same `kind` commute there.

@@ -69,8 +69,9 @@ FactSet FactFinder::facts_of_access(const Site& site, const Range* ranges, Judge
   const Width width = access.operands[0].width;
   const Range starts =
       view({base.low + access.offset, base.high + access.offset}, unsigned_type(width));
-  const bool is_inside =
-      starts.high < INT64_MAX && judge.is_inside(access, starts.low, starts.high + size - 1);
+  // So the distance between two lanes has 32 bits.
+  const bool is_inside = starts.high < INT64_MAX && starts.high - starts.low <= INT32_MAX &&
+                         judge.is_inside(access, starts.low, starts.high + size - 1);
   return only_if(is_inside, Fact::IsInside) |
          only_if(width == Width::B32 || (site.pointer != 0 &&
                                          judge.is_in_main_memory(access, ranges[site.pointer].low)),

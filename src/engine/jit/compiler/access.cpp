@@ -268,8 +268,19 @@ class Emitter::Access {
     });
   }
 
+  // The fact says that the lanes are less than 2 GB apart.
+  Values near_first(Transfer& transfer) {
+    const int shift = std::countr_zero(in_.scale);
+    Value* first = e_.extract(e_.read(in_.indices), b_.first_lane(mask_));
+    Value* wide = b_.CreateIntCast(first, b_.getInt64Ty(), in_.marks & lower::kSignedIndex);
+    Value* start = position_of(b_.CreateAdd(address_.bases[0], b_.CreateShl(wide, shift)));
+    Value* steps = b_.CreateSub(e_.read_lanes(in_.indices), b_.splat(first));
+    return transfer.by_lanes(host_at(start), b_.CreateShl(steps, shift));
+  }
+
   Values by_lanes(Transfer& transfer) {
     return guarded([&] {
+      if (!in_.indices.is_constant && in_.fact == ir::Fact::IsInside) return near_first(transfer);
       if (!in_.indices.is_constant) {
         const Window window = index_window();
         Value* steps = b_.CreateSub(e_.read_lanes(in_.indices), b_.splat(window.first));

@@ -41,17 +41,26 @@ llvm::Function* mover(LaneBuilder& caller, bool is_store, llvm::Type* offset_typ
   if (is_store) parameters.push_back(caller.getInt64Ty());
   llvm::Function* function = declare_mover(module, name, parameters);
   LaneBuilder b(*function, false);
-  const auto move = [&](Value* lane) {
+  const auto place_of = [&](Value* lane) {
     Value* offset = b.load(offset_type, b.CreateGEP(offset_type, function->getArg(1), lane));
-    Value* place = b.CreatePtrAdd(function->getArg(0), b.CreateZExt(offset, b.getInt64Ty()));
-    Value* staged = b.at(b.CreatePtrAdd(function->getArg(1), b.CreateMul(lane, b.getInt64(size))),
-                         kOperandStride);
-    copy(b, is_store ? place : staged, is_store ? staged : place, size);
+    return b.CreatePtrAdd(function->getArg(0), b.CreateSExt(offset, b.getInt64Ty()));
   };
-  if (is_store)
-    b.for_each_lane(b.CreateTrunc(function->getArg(2), b.getInt32Ty()), move);
-  else
-    b.for_all_lanes(kLanesPerRound, move);
+  const auto staged = [&](Value* lane) {
+    return b.at(b.CreatePtrAdd(function->getArg(1), b.CreateMul(lane, b.getInt64(size))),
+                kOperandStride);
+  };
+  const auto scatter = [&](Value* lane) { copy(b, place_of(lane), staged(lane), size); };
+  if (is_store) {
+    Value* mask = b.CreateTrunc(function->getArg(2), b.getInt32Ty());
+    const auto all = [&] {
+      return b.for_all_lanes(kLanesPerRound, scatter), LaneBuilder::Values();
+    };
+    const auto some = [&] { return b.for_each_lane(mask, scatter), LaneBuilder::Values(); };
+    b.choose(b.CreateICmpEQ(mask, b.getInt32(ir::kAllLanes)), all, some, false);
+  } else {
+    b.for_all_lanes(kLanesPerRound,
+                    [&](Value* lane) { copy(b, staged(lane), place_of(lane), size); });
+  }
   b.CreateRetVoid();
   return function;
 }

@@ -17,6 +17,8 @@ constexpr double kVectorOperation = 1.5, kWideMove = 3, kGather = 70, kDivergent
 // The share of lanes that are active in a loop that they leave apart, and if they also part inside.
 constexpr double kBusyInUnevenLoop = 0.6, kBusyInSearch = 0.35;
 constexpr double kWithFlatStack = 0.5;
+// Where no loop prefers scalars, they must win clearly.
+constexpr double kWithoutLoop = 0.7;
 // Taking a lane's value out of a vector, or putting it in.
 constexpr double kLaneTransfer = 3;
 
@@ -100,7 +102,10 @@ LaneCosts::Costs LaneCosts::of_blocks(uint32_t first, uint32_t last, const ir::L
     for (const ir::Instruction& in : plan_.kernel.blocks[block].code) {
       const Costs one = of(in);
       all.vector += one.vector;
-      all.scalar += one.scalar * taken;
+      // Outside all loops, what the lanes have in common is done once.
+      const bool is_common =
+          !own && !in.results.empty() && plan_.shape_of(in.results[0]).is_uniform();
+      all.scalar += is_common ? one.vector : one.scalar * taken;
     }
   }
   return all;
@@ -124,8 +129,9 @@ bool LaneCosts::prefer_scalars(const ir::Loop& loop) const {
 bool LaneCosts::prefer_scalars() const {
   const Costs all = of_blocks(0, plan_.kernel.blocks.size() - 1, nullptr);
   const auto prefers = [&](const ir::Loop& loop) { return prefer_scalars(loop); };
-  return std::ranges::any_of(plan_.loops.all(), prefers) &&
-         all.scalar * (plan_.kernel.local_size > 0 ? kWithFlatStack : 1) < all.vector;
+  if (std::ranges::none_of(plan_.loops.all(), prefers))
+    return all.scalar < kWithoutLoop * all.vector;
+  return all.scalar * (plan_.kernel.local_size > 0 ? kWithFlatStack : 1) < all.vector;
 }
 
 }  // namespace softwarp::engine::jit::lower

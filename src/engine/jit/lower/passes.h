@@ -63,6 +63,8 @@ void prove_checks(Function& function, const Plan& plan);
 void shorten_slow_paths(Function& function, const Plan& plan);
 // Keeps the addresses of a gather as a pointer and indices.
 void narrow_gathers(Function& function, const Plan& plan);
+// Makes one store of those that fill a record for each lane.
+void join_stores(Function& function, const Plan& plan);
 // Asks early for the lines that later warps, or later rounds of a loop, will want.
 void add_prefetches(Function& function, const Plan& plan);
 // Compares consecutive lanes with one limit by arithmetic on scalars.

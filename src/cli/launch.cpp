@@ -98,7 +98,11 @@ std::vector<Option> launch_options(const std::vector<Option>& more) {
   std::vector<Option> options = {
       {"--gpu", "ID", "An id from `softwarp gpus`, a target or a JSON file (h100)", "SOFTWARP_GPU"},
       {"--gpus", "N", "How many GPUs the program sees (1)", "SOFTWARP_GPUS"},
-      {"--engine", "NAME", "What runs kernels", "SOFTWARP_ENGINE", {"auto", "jit", "interp"}},
+      {"--engine",
+       "NAME",
+       "What runs kernels",
+       "SOFTWARP_ENGINE",
+       {"auto", "jit", "quick", "interp"}},
       {"--threads", "N", "CPU threads that run kernels (one a core)", "SOFTWARP_THREADS"},
       {"--driver", "VERSION", "Act as this driver, such as 535 or 12.2", "SOFTWARP_DRIVER"},
       {"--other-ptx", "", "Run the PTX of another target for a cubin that lacks its own",

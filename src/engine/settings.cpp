@@ -30,12 +30,13 @@ std::optional<T> number(const char* name) {
 Settings read_settings() {
   Settings result;
   const auto engine = variable("SOFTWARP_ENGINE");
-  if (engine == "jit")
+  if (engine == "quick") result.tier = Tier::Quick;
+  if (engine == "jit" || engine == "quick")
     result.engine = EngineChoice::Jit;
   else if (engine == "interp")
     result.engine = EngineChoice::Interpreter;
   else if (!engine.empty() && engine != "auto")
-    say(fmt::format("SOFTWARP_ENGINE={} is ignored: choose auto, jit or interp", engine));
+    say(fmt::format("SOFTWARP_ENGINE={} is ignored: choose auto, jit, quick or interp", engine));
 
   result.threads = std::min(number<uint32_t>("SOFTWARP_THREADS").value_or(0), kMaxThreads);
   if (result.threads == 0) result.threads = host::usable_cpus();

@@ -10,8 +10,12 @@ namespace softwarp::engine {
 // Alternating is for tests: a warp changes sides wherever it can.
 enum class EngineChoice : uint8_t { Auto, Jit, Interpreter, Alternating };
 
+// The last two are for tests. Mixed has LLVM optimise every other part of a long kernel.
+enum class Tier : uint8_t { AsNeeded, Quick, Mixed, Optimized };
+
 struct Settings {
   EngineChoice engine = EngineChoice::Auto;
+  Tier tier = Tier::AsNeeded;
   uint32_t threads = 1;
   double timeout_seconds = 0;  // for one launch; 0 is none
   std::optional<uint64_t> schedule_seed;

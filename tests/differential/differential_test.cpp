@@ -13,6 +13,7 @@
 #include "engine/program.h"
 #include "generator.h"
 #include "ir/analysis/ssa_verifier.h"
+#include "ir/flow.h"
 #include "ir/passes/passes.h"
 #include "ir/text/text.h"
 #include "rows.h"
@@ -102,13 +103,19 @@ std::string find_difference(const Case& made, Way last) {
   const Outcome wanted = run(made, program, Way::Unoptimized);
   if (std::string text = compare(made, run(made, program, Way::Optimized), wanted); !text.empty())
     return "optimised, " + text;
-  if (last == Way::Optimized) return {};
-  // A kernel that does not compile is interpreted, with a message.
-  testing::internal::CaptureStderr();
-  const Outcome got = run(made, program, Way::Compiled);
-  if (std::string said = testing::internal::GetCapturedStderr(); !said.empty()) return said;
-  const std::string text = compare(made, got, wanted);
-  return text.empty() ? "" : (made.alternates ? "alternating, " : "compiled, ") + text;
+  const bool is_long = ir::block_starts(ssa).back() >= engine::jit::kLongKernel;
+  // Each way's code takes the place of that before it.
+  for (const auto& [way, name] :
+       {std::pair(Way::Quick, "quick"), {Way::Mixed, "mixed"}, {Way::Compiled, "compiled"}}) {
+    if (way > last || (way == Way::Mixed && !is_long)) continue;
+    // A kernel that does not compile is interpreted, with a message.
+    testing::internal::CaptureStderr();
+    const Outcome got = run(made, program, way);
+    if (std::string said = testing::internal::GetCapturedStderr(); !said.empty()) return said;
+    if (const std::string text = compare(made, got, wanted); !text.empty())
+      return fmt::format("{}{}, {}", name, made.alternates ? " and alternating" : "", text);
+  }
+  return {};
 }
 
 // Drops ever shorter runs of statements, if the ways still differ without them.
@@ -157,6 +164,8 @@ void expect_agreement(Way last, uint32_t usual_count) {
 }
 
 TEST(Differential, AllWaysAgreeOnRandomKernels) { expect_agreement(Way::Compiled, kUsualCount); }
+
+TEST(Differential, QuickCodeAgrees) { expect_agreement(Way::Quick, 3 * kUsualCount); }
 
 // Without LLVM a kernel costs a fortieth.
 TEST(Differential, PassesChangeNoResult) { expect_agreement(Way::Optimized, 10 * kUsualCount); }

@@ -101,9 +101,12 @@ class Unwatched final : public Observer {
 
 Outcome run(const Case& made, Program& program, Way way) {
   static const std::vector<uint8_t> kMemory = make_memory();
-  settings() = {.engine = way != Way::Compiled ? EngineChoice::Interpreter
-                          : made.alternates    ? EngineChoice::Alternating
-                                               : EngineChoice::Jit,
+  settings() = {.engine = way < Way::Quick  ? EngineChoice::Interpreter
+                          : made.alternates ? EngineChoice::Alternating
+                                            : EngineChoice::Jit,
+                .tier = way == Way::Quick   ? Tier::Quick
+                        : way == Way::Mixed ? Tier::Mixed
+                                            : Tier::Optimized,
                 .timeout_seconds = made.has_timeout ? 1e6 : 0,
                 .finds_facts = made.finds_facts};
   Outcome outcome{.memory = kMemory};

@@ -64,7 +64,8 @@ struct Outcome {
   uint64_t printed = 0;  // a hash of the lines, in any order
 };
 
-enum class Way : uint8_t { Unoptimized, Optimized, Compiled };
+// Mixed has both tiers in one long kernel.
+enum class Way : uint8_t { Unoptimized, Optimized, Quick, Mixed, Compiled };
 
 Outcome run(const Case& made, engine::Program& program, Way way);
 

@@ -1,6 +1,7 @@
 // What passes between the engine and the compiler process.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -35,6 +36,26 @@ struct Specialization {
 struct Request {
   ir::Kernel kernel;  // optimised, in SSA form
   Specialization specialization;
+};
+
+// From so many instructions on, a kernel is compiled in parts.
+inline constexpr uint32_t kLongKernel = 900;
+
+// The parts of a kernel that LLVM is to optimise. The others get the quick tier.
+struct Effort {
+  bool optimizes_all = false;
+  std::vector<uint32_t> hot_parts;  // ascending
+
+  bool is_quick() const { return !optimizes_all && hot_parts.empty(); }
+  bool optimizes(uint32_t part) const {
+    return optimizes_all || std::ranges::binary_search(hot_parts, part);
+  }
+};
+
+struct Job {
+  std::string entry;  // the path at which the cache is to have the image
+  Effort effort;
+  std::string request;  // encoded
 };
 
 // A load, store or atomic whose addresses have a Form.
@@ -96,12 +117,20 @@ struct ParameterSpan {
   bool for_writing = false;
 };
 
+// Quick code counts the instructions that warps run in it: in a uint64_t for each part, which end
+// where BlockState::frames begins.
+struct Part {
+  uint32_t size = 0;  // in the kernel's instructions
+  bool is_quick = false;
+};
+
 // A compiled kernel. The code is position-independent, and needs nothing linked.
 struct Image {
   std::string code;
   uint32_t entry = 0;
   Extent extent = Extent::Warp;
   uint32_t frame_size = 0;
+  std::vector<Part> parts;
   std::vector<Form> forms;
   std::vector<Point> points;
   std::vector<ParameterSpan> parameter_spans;
@@ -130,6 +159,8 @@ inline Span usable_part(Span span) {
 // request. The bytes end with a checksum; what fails it, or is cut short, decodes to nothing.
 std::string encode(const ir::Kernel& kernel, const Specialization& specialization);
 std::string encode(const Image& image, std::string_view request);
+std::string encode(const Job& job);
+std::optional<Job> decode_job(std::string_view bytes);
 std::optional<Request> decode_request(std::string_view bytes);
 std::optional<Image> decode_image(std::string_view bytes, std::string_view request);
 

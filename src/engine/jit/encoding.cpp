@@ -28,8 +28,12 @@ void fields(auto& io, Is<Specialization> auto& v) {
 void fields(auto& io, Is<ParameterSpan> auto& v) { io(v.slot, v.parameter_offset, v.for_writing); }
 void fields(auto& io, Is<PendingLanes> auto& v) { io(v.pc, v.offset, v.registers); }
 void fields(auto& io, Is<Point> auto& v) { io(v.kind, v.pc, v.needs_all, v.registers, v.pending); }
+void fields(auto& io, Is<Job> auto& v) {
+  io(v.entry, v.effort.optimizes_all, v.effort.hot_parts, v.request);
+}
+void fields(auto& io, Is<Part> auto& v) { io(v.size, v.is_quick); }
 void fields(auto& io, Is<Image> auto& v) {
-  io(v.code, v.entry, v.extent, v.frame_size, v.forms, v.points, v.parameter_spans);
+  io(v.code, v.entry, v.extent, v.frame_size, v.parts, v.forms, v.points, v.parameter_spans);
 }
 // Names and source lines stay behind, so kernels that differ only in those share their code.
 void fields(auto& io, Is<ir::Kernel> auto& v) {
@@ -133,6 +137,19 @@ std::string encode(const Image& image, std::string_view request) {
   Writer writer;
   writer(checksum_of(request), image);
   return writer.finish();
+}
+
+std::string encode(const Job& job) {
+  Writer writer;
+  writer(job);
+  return writer.finish();
+}
+
+std::optional<Job> decode_job(std::string_view bytes) {
+  Reader reader(bytes);
+  Job job;
+  reader(job);
+  return reader.succeeded() ? std::optional(std::move(job)) : std::nullopt;
 }
 
 std::optional<Request> decode_request(std::string_view bytes) {

@@ -45,16 +45,17 @@ class IdleHelpers {
 
 std::string helper_path() { return install_root() + "/libexec/softwarp/softwarp-jit"; }
 
-CacheEntry cache_entry(std::string_view request) {
-  return {CacheKind::kernels, {request, host::cpu_signature(), variable(kCpuVariable)}};
+CacheEntry cache_entry(std::string_view request, bool is_quick) {
+  return {CacheKind::kernels,
+          {request, host::cpu_signature(), variable(kCpuVariable), is_quick ? "quick" : ""}};
 }
 
-std::string ask_helper(std::string_view request, const CacheEntry& entry) {
+std::string ask_helper(const Job& job) {
   std::vector<std::string> environment;
   for (const char* name : {kCpuVariable, kDumpVariable, kCacheSizeVariable})
     if (const std::string value = variable(name); !value.empty())
       environment.push_back(name + ("=" + value));
-  const std::string job = (entry.path() + '\0').append(request);
+  const std::string message = encode(job);
   IdleHelpers& idle = per_process<IdleHelpers>();
   // One that has been idle may have ended meanwhile.
   for (std::unique_ptr<host::UnseenServer> helper = idle.take(environment);; helper.reset()) {
@@ -63,7 +64,7 @@ std::string ask_helper(std::string_view request, const CacheEntry& entry) {
       helper = std::make_unique<host::UnseenServer>(
           std::vector<std::string>{helper_path(), host::cpu_signature(), host::cpu_level()},
           environment);
-    if (std::optional<std::string> answer = helper->ask(job)) {
+    if (std::optional<std::string> answer = helper->ask(message)) {
       idle.add(std::move(environment), std::move(helper));
       return std::move(*answer);
     }

@@ -21,6 +21,9 @@ constexpr uint32_t kStopsOfLongLoop = 64;
 constexpr uint32_t kStopsOfLongBlock = 1 << 16;
 // The code for the inner blocks saves much less than the first did.
 constexpr int kLesserGain = 16;
+// The blocks at the edges leave LLVM to the inner ones at first.
+constexpr uint32_t kPatienceOfEdges = 4;
+constexpr size_t kFrameAlignment = 64;
 
 }  // namespace
 
@@ -30,14 +33,21 @@ void JitEngine::equip(Block& block, std::unique_ptr<Executor>& executor) const {
 }
 
 void JitEngine::note_time(std::chrono::nanoseconds spent) const {
-  if (choice_.inner && !choice_.inner->code() && choice_.everywhere->code())
-    choice_.inner->charge(spent / kLesserGain, {});
+  const Compiled* general = choice_.inner ? choice_.everywhere->code() : nullptr;
+  if (!general) return;
+  const Compiled* inner = choice_.inner->code();
+  if (general->is_all_quick() && !inner)
+    choice_.inner->charge(spent, {}, true);
+  else if (!general->is_all_quick() && (!inner || inner->is_all_quick()))
+    choice_.inner->charge(spent / kLesserGain, {}, false);
 }
 
 void Runner::configure(Block& block, const interp::Decoded& decoded, const Choice& choice) {
   block_ = &block;
   choice_ = &choice;
   alternates_ = settings().engine == EngineChoice::Alternating;
+  takes_quick_code_ = settings().engine != EngineChoice::Auto ||
+                      choice.everywhere->suits_quick_code(block.grid().launch.grid.count());
   code_ = nullptr;
   all_ = ~0U >> (kMaxWarps - block.grid().warps_per_block);
   interpreter_.configure(block, decoded, nullptr);
@@ -51,12 +61,26 @@ bool Runner::is_in_inner_row() const {
   return choice_->inner && low[1] <= y && y <= high[1] && low[2] <= z && z <= high[2];
 }
 
+const Compiled* Runner::general_code() const {
+  const Compiled* code = choice_->everywhere->code();
+  return code && (takes_quick_code_ || !code->is_all_quick()) ? code : nullptr;
+}
+
+// Its facts are worth less than LLVM's work.
+const Compiled* Runner::inner_code() const {
+  const Compiled* code = choice_->inner->code();
+  if (!code || !code->is_all_quick()) return code;
+  const Compiled* general = general_code();
+  return takes_quick_code_ && (!general || general->is_all_quick()) ? code : nullptr;
+}
+
 void Runner::start_block() {
   const uint32_t x = block_->index().x;
   const bool is_inner = is_in_inner_row() && choice_->box.low[0] <= x && x <= choice_->box.high[0];
-  const Compiled* code = is_inner ? choice_->inner->code() : nullptr;
-  if (!code) code = choice_->everywhere->code();
-  if (code != code_) adopt(code);
+  const Compiled* code = is_inner ? inner_code() : nullptr;
+  Variant& variant = code ? *choice_->inner : *choice_->everywhere;
+  if (!code) code = general_code();
+  if (code != code_) adopt(variant, code);
   handed_over_ = alternates_ ? all_ : 0;
   compiled_ = code_ && code_->image().extent == Extent::Warp ? all_ & ~handed_over_ : 0;
   stopped_ = loop_stops_ = barrier_stops_ = 0;
@@ -64,11 +88,16 @@ void Runner::start_block() {
 }
 
 // No warp may be in the present code.
-void Runner::adopt(const Compiled* code) {
+void Runner::adopt(Variant& variant, const Compiled* code) {
+  variant_ = &variant;
   code_ = code;
   if (!code) return;
   BlockState& state = block_->state();
-  state.frames = frames_.reserve(size_t{block_->grid().warps_per_block} * code->image().frame_size);
+  const size_t counted = code->image().parts.size() * sizeof(uint64_t);
+  const size_t start = counted + -counted % kFrameAlignment;
+  const size_t size = size_t{block_->grid().warps_per_block} * code->image().frame_size;
+  state.frames = frames_.reserve(start + size) + start;
+  std::ranges::fill(counts(), 0);
   std::fill(state.spans + kFirstMovingSlot, std::end(state.spans), Span());
   std::ranges::transform(choice_->memory, state.spans + kMainSlot, usable_part);
   for (const ParameterSpan& pointer : code->image().parameter_spans) {
@@ -94,7 +123,8 @@ void Runner::charge_time(bool has_ended) {
   const Clock::time_point now = Clock::now();
   const auto spent = now - std::exchange(charged_until_, now);
   const uint64_t others = std::min<uint64_t>(block_->grid().launch.grid.count() - 1, 1 << 20);
-  choice_->everywhere->charge(spent, spent * static_cast<int64_t>(has_ended ? others : 0));
+  choice_->everywhere->charge(spent, spent * static_cast<int64_t>(has_ended ? others : 0),
+                              takes_quick_code_);
 }
 
 void Runner::note_loop(uint32_t warp) {
@@ -107,14 +137,22 @@ void Runner::ask_for_entries() {
   Specialization wanted = choice_->everywhere->specialization();
   wanted.enters_loops = true;
   Variant& variant = block_->grid().launch.program->variants().find(wanted);
-  variant.compile_in_background();
-  if (variant.code() && variant.code() != code_ && compiled_ == 0) adopt(variant.code());
+  variant.compile_in_background({.optimizes_all = true});
+  if (variant.code() && variant.code() != code_ && compiled_ == 0) adopt(variant, variant.code());
+}
+
+std::span<uint64_t> Runner::counts() const {
+  const size_t parts = code_->image().parts.size();
+  return {reinterpret_cast<uint64_t*>(block_->state().frames) - parts, parts};
 }
 
 // Exceptions cannot unwind compiled code, so a fault jumps over it.
 uint32_t Runner::call(uint32_t first, uint32_t more) {
   if (__builtin_setjmp(escape_)) std::rethrow_exception(std::exchange(fault_, {}));
   const uint32_t warp = code_->entry()(&block_->state(), first, more);
+  if (code_->has_quick_parts())
+    variant_->note_runs(*code_, counts(),
+                        choice_->inner && variant_ != choice_->inner ? kPatienceOfEdges : 1);
   if (warp == kBlockFinished) return warp;
   const uint32_t lanes = block_->state().warps[warp].live;
   if (lanes == 0 || point_of(warp).kind != PointKind::Abort) return warp;
@@ -128,7 +166,7 @@ uint32_t Runner::run_row(uint32_t most) {
   if (!code_ || code_->image().extent != Extent::Row || grid.is_stopped()) return 0;
   const uint32_t x = block_->index().x;
   const auto& [low, high] = choice_->box;
-  const bool meets_box = is_in_inner_row() && choice_->inner->code() && x <= high[0];
+  const bool meets_box = is_in_inner_row() && inner_code() && x <= high[0];
   const uint32_t end = !meets_box ? grid.launch.grid.x : x < low[0] ? low[0] : high[0] + 1;
   const uint32_t count = std::min(most, end - x);
   call(x, x + count);
@@ -154,7 +192,7 @@ Stop Runner::run(Warp& warp, Path& path, uint32_t limit) {
     stopped_ &= ~own;
     return take_back(warp, path);
   }
-  if (!code_ && choice_->everywhere->code()) adopt(choice_->everywhere->code());
+  if (!code_) adopt(*choice_->everywhere, general_code());
   if ((handed_over_ & own) || block_->tracer()) {
     if (compiled_ & own) leave(warp.number, path);
   } else if ((compiled_ & own) ||
@@ -205,7 +243,7 @@ const Point& Runner::point_of(uint32_t warp) const {
 }
 
 std::byte* Runner::frame_of(uint32_t warp) const {
-  return frames_.data() + size_t{warp} * code_->image().frame_size;
+  return block_->state().frames + size_t{warp} * code_->image().frame_size;
 }
 
 bool Runner::enter(uint32_t warp, uint32_t pc) {

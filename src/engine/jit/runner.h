@@ -42,12 +42,15 @@ class Runner final : public Executor {
   }
 
  private:
-  void adopt(const Compiled* code);
+  void adopt(Variant& variant, const Compiled* code);
   void charge_time(bool has_ended);
   void note_loop(uint32_t warp);
   void ask_for_entries();
   bool is_in_inner_row() const;
+  const Compiled* general_code() const;
+  const Compiled* inner_code() const;
 
+  std::span<uint64_t> counts() const;
   uint32_t call(uint32_t first, uint32_t more);
   Stop take_back(Warp& warp, Path& path);
   bool enter(uint32_t warp, uint32_t pc);
@@ -66,6 +69,8 @@ class Runner final : public Executor {
   Block* block_ = nullptr;
   const Choice* choice_ = nullptr;
   bool alternates_ = false;
+  bool takes_quick_code_ = false;
+  Variant* variant_ = nullptr;  // that has the code
   const Compiled* code_ = nullptr;
   interp::Interpreter interpreter_;
   AlignedBuffer frames_;

@@ -1,11 +1,13 @@
-// One specialisation of a kernel, on its way from interpreted to compiled.
+// One specialisation of a kernel, on its way from interpreted to quick code, and on to optimised
+// code.
 #pragma once
 
 #include <atomic>
 #include <chrono>
 #include <memory>
-#include <mutex>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "engine/jit/code.h"
 #include "support/cache.h"
@@ -25,11 +27,20 @@ class Compiled {
   // The point at which a warp that stands at `pc` can enter.
   std::optional<uint32_t> point_at(uint32_t pc) const;
 
+  bool has_quick_parts() const { return quick_parts_ > 0; }
+  bool is_all_quick() const { return quick_parts_ == heat_.size(); }
+  // Takes what the code has counted for each part, and says whether that was anything.
+  bool add_heat(std::span<uint64_t> counts) const;
+  // The parts to optimise, if warps have run their instructions so many times on average.
+  std::optional<Effort> find_hot_parts(uint64_t runs) const;
+
  private:
   Image image_;
   void* mapping_;
   size_t size_;
   Entry entry_ = nullptr;
+  size_t quick_parts_ = 0;
+  mutable std::vector<std::atomic<uint64_t>> heat_;
 };
 
 class Variant : public std::enable_shared_from_this<Variant> {
@@ -40,24 +51,33 @@ class Variant : public std::enable_shared_from_this<Variant> {
   const Specialization& specialization() const { return specialization_; }
   const Compiled* code() const { return code_.load(std::memory_order_acquire); }
 
-  // Counts time in the interpreter. Once that, with what is still `expected` of this launch, is
-  // worth the compiler's time, the compiler starts in the background.
-  void charge(std::chrono::nanoseconds spent, std::chrono::nanoseconds expected);
-  void compile_in_background();
-  // Returns when the code is there, or has failed to come.
+  bool suits_quick_code(uint64_t blocks) const;
+
+  // Counts time that was spent without this code. Once that, with what is still `expected` of this
+  // launch, is worth the compiler's time, the compiler starts in the background.
+  void charge(std::chrono::nanoseconds spent, std::chrono::nanoseconds expected, bool wants_quick);
+  // The same for what its quick parts have run. They must be `patience` times as hot as usual.
+  void note_runs(const Compiled& code, std::span<uint64_t> counts, uint32_t patience);
+  void compile_in_background(const Effort& effort);
+  // Returns when there is code and the compiler has nothing more in hand, or has failed. A long
+  // kernel starts with quick code.
   void compile();
 
  private:
   bool adopt(std::string_view bytes);
+  bool lacks(const Effort& effort) const;
+  // The caller has set `is_busy_`, which guards `request_` and `owned_`.
+  void compile_alone(const Effort& effort);
+  void report_failure(const std::string& answer);
 
   Specialization specialization_;
   std::string name_, request_;
-  CacheEntry entry_;
-  std::chrono::nanoseconds threshold_;
+  CacheEntry entries_[2];  // the second for code that is all quick
+  uint32_t size_;
+  bool has_loop_;
   std::atomic<int64_t> spent_ = 0;
-  std::atomic<bool> is_started_ = false;
-  std::once_flag once_;
-  std::unique_ptr<Compiled> owned_;
+  std::atomic<bool> is_busy_ = false, has_failed_ = false;
+  std::vector<std::unique_ptr<Compiled>> owned_;  // a block may still run an earlier one
   std::atomic<const Compiled*> code_ = nullptr;
 };
 

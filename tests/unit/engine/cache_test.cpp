@@ -116,7 +116,7 @@ TEST_F(Cache, AnotherVersionsEntryIsNotRead) {
   const std::string ours = jit::encode(ir::Kernel(), {});
   std::string theirs = ours;
   theirs[sizeof(uint32_t)] ^= 1;
-  EXPECT_NE(jit::cache_entry(ours).path(), jit::cache_entry(theirs).path());
+  EXPECT_NE(jit::cache_entry(ours, false).path(), jit::cache_entry(theirs, false).path());
   EXPECT_TRUE(jit::decode_image(jit::encode(jit::Image(), ours), ours));
   EXPECT_FALSE(jit::decode_image(jit::encode(jit::Image(), theirs), ours));
 }

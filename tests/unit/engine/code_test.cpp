@@ -27,7 +27,7 @@ TEST_P(Code, HasTheExpectedInstructions) {
   ir::optimize(kernel);
   const auto [x, y, z] = block();
   const std::string request = encode(kernel, {.block = {x, y, z}});
-  const std::string answer = ask_helper(request, CacheEntry(""));
+  const std::string answer = ask_helper({"", {.optimizes_all = true}, request});
   ASSERT_TRUE(decode_image(answer, request)) << answer;
 
   std::string assembly;

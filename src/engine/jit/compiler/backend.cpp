@@ -13,8 +13,10 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <fstream>
 #include <vector>
 
+#include "engine/jit/compiler/quick/quick.h"
 #include "engine/jit/helper.h"
 #include "support/host/cpu.h"
 
@@ -29,6 +31,8 @@ constexpr const char* kFewPasses = "mem2reg,early-cse,instsimplify,adce,simplify
 // A kernel that runs a lane at a time is ordinary scalar code.
 constexpr const char* kScalarPasses =
     ",loop-vectorize,early-cse,instcombine<no-verify-fixpoint>,adce,simplifycfg";
+constexpr const char* kQuickPasses =
+    "function(mem2reg,early-cse,simplifycfg,loop-mssa(licm),adce,lower-switch)";
 constexpr size_t kMostLoads = 64;
 
 LLVMTargetMachineRef make_machine(const char* triple, const Cpu& cpu) {
@@ -100,8 +104,8 @@ Cpu choose_cpu() {
   return kHost;
 }
 
-std::string generate_object(LLVMModuleRef module, const Cpu& cpu, bool is_large,
-                            const std::string& dump_prefix) {
+Object generate_optimized(LLVMModuleRef module, const Cpu& cpu, bool is_large,
+                          const std::string& dump_prefix) {
   static LLVMTargetMachineRef machine = make_machine(LLVMGetTarget(module), cpu);
   // It would hoist all the vector constants of a kernel before its loop over warps.
   llvm::cl::getRegisteredOptions()["disable-machine-licm"]->addOccurrence(
@@ -124,9 +128,28 @@ std::string generate_object(LLVMModuleRef module, const Cpu& cpu, bool is_large,
   LLVMMemoryBufferRef object = nullptr;
   if (LLVMTargetMachineEmitToMemoryBuffer(machine, module, LLVMObjectFile, &error, &object))
     throw std::runtime_error(error);
-  std::string bytes(LLVMGetBufferStart(object), LLVMGetBufferSize(object));
+  Object read = read_object({LLVMGetBufferStart(object), LLVMGetBufferSize(object)});
   LLVMDisposeMemoryBuffer(object);
-  return bytes;
+  return read;
+}
+
+Object generate_quickly(LLVMModuleRef module, const std::string& dump_prefix) {
+  static LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+  if (LLVMErrorRef failure = LLVMRunPasses(module, kQuickPasses, nullptr, options))
+    throw std::runtime_error(LLVMGetErrorMessage(failure));
+  Object object;
+  for (llvm::Function& function : *llvm::unwrap(module)) {
+    if (function.isDeclaration()) continue;
+    quick::expand_operations(function);
+    quick::allocate_and_encode(quick::select_instructions(function), function.getName().str(),
+                               object);
+  }
+  if (!dump_prefix.empty()) {
+    char* error = nullptr;
+    LLVMPrintModuleToFile(module, (dump_prefix + ".quick.ll").c_str(), &error);
+    std::ofstream(dump_prefix + ".quick.bin") << object.bytes;
+  }
+  return object;
 }
 
 }  // namespace softwarp::engine::jit

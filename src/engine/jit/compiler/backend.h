@@ -8,10 +8,9 @@
 #include <string_view>
 
 #include "engine/jit/code.h"
+#include "engine/jit/compiler/object.h"
 
 namespace softwarp::engine::jit {
-
-inline constexpr const char* kEntryName = "run_warps";
 
 struct Cpu {
   std::string name, features;
@@ -26,14 +25,13 @@ inline constexpr const char* kRunsOnce = "softwarp-runs-once";
 // These run a lane at a time, and so gain from what LLVM does for ordinary loops.
 inline constexpr const char* kIsScalar = "softwarp-is-scalar";
 
-// An ELF object. With a `dump_prefix`, the optimised module and the assembly are written too.
-std::string generate_object(LLVMModuleRef module, const Cpu& cpu, bool is_large,
-                            const std::string& dump_prefix);
-
-// Lays the object's sections out into image.code, and resolves the references between them.
-void link_object(std::string_view object, Image& image);
+// With a `dump_prefix`, the optimised module and the assembly are written too.
+Object generate_optimized(LLVMModuleRef module, const Cpu& cpu, bool is_large,
+                          const std::string& dump_prefix);
+// For a module that was written for AVX2. A dump has the module and the bytes.
+Object generate_quickly(LLVMModuleRef module, const std::string& dump_prefix);
 
 // The whole way, from the kernel.
-Image compile(Request request, const std::string& dump_prefix);
+Image compile(Request request, const Effort& effort, const std::string& dump_prefix);
 
 }  // namespace softwarp::engine::jit

@@ -71,9 +71,17 @@ uint32_t Emitter::emit(uint32_t first_block) {
   for (uint32_t block = first_block; block < end; ++block) {
     b_.SetInsertPoint(blocks_[block - first_block]);
     known_.clear();
+    if (assembly_.is_quick && blocks[block].starts_source) count_runs(blocks[block]);
     for (const lower::Instruction& in : blocks[block].code) emit_instruction(in);
   }
   return end;
+}
+
+void Emitter::count_runs(const lower::Block& block) {
+  Value* frames = b_.load_fixed(b_.getPtrTy(), state_at(offsetof(BlockState, frames)));
+  Value* count = b_.at(frames, (block.part - source_.image.parts.size()) * sizeof(uint64_t));
+  const size_t size = source_.kernel->blocks[block.source].code.size();
+  b_.store(b_.CreateAdd(b_.load(b_.getInt64Ty(), count), b_.getInt64(size)), count);
 }
 
 // Without this, values would seem to come from the warp before.

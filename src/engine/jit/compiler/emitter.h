@@ -19,6 +19,8 @@ struct Assembly {
 
   const lower::Function& source;
   std::vector<bool> outlives_block;  // for each register
+  bool is_quick = false;
+  bool estimates_roots = false;      // the interpreter does, with AVX-512
   llvm::Function* router = nullptr;  // goes on in the part that has the warp's point
   // The block at which the warp goes on for each number in its slot: points, and then crossings.
   std::vector<std::pair<uint32_t, uint32_t>> entries;
@@ -65,6 +67,7 @@ class Emitter {
 
   // control.cpp
   void emit_loop_over_warps();
+  void count_runs(const lower::Block& block);
   void emit_instruction(const lower::Instruction& in);
   void emit_branch(const lower::Instruction& in);
   void clear_variables(uint32_t entry);

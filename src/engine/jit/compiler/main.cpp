@@ -1,6 +1,5 @@
 // softwarp-jit CPU_SIGNATURE CPU_LEVEL, for the CPU that the program sees. Standard input and
-// output are a mailbox. A job is a cache entry's path, a zero byte and a request, and its answer an
-// image.
+// output are a mailbox. A message is a Job, and its answer an Image.
 #include <fmt/core.h>
 #include <poll.h>
 #include <sys/resource.h>
@@ -28,16 +27,15 @@ constexpr time_t kCpuSecondsOfService = 10;
 constexpr const char* kMismatch =
     "softwarp-jit serves only the libraries that it was built with; install both again";
 
-std::string do_job(std::string_view job) {
-  const std::string entry(job.substr(0, job.find('\0')));
-  const std::string_view input = job.substr(std::min(entry.size() + 1, job.size()));
-  std::optional<Request> request = decode_request(input);
+std::string do_job(std::string_view message) {
+  const std::optional<Job> job = decode_job(message);
+  std::optional<Request> request = job ? decode_request(job->request) : std::nullopt;
   if (!request) throw std::runtime_error(kMismatch);
   static int count = 0;
   const char* folder = std::getenv(kDumpVariable);
   const std::string dump_prefix = folder ? fmt::format("{}/{}-{}", folder, getpid(), ++count) : "";
-  std::string image = encode(compile(std::move(*request), dump_prefix), input);
-  CacheEntry(entry).write(image);
+  std::string image = encode(compile(std::move(*request), job->effort, dump_prefix), job->request);
+  CacheEntry(job->entry).write(image);
   return image;
 }
 

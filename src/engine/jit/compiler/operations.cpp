@@ -43,6 +43,8 @@ void Emitter::emit_plain(const lower::Instruction& in) {
     write_scalar(in.results[0], b_.load_fixed(b_.scalar_type(in.results[0].width), place));
   } else if (in.op == Op::Move) {
     write(in.results[0], read(in.operands[0]));
+  } else if (in.op == Op::Rsqrt && assembly_.estimates_roots && !b_.has_avx512) {
+    write_results(in, call_runtime(in));
   } else {
     emit_pure(in);
   }

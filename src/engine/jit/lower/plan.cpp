@@ -19,7 +19,7 @@ std::vector<bool> find_loaded(const ir::DefUse& values, const ir::Divergence& di
 
 // Values go from part to part through memory, so cuts keep out of loops where they can.
 std::vector<uint32_t> cut_into_parts(const ir::Kernel& kernel, const ir::Loops& loops) {
-  const bool is_long = ir::block_starts(kernel).back() >= 3 * kPartSize;
+  const bool is_long = ir::block_starts(kernel).back() >= kLongKernel;
   std::vector<uint32_t> parts;
   size_t size = 0;
   for (uint32_t block = 0, part = 0; block < kernel.blocks.size(); ++block) {

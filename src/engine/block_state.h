@@ -17,6 +17,8 @@ inline constexpr uint32_t kSpanSlots = 64;
 inline constexpr uint32_t kOperandStride = 256;
 // So much before and after shared memory may be read, for the lanes that take no part in a load.
 inline constexpr uint32_t kSharedMargin = 8192;
+// A thread's local memory is a multiple of this.
+inline constexpr uint32_t kStackGranule = 16;
 // Local memory is interleaved: one 4-byte word of all 32 lanes makes a line.
 inline constexpr uint32_t kLocalLine = 4 * ir::kWarpSize;
 

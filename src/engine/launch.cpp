@@ -14,7 +14,7 @@
 namespace softwarp::engine {
 namespace {
 
-std::optional<Fault> run_grid(const Launch& launch, const Executable& executable,
+std::optional<Fault> run_grid(Launch launch, const Executable& executable,
                               const Portion* portion = nullptr, const Dim3* stated = nullptr) {
   const auto run_on = [&](const Engine& engine) {
     Grid grid(launch, executable.kernel, engine, executable.polls, executable.is_brief, portion);
@@ -24,6 +24,12 @@ std::optional<Fault> run_grid(const Launch& launch, const Executable& executable
   const Settings& chosen = settings();
   if (launch.observer || chosen.schedule_seed || chosen.engine == EngineChoice::Interpreter)
     return run_on(interp::InterpreterEngine(executable.decoded, launch.observer));
+  // Facts would not hold if another stream wrote the constants meanwhile.
+  std::vector<std::byte> constants;
+  if (launch.program->variants().reads_constants()) {
+    constants.assign(launch.constants.begin(), launch.constants.end());
+    launch.constants = constants;
+  }
   const bool alternates = chosen.engine == EngineChoice::Alternating;
   const jit::Choice choice =
       launch.program->variants().choose(launch, {.block = launch.block,

@@ -28,7 +28,8 @@ ir::FactFinder::Launch numbers_of(const Launch& launch) {
   return {{launch.block.x, launch.block.y, launch.block.z},
           {launch.grid.x, launch.grid.y, launch.grid.z},
           launch.parameters,
-          launch.variables};
+          launch.variables,
+          launch.constants};
 }
 
 uint64_t distance_of(const Span& span) {

@@ -27,6 +27,7 @@ class Variants {
   // The kernel is optimised, in SSA form, and outlives this.
   explicit Variants(const ir::Kernel& kernel) : kernel_(kernel), finder_(kernel) {}
 
+  bool reads_constants() const { return finder_.reads_constants(); }
   // `wanted` has no facts.
   Choice choose(const Launch& launch, const Specialization& wanted);
   Variant& find(const Specialization& specialization);

@@ -8,7 +8,6 @@ namespace {
 using enum ir::Space;
 
 constexpr uint32_t kSharedGranule = 128;
-constexpr uint32_t kStackGranule = 16;
 constexpr uint32_t kRankMask = ~0U << ir::kClusterRankShift;
 
 constexpr uint32_t round_up(uint32_t size, uint32_t unit) {

@@ -40,6 +40,14 @@ FactSet facts_of(const Instruction& in, const Range& first, const Range& second,
   if (in.op == Op::Convert) return only_if(is_small(first, in.source_type), Fact::IsSmall);
   if (in.op == Op::Select)
     return only_if(first.low == 1, Fact::IsFormer) | only_if(first.high == 0, Fact::IsLatter);
+  if (in.op == Op::Div || in.op == Op::Rem) {
+    const Range a = view(first, in.type);
+    const Range b = view(second, in.type);
+    if (a.low < 0 || b.low <= 0) return 0;
+    return only_if(in.op == Op::Rem && a.high < b.low, Fact::IsFormer) |
+           only_if(in.op == Op::Rem && a.is_within(b.high, 2 * b.low - 1), Fact::IsLatter) |
+           only_if(b.zero_bits >= std::countr_zero(kWarpSize), Fact::IsAligned);
+  }
   if (in.op == Op::Min || in.op == Op::Max) {
     const Range a = view(first, in.type);
     const Range b = view(second, in.type);
@@ -82,12 +90,17 @@ uint64_t FactFinder::input_of(const Step& step, const Launch& launch) const {
   const Instruction& in = *step.instruction;
   if (in.op == Op::AddressOf) return launch.variables[kernel_.symbols[in.index].location];
   const uint64_t at = in.operands[0].bits + in.offset + size_t{step.index} * in.size;
+  const std::span bytes = in.space == Space::Const ? launch.constants : launch.parameters;
   uint64_t bits = 0;
-  // Beyond the parameters, the load faults.
-  if (at < launch.parameters.size() && in.size <= launch.parameters.size() - at)
-    std::memcpy(&bits, &launch.parameters[at], in.size);
+  // Beyond them, the load faults.
+  if (at < bytes.size() && in.size <= bytes.size() - at) std::memcpy(&bits, &bytes[at], in.size);
   const int unused = 64 - 8 * in.size;
   return is_signed(in.type) ? static_cast<int64_t>(bits << unused) >> unused : bits;
+}
+
+bool FactFinder::reads_constants() const {
+  return std::ranges::any_of(
+      inputs_, [&](uint32_t step) { return steps_[step].instruction->space == Space::Const; });
 }
 
 void FactFinder::add_inputs(const Launch& launch, std::vector<uint64_t>& inputs) const {
@@ -150,6 +163,12 @@ void assume(Kernel& kernel, std::span<const Fact> facts) {
       in.fact = *next++;
       // An inactive lane may lie below zero, and hold the base of the others.
       if (in.fact == Fact::IsSmall) (in.op == Op::Convert ? in.source_type : in.type) = Type::S32;
+      if (in.fact == Fact::IsLatter && in.op == Op::Rem)
+        in = {.op = Op::Sub,
+              .type = in.type,
+              .origin = in.origin,
+              .results = in.results,
+              .operands = in.operands};
       if (in.fact == Fact::IsInside && in.space == Space::Generic) in.space = Space::Global;
     }
 }

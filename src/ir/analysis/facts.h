@@ -34,6 +34,7 @@ class FactFinder {
     std::array<uint32_t, 3> block, grid;
     std::span<const std::byte> parameters;
     std::span<const uint64_t> variables;
+    std::span<const std::byte> constants;
   };
   // Knows the launch's memory.
   class Judge {
@@ -47,6 +48,8 @@ class FactFinder {
   // The kernel is in SSA form, and must outlive this.
   explicit FactFinder(const Kernel& kernel);
 
+  // If so, the constant bank must not change while the launch runs.
+  bool reads_constants() const;
   // Appends the parameters and addresses that matter.
   void add_inputs(const Launch& launch, std::vector<uint64_t>& inputs) const;
   // For each pc, what holds in all active lanes. Each set has Fact::None.

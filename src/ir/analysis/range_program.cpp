@@ -87,7 +87,8 @@ class FactFinder::Writer {
     Step step{.type = unsigned_type(width), .index = index, .instruction = &in};
     if (in.op == Op::Move) return operands[0];
     if (in.op == Op::AddressOf ||
-        (in.op == Op::Load && in.space == Space::Param && in.operands[0].is_constant)) {
+        (in.op == Op::Load && (in.space == Space::Param || in.space == Space::Const) &&
+         in.operands[0].is_constant)) {
       step.kind = Kind::Input;
     } else if (in.op == Op::Load && in.size < 4) {
       const int64_t count = int64_t{1} << 8 * in.size;
@@ -144,7 +145,8 @@ class FactFinder::Writer {
     const bool widens = in.op == Op::Convert && in.operands[0].width < in.results[0].width;
     const uint32_t result = defined_[in.results[0].reg()];
     if (!subject.is_constant && is_of_thread_[subject.reg()] &&
-        (subject.width == Width::Pred || in.op == Op::Min || in.op == Op::Max || widens) &&
+        (subject.width == Width::Pred || in.op == Op::Min || in.op == Op::Max || in.op == Op::Div ||
+         in.op == Op::Rem || widens) &&
         !is_unknown(in.op == Op::Select ? operands[0] : result))
       finder_.sites_.push_back(
           {&in, pc, {operands[0], operands[1], in.op == Op::Select ? 0 : result}});

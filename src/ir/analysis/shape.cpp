@@ -195,6 +195,16 @@ Shape divide(const Instruction& in, const Shape& shape, int64_t divisor) {
                           : bitwise({.op = Op::And}, shape, divisor - 1);
 }
 
+// By a multiple of 32, which cannot fall between the lanes of a run. No operand is negative.
+Shape divide_by_warps(const Instruction& in, const Shape& shape) {
+  if (!is_disjoint(shape) || shape.extent().high >= kWarpSize) return {};
+  if (in.op == Op::Div) return uniform_shape(shape.groups);
+  Shape result =
+      with_bases(std::min<uint32_t>(shape.zero_bits, zeros_of(kWarpSize)), {}, shape.groups);
+  result.pattern = shape.pattern;
+  return result;
+}
+
 // x < c is the same for all lanes if c cannot fall between them.
 bool is_uniform_comparison(const Instruction& in, const Shape& a, const Shape& b) {
   using enum Comparison;
@@ -248,7 +258,9 @@ Shape linear_shape(const Instruction& in, std::span<const Shape> operands) {
       return known_b ? shift_right(in, a, *known_b) : Shape();
     case Op::Div:
     case Op::Rem:
-      return known_b ? divide(in, a, *known_b) : Shape();
+      if (const Shape known = known_b ? divide(in, a, *known_b) : Shape(); !known.is_vector())
+        return known;
+      return in.fact == Fact::IsAligned && b.is_uniform() ? divide_by_warps(in, a) : Shape();
     case Op::Or:
       // Compilers write a sum like this when its terms have no bits in common.
       for (const auto& [high, low] : {std::pair(&a, &b), std::pair(&b, &a)})

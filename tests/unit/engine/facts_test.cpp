@@ -83,6 +83,50 @@ TEST_F(Facts, CodeWithoutChecksIsNotUsedForALaunchThatFaults) {
   EXPECT_EQ(increment({kBufferAddress + 2, 2000, 30000}), FaultKind::MisalignedAddress);
 }
 
+// buffer[i] = (i + shift) / divisor * 4096 + (i + shift) % divisor, with both in constant memory.
+constexpr std::string_view kDivide = R"(.parameters 8
+b0:
+  d0 = Load.u64[space=parameter size=8] 0
+  r1, r2 = Load.u32[space=constant size=4] 0
+  r3 = ReadSpecial.u32[special=ctaid.x]
+  r4 = Mul.u32 r3, 64
+  r5 = ReadSpecial.u32[special=tid.x]
+  r6 = Add.u32 r4, r5
+  r7 = Shl.u32 r1, 5
+  r8 = Add.u32 r6, r7
+  r9 = Div.s32 r8, r2
+  r10 = Rem.s32 r8, r2
+  r11 = Mul.u32 r9, 4096
+  r12 = Add.u32 r11, r10
+  d13 = Convert.u64 r6
+  d14 = Mul.u64 d13, 4L
+  d15 = Add.u64 d0, d14
+  Store.u32[space=global size=4] d15, r12
+  Exit
+)";
+
+TEST_F(Facts, DivisionsFollowTheConstantsOfEachLaunch) {
+  constexpr std::array<int32_t, 2> kCases[] = {{0, 96},   {0, 100},  {-3, 96},  {0, 1000}, {0, 511},
+                                               {16, 512}, {17, 512}, {15, 500}, {0, -64}};
+  auto shared = make_program(parse(kDivide));
+  for (const auto& constants : kCases)
+    for (const auto& own : {shared, make_program(parse(kDivide))})
+      for (const EngineChoice engine : {EngineChoice::Interpreter, EngineChoice::Jit}) {
+        settings().engine = engine;
+        std::ranges::fill(buffer.words, 0);
+        ASSERT_FALSE(run({.program = own.get(),
+                          .grid = {8},
+                          .block = {64},
+                          .parameters = std::as_bytes(std::span(&kBufferAddress, 1)),
+                          .constants = std::as_bytes(std::span(constants)),
+                          .memory = &buffer}));
+        const auto [warps, divisor] = constants;
+        for (int32_t i = 0; i < 512; ++i)
+          ASSERT_EQ(buffer.words[i], (i + 32 * warps) / divisor * 4096 + (i + 32 * warps) % divisor)
+              << warps << " and " << divisor;
+      }
+}
+
 TEST_F(Facts, TheSameLaunchFaultsOnceItsMemoryHasGone) {
   EXPECT_EQ(increment({kBufferAddress, 2000, 30000}), std::nullopt);
   buffer.words.resize(29999);

@@ -287,6 +287,9 @@ class Emitter::Access {
         return transfer.by_lanes(host_at(window.position),
                                  b_.CreateShl(steps, std::countr_zero(in_.scale)));
       }
+      if (in_.kind == Kind::BySelects)
+        return e_.in_result_shape(in_,
+                                  transfer.by_selects(span_.host, lane_positions(), in_.number));
       if (in_.space != Space::Local)
         return e_.in_result_shape(in_, transfer.by_lanes(span_.host, lane_positions()));
       return transfer.by_local_lanes(span_.host, b_.CreateAdd(interleave(lane_positions()),

@@ -234,6 +234,7 @@ void Emitter::emit_instruction(const lower::Instruction& in) {
     case Kind::ByLanes:
     case Kind::ByPattern:
     case Kind::ByLines:
+    case Kind::BySelects:
     case Kind::Prefetch:
       return emit_in_span(in);
     case Kind::Save:

@@ -257,6 +257,45 @@ Values Transfer::within_line(Value* line, Value* first_byte) {
   return results;
 }
 
+// Each bit of the numbers halves the candidates.
+Value* Transfer::select_word(Value* base, Value* numbers, uint32_t words) {
+  Values left;
+  for (uint32_t word = 0; word < words; ++word)
+    left.push_back(b_.load(numbers->getType(), b_.at(base, size_t{word} * kLocalLine), 64));
+  for (int bit = 0; left.size() > 1; ++bit, left.resize((left.size() + 1) / 2)) {
+    Value* is_odd = b_.CreateIsNeg(b_.CreateShl(numbers, 31 - bit));
+    for (size_t i = 0; i < left.size(); i += 2)
+      left[i / 2] = i + 1 < left.size() ? b_.CreateSelect(is_odd, left[i + 1], left[i]) : left[i];
+  }
+  return left[0];
+}
+
+Values Transfer::by_selects(Value* base, Value* offsets, uint32_t words) {
+  return in_words([&] {
+    Values results;
+    for (uint32_t element = 0; element < count_; ++element) {
+      Value* place = b_.CreateAdd(offsets, b_.number(offsets, int64_t{element} * size_));
+      Value* numbers = b_.CreateLShr(place, 2);
+      Value* shift = size_ < 4 ? b_.CreateShl(b_.CreateAnd(place, 3), 3) : b_.number(place, 0);
+      if (in_.op == Op::Load) {
+        results.push_back(widen(narrow(b_.CreateLShr(select_word(base, numbers, words), shift))));
+        continue;
+      }
+      Value* field = b_.CreateShl(b_.number(place, (int64_t{1} << 8 * size_) - 1), shift);
+      Value* bits = b_.CreateAnd(b_.CreateShl(data[element], shift), field);
+      numbers = b_.CreateSelect(b_.to_flags(mask_), numbers, b_.number(numbers, -1));
+      for (uint32_t word = 0; word < words; ++word) {
+        Value* line = b_.at(base, size_t{word} * kLocalLine);
+        Value* old = b_.load(place->getType(), line, 64);
+        b_.store(b_.CreateSelect(b_.CreateICmpEQ(numbers, b_.number(numbers, word)),
+                                 b_.CreateOr(b_.CreateAnd(old, b_.CreateNot(field)), bits), old),
+                 line, 64);
+      }
+    }
+    return results;
+  });
+}
+
 Values Transfer::by_local_lanes(Value* base, Value* offsets) {
   return in_words([&] {
     if (size_ < 4) return by_lanes(base, offsets);

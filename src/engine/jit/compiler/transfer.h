@@ -27,6 +27,8 @@ class Transfer {
   Values by_lines(Value* line);
   Values within_line(Value* line, Value* first_byte);
   Values by_local_lanes(Value* base, Value* offsets);
+  // Any of so many words, without a gather.
+  Values by_selects(Value* base, Value* offsets, uint32_t words);
 
   Values data;  // the operands after the address
 
@@ -46,6 +48,7 @@ class Transfer {
     return in_.space == ir::Space::Shared || in_.space == ir::Space::Cluster;
   }
   Values in_words(const std::function<Values()>& move);
+  Value* select_word(Value* base, Value* numbers, uint32_t words);
   Value* load(llvm::Type* type, Value* place);
   void store(Value* value, Value* place);
   Value* widen(Value* elements);

@@ -12,6 +12,8 @@ using ir::Space;
 
 // With more, each gets one path only, or they would take too long to compile.
 constexpr size_t kMostGuesses = 96;
+// Selecting among more words takes longer than a gather.
+constexpr uint32_t kMostPromoted = 8;
 
 bool can_inline(const Instruction& in) {
   if (in.space == Space::Const || in.space == Space::Param) return in.op == Op::Load;
@@ -138,6 +140,24 @@ void flatten_stack(Function& function, const Plan& plan) {
   for (Block& block : function.blocks)
     for (Instruction& in : block.code)
       if (ir::is_access(in.op) && in.space == Space::Local) in.kind = Kind::ByPattern;
+}
+
+uint32_t promoted_words(const ir::Kernel& kernel) {
+  const uint32_t words =
+      (kernel.local_size + kStackGranule - 1) / kStackGranule * kStackGranule / 4;
+  return kernel.has_dynamic_stack || words > kMostPromoted ? 0 : words;
+}
+
+void promote_arrays(Function& function, const Plan& plan) {
+  const uint32_t words = promoted_words(plan.kernel);
+  for (Block& block : function.blocks)
+    for (Instruction& in : block.code)
+      // A scatter costs little if few lanes are active.
+      if (in.kind == Kind::ByLanes && in.space == Space::Local && words > 0 &&
+          (in.op == Op::Load || in.mask == kTrue || words < kMostPromoted)) {
+        in.kind = Kind::BySelects;
+        in.number = words;
+      }
 }
 
 void guess_runs(Function& function, const Plan& plan) {

@@ -28,7 +28,8 @@ enum class Kind : uint8_t {
 };
 
 constexpr bool moves_data(Kind kind) {
-  return kind == Kind::ByLanes || kind == Kind::ByPattern || kind == Kind::ByLines;
+  return kind == Kind::ByLanes || kind == Kind::ByPattern || kind == Kind::ByLines ||
+         kind == Kind::BySelects;
 }
 
 enum Marks : uint8_t {

@@ -27,6 +27,7 @@ SOFTWARP_KIND(CheckBases, "bytes")
 SOFTWARP_KIND(ByLanes, "")    // wherever the lanes point
 SOFTWARP_KIND(ByPattern, "")  // from the bases of the address, with wide moves where they fit
 SOFTWARP_KIND(ByLines, "")    // at one offset of local memory
+SOFTWARP_KIND(BySelects, "words")  // anywhere in a small frame, whose words are like registers
 SOFTWARP_KIND(Prefetch, "bytes")  // address lanes, how many bytes beyond them
 
 // The state that the scheduler sees

@@ -3,6 +3,7 @@
 // are cycles for a warp, roughly, as AVX2 has them.
 #include "engine/jit/lower/lane_costs.h"
 
+#include "engine/jit/lower/passes.h"
 #include "ir/analysis/facts.h"
 #include "ir/op_table.h"
 
@@ -13,7 +14,8 @@ using ir::Op;
 
 constexpr double kRoundsOfLoop = 12;
 constexpr double kScalarOperation = 0.3, kScalarAccess = 1, kMisprediction = 2;
-constexpr double kVectorOperation = 1.5, kWideMove = 3, kGather = 70, kDivergentBranch = 6;
+constexpr double kVectorOperation = 1.5, kWideMove = 3, kGather = 70, kSelect = 8,
+                 kDivergentBranch = 6;
 // The share of lanes that are active in a loop that they leave apart, and if they also part inside.
 constexpr double kBusyInUnevenLoop = 0.6, kBusyInSearch = 0.35;
 constexpr double kWithFlatStack = 0.5;
@@ -56,7 +58,9 @@ LaneCosts::Costs LaneCosts::of(const ir::Instruction& in) const {
   if (ir::is_access(in.op)) {
     const double width = in.operands[0].width == ir::Width::B64 ? 1.5 : 1;
     const double elements = std::max<size_t>(in.results.size(), in.operands.size() - 1);
-    return {is_gather(in) ? kGather * width : kWideMove * elements,
+    const uint32_t words = in.space == ir::Space::Local ? promoted_words(plan_.kernel) : 0;
+    const double gather = words > 0 ? kSelect * words : kGather * width;
+    return {is_gather(in) ? gather : kWideMove * elements,
             ir::kWarpSize * kScalarAccess * elements};
   }
   const bool is_vector = !in.results.empty() && plan_.shape_of(in.results[0]).is_vector();

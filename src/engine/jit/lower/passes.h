@@ -61,6 +61,10 @@ void follow_parameters(Function& function, const Plan& plan);
 void prove_checks(Function& function, const Plan& plan);
 // Marks the accesses whose way through the runtime need not join the usual one with values.
 void shorten_slow_paths(Function& function, const Plan& plan);
+// Treats the words of a small frame as registers, among which each lane selects.
+void promote_arrays(Function& function, const Plan& plan);
+// The words of such a frame, or 0 if it is too large.
+uint32_t promoted_words(const ir::Kernel& kernel);
 // Keeps the addresses of a gather as a pointer and indices.
 void narrow_gathers(Function& function, const Plan& plan);
 // Makes one store of those that fill a record for each lane.

@@ -6,23 +6,15 @@ namespace softwarp::engine::jit::lower {
 namespace {
 
 constexpr Pass kAll[] = {
-    {"inline_accesses", inline_accesses},
-    {"use_patterns", use_patterns},
-    {"flatten_stack", flatten_stack},
-    {"guess_runs", guess_runs},
-    {"trust_facts", trust_facts},
-    {"hoist_checks", hoist_checks},
-    {"insert_checks", insert_checks},
-    {"follow_parameters", follow_parameters},
-    {"prove_checks", prove_checks},
-    {"shorten_slow_paths", shorten_slow_paths},
-    {"narrow_gathers", narrow_gathers},
-    {"join_stores", join_stores},
-    {"add_prefetches", add_prefetches},
-    {"compare_runs", compare_runs},
-    {"round_by_error", round_by_error, false},
-    {"shorten_exp2", shorten_exp2, false},
-    {"loop_over_warps", loop_over_warps},
+    {"inline_accesses", inline_accesses},  {"use_patterns", use_patterns},
+    {"flatten_stack", flatten_stack},      {"guess_runs", guess_runs},
+    {"trust_facts", trust_facts},          {"hoist_checks", hoist_checks},
+    {"insert_checks", insert_checks},      {"follow_parameters", follow_parameters},
+    {"prove_checks", prove_checks},        {"shorten_slow_paths", shorten_slow_paths},
+    {"promote_arrays", promote_arrays},    {"narrow_gathers", narrow_gathers},
+    {"join_stores", join_stores},          {"add_prefetches", add_prefetches},
+    {"compare_runs", compare_runs},        {"round_by_error", round_by_error, false},
+    {"shorten_exp2", shorten_exp2, false}, {"loop_over_warps", loop_over_warps},
     {"chain_warps", chain_warps},
 };
 

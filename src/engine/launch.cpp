@@ -5,9 +5,9 @@
 
 #include "engine/interp/interpreter.h"
 #include "engine/jit/runner.h"
-#include "engine/joined_rows.h"
 #include "engine/observer.h"
 #include "engine/program.h"
+#include "engine/reshape.h"
 #include "engine/schedule/grid.h"
 #include "engine/settings.h"
 
@@ -15,11 +15,11 @@ namespace softwarp::engine {
 namespace {
 
 std::optional<Fault> run_grid(Launch launch, const Executable& executable,
-                              const Portion* portion = nullptr, const Dim3* stated = nullptr) {
+                              const Portion* portion = nullptr, const Launch* stated = nullptr) {
   const auto run_on = [&](const Engine& engine) {
-    Grid grid(launch, executable.kernel, engine, executable.polls, executable.is_brief, portion);
-    if (stated) grid.stated_block = *stated;
-    return grid.run();
+    return Grid(launch, executable.kernel, engine, executable.polls, executable.is_brief, portion,
+                stated)
+        .run();
   };
   const Settings& chosen = settings();
   if (launch.observer || chosen.schedule_seed || chosen.engine == EngineChoice::Interpreter)
@@ -60,8 +60,8 @@ std::optional<Fault> run(const Launch& launch) {
   if (!executable.problem.empty())
     return Fault{FaultKind::Unsupported, fmt::format("kernel {} cannot run: {}",
                                                      executable.kernel.name, executable.problem)};
-  if (const std::optional<JoinedRows> rows = join_rows(launch))
-    return run_grid(rows->launch, rows->launch.program->executable(false), nullptr, &launch.block);
+  if (const std::optional<Reshaped> other = reshape(launch))
+    return run_grid(other->launch, other->launch.program->executable(false), nullptr, &launch);
   if (launch.observer) launch.observer->begin(launch, executable.kernel);
   std::optional<Fault> fault;
   if (!launch.observer || !launch.observer->run_instead()) fault = run_portions(launch, executable);

@@ -4,6 +4,7 @@
 
 #include "ir/intrinsic.h"
 #include "ir/passes/passes.h"
+#include "ir/passes/reshape.h"
 #include "ir/register_form.h"
 
 namespace softwarp::engine {
@@ -53,12 +54,26 @@ Program* Program::with_rows_joined(Dim3 block) {
   const std::lock_guard lock(mutex_);
   const auto [place, is_new] = joined_.try_emplace({block.x, block.z});
   if (is_new)
-    if (std::optional<ir::Kernel> joined = ir::join_rows(optimized_, block.x, block.z)) {
-      joined->origins = kernel_.origins;
-      place->second = std::make_unique<Program>(std::move(*joined));
-      place->second->is_optimized_ = true;
-    }
+    if (std::optional<ir::Kernel> joined = ir::join_rows(optimized_, block.x, block.z))
+      place->second = derive(std::move(*joined));
   return place->second.get();
+}
+
+const Program::Rounds* Program::with_rounds_split() {
+  std::call_once(split_once_, [&] {
+    executable(false);
+    if (const std::optional<uint32_t> head = ir::find_grid_loop(optimized_))
+      split_ = std::make_unique<Rounds>(derive(ir::split_rounds(optimized_, *head)),
+                                        ir::FactFinder(optimized_, *head));
+  });
+  return split_.get();
+}
+
+std::unique_ptr<Program> Program::derive(ir::Kernel optimized) const {
+  optimized.origins = kernel_.origins;
+  auto derived = std::make_unique<Program>(std::move(optimized));
+  derived->is_optimized_ = true;
+  return derived;
 }
 
 std::shared_ptr<Program> make_program(ir::Kernel kernel) {

@@ -34,9 +34,16 @@ class Program {
   jit::Variants& variants();
   // See ir::join_rows. Null if the kernel needs its blocks as they are.
   Program* with_rows_joined(Dim3 block);
+  // See ir::split_rounds. Null if the kernel has no such loop.
+  struct Rounds {
+    std::unique_ptr<Program> program;
+    ir::FactFinder counter;
+  };
+  const Rounds* with_rounds_split();
 
  private:
   ir::Kernel optimize(ir::Kernel kernel);
+  std::unique_ptr<Program> derive(ir::Kernel optimized) const;
 
   ir::Kernel kernel_;
   ir::Kernel optimized_;  // in SSA form, for the compiler
@@ -47,6 +54,8 @@ class Program {
   bool is_optimized_ = false;  // kernel_ is already
   std::mutex mutex_;
   std::map<std::pair<uint32_t, uint32_t>, std::unique_ptr<Program>> joined_;
+  std::once_flag split_once_;
+  std::unique_ptr<Rounds> split_;
 };
 
 }  // namespace softwarp::engine

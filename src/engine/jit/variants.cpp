@@ -24,14 +24,6 @@ constexpr size_t kFewVariants = 3, kMostVariants = 8;
 // A smaller launch would be over before its inner blocks were found.
 constexpr uint64_t kFewThreads = 16384;
 
-ir::FactFinder::Launch numbers_of(const Launch& launch) {
-  return {{launch.block.x, launch.block.y, launch.block.z},
-          {launch.grid.x, launch.grid.y, launch.grid.z},
-          launch.parameters,
-          launch.variables,
-          launch.constants};
-}
-
 uint64_t distance_of(const Span& span) {
   return reinterpret_cast<uint64_t>(span.host) - span.begin;
 }
@@ -78,6 +70,14 @@ Variant* best_that_holds(const std::vector<Variant*>& variants,
 }
 
 }  // namespace
+
+ir::FactFinder::Launch numbers_of(const Launch& launch) {
+  return {{launch.block.x, launch.block.y, launch.block.z},
+          {launch.grid.x, launch.grid.y, launch.grid.z},
+          launch.parameters,
+          launch.variables,
+          launch.constants};
+}
 
 // Finds the facts of boxes, and notes the memory that they count on.
 class Variants::Survey : ir::FactFinder::Judge {

@@ -11,6 +11,8 @@
 
 namespace softwarp::engine::jit {
 
+ir::FactFinder::Launch numbers_of(const Launch& launch);
+
 struct Choice {
   // Counts only on what holds in all blocks. This one is compiled first.
   Variant* everywhere = nullptr;

@@ -98,11 +98,12 @@ std::string Block::describe(Site site) const {
   const uint32_t origin = executor_->instruction(site.pc).origin;
   const bool has_lines = origin < kernel().origins.size() && kernel().origins[origin].source.line;
   Dim3 block = index();
+  block.y %= grid_->stated.grid.y;
   Dim3 thread = thread_index(site.warp, site.lane);
   for (const auto axis : {&Dim3::x, &Dim3::z}) {
     const uint64_t number = uint64_t{block.*axis} * grid_->launch.block.*axis + thread.*axis;
-    block.*axis = number / grid_->stated_block.*axis;
-    thread.*axis = number % grid_->stated_block.*axis;
+    block.*axis = number / grid_->stated.block.*axis;
+    thread.*axis = number % grid_->stated.block.*axis;
   }
   return fmt::format("kernel {}, block {}, thread {}, at {}{}", demangled(kernel().name),
                      text_of(block), text_of(thread), ir::describe_origin(kernel(), origin),

@@ -24,8 +24,10 @@ uint64_t next_serial() {
 }  // namespace
 
 Grid::Grid(const Launch& launch, const ir::Kernel& kernel, const Engine& engine, bool polls,
-           std::atomic<bool>& is_brief, const Portion* portion)
+           std::atomic<bool>& is_brief, const Portion* portion, const Launch* stated)
     : launch(launch),
+      stated(stated ? *stated : launch),
+      rounds(launch.grid.y / this->stated.grid.y),
       kernel(kernel),
       engine(engine),
       clusters{launch.grid.x / launch.cluster.x, launch.grid.y / launch.cluster.y,
@@ -33,9 +35,8 @@ Grid::Grid(const Launch& launch, const ir::Kernel& kernel, const Engine& engine,
       warps_per_block((launch.block.count() + ir::kWarpSize - 1) / ir::kWarpSize),
       serial(next_serial()),
       is_brief(is_brief),
-      stated_block(launch.block),
       portion_(portion),
-      cluster_count_(portion ? 0 : clusters.count()) {
+      cluster_count_(portion ? 0 : clusters.count() / rounds) {
   if (portion) {
     for (const Portion::Run& run : portion->runs) {
       run_starts_.push_back(cluster_count_);

@@ -25,7 +25,8 @@ class Grid final : public SharedJob {
   // `polls`: the kernel has a Yield. `is_brief` outlives the launch. With a `portion`, only that
   // runs.
   Grid(const Launch& launch, const ir::Kernel& kernel, const Engine& engine, bool polls,
-       std::atomic<bool>& is_brief, const Portion* portion = nullptr);
+       std::atomic<bool>& is_brief, const Portion* portion = nullptr,
+       const Launch* stated = nullptr);
   ~Grid() override;
 
   std::optional<Fault> run();
@@ -52,6 +53,9 @@ class Grid final : public SharedJob {
   void wake_pool_once();
 
   const Launch& launch;
+  const Launch& stated;  // by the program, and for messages; see engine/reshape.h
+  // So many rows of blocks stand for each stated one. They are claimed together, and run in order.
+  const uint32_t rounds;
   const ir::Kernel& kernel;
   const Engine& engine;
   const Dim3 clusters;  // how many, in each dimension
@@ -61,7 +65,6 @@ class Grid final : public SharedJob {
   std::atomic<bool> stop = false;
   // Whether the kernel's last launch was too short to be worth waking other threads for.
   std::atomic<bool>& is_brief;
-  Dim3 stated_block;  // that messages go by; see engine/joined_rows.h
 
  private:
   // A part of the grid. Each thread starts on its own, which is still in its cache from the last

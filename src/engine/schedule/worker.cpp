@@ -15,6 +15,8 @@ constexpr auto kBatchTime = 50us;
 constexpr auto kBriefLaunch = 10us;
 // Nothing else is looked at meanwhile.
 constexpr uint64_t kLongestRow = 1024;
+// In blocks. It is what a round goes along in memory.
+constexpr uint64_t kShortestRound = 64;
 constexpr size_t kKeptMemory = 4 << 20;
 
 // A thread's cluster keeps its buffers from one launch to the next.
@@ -48,20 +50,26 @@ void Worker::run_batches() {
   if (!turn_.cluster) turn_.cluster = std::make_unique<Cluster>();
   for (uint32_t share = thread_;;) {
     keep_time();
-    const auto [begin, end] = grid_.claim(share, batch_);
+    const auto [begin, end] =
+        grid_.claim(share, std::max(batch_, grid_.rounds > 1 ? kShortestRound : 1));
     if (begin == end) return;
-    for (uint64_t number = begin; number < end; ++number) {
-      turn_.cluster->start(grid_, number);
-      MemoryUser::pause_if_asked();
-      // A row must not reach across a gap in a portion.
-      uint64_t row = std::min(end - number, kLongestRow);
-      while (grid_.cluster_number(number + row - 1) - grid_.cluster_number(number) != row - 1)
-        row /= 2;
-      if (const uint32_t count = turn_.cluster->run_row(row))
-        number += count - 1;
-      else
-        while (!turn_.cluster->take_turn()) MemoryUser::pause_if_asked();
-    }
+    for (uint64_t round = 0; round < grid_.rounds; ++round)
+      run_clusters(begin + round * grid_.cluster_count(), end + round * grid_.cluster_count());
+  }
+}
+
+void Worker::run_clusters(uint64_t begin, uint64_t end) {
+  for (uint64_t number = begin; number < end; ++number) {
+    turn_.cluster->start(grid_, number);
+    MemoryUser::pause_if_asked();
+    // A row must not reach across a gap in a portion.
+    uint64_t row = std::min(end - number, kLongestRow);
+    while (grid_.cluster_number(number + row - 1) - grid_.cluster_number(number) != row - 1)
+      row /= 2;
+    if (const uint32_t count = turn_.cluster->run_row(row))
+      number += count - 1;
+    else
+      while (!turn_.cluster->take_turn()) MemoryUser::pause_if_asked();
   }
 }
 

@@ -20,6 +20,7 @@ class Worker {
 
  private:
   void run_batches();
+  void run_clusters(uint64_t begin, uint64_t end);
   void run_in_turns(Residents& residents);
   void keep_time();
 

@@ -141,10 +141,28 @@ Range FactFinder::evaluate(const Step& step, const Range* earlier, const Launch&
   return step.value;
 }
 
-std::vector<FactSet> FactFinder::find(const Launch& launch, const Box& box, Judge& judge) const {
+std::vector<Range> FactFinder::evaluate_all(const Launch& launch, const Box& box) const {
   std::vector<Range> ranges(steps_.size());
   for (size_t i = 0; i < steps_.size(); ++i)
     ranges[i] = evaluate(steps_[i], ranges.data(), launch, box);
+  return ranges;
+}
+
+std::optional<uint64_t> FactFinder::most_rounds(const Launch& launch) const {
+  const std::vector<Range> ranges =
+      evaluate_all(launch, {{}, {launch.grid[0] - 1, launch.grid[1] - 1, launch.grid[2] - 1}});
+  const Step& count = steps_[sites_[0].steps[0]];
+  const __int128 passes = ranges[sites_[0].steps[0]].low;
+  const Range step = view(ranges[count.operands[1]], count.type);
+  if (passes < 0 || passes > UINT32_MAX || step.low <= 0 ||
+      view(ranges[count.operands[0]], count.type).high + passes * step.high >
+          full_range(count.type).high)
+    return {};
+  return passes + 1;
+}
+
+std::vector<FactSet> FactFinder::find(const Launch& launch, const Box& box, Judge& judge) const {
+  const std::vector<Range> ranges = evaluate_all(launch, box);
   std::vector<FactSet> facts(length_, set_of(Fact::None));
   for (const Site& site : sites_) {
     const auto [first, second, result] = site.steps;

@@ -47,6 +47,11 @@ class FactFinder {
 
   // The kernel is in SSA form, and must outlive this.
   explicit FactFinder(const Kernel& kernel);
+  // This one finds no facts, and serves only most_rounds(). The loop has one counted exit.
+  FactFinder(const Kernel& kernel, uint32_t head);
+
+  // Of that loop, in any thread. Its counter would not wrap if all threads ran so many.
+  std::optional<uint64_t> most_rounds(const Launch& launch) const;
 
   // If so, the constant bank must not change while the launch runs.
   bool reads_constants() const;
@@ -91,6 +96,7 @@ class FactFinder {
   };
 
   static FactSet facts_of_access(const Site& site, const Range* ranges, Judge& judge);
+  std::vector<Range> evaluate_all(const Launch& launch, const Box& box) const;
   uint64_t input_of(const Step& step, const Launch& launch) const;
   Range evaluate(const Step& step, const Range* earlier, const Launch& launch,
                  const Box& box) const;

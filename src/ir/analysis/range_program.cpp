@@ -39,7 +39,8 @@ class FactFinder::Writer {
         steps_(finder.steps_),
         defined_(kernel_.registers.size(), kNone) {}
 
-  void run() {
+  // With a `counted` head, the only site is that loop's count of passes.
+  void run(uint32_t counted = kNone) {
     for (const Type type : {Type::Pred, Type::S32, Type::S64})
       add({.type = type, .value = full_range(type)});
     for (block_ = 0; block_ < kernel_.blocks.size(); ++block_) {
@@ -50,6 +51,10 @@ class FactFinder::Writer {
       else
         for (const Value parameter : kernel_.blocks[block_].parameters)
           defined_[parameter.reg()] = entering(parameter, kNone);
+      if (block_ == counted) {
+        finder_.sites_ = {{.steps = {last_count_}}};
+        break;
+      }
       for (const Instruction& in : kernel_.blocks[block_].code) visit(in, finder_.length_++);
     }
     drop_unused_steps();
@@ -236,7 +241,7 @@ class FactFinder::Writer {
       step.kind = Kind::Passes;
       step.operands = {add(Kind::Sum, counter.width, {own.start, offset}), own.step,
                        step.operands[1]};
-      passes = add(Kind::Fewer, Width::B64, {passes, add(step)});
+      passes = add(Kind::Fewer, Width::B64, {passes, last_count_ = add(step)});
     }
 
     for (const Value parameter : kernel_.blocks[block_].parameters)
@@ -291,8 +296,13 @@ class FactFinder::Writer {
   std::map<std::pair<uint64_t, Width>, uint32_t> constants_;
   std::map<uint64_t, uint32_t> pointers_;  // the step of each 64-bit parameter, by its offset
   uint32_t block_ = 0;
+  uint32_t last_count_ = 0;  // a step of Kind::Passes
 };
 
 FactFinder::FactFinder(const Kernel& kernel) : kernel_(kernel) { Writer(*this).run(); }
+
+FactFinder::FactFinder(const Kernel& kernel, uint32_t head) : kernel_(kernel) {
+  Writer(*this).run(head);
+}
 
 }  // namespace softwarp::ir

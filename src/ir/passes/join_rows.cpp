@@ -12,6 +12,7 @@
 #include "ir/fold.h"
 #include "ir/op_table.h"
 #include "ir/passes/passes.h"
+#include "ir/passes/reshape.h"
 
 namespace softwarp::ir {
 namespace {
@@ -22,7 +23,6 @@ struct Axis {
 constexpr Axis kX{Special::ThreadX, Special::BlockX, Special::BlockSizeX, Special::GridSizeX};
 constexpr Axis kZ{Special::ThreadZ, Special::BlockZ, Special::BlockSizeZ, Special::GridSizeZ};
 
-// Whether it cannot tell which threads are in its warp or its block.
 bool is_alone(const Instruction& in) {
   if (in.op == Op::ReadSpecial)
     return in.special <= Special::ThreadZ ||
@@ -36,12 +36,6 @@ bool is_alone(const Instruction& in) {
 
 bool reads(const Instruction* in, Special special) {
   return in && in->op == Op::ReadSpecial && in->special == special;
-}
-
-void replace(Kernel& kernel, Special special, Value value) {
-  for (Block& block : kernel.blocks)
-    for (Instruction& in : block.code)
-      if (reads(&in, special)) in = move_to(in.results[0], value, in.origin);
 }
 
 class Drifts {
@@ -101,14 +95,25 @@ class Drifts {
 
 }  // namespace
 
+bool has_lone_threads(const Kernel& kernel) {
+  return kernel.static_shared_size == 0 &&
+         std::ranges::all_of(kernel.blocks, [](const Block& block) {
+           return std::ranges::all_of(block.code, is_alone);
+         });
+}
+
+void replace_special(Kernel& kernel, Special special, Value value) {
+  for (Block& block : kernel.blocks)
+    for (Instruction& in : block.code)
+      if (reads(&in, special)) in = move_to(in.results[0], value, in.origin);
+}
+
 std::optional<Kernel> join_rows(Kernel kernel, uint32_t width, uint32_t depth) {
-  if (kernel.static_shared_size > 0) return {};
-  for (const Block& block : kernel.blocks)
-    if (!std::ranges::all_of(block.code, is_alone)) return {};
+  if (!has_lone_threads(kernel)) return {};
   const std::pair<Axis, uint32_t> axes[] = {{kX, width}, {kZ, depth}};
   for (const auto& [axis, size] : axes) {
-    replace(kernel, axis.block_size, imm32(size));
-    if (size == 1) replace(kernel, axis.thread, imm32(0));
+    replace_special(kernel, axis.block_size, imm32(size));
+    if (size == 1) replace_special(kernel, axis.thread, imm32(0));
   }
   propagate(kernel);
   drop_dead_code(kernel);
@@ -121,9 +126,9 @@ std::optional<Kernel> join_rows(Kernel kernel, uint32_t width, uint32_t depth) {
   for (size_t i = 0; i < std::size(axes); ++i) {
     const auto& [axis, size] = axes[i];
     const Value whole = i == 0 ? x : z;
-    replace(kernel, axis.thread, whole);
-    replace(kernel, axis.block, size == 1 ? whole : imm32(0));
-    replace(kernel, axis.grid_size, blocks[i]);
+    replace_special(kernel, axis.thread, whole);
+    replace_special(kernel, axis.block, size == 1 ? whole : imm32(0));
+    replace_special(kernel, axis.grid_size, blocks[i]);
   }
 
   const uint32_t count = kernel.blocks.size();

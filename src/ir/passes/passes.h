@@ -1,8 +1,6 @@
 // Transformations of a kernel. None changes a result bit.
 #pragma once
 
-#include <optional>
-
 #include "ir/ir.h"
 
 namespace softwarp::ir {
@@ -55,10 +53,6 @@ void add_yields(Kernel& kernel);
 
 // From a kernel as it was lowered to the SSA form that both engines start from.
 void optimize(Kernel& kernel);
-
-// Of an optimised kernel for blocks of this width and depth, one that does the same in blocks of
-// any width and a depth of 1, if there is one. Its last parameter is new: the stated gridDim.x.
-std::optional<Kernel> join_rows(Kernel kernel, uint32_t width, uint32_t depth);
 
 // Whether an instruction's f32 NaN is canonical, unless it is marked kAnyNan.
 bool makes_canonical_nan(const Instruction& instruction);

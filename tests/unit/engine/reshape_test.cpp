@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "engine/program.h"
+#include "engine/reshape.h"
 #include "harness.h"
 #include "ir/text/text.h"
 
@@ -101,6 +102,88 @@ TEST(JoinedRows, AFaultNamesTheThreadAsItWasLaunched) {
     for (const Way way : {Way::Interpreter, Way::Jit})
       EXPECT_NE(launch(kernel, way, grid, block, buffer).value_or(Fault()).message.find(wanted),
                 std::string::npos);
+  }
+}
+
+// A loop from `shift` on that strides by the grid. Each round reads what the one before has
+// written, and the first threads of a block go around the loop.
+ir::Kernel striding(int32_t shift, int32_t count, std::string_view before = "",
+                    std::string_view step = "r5") {
+  return ir::parse(fmt::format(R"(.parameters 8
+b0:
+  d0 = Load.u64[space=parameter size=8] 0
+  r1 = ReadSpecial.u32[special=tid.x]
+  r2 = ReadSpecial.u32[special=ctaid.x]
+  r3 = ReadSpecial.u32[special=ntid.x]
+  r4 = ReadSpecial.u32[special=nctaid.x]
+  r5 = Mul.u32 r3, r4
+  r6 = Mul.u32 r2, r3
+  r7 = Add.u32 r6, r1
+  d8 = Convert.u64 r7
+  d9 = Mul.u64 d8, 4L
+  d10 = Add.u64 d0, d9
+  d11 = Move.u64 d10
+  r12 = Add.u32 r7, {0}
+  {2}
+  p13 = Compare.u32[comparison=ge] r1, 3
+  Branch p13, b1, b2
+b1:
+  r14 = Load.u32[space=global size=4] d11
+  d15 = Convert.u64 r5
+  d16 = Mul.u64 d15, 4L
+  d11 = Add.u64 d11, d16
+  r17 = ReadSpecial.u32[special=ctaid.y]
+  r18 = ReadSpecial.u32[special=nctaid.y]
+  r19 = Add.u32 r17, r18
+  r20 = Mul.u32 r14, 3
+  r21 = Add.u32 r20, r19
+  r22 = Xor.u32 r21, r12
+  Store.u32[space=global size=4] d11, r22
+  r12 = Add.u32 r12, {3}
+  p23 = Compare.s32[comparison=lt] r12, {1}
+  Branch p23, b1, b2
+b2:
+  Atomic.u32[space=global size=4] d10, r12
+  Exit
+)",
+                               shift, shift + count, before, step));
+}
+
+bool is_split(const ir::Kernel& kernel, Dim3 grid) {
+  Program program(kernel);
+  return reshape({.program = &program,
+                  .grid = grid,
+                  .block = {64},
+                  .parameters = std::as_bytes(std::span(&kBufferAddress, 1))})
+      .has_value();
+}
+
+TEST(SplitRounds, AThreadDoesItsRoundsInOrderAndTheRestOnce) {
+  const std::pair<ir::Kernel, bool> kernels[] = {
+      {striding(0, 70000), true},
+      {striding(-500, 64000), true},
+      {striding(0, 70000, "Atomic.u32[space=global size=4] d10, 1"), false},
+      {striding(0, 70000, "", "6400"), false},
+      // Another round would wrap in the threads that have ended.
+      {striding(INT32_MAX - 70000 - 6400, 70000), false}};
+  for (const auto& [kernel, splits] : kernels) {
+    EXPECT_EQ(is_split(kernel, {100}), splits);
+    Buffer wanted(80000);
+    ASSERT_FALSE(launch(kernel, Way::Unoptimized, {100}, {64}, wanted));
+    for (const Way way : {Way::Interpreter, Way::Jit}) {
+      Buffer got(wanted.words.size());
+      ASSERT_FALSE(launch(kernel, way, {100}, {64}, got));
+      EXPECT_TRUE(got.words == wanted.words);
+    }
+  }
+  EXPECT_FALSE(is_split(kernels[0].first, {100, 2}));
+}
+
+TEST(SplitRounds, AFaultNamesTheBlockAsItWasLaunched) {
+  for (const Way way : {Way::Interpreter, Way::Jit}) {
+    Buffer buffer(64000 + 6400 - 1);
+    const Fault fault = launch(striding(0, 64000), way, {100}, {64}, buffer).value_or(Fault());
+    EXPECT_NE(fault.message.find("block (99, 0, 0), thread (63, 0, 0)"), std::string::npos);
   }
 }
 

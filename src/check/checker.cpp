@@ -17,6 +17,7 @@
 #include "check/host/launch_ends.h"
 #include "check/host/watch.h"
 #include "check/kernel/launch_checker.h"
+#include "check/kernel/screen/turn.h"
 #include "check/operands.h"
 #include "check/pools/pools.h"
 #include "check/settings.h"

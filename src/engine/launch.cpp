@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "engine/interp/interpreter.h"
+#include "engine/interpret_block.h"
 #include "engine/jit/runner.h"
 #include "engine/observer.h"
 #include "engine/program.h"
@@ -54,6 +55,14 @@ std::optional<Fault> run_portions(const Launch& launch, const Executable& execut
 }
 
 }  // namespace
+
+std::optional<Fault> interpret_block(const Launch& launch, Dim3 block) {
+  const Executable& executable = launch.program->executable(false);
+  if (!executable.problem.empty()) return Fault{FaultKind::Unsupported, executable.problem};
+  const Portion one{{{(uint64_t{block.z} * launch.grid.y + block.y) * launch.grid.x + block.x, 1}}};
+  const interp::InterpreterEngine engine(executable.decoded, nullptr);
+  return Grid(launch, executable.kernel, engine, executable.polls, executable.is_brief, &one).run();
+}
 
 std::optional<Fault> run(const Launch& launch) {
   const Executable& executable = launch.program->executable(launch.observer != nullptr);

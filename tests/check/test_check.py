@@ -86,6 +86,21 @@ class CheckTest(unittest.TestCase):
         self.assertGreater(screened.stderr.count("has passed the screen"), 200)
         self.assertGreater(screened.stderr.count("is doubted"), 200)
 
+    def test_dry_runs_and_more_care_change_no_finding(self) -> None:
+        def counts(report: Any) -> list[Any]:
+            # Of two streams, either may come first.
+            return sorted((k, n, sorted(p["line"] for p in at)) for k, n, at in tally(report))
+
+        command = ["--ignore=leak", program("random_grids.cu"), "1", "2000"]
+        with mock.patch.dict(os.environ, SOFTWARP_SCREEN_LOG="1"):
+            _, expected = self.check("--engine=interp", *command)
+            screened, found = self.check("--engine=auto", *command)
+        self.assertEqual(counts(found), counts(expected))
+        self.assertEqual(screened.stdout, "cudaSuccess\n")
+        for outcome in ["passed a dry run", "failed a dry run", "repeats", "passed the screen"]:
+            self.assertGreater(screened.stderr.count(outcome), 200, outcome)
+        self.assertIn("exchange needs more care", screened.stderr)
+
     def test_children_share_one_report(self) -> None:
         done, report = self.check(*self.three_programs())
         self.assertEqual(report["processes"], 3)

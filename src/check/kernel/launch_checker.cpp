@@ -1,25 +1,20 @@
 #include "check/kernel/launch_checker.h"
 
-#include <fmt/core.h>
-
-#include <cstdlib>
+#include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "check/host/launch_ends.h"
 #include "check/host/watch.h"
-#include "engine/settings.h"
-#include "support/message.h"
 
 namespace softwarp::check {
 namespace {
-
-constexpr uint64_t kSmallLaunch = 4096;  // threads
 
 HostWatch::Range range_of(const TouchedPage& page) {
   const Region& region = *page.region;
   const uint64_t start = region.origin() + page.index * kPageBytes;
   return {
-      std::max(start, region.begin), std::min(start + kPageBytes, region.end()),
+      std::max(start, region.begin), std::min(start + page.count * kPageBytes, region.end()),
       std::ranges::any_of(page.touches, [](const Touch& touch) { return touch.use->writes(); })};
 }
 
@@ -41,10 +36,8 @@ void LaunchChecker::begin(const engine::Launch& launch, const ir::Kernel& kernel
     std::memcpy(&word, &launch.parameters[at], sizeof word);
     pointers.push_back(state.parameters.emplace_back(finder.pointee(word)) != nullptr);
   }
-  if (!study_->plan || study_->plan->pointers() != pointers) {
+  if (!study_->plan || study_->plan->pointers() != pointers)
     study_->plan = std::make_shared<ProvenancePlan>(study_->code, std::move(pointers));
-    study_->instrumented.reset();
-  }
   state.plan = study_->plan;
   state.settings = settings_;
   if (state.facts->has_volatile_data)
@@ -54,62 +47,25 @@ void LaunchChecker::begin(const engine::Launch& launch, const ir::Kernel& kernel
   rules_ = RuleEntry::begin_launch(state);
 }
 
-const char* LaunchChecker::prepare_screen(std::shared_ptr<const Instrumented>& code) {
-  const LaunchState& state = *state_;
-  const engine::Settings& chosen = engine::settings();
-  if (chosen.engine == engine::EngineChoice::Interpreter || chosen.schedule_seed)
-    return "the options ask for the interpreter";
-  if (!Screen::suits(state)) return "it has clusters, or too many threads";
-  if (!std::ranges::all_of(rules_, [](const auto& rule) { return rule->is_screened; }))
-    return "it needs a rule that the screen does not stand for";
-  // An unwatched kernel takes no Turn.
-  if (!settings_.watches_all && std::ranges::any_of(state.facts->sites, &Site::is_strong))
-    return "an unwatched kernel may share its atomic variables";
-
-  const std::scoped_lock lock(study_->mutex);
-  study_->threads += state.launch.grid.count() * state.launch.block.count();
-  if (chosen.engine == engine::EngineChoice::Auto) {
-    if (study_->threads <= kSmallLaunch) return "it is small";
-    if (study_->unscreened_launches != 0) {
-      --study_->unscreened_launches;
-      return "earlier launches were doubted";
-    }
-  }
-  if (study_->plan != state.plan) return "another launch has other pointers";
-  if (!study_->instrumented) {
-    study_->instrumented =
-        std::make_shared<Instrumented>(instrument(state.kernel, *state.facts, *state.plan));
-  }
-  code = study_->instrumented;
-  return code->obstacle;
-}
-
-void LaunchChecker::tell(const char* outcome, std::string_view reason) const {
-  static const bool is_wanted = std::getenv("SOFTWARP_SCREEN_LOG") != nullptr;
-  if (is_wanted) say(fmt::format("{} {}{}", state_->facts->name, outcome, reason));
-}
-
 bool LaunchChecker::run_instead() {
-  std::shared_ptr<const Instrumented> code;
-  const char* obstacle = prepare_screen(code);
+  const bool stands_for_all =
+      std::ranges::all_of(rules_, [](const auto& rule) { return rule->is_screened; });
+  const char* obstacle = stands_for_all ? study_->screening.find_obstacle(*state_)
+                                        : "it needs a rule that the screen does not stand for";
   turn_.emplace(obstacle == nullptr);
   process_.history.keep_values(*operation_);
-  if (!turn_->is_alone()) {
-    tell("is not screened: ", obstacle != nullptr ? obstacle : "another launch is running");
-    return false;
-  }
-  Screen screen(*state_, *code, wants_one_thread());
-  if (const std::optional<engine::Fault> doubt = screen.run(study_->needs_tags)) {
-    tell("is doubted: ", doubt->message);
-    turn_->admit_others();
-    const std::scoped_lock lock(study_->mutex);
-    study_->unscreened_launches = study_->doubts;
-    study_->doubts = 2 * study_->doubts + 1;
-    return false;
-  }
-  tell("has passed the screen");
-  for (const auto& footprint : screen.footprints()) add_to_history(*footprint);
-  return true;
+  if (obstacle != nullptr)
+    tell_outcome(*state_, "is not screened", obstacle);
+  else
+    verdict_ = study_->screening.screen(*state_, *turn_);
+  if (!verdict_.clearance) turn_->admit_others();
+  return verdict_.has_run;
+}
+
+// A launch that has been cleared beforehand runs unobserved.
+std::optional<engine::Portion> LaunchChecker::next_portion() {
+  if (!verdict_.clearance || std::exchange(verdict_.has_run, true)) return std::nullopt;
+  return engine::Portion{{{0, state_->launch.grid.count()}}, false};
 }
 
 void LaunchChecker::begin_signals() {
@@ -179,6 +135,10 @@ void LaunchChecker::end(const std::optional<engine::Fault>& fault) {
       finding = ending;
       finding.places.push_back(launch.facts->place(fault->origin, "stopped"));
     });
+  }
+  if (const auto clearance = std::exchange(verdict_, {}).clearance) {
+    for (const Imprint& imprint : clearance->imprints) add_to_history(imprint);
+    state_->add_constant_reads(clearance->constant_reads);
   }
   if (state_->order.inbox) {
     post_objects();
@@ -292,17 +252,28 @@ void LaunchChecker::add_constants_to_history() {
   }
 }
 
-void LaunchChecker::add_to_history(Footprint& footprint) {
-  const Region& region = *footprint.object.region;
+void LaunchChecker::add_to_history(const Imprint& imprint) {
+  Region& region = *imprint.region.lock();
   std::vector<HostWatch::Range> touched;
-  footprint.commit(
-      [&](uint32_t site, bool updates) -> const UseRef& {
-        return use_of(site, updates && state_->facts->sites[site].op != ir::Op::Load, false);
-      },
-      [&](const TouchedPage& page) {
-        process_.history.add(page);
-        if (HostWatch::can_watch(region)) touched.push_back(range_of(page));
-      });
+  TouchedPage page{&region};
+  for (const Imprint::Pages& pages : imprint.runs()) {
+    page.index = pages.index;
+    page.count = pages.count;
+    page.values = reinterpret_cast<const uint32_t*>(
+        device::memory::host_view(region.begin) +
+        static_cast<int64_t>(region.origin() + pages.index * kPageBytes - region.begin));
+    page.are_values_in_place = false;
+    page.touches.clear();
+    for (const Imprint::Part& part : pages.parts) {
+      const bool writes =
+          part.kind != ir::AccessKind::Read && state_->facts->sites[part.site].op != ir::Op::Load;
+      page.touches.push_back({use_of(part.site, writes, false), part.bytes});
+      page.are_values_in_place |= part.kind == ir::AccessKind::Write && turn_->is_alone();
+    }
+    process_.history.add(page);
+    if (HostWatch::can_watch(region)) touched.push_back(range_of(page));
+  }
+  imprint.mark_written(region);
   process_.host_watch.guard(operation_, std::move(touched));
 }
 

@@ -9,7 +9,7 @@
 
 #include "check/history.h"
 #include "check/kernel/block_checker.h"
-#include "check/kernel/screen/screen.h"
+#include "check/kernel/screening.h"
 #include "engine/observer.h"
 
 namespace softwarp::check {
@@ -23,11 +23,7 @@ struct KernelStudy {
   std::shared_ptr<const SsaCode> code;
   std::shared_ptr<const KernelFacts> facts;
   std::shared_ptr<const ProvenancePlan> plan;
-  std::shared_ptr<const Instrumented> instrumented;  // for that plan, once it has been wanted
-  uint64_t threads = 0;                              // of all its launches
-  // Each doubt spares the kernel the screen for more launches.
-  uint64_t doubts = 0, unscreened_launches = 0;
-  std::atomic<bool> needs_tags{false};
+  Screening screening;
 };
 
 // The parts of the checker that outlive a launch.
@@ -55,18 +51,16 @@ class LaunchChecker final : public engine::Observer {
   bool watches(const ir::Instruction& instruction) const override;
   std::unique_ptr<engine::BlockObserver> begin_block(engine::Dim3 index,
                                                      const engine::Registers& registers) override;
+  std::optional<engine::Portion> next_portion() override;
   void end(const std::optional<engine::Fault>& fault) override;
 
  private:
-  // Gives why the launch is not to be screened, or else sets `code`.
-  const char* prepare_screen(std::shared_ptr<const Instrumented>& code);
-  void tell(const char* outcome, std::string_view reason = {}) const;
   std::shared_ptr<ClusterState> cluster_of(uint32_t block);
   void report_unexplained(const engine::Fault& fault);
   void begin_signals();
   void post_objects();
   void add_to_history();
-  void add_to_history(Footprint& footprint);
+  void add_to_history(const Imprint& imprint);
   void add_constants_to_history();
   TouchedPage summarise(const Region& region, const ShadowPage& page);
   const UseRef& use_of(uint32_t site, bool writes, bool may_be_flag, Phase phase = {});
@@ -77,6 +71,7 @@ class LaunchChecker final : public engine::Observer {
   const LaunchSettings settings_;
   std::optional<LaunchState> state_;
   std::optional<Turn> turn_;
+  Verdict verdict_;
   std::vector<std::unique_ptr<LaunchRule>> rules_;
   std::mutex mutex_;
   // Each cluster that has begun, with the number of its blocks that have not.

@@ -24,10 +24,10 @@ uint32_t grain_of(std::span<const Event> events, Space space) {
   return std::countr_zero(sizes);
 }
 
-// The engines fault on an address that is not aligned.
 void demand_inside(Interval bounds, uint64_t address, uint32_t size, uint32_t count) {
   if (address < bounds.begin || address + size * count > bounds.end)
     doubt("an access leaves its object");
+  if ((address & (size - 1)) != 0) doubt("an address is not aligned");
 }
 
 uint32_t lanes_of(const Run& run) { return low_bits(run.count) << run.lane; }
@@ -132,16 +132,14 @@ inline void BlockScreen::examine(const LogEntry& entry) {
     case Event::Kind::WaitForCopies:
       return end_copies(entry, event);
     case Event::Kind::Doubt:
-      doubt("a value may be undefined, or a copy is partial");
+      doubt("a value may be undefined, a copy is partial, or it prints", event.number);
   }
 }
 
 template <AccessKind kKind>
 [[gnu::noinline]] void BlockScreen::access_shared(const LogEntry& entry, const Probe& probe,
                                                   uint32_t mask, Interval bounds) {
-  const Tagger<kKind> tagger(clock_.of_warp(entry.warp),
-                             kKind == AccessKind::Write ? Demand::None : Demand::SomeBefore,
-                             planes_);
+  const Tagger<kKind> tagger(clock_.of_warp(entry.warp), probe.demand, planes_);
   const uint32_t size = probe.size, grain = shared_grain_;
   const auto add_all = [&](uint32_t spread) __attribute__((always_inline)) {
     for_each_run<uint32_t>(entry, mask, probe.offset, size,

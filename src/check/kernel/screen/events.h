@@ -14,6 +14,10 @@ inline constexpr size_t kAccessKinds = 3;
 enum class Demand : uint8_t {
   None,
   SomeBefore,
+  // A store that changes memory is first checked against the others, and leaves no tag. Then it is
+  // one of those that agree with what memory holds, and so with each other.
+  Changes,
+  Agrees,
   NoneBefore,  // a load through the read-only cache
   NoneAtAll,   // the source of a copy, which goes on for some time
 };
@@ -39,7 +43,7 @@ struct Event {
     Meeting,  // a collective whose members, the event's addresses, are not the active lanes
     CommitCopies,
     WaitForCopies,  // all but `number` groups
-    Doubt,          // the lanes do what the rules must see
+    Doubt,          // the lanes do what the rules must see, or the Cares in `number`
   };
 
   Kind kind = Kind::Access;
@@ -56,7 +60,19 @@ inline constexpr uint32_t kFirstSymbolRoot = 1;
 inline constexpr uint32_t kFirstParameterRoot = 1U << 31;
 inline constexpr uint32_t kMixedRoot = ~0U;
 
-// Ends a screened launch, which the rules must then see.
-[[noreturn]] void doubt(const char* reason);
+// What the screen can do beyond the least, each at a price.
+using Cares = uint8_t;
+inline constexpr Cares kTags = 1;             // in global memory, where marks are not enough
+inline constexpr Cares kFollowsShuffles = 2;  // from absent lanes, to see whether that matters
+inline constexpr Cares kFollowsShared = 4;    // the same for unwritten shared memory
+inline constexpr Cares kComparesStores = 8;   // since those of one value do not race
+
+// Ends a screened launch, which the rules must then see, unless more care will do.
+struct Doubt {
+  const char* reason;
+  Cares remedy = 0;
+};
+
+[[noreturn]] void doubt(const char* reason, Cares remedy = 0);
 
 }  // namespace softwarp::check

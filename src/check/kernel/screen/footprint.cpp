@@ -38,29 +38,12 @@ uint32_t cells_marked(const uint8_t* marks, uint8_t mark) {
 }
 
 // Sets the bytes of those of 32 cells, from `first` on, that have a bit.
-void add_cells(Touch& touch, uint32_t first, uint64_t cells, uint32_t grain) {
-  if (cells == ~0U) return touch.add(first << grain, kMarksAtOnce << grain);
+void add_cells(PageBytes& bytes, uint32_t first, uint64_t cells, uint32_t grain) {
+  if (cells == ~0U) return add_bytes(bytes, first << grain, kMarksAtOnce << grain);
   const uint64_t one_cell = low_bits(1U << grain), starts = ~uint64_t{0} / one_cell;
   for (uint32_t at = first << grain; cells != 0;
        at += 64, cells = cells >> (32 >> grain) >> (32 >> grain))
-    touch.bytes[at / 64] |= _pdep_u64(cells, starts) * one_cell << at % 64;
-}
-
-// Calls `visit(offset, size)` for the runs of bytes that have a bit.
-template <class Visit>
-void for_each_range(const Touch& touch, Visit visit) {
-  uint32_t begin = 0, end = 0;
-  for (uint32_t word = 0; word < touch.bytes.size(); ++word) {
-    for (uint64_t bytes = touch.bytes[word]; bytes != 0; bytes &= bytes + (bytes & -bytes)) {
-      const uint32_t first = word * 64 + std::countr_zero(bytes);
-      if (first != end) {
-        if (begin != end) visit(begin, end - begin);
-        begin = first;
-      }
-      end = first + std::countr_one(bytes >> first % 64);
-    }
-  }
-  if (begin != end) visit(begin, end - begin);
+    bytes[at / 64] |= _pdep_u64(cells, starts) * one_cell << at % 64;
 }
 
 }  // namespace
@@ -90,12 +73,6 @@ Footprint::Footprint(const Object& reached, Reachers reachers, const Tactics& ta
       pages_(make_zeroed_array<Page>((object.region->end() - origin) / kPageBytes + 1)) {
   if (needs_backup(reachers_, tactics, object.region->kind))
     backup_.emplace(object, tactics.threads * kBackupPerThread);
-}
-
-bool Footprint::is_usable() const {
-  const Region& region = *object.region;
-  return !region.is_freed && region.kind != device::MemoryKind::Internal &&
-         !(region.kind == device::MemoryKind::Imported && reachers_.has(AccessKind::Atomic));
 }
 
 engine::Span Footprint::open_for_writing(uint64_t address) {
@@ -160,62 +137,41 @@ void Footprint::undo() const {
   }
 }
 
-void Footprint::add_touches(TouchedPage& summary, const uint8_t* marks,
-                            std::span<const UseRef> uses) const {
-  const auto touch_of = [&](uint8_t mark) -> Touch& {
-    const auto known = std::ranges::find(summary.touches, uses[mark - 1], &Touch::use);
-    return known != summary.touches.end() ? *known : summary.touches.emplace_back(uses[mark - 1]);
-  };
+void Footprint::add_parts(std::vector<Imprint::Part>& parts, const uint8_t* marks,
+                          AccessKind kind) const {
   const uint32_t cells = kPageBytes >> grain;
   uint8_t differences = 0;
   for (uint32_t cell = 0; cell < cells; ++cell) differences |= marks[cell] ^ marks[0];
-  if (marks[0] != 0 && differences == 0) return touch_of(marks[0]).bytes.fill(~uint64_t{0});
+  if (marks[0] != 0 && differences == 0)
+    return parts.emplace_back(site_of(kind, marks[0]), kind).bytes.fill(~uint64_t{0});
+  std::array<uint16_t, UINT8_MAX + 1> ends{};  // by mark: the parts up to its own
   for (uint32_t first = 0; first < cells; first += kMarksAtOnce) {
     for (uint32_t rest = ~cells_marked(marks + first, 0); rest != 0;) {
       const uint8_t mark = marks[first + std::countr_zero(rest)];
+      if (ends[mark] == 0) {
+        parts.emplace_back(site_of(kind, mark), kind);
+        ends[mark] = parts.size();
+      }
       const uint32_t same = cells_marked(marks + first, mark);
-      add_cells(touch_of(mark), first, same, grain);
+      add_cells(parts[ends[mark] - 1].bytes, first, same, grain);
       rest &= ~same;
     }
   }
 }
 
-void Footprint::commit(const UseOf& use_of, const std::function<void(const TouchedPage&)>& add) {
+Imprint Footprint::imprint() {
   std::ranges::sort(touched_);
-  Region& region = *object.region;
-  const std::byte* host = device::memory::host_view(object.begin);
-  std::array<std::vector<UseRef>, kAccessKinds> uses;
-  for (size_t kind = 0; kind < kAccessKinds; ++kind) {
-    for (const uint32_t site : reachers_.sites[kind])
-      uses[kind].push_back(use_of(site, static_cast<AccessKind>(kind) != AccessKind::Read));
-  }
-  // In one range, if it can be: an object that is all written needs no bits any more.
-  uint64_t written_from = 0, written_to = 0;
-  TouchedPage summary{&region};
+  Imprint imprint(object.region);
+  std::vector<Imprint::Part> parts;
   for (const uint64_t index : touched_) {
-    const uint64_t start = origin + index * kPageBytes;
-    summary.index = index;
-    summary.values =
-        reinterpret_cast<const uint32_t*>(host + static_cast<int64_t>(start - object.begin));
-    summary.touches.clear();
+    parts.clear();
     for (size_t kind = 0; kind < kAccessKinds; ++kind) {
       if (const uint8_t* marks = pages_[index].planes[kind])
-        add_touches(summary, marks, uses[kind]);
+        add_parts(parts, marks, static_cast<AccessKind>(kind));
     }
-    summary.are_values_in_place = pages_[index].marks(AccessKind::Write) != nullptr;
-    for (const Touch& touch : summary.touches) {
-      if (!touch.use->writes() || !pages_[index].has_gaps) continue;
-      for_each_range(touch, [&](uint32_t offset, uint32_t size) {
-        if (start + offset != written_to) {
-          region.written.mark(written_from, written_to - written_from);
-          written_from = start + offset;
-        }
-        written_to = start + offset + size;
-      });
-    }
-    if (!summary.touches.empty()) add(summary);
+    imprint.add(index, 1, parts);
   }
-  region.written.mark(written_from, written_to - written_from);
+  return imprint;
 }
 
 }  // namespace softwarp::check

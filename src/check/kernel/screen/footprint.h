@@ -7,17 +7,16 @@
 
 #include <array>
 #include <atomic>
-#include <functional>
 #include <mutex>
 #include <optional>
 #include <span>
 #include <vector>
 
-#include "check/history.h"
 #include "check/kernel/code/facts.h"
 #include "check/kernel/memory/object.h"
 #include "check/kernel/screen/arena.h"
 #include "check/kernel/screen/backup.h"
+#include "check/kernel/screen/imprint.h"
 #include "check/kernel/screen/tags.h"
 
 namespace softwarp::check {
@@ -46,9 +45,6 @@ struct Tactics {
   bool is_repeatable = false;  // see Instrumented
   uint64_t threads = 0;
 };
-
-// Gives the Use for the accesses of a site.
-using UseOf = std::function<const UseRef&(uint32_t site, bool writes)>;
 
 class Footprint {
  public:
@@ -88,12 +84,17 @@ class Footprint {
   // Memory around an address that the launch may now write, or none.
   engine::Span open_for_writing(uint64_t address);
 
-  // When all blocks have stopped, one of these.
+  uint32_t site_of(ir::AccessKind kind, uint8_t mark) const {
+    return reachers_.sites[static_cast<size_t>(kind)][mark - 1];
+  }
+
+  // When all blocks have stopped.
+  bool is_touched() const { return !touched_.empty(); }
   void undo(uint64_t address, uint32_t size) const {
     if (backup_) backup_->restore(address, size);
   }
   void undo() const;
-  void commit(const UseOf& use_of, const std::function<void(const TouchedPage&)>& add);
+  Imprint imprint();
 
   const Object& object;
   const uint64_t origin;
@@ -102,9 +103,11 @@ class Footprint {
   std::atomic<uint64_t> read_so_far{0};  // so many bytes from its start are known to have been read
 
  private:
-  bool is_usable() const;
-  // `uses` is by mark, from 1 on.
-  void add_touches(TouchedPage& summary, const uint8_t* marks, std::span<const UseRef> uses) const;
+  bool is_usable() const {
+    return can_screen(*object.region, reachers_.has(ir::AccessKind::Atomic));
+  }
+  void add_parts(std::vector<Imprint::Part>& parts, const uint8_t* marks,
+                 ir::AccessKind kind) const;
 
   const Reachers reachers_;
   const ZeroedArray<Page> pages_;

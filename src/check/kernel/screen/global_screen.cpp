@@ -24,6 +24,8 @@ const Object* object_of(const LaunchState& launch, Derivation from) {
   return from.kind == From::Symbol ? global_object(launch.objects.of_symbol(from.index)) : nullptr;
 }
 
+[[noreturn]] void want_tags() { doubt("a cell that is written has other accesses", kTags); }
+
 template <size_t kCount>
 using Marks = uint8_t __attribute__((ext_vector_type(kCount)));
 
@@ -257,11 +259,6 @@ inline void GlobalScreen::hold(Footprint::Page& page) {
 
 inline void GlobalScreen::release() {
   if (held_ != nullptr) std::exchange(held_, nullptr)->lock.unlock();
-}
-
-void GlobalScreen::want_tags() {
-  footprints_.wants_tags = true;
-  doubt("a cell that is written has other accesses");
 }
 
 // The page has a plane for the probe.

@@ -57,8 +57,6 @@ class Footprints final : public engine::GlobalMemory {
   const std::vector<std::unique_ptr<Footprint>>& all() const { return all_; }
   void undo();
 
-  std::atomic<bool> wants_tags{false};  // marks alone have not been enough
-
  private:
   Footprint& add(const Object& object, Reachers reachers);
 
@@ -80,7 +78,9 @@ class GlobalScreen {
 
   GlobalScreen(LaunchState& launch, Footprints& footprints);
 
-  void begin_block(uint32_t block) {
+  void begin_block(engine::Dim3 index) {
+    const engine::Dim3 grid = launch_.launch.grid;
+    const uint32_t block = (index.z * grid.y + index.y) * grid.x + index.x;
     const uint32_t first = (block + 1) << block_shift_;
     clock_.begin_block(first, first, first + (1U << block_shift_));
   }
@@ -113,7 +113,6 @@ class GlobalScreen {
   template <Proof kProof>
   void add_slowly(const engine::LogEntry& entry, const MarkedProbe& probe, Footprint& footprint,
                   Run run);
-  [[noreturn]] void want_tags();
   void hold(Footprint::Page& page);
   void release();
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <span>
 #include <utility>
 
 #include "check/kernel/screen/shadow_values.h"
@@ -33,7 +34,14 @@ const char* obstacle_in_access(const Instruction& in, const Site& site) {
   return site.takes_lock || (site.polls && !only_retries) ? kMayWait : nullptr;
 }
 
+// The instrumented kernel traps there instead.
+bool has_output(const Instruction& in) {
+  return in.op == Op::Call && (in.intrinsic == ir::Intrinsic::print_formatted ||
+                               in.intrinsic == ir::Intrinsic::fail_assertion);
+}
+
 bool can_screen_call(const Instruction& in) {
+  if (has_output(in)) return true;
   const ir::OpInfo& row = info_of(in);
   const ir::Signature signature = signature_of(in);
   if ((row.traits & ir::kPolls) != 0 || row.cost == ir::CostClass::Service) return false;
@@ -52,7 +60,7 @@ bool can_screen_call(const Instruction& in) {
 }
 
 const char* find_obstacle(const ir::Kernel& kernel, const KernelFacts& facts, const SsaCode& code) {
-  if (facts.has_ordering) return "it has fences, or acquires or releases";
+  if (facts.orders_across_blocks) return "it has fences, or acquires or releases";
   if (kernel.has_ranked_addresses) return "it may reach other blocks' shared memory";
   if (facts.has_volatile_data && std::ranges::any_of(facts.sites, &Site::polls)) return kMayWait;
   const bool has_signals = std::ranges::any_of(facts.sites, &Site::is_strong);
@@ -82,10 +90,31 @@ bool is_repeatable(const SsaCode& code) {
   });
 }
 
+Cares find_possible_cares(const KernelFacts& facts, const ProvenancePlan& plan) {
+  Cares cares = kTags | kFollowsShuffles | kFollowsShared | kComparesStores;
+  for (uint32_t pc = 0; pc < plan.code().places.size(); ++pc) {
+    const Instruction& in = plan.code().at(pc);
+    if (info_of(in).cost != ir::CostClass::Access) continue;
+    const ir::Signature signature = signature_of(in);
+    if (!ShadowShared::can_follow(plan, in)) cares &= ~kFollowsShared;
+    // These would count among the stores.
+    if (in.op != Op::Store && (signature.touches(AccessKind::Write) ||
+                               (facts.site_at(pc).is_strong && in.scope < ir::Scope::Device)))
+      cares &= ~kComparesStores;
+  }
+  return cares;
+}
+
 class Instrumenter {
  public:
-  Instrumenter(const ir::Kernel& source, const KernelFacts& facts, const ProvenancePlan& plan)
-      : source_(source), facts_(facts), plan_(plan), code_(plan.code()), kernel_(emptied(source)) {
+  Instrumenter(const ir::Kernel& source, const KernelFacts& facts, const ProvenancePlan& plan,
+               Cares cares)
+      : source_(source),
+        facts_(facts),
+        plan_(plan),
+        code_(plan.code()),
+        cares_(cares),
+        kernel_(emptied(source)) {
     std::set<uint32_t> barriers;
     for (const auto [instruction, block] : code_.places) {
       if (instruction->op == Op::Barrier) barriers.insert(instruction->origin);
@@ -96,12 +125,13 @@ class Instrumenter {
   Instrumented run() {
     uint32_t pc = 0;
     for (uint32_t block = 0; block < source_.blocks.size(); ++block) {
-      b_.enter(block);
+      // The shadows have begun the first.
+      if (block != 0) b_.enter(block);
       open_loads_.clear();
       for (const Instruction& in : source_.blocks[block].code) add(pc++, in);
     }
     return {nullptr, engine::make_program(std::move(kernel_)), std::move(events_),
-            is_repeatable(code_)};
+            is_repeatable(code_), find_possible_cares(facts_, plan_)};
   }
 
  private:
@@ -122,8 +152,9 @@ class Instrumenter {
   void add(uint32_t pc, const Instruction& in) {
     if (in.op == Op::Yield) return;
     b_.set_origin(in.origin);
+    if (has_output(in)) return stop_at(in);
     if (const std::optional<Value> lanes = undefined_.before(pc, in))
-      log({Event::Kind::Doubt}, imm32(0), *lanes);
+      log({Event::Kind::Doubt, in.op == Op::Shuffle ? kFollowsShuffles : 0U}, imm32(0), *lanes);
     if (info_of(in).cost == ir::CostClass::Access) add_accesses(pc, in);
     if (in.op != Op::Load && ir::traits_of(in) != ir::kPure &&
         info_of(in).cost != ir::CostClass::Tensor)
@@ -136,15 +167,40 @@ class Instrumenter {
     roots_.before(pc, in);
     b_.emit(in.op, in.type, {}, {}) = in;
     roots_.after(pc, in);
+    undefined_.after(in);
+    // Lanes that store to one place must agree too.
+    if (compares(in)) log({Event::Kind::Doubt}, imm32(0), differs_from_memory(in));
     if (in.op == Op::Barrier) b_.assign(epoch_, b_.add(epoch_, imm32(1)));
   }
 
   void log(Event event, Value address = imm32(0), Value lanes = kAlways) {
-    Instruction& call =
-        b_.emit(Op::Call, ir::Type::U32, {}, {address, lanes, imm32(events_.size()), epoch_});
-    call.intrinsic = ir::Intrinsic::log_event;
-    call.space = address.width == ir::Width::B64 ? Space::Global : Space::Shared;
+    emit_log_event(b_, events_.size(), address, lanes, epoch_);
     events_.push_back(std::move(event));
+  }
+
+  // The rest of the block is never reached.
+  void stop_at(const Instruction& call) {
+    // Unlike a failed assertion, this would not end the real launch.
+    if (call.intrinsic == ir::Intrinsic::print_formatted) log({Event::Kind::Doubt});
+    b_.trap(ir::TrapKind::Trap);
+    b_.enter(b_.add_block());
+    open_loads_.clear();
+  }
+
+  bool compares(const Instruction& in) const {
+    return (cares_ & kComparesStores) != 0 && in.op == Op::Store && in.space != Space::Local;
+  }
+
+  Value differs_from_memory(const Instruction& store) {
+    Value differs = ir::imm_pred(false);
+    ir::Address address{store.space, store.operands[0], store.offset};
+    for (const Value element : std::span(store.operands).subspan(1)) {
+      const Value held = b_.load(ir::unsigned_type(element.width), store.size, address);
+      const Value stored = store.size < 4 ? b_.zero_extend(element, 8 * store.size) : element;
+      differs = b_.bit_or(differs, b_.ne(held, stored));
+      address.offset += store.size;
+    }
+    return differs;
   }
 
   void add_collective(const Instruction& in) {
@@ -180,6 +236,12 @@ class Instrumenter {
       target.lanes = b_.below(b_.special(ir::Special::Lane), imm32(8 * in.options.count));
     } else if (in.op == Op::Load && in.order == ir::Order::Weak && site.is_strong) {
       target.probe.kind = AccessKind::Atomic;
+    } else if (compares(in)) {
+      Target changing = target;
+      changing.lanes = differs_from_memory(in);
+      changing.probe.demand = Demand::Changes;
+      add_access(pc, in, changing);
+      target.probe.demand = Demand::Agrees;
     }
     add_access(pc, in, target);
   }
@@ -203,8 +265,8 @@ class Instrumenter {
     const bool shares = in.op == Op::Load && target.probe.kind == AccessKind::Read;
     const auto key = std::tuple(value.bits, value.is_constant, target.space);
     if (const auto open = open_loads_.find(key);
-        open != open_loads_.end() &&
-        (shares || (in.op == Op::Store && ends_update(target.probe, open->second)))) {
+        open != open_loads_.end() && (shares || (in.op == Op::Store && !compares(in) &&
+                                                 ends_update(target.probe, open->second)))) {
       for (const size_t event : open->second) add_probe(events_[event], target.probe);
       return;
     }
@@ -244,6 +306,8 @@ class Instrumenter {
     const bool is_narrow = facts_.sites[probe.site].scope < ir::Scope::Device;
     if (event.space == Space::Global && probe.kind == AccessKind::Atomic && is_narrow)
       probe.kind = AccessKind::Write;
+    if (event.space == Space::Shared && probe.kind != AccessKind::Write)
+      probe.demand = (cares_ & kFollowsShared) != 0 ? Demand::None : Demand::SomeBefore;
     event.probes.push_back(probe);
   }
 
@@ -275,10 +339,11 @@ class Instrumenter {
   const KernelFacts& facts_;
   const ProvenancePlan& plan_;
   const SsaCode& code_;
+  const Cares cares_;
   ir::Kernel kernel_;
   ir::Builder b_{kernel_};
   ShadowRoots roots_{plan_, b_};
-  ShadowUndefined undefined_{code_, facts_, b_};
+  ShadowUndefined undefined_{plan_, facts_, cares_, b_};
   const Value epoch_ = b_.copy(imm32(0));  // the barriers that the thread has passed
   bool has_several_barriers_ = false;
   std::vector<Event> events_;
@@ -289,9 +354,16 @@ class Instrumenter {
 }  // namespace
 
 Instrumented instrument(const ir::Kernel& kernel, const KernelFacts& facts,
-                        const ProvenancePlan& plan) {
+                        const ProvenancePlan& plan, Cares cares) {
   if (const char* obstacle = find_obstacle(kernel, facts, plan.code())) return {obstacle};
-  return Instrumenter(kernel, facts, plan).run();
+  return Instrumenter(kernel, facts, plan, cares).run();
+}
+
+void emit_log_event(ir::Builder& builder, uint32_t site, Value address, Value lanes, Value epoch) {
+  Instruction& call =
+      builder.emit(Op::Call, ir::Type::U32, {}, {address, lanes, imm32(site), epoch});
+  call.intrinsic = ir::Intrinsic::log_event;
+  call.space = address.width == ir::Width::B64 ? Space::Global : Space::Shared;
 }
 
 }  // namespace softwarp::check

@@ -8,6 +8,7 @@
 #include "check/kernel/code/provenance_plan.h"
 #include "check/kernel/screen/events.h"
 #include "engine/launch.h"
+#include "ir/builder.h"
 
 namespace softwarp::check {
 
@@ -18,11 +19,15 @@ struct Instrumented {
   // Unless it races, what it stores follows from what it loads: nothing depends on an atomic's
   // turn, or on memory behind a texture.
   bool is_repeatable = false;
+  Cares possible_cares = 0;
 };
 
 // `kernel` is the one that observers get. It can be screened if it ends without help from outside,
 // has no effect but on memory, and orders its threads only by barriers of a whole block or warp.
 Instrumented instrument(const ir::Kernel& kernel, const KernelFacts& facts,
-                        const ProvenancePlan& plan);
+                        const ProvenancePlan& plan, Cares cares);
+
+void emit_log_event(ir::Builder& builder, uint32_t site, ir::Value address,
+                    ir::Value lanes = ir::imm_pred(true), ir::Value epoch = ir::imm32(0));
 
 }  // namespace softwarp::check

@@ -6,7 +6,6 @@
 // from the start.
 #pragma once
 
-#include <atomic>
 #include <deque>
 #include <mutex>
 #include <optional>
@@ -17,35 +16,15 @@
 
 namespace softwarp::check {
 
-// A screened launch runs alone: no other may see, or change, what it may yet take back. Launches
-// that the rules watch run beside each other. They may wait for work to come, so the screen never
-// waits for them.
-class Turn {
- public:
-  explicit Turn(bool wants_to_be_alone);
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-  ~Turn();
-
-  static bool is_any_alone();
-  bool is_alone() const { return is_alone_; }
-  void admit_others();
-
- private:
-  bool is_alone_ = false;
-};
-
 class Screen final : engine::LogReaders {
  public:
   static bool suits(const LaunchState& launch);
 
-  Screen(LaunchState& launch, const Instrumented& code, bool wants_one_thread)
-      : launch_(launch), code_(code), wants_one_thread_(wants_one_thread) {}
+  // `code` has been made for these cares.
+  Screen(LaunchState& launch, const Instrumented& code, Cares cares);
 
-  // Gives nothing if the launch has run to its end and is clean. Otherwise memory is as it was.
-  // `uses_tags` is set if the launch turns out to need them.
-  std::optional<engine::Fault> run(std::atomic<bool>& uses_tags);
-  const std::vector<std::unique_ptr<Footprint>>& footprints() const { return footprints_->all(); }
+  // Runs the launch to its end, or else throws a Doubt and leaves memory as it was.
+  Clearance run();
 
  private:
   class Reader final : public engine::LogReader {
@@ -63,16 +42,17 @@ class Screen final : engine::LogReaders {
     GlobalScreen global_;
   };
 
-  std::optional<engine::Fault> attempt(bool uses_tags);
-  bool wants_one_thread() const override { return wants_one_thread_; }
+  // A store is compared with what it finds, so it must be logged before the next.
+  bool wants_one_thread() const override { return (cares_ & kComparesStores) != 0; }
   engine::LogReader& add_reader() override;
 
   LaunchState& launch_;
   const Instrumented& code_;
-  const bool wants_one_thread_;
-  std::optional<Footprints> footprints_;
+  const Cares cares_;
+  Footprints footprints_;
   std::mutex mutex_;
   std::deque<Reader> readers_;
+  std::optional<Doubt> doubt_;
 };
 
 }  // namespace softwarp::check

@@ -1,6 +1,7 @@
 #include "check/kernel/screen/shadow_values.h"
 
-#include "check/kernel/screen/events.h"
+#include <algorithm>
+#include <span>
 
 namespace softwarp::check {
 namespace {
@@ -16,8 +17,17 @@ constexpr Value kNever = ir::imm_pred(false);
 // No object lies outside these.
 constexpr uint64_t kLeastPointer = uint64_t{1} << 32, kPointerRange = uint64_t{1} << 48;
 
-bool passes_values_on(const ir::Instruction& instruction) {
-  return ir::traits_of(instruction) == ir::kPure || instruction.op == Op::Shuffle;
+constexpr uint32_t kSharedAlignment = 32;
+
+ir::Type type_of_shadow(const ir::Instruction& access) {
+  return access.size == 8 ? ir::Type::U64 : ir::Type::U32;
+}
+
+ir::Space space_of(const ProvenancePlan& plan, const ir::Instruction& access) {
+  if (access.space != ir::Space::Generic) return access.space;
+  const Value address = access.operands[0];
+  if (plan.of(address).kind == From::Parameter) return ir::Space::Global;
+  return plan.window(address).value_or(ir::Space::Generic);
 }
 
 }  // namespace
@@ -96,9 +106,69 @@ void ShadowRoots::after(uint32_t pc, const ir::Instruction& running) {
   }
 }
 
-ShadowUndefined::ShadowUndefined(const SsaCode& code, const KernelFacts& facts,
+bool ShadowShared::is_shared(const ProvenancePlan& plan, const ir::Instruction& access) {
+  return ir::is_access(access.op) && space_of(plan, access) == ir::Space::Shared;
+}
+
+bool ShadowShared::can_follow(const ProvenancePlan& plan, const ir::Instruction& access) {
+  if (!ir::is_access(access.op)) return false;
+  const ir::Space space = space_of(plan, access);
+  return space != ir::Space::Generic && space != ir::Space::Cluster;
+}
+
+// The kernel can work `own` out again.
+uint32_t ShadowShared::dynamic_size(const ir::Kernel& kernel, uint32_t own) {
+  return 2 * own + ir::kSharedStart + kernel.static_shared_size + 2 * kSharedAlignment;
+}
+
+ShadowShared::ShadowShared(ir::Builder& builder) : b_(builder) {
+  using enum ir::Special;
+  const ir::Kernel& kernel = b_.kernel();
+  own_dynamic_size_ =
+      b_.shr(b_.sub(b_.special(DynamicSharedSize), imm32(dynamic_size(kernel, 0))), imm32(1));
+  const uint32_t fixed = ir::kSharedStart + kernel.static_shared_size;
+  distance_ = b_.bit_and(b_.add(own_dynamic_size_, imm32(fixed + kSharedAlignment - 1)),
+                         imm32(-kSharedAlignment));
+
+  const Value threads =
+      b_.mul(b_.mul(b_.special(BlockSizeX), b_.special(BlockSizeY)), b_.special(BlockSizeZ));
+  const Value thread = b_.add(b_.mul(b_.special(Warp), imm32(ir::kWarpSize)), b_.special(Lane));
+  const Value next = b_.mul(thread, imm32(4));
+  b_.repeat_until([&] {
+    const Value is_inside = b_.below(next, distance_);
+    b_.when(is_inside,
+            [&] { b_.store(4, {ir::Space::Shared, b_.add(next, distance_)}, imm32(0)); });
+    b_.assign(next, b_.add(next, b_.mul(threads, imm32(4))));
+    return b_.bit_not(is_inside);
+  });
+  b_.emit(Op::Barrier, ir::Type::U32, {}, {imm32(0), imm32(0)}).flags = ir::kAligned;
+}
+
+ir::Address ShadowShared::address_of(const ir::Instruction& access, size_t element) {
+  return {ir::Space::Shared, b_.add(b_.low_half(access.operands[0]), distance_),
+          access.offset + static_cast<int64_t>(element * access.size)};
+}
+
+Value ShadowShared::is_undefined(const ir::Instruction& access, size_t element) {
+  const Value bytes = b_.load(type_of_shadow(access), access.size, address_of(access, element));
+  return b_.ne(bytes, ir::imm_like(bytes, ~uint64_t{0} >> (64 - 8 * access.size)));
+}
+
+void ShadowShared::set(const ir::Instruction& access, size_t element, Value is_undefined) {
+  const ir::Width width = ir::width_of(type_of_shadow(access));
+  b_.store(access.size, address_of(access, element),
+           b_.select(is_undefined, ir::constant(width, 0), ir::constant(width, ~uint64_t{0})));
+}
+
+ShadowUndefined::ShadowUndefined(const ProvenancePlan& plan, const KernelFacts& facts, Cares cares,
                                  ir::Builder& builder)
-    : code_(code), b_(builder), shadows_(builder.kernel().registers.size()) {
+    : plan_(plan),
+      code_(plan.code()),
+      follows_shuffles_((cares & kFollowsShuffles) != 0),
+      b_(builder),
+      shadows_(builder.kernel().registers.size()) {
+  const SsaCode& code = code_;
+  if ((cares & kFollowsShared) != 0) shared_.emplace(b_);
   for (const UnsetRegister& unset : facts.unset_registers)
     shadows_[unset.value.reg()] = b_.copy(ir::imm_pred(true));
   std::vector<Value> seeds;
@@ -106,10 +176,13 @@ ShadowUndefined::ShadowUndefined(const SsaCode& code, const KernelFacts& facts,
     if (shadows_[code.homes[input.reg()]]) seeds.push_back(input);
   }
   for (const auto [instruction, block] : code.places) {
-    if (instruction->op == Op::Shuffle) seeds.push_back(instruction->results[0]);
+    if ((instruction->op == Op::Shuffle && follows_shuffles_) ||
+        (instruction->op == Op::Load && shared_ && ShadowShared::is_shared(plan, *instruction)))
+      seeds.insert(seeds.end(), instruction->results.begin(), instruction->results.end());
   }
-  may_be_undefined_ = code.values.dependents(
-      seeds, [](const ir::Instruction& user, Value) { return passes_values_on(user); });
+  may_be_undefined_ = code.values.dependents(seeds, [&](const ir::Instruction& user, Value) {
+    return ir::traits_of(user) == ir::kPure || (user.op == Op::Shuffle && follows_shuffles_);
+  });
   for (uint32_t value = 0; value < may_be_undefined_.size(); ++value) {
     if (may_be_undefined_[value] && !shadows_[code.homes[value]])
       shadows_[code.homes[value]] = b_.fresh(ir::Width::Pred);
@@ -135,17 +208,54 @@ Value ShadowUndefined::shuffle(const ir::Instruction& running, Value offered) {
                     b_.eq(b_.bit_and(b_.shr(defined, source), imm32(1)), imm32(0)));
 }
 
+// Gives the lanes in which an undefined value has an effect.
+Value ShadowUndefined::access_shared(const ir::Instruction& instruction,
+                                     const ir::Instruction& running) {
+  const std::span<const Value> data = std::span(instruction.operands).subspan(1);
+  Value used = b_.copy(of(instruction.operands[0]));
+  if (instruction.op == Op::Atomic) {
+    for (const Value operand : data) used = either(used, of(operand));
+    used = either(used, shared_->is_undefined(running, 0));
+  } else {
+    for (size_t i = 0; i < data.size(); ++i) shared_->set(running, i, of(data[i]));
+  }
+  for (size_t i = 0; i < running.results.size(); ++i) {
+    if (const std::optional<Value> shadow = shadows_[running.results[i].reg()])
+      b_.assign(*shadow, instruction.op == Op::Load ? shared_->is_undefined(running, i) : kNever);
+  }
+  return used;
+}
+
+void ShadowUndefined::after(const ir::Instruction& running) {
+  if (shared_ && running.op == Op::ReadSpecial && running.special == ir::Special::DynamicSharedSize)
+    b_.assign(running.results[0], running.results[0].width == ir::Width::B64
+                                      ? b_.widen(shared_->own_dynamic_size())
+                                      : shared_->own_dynamic_size());
+}
+
 std::optional<Value> ShadowUndefined::before(uint32_t pc, const ir::Instruction& running) {
   const ir::Instruction& instruction = code_.at(pc);
   const std::vector<Value>& operands = instruction.operands;
+  if (shared_ && ShadowShared::is_shared(plan_, instruction))
+    return access_shared(instruction, running);
   Value given = kNever, used = kNever;
   if (instruction.op == Op::Shuffle) {
-    given = shuffle(running, of(operands[1]));
+    (follows_shuffles_ ? given : used) = shuffle(running, of(operands[1]));
+  } else if ((instruction.op == Op::And || instruction.op == Op::Or) &&
+             instruction.type == ir::Type::Pred &&
+             may_be_undefined_[instruction.results[0].reg()]) {
+    // One side may decide alone.
+    const auto leaves_open = [&](size_t side) {
+      const Value value = running.operands[side];
+      return either(of(operands[side]), instruction.op == Op::And ? value : b_.bit_not(value));
+    };
+    given = b_.bit_and(either(of(operands[0]), of(operands[1])),
+                       b_.bit_and(leaves_open(0), leaves_open(1)));
   } else if (instruction.op == Op::Select && may_be_undefined_[instruction.results[0].reg()]) {
     given =
         either(of(operands[0]), b_.select(running.operands[0], of(operands[1]), of(operands[2])));
   } else {
-    Value& all = passes_values_on(instruction) ? given : used;
+    Value& all = ir::traits_of(instruction) == ir::kPure ? given : used;
     for (const Value operand : operands) all = either(all, of(operand));
   }
   // A result may take an operand's register.

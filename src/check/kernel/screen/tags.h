@@ -97,7 +97,7 @@ class Tagger {
   [[gnu::always_inline]] void add(const Run& run, size_t cell, uint32_t spread) const {
     const uint32_t tag = times_.tag_of(run.lane) | (run.is_crowded ? kManyLanes : 0);
     const uint32_t count = run.count << spread;
-    if (run.is_crowded && kOwn == kWrites) refuse();
+    if (run.is_crowded && kOwn == kWrites && demand_ == Demand::None) refuse(kWrites);
     if (count < kWidth) {
       for (uint32_t i = 0; i < count; ++i) update(cell + i, tag + (i >> spread << kThreadShift));
       return;
@@ -118,9 +118,11 @@ class Tagger {
   static constexpr uint32_t kWidth = 8;
   using Vector = uint32_t __attribute__((vector_size(kWidth * sizeof(uint32_t))));
 
-  [[noreturn]] static void refuse() {
-    doubt("an access may race, or read what nothing has written");
+  [[noreturn]] static void refuse(size_t plane) {
+    doubt("an access may race", kOwn == kWrites && plane == kWrites ? kComparesStores : 0);
   }
+  // Whether accesses of its kind may be unordered.
+  bool joins_others() const { return kOwn != kWrites || demand_ == Demand::Agrees; }
 
   // The rest takes one tag or a Vector of them, and gives flags of the like.
   template <class T>
@@ -163,13 +165,12 @@ class Tagger {
 
   template <class T>
   [[gnu::always_inline]] void follow(size_t plane, size_t cell, T tag) const {
-    if (planes_[plane] == nullptr) return;
-    if constexpr (kOwn != kWrites)
-      if (plane == kOwn) return;
+    if (planes_[plane] == nullptr || (plane == kOwn && joins_others())) return;
     const T old = load<T>(plane, cell);
-    if (demand_ >= Demand::NoneBefore && !all(old == 0)) refuse();
-    if (plane == kWrites && demand_ == Demand::SomeBefore && !all(old >= times_.first)) refuse();
-    if (!all(is_earlier(old)) && !all(is_ordered(old, tag))) refuse();
+    if (demand_ >= Demand::NoneBefore && !all(old == 0)) refuse(plane);
+    if (plane == kWrites && demand_ == Demand::SomeBefore && !all(old >= times_.first))
+      doubt("an access reads what nothing has written", kFollowsShared);
+    if (!all(is_earlier(old)) && !all(is_ordered(old, tag))) refuse(plane);
   }
 
   template <class T>
@@ -177,7 +178,8 @@ class Tagger {
     follow(0, cell, tag);
     follow(1, cell, tag);
     follow(2, cell, tag);
-    if constexpr (kOwn != kWrites) {
+    if (kOwn == kWrites && demand_ == Demand::Changes) return;
+    if (joins_others()) {
       const T old = load<T>(kOwn, cell);
       if (all(+((old & kManyWarps) != 0) & is_recent(old)) && demand_ != Demand::NoneAtAll) return;
       const T crowd = is_of_warp(old, tag) ? tag | kManyLanes : tag | kManyLanes | kManyWarps;

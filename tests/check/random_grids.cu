@@ -1,0 +1,230 @@
+// Launches whose indices are drawn at random, so that a mistake often lies in a few blocks alone,
+// and launches whose verdict depends on their values. The findings and their counts must not depend
+// on whether a dry run, an earlier launch or the screen has judged them first.
+#include <algorithm>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <random>
+#include <utility>
+
+constexpr int kBends = 13, kTests = 5, kTile = 64;
+
+// Keeps the compiler from computing all the cases and then selecting one.
+__host__ __device__ bool is(int value, int wanted) {
+  if (value != wanted) return false;
+  asm volatile("");
+  return true;
+}
+
+struct Index {
+  int start, x, y, thread, round;
+  int bend, operand;
+  int bias;
+
+  __host__ __device__ int at(int block_x, int block_y, int t, int r) const {
+    const int i = 0U + start + block_x * x + block_y * y + t * thread + r * round;
+    if (is(bend, 1)) return i < operand ? i : operand;
+    if (is(bend, 2)) return i > operand ? i : operand;
+    if (is(bend, 3)) return i / operand;
+    if (is(bend, 4)) return i % operand;
+    if (is(bend, 5)) return i & (operand - 1);
+    if (is(bend, 6)) return i ^ operand;
+    if (is(bend, 7)) return i | block_y * operand;
+    if (is(bend, 8)) return i >> operand % 7;
+    if (is(bend, 9)) return i + block_x * block_y * (operand % 3);
+    if (is(bend, 10)) return (i * 3LL + operand) >> 26;
+    if (is(bend, 11)) return static_cast<int>(i % 4096 * 0.5f);
+    if (is(bend, 12)) return operand == block_x + block_y ? i + 1 : i;
+    return i;
+  }
+};
+
+enum Action { kStore,
+              kUpdate,
+              kAdd,
+              kStoreAndLoad,
+              kThroughTile,
+              kActions };
+
+struct Plan {
+  Index read, write, tested;
+  int test, limit, rounds, action;
+
+  __host__ __device__ bool takes_part(int x, int y, int t, int r) const {
+    const int i = tested.at(x, y, t, r);
+    if (is(test, 1)) return i < limit;
+    if (is(test, 2)) return i != limit;
+    if (is(test, 3)) return static_cast<unsigned>(i) >= static_cast<unsigned>(limit);
+    return !is(test, 4) || i == limit;
+  }
+};
+
+__global__ void walk(const Plan plan, const int* in, int* out) {
+  __shared__ volatile int tile[kTile];
+  const int x = blockIdx.x, y = blockIdx.y, t = threadIdx.x;
+#pragma unroll 1
+  for (int r = 0; r < plan.rounds; ++r) {
+    if (!plan.takes_part(x, y, t, r)) continue;
+    const int to = plan.write.at(x, y, t, r) - plan.write.bias;
+    int value = in[plan.read.at(x, y, t, r) - plan.read.bias] * 7 + (x * 64 + y) * 64 + t;
+    if (plan.action == kThroughTile) {
+      tile[to & (kTile - 1)] = value;
+    } else if (plan.action == kAdd) {
+      atomicAdd(&out[to], 1);
+    } else {
+#pragma unroll 1
+      for (int again = plan.action == kStoreAndLoad ? 0 : 1; again < 2; ++again) {
+        if (again == 1 && plan.action != kStore) value += out[to];
+        out[to] = value;
+      }
+    }
+  }
+}
+
+constexpr int kMoves = 4;
+
+struct Move {
+  int from, to;  // strides in the tile, or in global memory if negative
+  int shift, value, threads;
+  bool syncs;
+};
+struct Moves {
+  Move all[kMoves];
+  int filled, kept, use;
+};
+
+// Some of the values are unwritten, and some stores are unordered but agree.
+__global__ void exchange(const __grid_constant__ Moves moves, int* flags, int* out) {
+  __shared__ int tile[2 * kTile];
+  extern __shared__ char bytes[];
+  const int t = threadIdx.x;
+  if (t < moves.filled) tile[t] = tile[t + kTile] = t / 48;
+  if (t < moves.filled) bytes[t] = 1;
+  __syncthreads();
+  int held = bytes[t];
+#pragma unroll 1
+  for (const Move& move : moves.all) {
+    if (move.from >= 0) held = tile[t * move.from % kTile + move.shift];
+    if (move.syncs) __syncthreads();
+    const int value = move.value == 0 ? held : move.value == 1 ? 1
+                                           : move.value == 2   ? blockIdx.x
+                                                               : t / 40;
+    if (t < move.threads && move.to >= 0) tile[t * move.to % kTile + move.shift] = value;
+    if (t < move.threads && move.to < 0) flags[t * ~move.to % kTile] = value;
+    __syncthreads();
+  }
+  if (moves.use == 1) held = __shfl_down_sync(~0U, held, 1);
+  if (moves.use == 2 && t % 32 < 20) held = __shfl_down_sync(0xfffff, held, 4);
+  if (moves.use == 3 && t < moves.kept) atomicAdd(&tile[t], 1);
+  if (moves.use == 4 && t < moves.kept && held > 5) flags[kTile] = 1;
+  out[blockIdx.x * kTile + t] = t < moves.kept ? held + 1 : 0;
+}
+
+std::mt19937 dice;
+int one_of(std::initializer_list<int> choices) { return choices.begin()[dice() % choices.size()]; }
+
+int* allocate(int count, int written) {
+  int* data = nullptr;
+  cudaMalloc(&data, count * sizeof(int));
+  cudaMemset(data, 1, written * sizeof(int));
+  return data;
+}
+
+Index draw_index(dim3 grid, int threads, int rounds) {
+  Index index{.thread = one_of({1, 1, 1, 1, 1, 1, -1, 2})};
+  // Each step goes past all that the ones before it reach, or nearly.
+  std::pair<int*, int> steps[] = {{&index.x, grid.x}, {&index.y, grid.y}, {&index.round, rounds}};
+  std::shuffle(std::begin(steps), std::end(steps), dice);
+  int reach = threads * std::abs(index.thread);
+  for (const auto [step, count] : steps) {
+    *step = (dice() % 12 != 0 ? reach : one_of({reach - 1, reach + 3, reach / 2, 0})) * one_of({1, 1, 1, -1});
+    reach = std::max(reach, std::abs(*step) * count);
+  }
+  index.start = one_of({0, 0, 0, 5, -100, reach});
+  index.bend = dice() % 2 != 0 ? 0 : dice() % kBends;
+  index.operand = one_of({1, 5, 32, 64, 256, 1024, 1000, reach, std::max(1, reach - 1), reach / 2 + 1});
+  return index;
+}
+
+// Gives the elements from the least to the greatest that the launch reaches.
+int measure(const Plan& plan, Index& index, dim3 grid, int threads) {
+  int least = INT_MAX, most = INT_MIN;
+  for (unsigned block = 0; block < grid.x * grid.y; ++block) {
+    for (int step = 0; step < threads * plan.rounds; ++step) {
+      const int x = block % grid.x, y = block / grid.x, t = step % threads, r = step / threads;
+      if (!plan.takes_part(x, y, t, r)) continue;
+      least = std::min(least, index.at(x, y, t, r));
+      most = std::max(most, index.at(x, y, t, r));
+    }
+  }
+  index.bias = least;
+  return least <= most ? most - least + 1 : 1;
+}
+
+void launch_walk(cudaStream_t own, cudaStream_t other) {
+  const int threads = one_of({32, 40});
+  const dim3 grid = dice() % 2 != 0 ? dim3(one_of({3, 17, 100})) : dim3(one_of({1, 5, 12}), one_of({4, 8}));
+  Plan plan{.test = static_cast<int>(dice() % kTests), .rounds = one_of({1, 1, 2, 3})};
+  plan.action = dice() % kActions;
+  for (Index* index : {&plan.read, &plan.write, &plan.tested}) *index = draw_index(grid, threads, plan.rounds);
+  if (dice() % 2 == 0) plan.write.bend = 0;
+  if (dice() % 4 == 0) plan.tested.start = INT_MAX - dice() % 2000;
+  if (dice() % 2 == 0) plan.tested.operand = 1 + dice() % 9;
+  plan.limit = plan.tested.at(dice() % grid.x, dice() % grid.y, dice() % threads, 0);
+  const bool is_in_place = dice() % 6 == 0;
+  if (is_in_place && dice() % 2 == 0) plan.read = plan.write;
+  const int reads = measure(plan, plan.read, grid, threads);
+  const int writes = std::max(measure(plan, plan.write, grid, threads), is_in_place ? 2 * reads : 0);
+
+  const auto nearly = [](int count) { return std::max(1, count - (dice() % 12 == 0)); };
+  const int in_size = nearly(reads), out_size = nearly(writes);
+  const int in_written = nearly(in_size), out_written = dice() % 4 != 0 ? out_size : one_of({0, out_size / 2});
+  int *in = allocate(in_size, in_written), *out = allocate(out_size, out_written), *blank = allocate(4096, 0);
+  cudaDeviceSynchronize();
+  const auto launch = [&] { walk<<<grid, threads, 0, own>>>(plan, is_in_place ? out + one_of({0, 0, out_size / 2}) : in, out); };
+  launch();
+  // The same again, or all but the same.
+  for (int again = one_of({0, 0, 1, 2}); again > 0; --again) {
+    const int change = dice() % 4;
+    if (change == 0) plan.write.bias -= 1;
+    if (change == 1) cudaMemcpyAsync(in + dice() % in_size, blank, sizeof(int), cudaMemcpyDeviceToDevice, own);
+    launch();
+  }
+  cudaDeviceSynchronize();
+  // Each copy races with the launch just if that touches its bytes. None changes a value.
+  if (in_written == in_size && out_written == out_size && std::min(in_size, out_size) >= 32 && !is_in_place) {
+    launch();
+    for (int probe = 0; probe < 8; ++probe) {
+      cudaMemsetAsync(in + in_size / 8 * probe + dice() % (in_size / 8 - 2), 1, 3 * sizeof(int), other);
+      cudaMemcpyAsync(blank, out + out_size / 8 * probe + dice() % (out_size / 8 - 2), 3 * sizeof(int), cudaMemcpyDeviceToDevice, other);
+    }
+  }
+  for (int* data : {in, out, blank}) cudaFree(data);
+}
+
+void launch_exchange() {
+  Moves moves{.filled = one_of({kTile, kTile, 48, 10}), .kept = one_of({kTile, 48, 16, 10, 0})};
+  moves.use = dice() % 5;
+  for (Move& move : moves.all) {
+    move = {one_of({-1, 1, 1, 0}), one_of({1, 1, 1, 0, 2, -1, -2, -3}), one_of({0, 0, 1, kTile}),
+            one_of({0, 0, 1, 1, 1, 1, 2, 3}), one_of({kTile, kTile, 32, 10, 0}), dice() % 8 != 0};
+    // Whether unwritten values agree is left to chance.
+    if (move.value == 0 && move.to != 1 && (moves.filled != kTile || !move.syncs)) move.value = 1;
+  }
+  const int blocks = one_of({1, 2});
+  int *flags = allocate(kTile + 1, one_of({0, kTile})), *out = allocate(blocks * kTile, 0);
+  exchange<<<blocks, kTile, kTile>>>(moves, flags, out);
+  cudaFree(flags);
+  cudaFree(out);
+}
+
+// A seed, and the number of launches.
+int main(int, char** argv) {
+  dice.seed(std::atoi(argv[1]));
+  cudaStream_t streams[2];
+  for (cudaStream_t& stream : streams) cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+  for (int left = std::atoi(argv[2]); left > 0; --left)
+    left % 4 != 0 ? launch_walk(streams[0], streams[1]) : launch_exchange();
+  std::puts(cudaGetErrorName(cudaDeviceSynchronize()));
+}

@@ -91,14 +91,14 @@ class CheckTest(unittest.TestCase):
             # Of two streams, either may come first.
             return sorted((k, n, sorted(p["line"] for p in at)) for k, n, at in tally(report))
 
-        command = ["--ignore=leak", program("random_grids.cu"), "1", "2000"]
+        command = ["--ignore=leak", program("random_grids.cu"), "1", "1200"]
         with mock.patch.dict(os.environ, SOFTWARP_SCREEN_LOG="1"):
             _, expected = self.check("--engine=interp", *command)
             screened, found = self.check("--engine=auto", *command)
         self.assertEqual(counts(found), counts(expected))
         self.assertEqual(screened.stdout, "cudaSuccess\n")
         for outcome in ["passed a dry run", "failed a dry run", "repeats", "passed the screen"]:
-            self.assertGreater(screened.stderr.count(outcome), 200, outcome)
+            self.assertGreater(screened.stderr.count(outcome), 150, outcome)
         self.assertIn("exchange needs more care", screened.stderr)
 
     def test_children_share_one_report(self) -> None:

@@ -32,6 +32,22 @@ class Backoff {
   uint64_t pause_ = 0, next_pause_ = 0;
 };
 
+std::shared_ptr<const Clearance> try_dry_run(LaunchState& launch, const Instrumented& code,
+                                             const Slice& slice) {
+  try {
+    auto clearance = std::make_shared<Clearance>(dry_run(launch, code, slice));
+    tell_outcome(launch, "has passed a dry run");
+    return clearance;
+  } catch (const Doubt& doubt) {
+    tell_outcome(launch, "has failed a dry run", doubt.reason);
+    return nullptr;
+  }
+}
+
+uint64_t threads_of(const LaunchState& launch) {
+  return launch.launch.grid.count() * launch.threads_per_block();
+}
+
 }  // namespace
 
 struct Screening::Code {
@@ -39,12 +55,12 @@ struct Screening::Code {
       : plain(variants[0] = instrument(launch.kernel, *launch.facts, *launch.plan, 0)),
         slice(plain.obstacle == nullptr ? slice_of(plain) : std::nullopt) {}
 
-  std::map<Cares, Instrumented> variants;  // for a launch that runs alone
+  std::map<Cares, Instrumented> variants;  // only a launch that runs alone changes these
   const Instrumented& plain;
   const std::optional<Slice> slice;
   ClearedLaunches cleared;
-  Backoff dry_runs, logged_runs;
-  Cares cares = 0;  // that have been needed
+  Backoff dry_runs, logged_runs;  // and these
+  Cares cares = 0;                // that have been needed
 };
 
 Screening::Screening() = default;
@@ -73,7 +89,7 @@ const char* Screening::find_obstacle(const LaunchState& launch) {
     return "an unwatched kernel may share its atomic variables";
   if (chosen.engine == engine::EngineChoice::Auto && launch.plan->code().loops.all().empty()) {
     const std::scoped_lock lock(mutex_);
-    threads_ += launch.launch.grid.count() * launch.threads_per_block();
+    threads_ += threads_of(launch);
     if (threads_ <= kSmallLaunch) return "it is small";
   }
   return code_for(launch).plain.obstacle;
@@ -83,38 +99,28 @@ Verdict Screening::screen(LaunchState& launch, const Turn& turn) {
   Code& code = code_for(launch);
   std::string key;
   Verdict verdict;
+  bool has_tried = false;
   if (code.slice) {
     key = ClearedLaunches::key_of(launch, *code.slice);
     if ((verdict.clearance = code.cleared.find(key, launch))) {
       tell_outcome(launch, "repeats a launch that has passed");
       return verdict;
     }
-    verdict.clearance = try_dry_run(launch, code);
+    has_tried = !turn.is_alone() || code.dry_runs.lets_pass();
+    if (has_tried) verdict.clearance = try_dry_run(launch, code.plain, *code.slice);
   }
-  if (!verdict.clearance && !turn.is_alone()) {
-    tell_outcome(launch, "is not screened", "another launch is running");
-  } else if (!verdict.clearance) {
-    verdict.clearance = try_logging(launch, code);
-    verdict.has_run = verdict.clearance != nullptr;
+  if (!turn.is_alone()) {
+    if (!verdict.clearance) tell_outcome(launch, "is not screened", "another launch is running");
+  } else if (verdict.clearance) {
+    code.dry_runs.note_success();
+  } else if ((verdict.clearance = try_logging(launch, code))) {
+    verdict.has_run = true;
+    if (has_tried) code.dry_runs.note_failure();
     // With more care, the outcome depends on values.
-    if (verdict.has_run && (code.cares & ~kTags) != 0) return verdict;
+    if ((code.cares & ~kTags) != 0) return verdict;
   }
   if (code.slice && verdict.clearance) code.cleared.add(std::move(key), verdict.clearance);
   return verdict;
-}
-
-std::shared_ptr<const Clearance> Screening::try_dry_run(LaunchState& launch, Code& code) {
-  if (const std::scoped_lock lock(mutex_); !code.dry_runs.lets_pass()) return nullptr;
-  std::shared_ptr<const Clearance> clearance;
-  try {
-    clearance = std::make_shared<Clearance>(dry_run(launch, code.plain, *code.slice));
-    tell_outcome(launch, "has passed a dry run");
-  } catch (const Doubt& doubt) {
-    tell_outcome(launch, "has failed a dry run", doubt.reason);
-  }
-  const std::scoped_lock lock(mutex_);
-  clearance ? code.dry_runs.note_success() : code.dry_runs.note_failure();
-  return clearance;
 }
 
 std::shared_ptr<const Clearance> Screening::try_logging(LaunchState& launch, Code& code) {
@@ -138,7 +144,7 @@ std::shared_ptr<const Clearance> Screening::try_logging(LaunchState& launch, Cod
       cares |= more;
     }
   }
-  code.logged_runs.note_failure();
+  if (threads_of(launch) > kSmallLaunch) code.logged_runs.note_failure();
   return nullptr;
 }
 

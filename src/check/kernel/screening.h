@@ -35,8 +35,7 @@ class Screening {
   struct Code;
 
   Code& code_for(const LaunchState& launch);
-  std::shared_ptr<const Clearance> try_dry_run(LaunchState& launch, Code& code);
-  std::shared_ptr<const Clearance> try_logging(LaunchState& launch, Code& code);
+  static std::shared_ptr<const Clearance> try_logging(LaunchState& launch, Code& code);
 
   std::mutex mutex_;
   uint64_t threads_ = 0;                                      // of all its launches

@@ -10,7 +10,7 @@ ByteRanges::ByteRanges(std::vector<Interval> ranges) : ranges_(std::move(ranges)
 
 void ByteRanges::sort() {
   if (!std::ranges::is_sorted(ranges_, {}, &Interval::begin))
-    std::ranges::stable_sort(ranges_, {}, &Interval::begin);
+    std::ranges::sort(ranges_, {}, &Interval::begin);
   join_neighbours();
 }
 
@@ -46,8 +46,9 @@ ByteRanges ByteRanges::without(const ByteRanges& other) const {
 }
 
 void ByteRanges::add(const ByteRanges& other) {
-  const auto middle = ranges_.insert(ranges_.end(), other.ranges_.begin(), other.ranges_.end());
-  std::ranges::inplace_merge(ranges_, middle, {}, &Interval::begin);
+  std::vector<Interval> both(ranges_.size() + other.ranges_.size());
+  std::ranges::merge(ranges_, other.ranges_, both.begin(), {}, &Interval::begin, &Interval::begin);
+  ranges_ = std::move(both);
   join_neighbours();
 }
 

@@ -12,6 +12,8 @@ namespace softwarp::engine {
 namespace {
 
 constexpr int kPollingRoundsPerTurn = 3;
+// Lanes that stand by may hold a lock. To park their block would make others queue behind it.
+constexpr int kRoundsForStandingBy = 256;
 constexpr uint32_t kSpinsPerRound = 8;
 // Letting a warp's other lanes go ahead costs convergence, so it comes only after a long spin.
 constexpr uint32_t kSpinsBeforeParting = 64;
@@ -94,15 +96,27 @@ bool WarpScheduler::take_turn() {
     make_paths();
   }
   executor_->begin_turn();
+  int grace = grid_->random || is_lock_step_ ? 0 : kRoundsForStandingBy;
   for (int left = grid_->random ? 1 : kPollingRoundsPerTurn; left > 0 && living_ != 0;) {
     if (!run_round() && living_ != 0) resolve_standstill();
-    if (has_polled_)
-      --left;
-    else if (living_ != 0 && barriers_.are_idle() && executor_->run_block(living_))
+    if (has_polled_) {
+      if (grace == 0 || !has_lanes_standing_by())
+        --left;
+      else
+        --grace;
+    } else if (living_ != 0 && barriers_.are_idle() && executor_->run_block(living_)) {
       living_ = 0;
+    }
   }
   executor_->end_turn(living_ == 0);
   return living_ == 0;
+}
+
+// Lanes that could run, and wait only to keep their warp together.
+bool WarpScheduler::has_lanes_standing_by() const {
+  for (const uint32_t warp : Lanes(living_))
+    if (std::ranges::count(warps_[warp].paths, Wait::None, &Path::wait) > 1) return true;
+  return false;
 }
 
 // Says whether any lane has moved.

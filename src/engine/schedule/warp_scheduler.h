@@ -34,6 +34,7 @@ class WarpScheduler {
   enum class Next : uint8_t { SamePath, AnyPath, PathWaits, OtherWarps };
 
   void make_paths();
+  bool has_lanes_standing_by() const;
   bool run_round();
   Turn run_warp(Warp& warp);
   Next follow(Warp& warp, Path& path, Stop stop);

@@ -17,6 +17,7 @@ set_source_files_properties(
   kernel/launch_checker.cpp kernel/dry_run/box.cpp kernel/dry_run/byte_ranges.cpp
   kernel/dry_run/dry_run.cpp kernel/screen/imprint.cpp
   kernel/memory/pointer_tracker.cpp kernel/order/block_order.cpp kernel/order/quick_runs.cpp
+  kernel/order/release_graph.cpp
   kernel/screen/block_screen.cpp kernel/screen/footprint.cpp kernel/screen/global_screen.cpp
   kernel/rules/races.cpp kernel/rules/uninitialized.cpp kernel/rules/warp_masks.cpp
   PROPERTIES COMPILE_OPTIONS "-O2;-march=x86-64-v3")

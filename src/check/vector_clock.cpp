@@ -71,7 +71,30 @@ Link join_nodes(const Link& a, const Link& b, Stamp stamp) {
   return equals_a ? a : std::make_shared<Node>(std::move(joined));
 }
 
+bool any_under(const Node& node, uint64_t first, uint32_t time,
+               const std::function<bool(uint64_t, uint32_t)>& test) {
+  time = std::max(time, node.time);
+  if (node.level == 0) return test(first, time);
+  const uint64_t span = uint64_t{1} << (node.level - 1) * VectorClock::kBitsPerLevel;
+  const Node absent{node.level - 1};
+  for (uint32_t rest = time != 0 ? ~0U : node.present; rest != 0; rest &= rest - 1) {
+    const uint32_t branch = std::countr_zero(rest);
+    const Link& child = child_of(node, branch);
+    if (any_under(child ? *child : absent, first + branch * span, time, test)) return true;
+  }
+  return false;
+}
+
 }  // namespace
+
+bool VectorClock::any_in(uint64_t first, uint32_t level,
+                         const std::function<bool(uint64_t, uint32_t)>& test) const {
+  if (!root_ || index_at(first, root_->level) != 0) return false;
+  const Node* node = root_.get();
+  while (node != nullptr && node->level > level)
+    node = child_of(*node, index_at(first, node->level - 1) % kBranches).get();
+  return node != nullptr && any_under(*node, first, 0, test);
+}
 
 uint32_t VectorClock::time_of(uint64_t agent) const {
   if (!root_ || index_at(agent, root_->level) != 0) return 0;

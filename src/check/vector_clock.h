@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 
 namespace softwarp::check {
@@ -18,6 +19,10 @@ class VectorClock {
   uint32_t time_of(uint64_t agent) const;
   // The latest time of any of the 32 agents that start at `first`, a multiple of 32.
   uint32_t latest_of_32(uint64_t first) const;
+  // Calls `test(agent, time)` for those of the 32^`level` agents from `first` that have a time,
+  // until it holds. Times of wider groups of agents do not count.
+  bool any_in(uint64_t first, uint32_t level,
+              const std::function<bool(uint64_t, uint32_t)>& test) const;
   bool is_empty() const { return root_ == nullptr; }
   // True only for copies of one clock.
   bool is_copy_of(const VectorClock& other) const { return root_ == other.root_; }

@@ -345,3 +345,85 @@ __global__ void __cluster_dims__(2, 1, 1) read_neighbour(int* out, bool waits) {
 SCENARIO(neighbour_may_have_exited) { read_neighbour<<<2, 1>>>(Buffer<int>(2), false); }
 // expect: clean
 SCENARIO(neighbour_waits) { read_neighbour<<<2, 1>>>(Buffer<int>(2), true); }
+
+// Enough threads and locks that their clocks are no longer joined.
+constexpr int kLockers = 48 * 256, kLocks = 1024;
+__global__ void add_under_locks(int* locks, int* sums, int wrong_one) {
+  const int thread = blockIdx.x * blockDim.x + threadIdx.x;
+  for (unsigned round = 0; round < 3; ++round) {
+    const unsigned bucket = (thread * 3 + round) * 2654435761u >> 22;
+    // The lock beyond the last is free, and has been released by many.
+    int* lock = locks + (thread == wrong_one && round == 0 ? kLocks : bucket);
+    while (atomicCAS(lock, 0, 1) != 0) {
+    }
+    __threadfence();
+    sums[bucket] += thread;  // <- wrong_lock_late
+    __threadfence();
+    atomicExch(lock, 0);
+  }
+  if (threadIdx.x != 0 || blockIdx.x > 2) return;
+  __threadfence();
+  atomicExch(locks + kLocks, 0);
+}
+// expect: race
+SCENARIO(wrong_lock_late) {
+  add_under_locks<<<kLockers / 256, 256>>>(Buffer<int>(kLocks + 1), Buffer<int>(kLocks), kLockers - 9);
+}
+// expect: clean
+SCENARIO(right_locks) {
+  add_under_locks<<<kLockers / 256, 256>>>(Buffer<int>(kLocks + 1), Buffer<int>(kLocks), -1);
+}
+
+// Warps 1 to 4 read the tile, and warp 0 waits for `waited` of them before it writes again.
+__global__ void wait_for_readers(int* out, unsigned waited) {
+  __shared__ int tile[32];
+  const int warp = threadIdx.x / 32;
+  if (warp == 0) tile[threadIdx.x] = 1;
+  __syncthreads();
+  if (warp != 0) out[threadIdx.x] = tile[threadIdx.x % 32];  // <- middle_reader_not_awaited
+  const int count = 32 * (__popc(waited) + 1);
+  if (waited >> warp & 1) asm volatile("bar.arrive 1, %0;" ::"r"(count) : "memory");
+  if (warp != 0) return;
+  asm volatile("bar.sync 1, %0;" ::"r"(count) : "memory");
+  *static_cast<volatile int*>(&tile[threadIdx.x]) = 2;  // <- middle_reader_not_awaited
+}
+// expect: race
+SCENARIO(middle_reader_not_awaited) { wait_for_readers<<<1, 160>>>(Buffer<int>(160), 0b11010); }
+// expect: clean
+SCENARIO(all_readers_awaited) { wait_for_readers<<<1, 160>>>(Buffer<int>(160), 0b11110); }
+
+__global__ void signal_by_one_flag(int* parts, volatile int* flag, bool counts) {
+  if (blockIdx.x < 2) {
+    parts[blockIdx.x] = 1;  // <- two_writers_set_one_flag
+    __threadfence();
+    if (counts)
+      atomicAdd(const_cast<int*>(flag), 1);
+    else
+      *flag = 2;
+    return;
+  }
+  while (*flag != 2) {
+  }
+  __threadfence();
+  parts[2] = parts[0] + parts[1];  // <- two_writers_set_one_flag
+}
+// expect: race
+SCENARIO(two_writers_set_one_flag) { signal_by_one_flag<<<3, 1>>>(Buffer<int>(3), Buffer<int>(1), false); }
+// expect: clean
+SCENARIO(two_writers_count) { signal_by_one_flag<<<3, 1>>>(Buffer<int>(3), Buffer<int>(1), true); }
+
+// The flags and the sum are in one array.
+__global__ void pass_the_baton(volatile int* words, bool adds_early) {
+  if (adds_early) words[0] = words[0] + 1;  // <- volatile_data_among_flags
+  if (blockIdx.x != 0)
+    while (words[blockIdx.x] == 0) {
+    }
+  __threadfence();
+  if (!adds_early) words[0] = words[0] + 1;
+  __threadfence();
+  words[blockIdx.x + 1] = 1;
+}
+// expect: race
+SCENARIO(volatile_data_among_flags) { pass_the_baton<<<4, 1>>>(Buffer<int>(5), true); }
+// expect: clean
+SCENARIO(volatile_data_after_its_flag) { pass_the_baton<<<4, 1>>>(Buffer<int>(5), false); }

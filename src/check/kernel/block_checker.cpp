@@ -291,9 +291,10 @@ void BlockChecker::judge_in_order(const Visit& visit) {
   tell_rules(visit);
   if (visit.kind == AccessKind::Read) return;
   const bool has_released = order_.write_strongly(warp, visit.mask, locations.data(), visit.size,
+                                                  visit.kind == AccessKind::Write,
                                                   releases(instruction.order), visit.site.scope);
   // Each lane of an atomic operation may come after the others.
-  if (has_released && !std::has_single_bit(visit.mask)) read();
+  if (has_released) read();
 }
 
 }  // namespace softwarp::check

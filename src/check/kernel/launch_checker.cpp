@@ -127,6 +127,7 @@ std::unique_ptr<engine::BlockObserver> LaunchChecker::begin_block(
 }
 
 void LaunchChecker::end(const std::optional<engine::Fault>& fault) {
+  for (const auto& rule : rules_) rule->end(*state_);
   if (fault) report_unexplained(*fault);
   if (fault && fault->kind != engine::FaultKind::Cancelled) {
     LaunchState& launch = *state_;

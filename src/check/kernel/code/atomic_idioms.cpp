@@ -124,18 +124,17 @@ std::vector<bool> find_polls(const SsaCode& code) {
   return polls;
 }
 
-std::vector<bool> find_claims(const SsaCode& code) {
+std::vector<bool> find_decisions(const SsaCode& code) {
   std::vector<Value> conditions;
   for (const auto [branch, block] : code.places) {
     if (branch->op == Op::Branch) conditions.push_back(branch->operands[0]);
   }
-  const std::vector<bool> decides = sources_of(code, std::move(conditions));
-  std::vector<bool> claims(decides.size());
-  for (const auto [claim, block] : code.places) {
-    if (claim->op == Op::Atomic && fetches_with(*claim, {Combine::Cas, Combine::Exchange}))
-      claims[claim->results[0].reg()] = decides[claim->results[0].reg()];
-  }
-  return claims;
+  return sources_of(code, std::move(conditions));
+}
+
+bool is_claim(const Instruction& instruction) {
+  return instruction.op == Op::Atomic &&
+         fetches_with(instruction, {Combine::Cas, Combine::Exchange});
 }
 
 }  // namespace softwarp::check

@@ -17,7 +17,10 @@ std::vector<bool> find_guesses(const SsaCode& code);
 // What a loop reads, with a strong access, to learn whether it must go on waiting.
 std::vector<bool> find_polls(const SsaCode& code);
 
-// What swaps and exchanges give to a branch, as those that take a lock do.
-std::vector<bool> find_claims(const SsaCode& code);
+// What decides a branch.
+std::vector<bool> find_decisions(const SsaCode& code);
+
+// A swap or an exchange. If its result decides a branch, it may take a lock.
+bool is_claim(const ir::Instruction& instruction);
 
 }  // namespace softwarp::check

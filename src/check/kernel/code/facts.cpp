@@ -33,6 +33,17 @@ bool uses_tensor_memory(const ir::Instruction& instruction) {
          signature_of(instruction).at(0)->meaning == ir::Meaning::Cells;
 }
 
+bool joins_some_threads(const ir::Instruction& instruction) {
+  const ir::Role role = info_of(instruction).role;
+  if (instruction.op == Op::SyncWarp)
+    return instruction.operands[0] != ir::constant(ir::Width::B32, ir::kAllLanes);
+  if (instruction.op == Op::Barrier) {
+    return instruction.barrier == ir::BarrierKind::Arrive ||
+           instruction.operands[1] != ir::constant(ir::Width::B32, 0);
+  }
+  return role == ir::Role::TestMbarrier || role == ir::Role::WaitInCluster;
+}
+
 }  // namespace
 
 KernelFacts::KernelFacts(const SsaCode& code)
@@ -59,6 +70,10 @@ KernelFacts::KernelFacts(const SsaCode& code)
         instruction->op == Op::Call && instruction->intrinsic == ir::Intrinsic::call_device_runtime;
     has_ordering |= orders;
     orders_across_blocks |= orders && instruction->scope >= ir::Scope::Device;
+    const bool is_strong = is_site(*instruction) && sites.back().is_strong;
+    has_narrow_scopes |= (is_fence && instruction->scope < ir::Scope::Device) ||
+                         (is_strong && sites.back().scope < ir::Scope::Device);
+    has_partial_order |= orders || joins_some_threads(*instruction);
     has_read_only_loads |= (instruction->flags & ir::kReadOnly) != 0;
   }
   find_stretches(code);
@@ -168,7 +183,7 @@ void KernelFacts::find_atomic_idioms(const SsaCode& code) {
   const auto is_strong = [](const Site& site) { return site.is_strong; };
   if (std::none_of(sites.begin(), sites.end(), is_strong)) return;
   const std::vector<bool> tickets = find_tickets(code), guesses = find_guesses(code),
-                          polls = find_polls(code), claims = find_claims(code),
+                          polls = find_polls(code), decisions = find_decisions(code),
                           needed = ir::needed_values(code.values);
   for (uint32_t pc = 0; pc < code.places.size(); ++pc) {
     const ir::Instruction& instruction = code.at(pc);
@@ -179,7 +194,8 @@ void KernelFacts::find_atomic_idioms(const SsaCode& code) {
                             instruction.space != ir::Space::Param;
       site.polls |= polls[result.reg()] || is_guess || instruction.combine == ir::Combine::Cas;
       site.takes_ticket |= tickets[result.reg()];
-      site.takes_lock |= claims[result.reg()] && !is_guess;
+      site.decides |= site.polls || decisions[result.reg()];
+      site.takes_lock |= decisions[result.reg()] && is_claim(instruction) && !is_guess;
       if (is_guess && !site.is_strong) {
         site.is_strong = true;
         site.scope = ir::Scope::System;

@@ -23,6 +23,7 @@ struct Site {
   // Volatile, and nothing in its own use says that it is a signal. It is strong only on a flag.
   bool may_be_data = false;
   bool polls = false;         // its value decides whether a loop goes on, or a swap succeeds
+  bool decides = false;       // a branch, in a loop or not: compilers peel a poll's first round
   bool moves_matrix = false;  // for the whole warp, whose lanes meet there
   bool has_peers = false;     // a load that may be one of several that copy a struct
   bool takes_ticket = false;  // counts atomically, and tests the old count for equality
@@ -64,6 +65,9 @@ class KernelFacts {
   bool has_fence = false;
   bool has_ordering = false;  // a fence, an acquire or a release
   bool orders_across_blocks = false;
+  bool has_narrow_scopes = false;  // a fence or a strong access for less than the device
+  // Some threads may synchronise without the rest of their warp or block.
+  bool has_partial_order = false;
   bool has_global_tickets = false;
   bool has_locks = false;
   bool has_tensor_memory = false;

@@ -23,20 +23,26 @@ Flags::Flags(const KernelFacts& facts, const ProvenancePlan& plan, const Objects
       uint64_t begin = object->begin;
       if (is_parameter) std::memcpy(&begin, &words[from.index * sizeof begin], sizeof begin);
       begin += *offset + poll.offset;
-      ranges_.push_back({object->space, begin, begin + signature_of(poll).at(0)->effect.size});
+      ranges_.push_back(
+          {object->space, begin, begin + signature_of(poll).at(0)->effect.size, true});
     } else {
       ranges_.push_back({object->space, object->begin, object->begin + object->size});
     }
   }
   std::sort(ranges_.begin(), ranges_.end());
   ranges_.erase(std::unique(ranges_.begin(), ranges_.end()), ranges_.end());
+  has_unsure_ = !std::ranges::all_of(ranges_, &Range::is_sure);
 }
 
 bool Flags::may_overlap(Space space, uint64_t address, uint64_t size) const {
-  for (const Range& range : ranges_) {
-    if (range.space == space && address < range.end && range.begin < address + size) return true;
-  }
-  return false;
+  return std::ranges::any_of(
+      ranges_, [&](const Range& range) { return range.overlaps(space, address, size); });
+}
+
+bool Flags::surely_overlap(Space space, uint64_t address, uint64_t size) const {
+  return std::ranges::any_of(ranges_, [&](const Range& range) {
+    return range.is_sure && range.overlaps(space, address, size);
+  });
 }
 
 }  // namespace softwarp::check

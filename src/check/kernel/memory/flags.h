@@ -21,16 +21,24 @@ class Flags {
 
   // Where the code does not say what it polls, all memory of that space may be a flag.
   bool may_overlap(ir::Space space, uint64_t address, uint64_t size) const;
+  // Only the words that it names count here.
+  bool surely_overlap(ir::Space space, uint64_t address, uint64_t size) const;
+  bool has_unsure() const { return has_unsure_; }
 
  private:
   struct Range {
     ir::Space space;
     uint64_t begin, end;
+    bool is_sure = false;
 
+    bool overlaps(ir::Space in, uint64_t address, uint64_t size) const {
+      return space == in && address < end && begin < address + size;
+    }
     auto operator<=>(const Range&) const = default;
   };
 
   std::vector<Range> ranges_;
+  bool has_unsure_ = false;
 };
 
 }  // namespace softwarp::check

@@ -44,6 +44,7 @@ class RecordFormat {
            Record{std::min(time, last_time_)} << time_shift_ | Record{site} << kSiteShift |
            strength << kStrengthShift;
   }
+  bool has_run_out(uint32_t time) const { return time > last_time_; }
   // The records of a block's threads before `time` are the `span(time)` from `first(block)` on.
   Record first(uint32_t block) const { return Record{block} << block_shift_; }
   Record span(uint32_t time) const { return Record{std::min(time, last_time_ + 1)} << time_shift_; }
@@ -87,6 +88,13 @@ class ShadowPage {
   uint32_t* values() { return values_ != nullptr ? values_ : make_values(); }
   const uint32_t* values_if_any() const { return values_; }
 
+  // Of a word: the unordered reads that the planes have no room for.
+  std::vector<Record>& more_readers(uint32_t word) {
+    more_readers_.resize(words);
+    return more_readers_[word];
+  }
+  bool has_more_readers() const { return !more_readers_.empty(); }
+
   const uint64_t index;
   const uint32_t words;
   device::SpinLock lock;
@@ -96,6 +104,7 @@ class ShadowPage {
   uint32_t* make_values();
 
   uint32_t* values_ = nullptr;
+  std::vector<std::vector<Record>> more_readers_;
 };
 
 class Shadow {

@@ -24,17 +24,17 @@ uint32_t LaunchOrder::add_release(const VectorClock& clock) {
 
 void LaunchOrder::spend(uint64_t work) {
   debt_ = std::max(debt_ + work, kAllowance) - kAllowance;
-  if (debt_ < kMostDebt || is_coarse_) return;
-  is_coarse_ = true;
+  if (debt_ < kMostDebt || graph_) return;
+  graph_.emplace(cluster_size_);
+  for (const auto& [location, released] : by_location)
+    graph_->release(location, {graph_->publish({released.now()}, 0)});
   by_location.clear();
-  everything_.raise(kEverythingAgent, 1);
 }
 
 VectorClock LaunchOrder::hear(uint32_t epoch) {
   has_heard_ = true;
   VectorClock clock;
   clock.raise(kEpochAgent, epoch);
-  everything_.join(clock);
   return clock;
 }
 

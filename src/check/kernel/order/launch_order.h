@@ -1,16 +1,17 @@
 // The order across the blocks of a launch, and its signals to and from other work.
 //
-// Exact clocks for many locks cost more with each thread that has held one. So when joining them
-// has taken too long, the order turns coarse for the rest of the launch: an acquire then learns all
-// that has been released anywhere. That still finds the accesses that lack an acquire or a release,
-// but no longer those under the wrong lock.
+// An acquire joins the clock of its location into the thread's. With many locks that costs more
+// with each thread that has held one, so when it has taken too long, a ReleaseGraph takes over for
+// the rest of the launch. The order is the same either way.
 #pragma once
 
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
+#include "check/kernel/order/release_graph.h"
 #include "check/signals.h"
 #include "check/vector_clock.h"
 
@@ -30,18 +31,16 @@ struct Phase {
 // Kernels that order across blocks run on one thread. Others may only call add_release.
 class LaunchOrder {
  public:
-  // Two agents that are no threads. A clock's time for one is the epoch that it follows, and for
-  // the other 1 once it holds all that has been released.
-  static constexpr uint64_t kEpochAgent = 31 << 10, kEverythingAgent = kEpochAgent + 1;
+  explicit LaunchOrder(uint32_t cluster_size) : cluster_size_(cluster_size) {}
 
   // Gives its number.
   uint32_t add_release(const VectorClock& clock);
   const VectorClock& released() const { return released_.now(); }
 
-  bool is_coarse() const { return is_coarse_; }
   // One warp's strong access has cost this much of VectorClock::work.
   void spend(uint64_t work);
-  const VectorClock& everything() const { return everything_; }
+  // Null until it takes the place of `by_location`.
+  ReleaseGraph* graph() { return graph_ ? &*graph_ : nullptr; }
 
   // The clock of a thread that has read a signal of this epoch.
   VectorClock hear(uint32_t epoch);
@@ -58,13 +57,13 @@ class LaunchOrder {
   std::optional<Inbox> inbox;
 
  private:
+  const uint32_t cluster_size_;
   std::mutex mutex_;
   GrowingClock released_;
   std::vector<VectorClock> steps_;  // what it was after each release
   uint64_t debt_ = 0;
-  bool is_coarse_ = false;
+  std::optional<ReleaseGraph> graph_;
   bool has_heard_ = false;
-  VectorClock everything_;
   std::unordered_map<uint64_t, std::vector<std::pair<uint32_t, uint32_t>>> epochs_;  // with times
 };
 

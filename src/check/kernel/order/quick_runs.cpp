@@ -42,9 +42,10 @@ class RunAdder {
     return true;
   }
 
-  bool read(const Run& run) const {
+  bool read(const Run& run, bool keeps_all) const {
     Planes& reads = run.page.reads;
     if (!all_ordered(run, run.page.writes)) return false;
+    if (keeps_all && !all_ordered(run, reads)) return false;
     if (reads.size() == 0) run.page.add_plane(reads);
     Record* first = reads.planes[0] + run.first;
     if (reads.size() == 1) {
@@ -57,7 +58,10 @@ class RunAdder {
 
   bool write(const Run& run, const std::byte* values) const {
     Planes& writes = run.page.writes;
-    if (!all_ordered(run, writes) || !all_ordered(run, run.page.reads)) return false;
+    if (!all_ordered(run, writes) || !all_ordered(run, run.page.reads) ||
+        run.page.has_more_readers()) {
+      return false;
+    }
     if (writes.size() == 0) run.page.add_plane(writes);
     fill(run, writes.planes[0] + run.first);
     for (uint32_t plane = 1; plane < writes.size(); ++plane) {
@@ -129,15 +133,16 @@ uint32_t lanes_following(const Visit& visit, uint64_t step) {
 }  // namespace
 
 uint32_t add_quick_runs(const Visit& visit, Shadow& shadow, const RecordFormat& format,
-                        const BlockOrder& order, Record stamp, const std::byte* values) {
+                        const BlockOrder& order, Record stamp, const std::byte* values,
+                        bool keeps_all_readers) {
   const RunAdder adder(visit, format, order);
   const bool is_common = visit.space == ir::Space::Global;
   const uint32_t following = lanes_following(visit, visit.size);
   uint32_t rest = visit.mask;
   if (values == nullptr && following != ~1U) {
-    // Two readers of an address stand for all.
+    // The first and last readers of an address stand for all.
     const uint32_t repeating = lanes_following(visit, 0);
-    rest &= ~(repeating & repeating << 1) | following >> 1;
+    rest &= ~(repeating & repeating >> 1);
   }
 
   uint32_t left = 0;
@@ -159,12 +164,12 @@ uint32_t add_quick_runs(const Visit& visit, Shadow& shadow, const RecordFormat& 
     const Run run{shadow.page(begin / kPageBytes), offset / 4, length * visit.size / 4,
                   stamp | thread << Format::kThreadShift | Format::kBytes};
     if (is_common && lock.mutex() != &run.page.lock) {
-      if (values == nullptr && adder.has_nothing_to_add(run)) continue;
+      if (values == nullptr && !keeps_all_readers && adder.has_nothing_to_add(run)) continue;
       if (lock) lock.unlock();
       lock = std::unique_lock(run.page.lock);
     }
     if (!(values != nullptr ? adder.write(run, values + size_t{lane} * visit.size)
-                            : adder.read(run))) {
+                            : adder.read(run, keeps_all_readers))) {
       left |= lanes;
     }
   }

@@ -14,6 +14,7 @@ namespace softwarp::check {
 // Adds to `shadow` the lanes that plainly race with nothing, and gives the others. `stamp` is the
 // record without its thread and bytes. `values` holds what a store's lanes write, side by side.
 uint32_t add_quick_runs(const Visit& visit, Shadow& shadow, const RecordFormat& format,
-                        const BlockOrder& order, Record stamp, const std::byte* values);
+                        const BlockOrder& order, Record stamp, const std::byte* values,
+                        bool keeps_all_readers);
 
 }  // namespace softwarp::check

@@ -31,20 +31,19 @@ class ProxyFences final : public Rule {
     const RecordFormat& format = launch_.format;
     Record last_fenced = 0;
     const uint32_t lane = *engine::Lanes(visit.mask);
-    visit.shadow->find_write(visit.addresses[lane], visit.size,
-                             [&](Record write, uint64_t address) {
-                               if (write == last_fenced || format.actor(write) != Actor::Thread)
-                                 return false;
-                               const BlockOrder::Event event = event_of(format, write);
-                               // The fences of other clusters are not seen here.
-                               if (event.block - block_.block_of_rank(0) < launch_.cluster_size() &&
-                                   !event.is_in(block_.cluster->signals.proxy_fenced)) {
-                                 report(visit, lane, write, address);
-                                 return true;
-                               }
-                               last_fenced = write;
-                               return false;
-                             });
+    visit.shadow->find_write(
+        visit.addresses[lane], visit.size, [&](Record write, uint64_t address) {
+          if (write == last_fenced || format.actor(write) != Actor::Thread) return false;
+          const BlockOrder::Event event = event_of(format, write);
+          // The fences of other clusters are not seen here.
+          if (event.block - block_.block_of_rank(0) < launch_.cluster_size() &&
+              !block_.order.holds({&block_.cluster->signals.proxy_fenced}, event)) {
+            report(visit, lane, write, address);
+            return true;
+          }
+          last_fenced = write;
+          return false;
+        });
   }
 
  private:

@@ -1,13 +1,23 @@
 // Races within a launch. Each word of shadow memory remembers the few accesses that a later one
 // could race with. An access is checked against those, and then takes the place of the ones that it
 // is ordered after.
+//
+// Where whole warps and blocks synchronise, two readers that lie farthest apart stand for all.
+// Where some threads can without the others, the rest of the readers are kept in a list.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
+#include <map>
 #include <mutex>
+#include <set>
+#include <tuple>
+#include <unordered_set>
+#include <utility>
 
 #include "check/kernel/order/quick_runs.h"
+#include "check/kernel/state/race_report.h"
 #include "check/kernel/state/rule.h"
 
 namespace softwarp::check {
@@ -32,71 +42,32 @@ uint32_t thread_of(Record record) {
   return Format::thread(record, std::countr_zero(record & Format::kBytes));
 }
 
-struct Side {
-  Actor actor;
-  uint32_t block, thread;
-  const Site& site;
-  AccessKind kind;
-};
-
-constexpr const char* kAcquireFix =
-    "The first access is fenced, but the side that reads the flag or counter needs a fence too, "
-    "or it may use stale data. Put __threadfence() after that read.";
-
-std::string fix_between_rounds(const KernelFacts& facts, const Side& first, const Side& second) {
-  const std::vector<Frame> frames = facts.place(second.site.origin, {}).frames;
-  return fmt::format(
-      "The barrier orders the {0} before the {1}, but nothing orders the {1} before the {0} of the "
-      "loop's next round. Put another __syncthreads() after {2}.",
-      noun_of(first.kind), noun_of(second.kind),
-      frames.size() == 1 ? fmt::format("line {}", frames[0].line) : "the second of the two");
-}
-
-std::string fix_for(const KernelFacts& facts, const Side& a, const Side& b) {
-  if (a.actor == Actor::Product) {
-    return "Wait for the wgmma (wgmma.commit_group and wgmma.wait_group), and then synchronise the "
-           "threads, before its tile is written again. A barrier alone does not wait for it.";
-  }
-  if (a.actor == Actor::TensorCore) {
-    return "Let the thread that issued it commit to an mbarrier (tcgen05.commit), and wait for "
-           "that "
-           "before the tile is written again. A barrier alone does not wait for the tensor core.";
-  }
-  if (a.actor != Actor::Thread) {
-    return "Wait for the asynchronous copy (__pipeline_wait_prior, or its mbarrier), and then "
-           "synchronise the threads. __syncthreads() alone does not wait for it.";
-  }
-  const bool are_volatile = a.site.may_be_data || b.site.may_be_data;
-  if (are_volatile && a.site.line == b.site.line &&
-      a.thread / ir::kWarpSize != b.thread / ir::kWarpSize) {
-    return "volatile makes no update atomic. Use an atomic operation such as atomicAdd.";
-  }
-  if (a.site.is_strong && b.site.is_strong && a.block != b.block && !are_volatile) {
-    return "Give both atomic operations a scope that holds both threads.";
-  }
-  if (a.site.line == b.site.line && a.kind != AccessKind::Read && b.kind != AccessKind::Read) {
-    return "Give each thread a place of its own, or use an atomic operation such as atomicAdd.";
-  }
-  if (a.block == b.block && facts.comes_again_after(a.site, b.site))
-    return fix_between_rounds(facts, a, b);
-  if (a.block == b.block && facts.comes_again_after(b.site, a.site))
-    return fix_between_rounds(facts, b, a);
-  if (a.block != b.block) {
-    return "__syncthreads() does not order blocks. Use atomic operations, a second buffer or a "
-           "second launch; to pass data by a flag, put __threadfence() before setting it and "
-           "after reading it.";
-  }
-  if (a.thread / ir::kWarpSize == b.thread / ir::kWarpSize && a.site.may_be_data) {
-    return "The lanes of a warp need not run in step. Put __syncwarp() between the two accesses.";
-  }
-  return "Put __syncthreads() between the two accesses, or use an atomic operation.";
-}
+// Beside the two that a word of global memory always has.
+constexpr size_t kMostGlobalReaders = 64;
+// Words that are searched for on behalf of two lines, in case some turn out to be flags.
+constexpr uint32_t kMostSuspects = 64;
 
 class Races final : public Rule {
  public:
   static constexpr bool kIsScreened = true;
 
-  explicit Races(BlockState& block) : Rule(block), format_(launch_.format), order_(block.order) {}
+  struct Common {
+    explicit Common(const LaunchState& launch);
+
+    std::unordered_set<const Object*> written;  // that the code names as targets
+    // Pairs of lines. Used only with the ReleaseGraph, and so by one thread.
+    std::set<std::pair<uint32_t, uint32_t>> reported;
+    std::map<std::pair<uint32_t, uint32_t>, uint32_t> suspected;  // at so many unpolled words
+    // Where the code does not tell flags from volatile data, the end of the launch does. By word:
+    std::mutex mutex;
+    std::unordered_set<uint64_t> polled;
+    std::map<std::tuple<uint64_t, uint32_t, uint32_t>, Race> unless_polled;  // with the two lines
+  };
+
+  Races(BlockState& block, Common& common)
+      : Rule(block), common_(common), format_(launch_.format), order_(block.order) {}
+
+  static void end_launch(LaunchState& launch, Common& common);
 
   void visit(const Visit& visit) override;
   void end() override;
@@ -108,6 +79,7 @@ class Races final : public Rule {
     bool writes = false;
     bool stores = false;  // its value is known
     bool takes_ticket = false;
+    bool keeps_all_readers = false;
     bool was_judged = false;  // against a record that may race with some lanes and not with others
     uint32_t lane = 0;
     uint64_t address = 0;  // of the word
@@ -121,17 +93,23 @@ class Races final : public Rule {
   bool is_plainly_ordered(Record old, Record record) const {
     return old - first_ < span_ || ((old ^ record) & format_.identity()) == 0;
   }
-  uint32_t unordered_bytes(Record old, Record record, bool is_read) const;
+  uint32_t unordered_bytes(Record old, Record record, bool is_read, Effort effort) const;
   void check_against(ShadowPage& page, const Planes& planes, uint32_t word, Record record);
   void judge(ShadowPage& page, uint32_t word, Record old, Record record, bool is_read);
   bool are_atomic_together(Record old, Record record) const;
-  bool is_excused(Record old, Record record, uint32_t byte) const;
-  void remember(const ShadowPage& page, Planes& planes, uint32_t word, Record record);
+  bool is_excused(Record old, Record record, uint32_t byte, Effort effort) const;
+  bool may_be_signals(Record old, Record record) const;
+  void note_polls(const Visit& visit);
+  bool keeps_all_readers(const Visit& visit) const;
+  void keep_reader(ShadowPage& page, uint32_t word, Record reader) const;
+  void check_against_readers(ShadowPage& page, uint32_t word, Record record);
+  void remember(ShadowPage& page, Planes& planes, uint32_t word, Record record);
   bool follows_in_count(Record old, Record record) const;
   uint32_t distance(Record a, Record b) const;
   void check_visitor(Record record);
-  void report(Record old, Record record, bool is_read, uint32_t byte);
+  Race race_of(Record old, Record record, bool is_read, uint32_t byte, Effort effort) const;
 
+  Common& common_;
   const RecordFormat format_;
   const BlockOrder& order_;
 
@@ -140,15 +118,55 @@ class Races final : public Rule {
   std::array<std::byte, size_t{32} * ir::kWarpSize> values_;
 };
 
+uint32_t strength_of(const Site& site) {
+  return std::min(static_cast<uint32_t>(site.scope) + 1, kDeviceStrength);
+}
+
+Races::Common::Common(const LaunchState& launch) {
+  if (!launch.facts->has_partial_order) return;
+  for (const auto [write, block] : launch.plan->code().places) {
+    if (write->op != ir::Op::Store && write->op != ir::Op::Atomic) continue;
+    const Derivation from = launch.plan->of(write->operands[0]);
+    if (from.kind == Derivation::Kind::Parameter) written.insert(launch.parameters[from.index]);
+    if (from.kind == Derivation::Kind::Symbol) written.insert(launch.objects.of_symbol(from.index));
+  }
+}
+
+void Races::end_launch(LaunchState& launch, Common& common) {
+  for (const auto& [key, race] : common.unless_polled) {
+    if (!common.polled.contains(std::get<0>(key))) report_race(launch, race);
+  }
+}
+
+void Races::note_polls(const Visit& visit) {
+  const std::scoped_lock lock(common_.mutex);
+  for (const uint32_t lane : Lanes(visit.mask)) {
+    const uint64_t location = block_.location_of(visit, lane);
+    for (uint64_t word = location / 4; word * 4 < location + visit.size; ++word)
+      common_.polled.insert(word);
+  }
+}
+
+bool Races::keeps_all_readers(const Visit& visit) const {
+  return launch_.facts->has_partial_order && visit.kind == AccessKind::Read &&
+         (visit.object == nullptr || visit.shadow->may_have_writes() ||
+          common_.written.contains(visit.object));
+}
+
 void Races::visit(const Visit& visit) {
   if (visit.shadow == nullptr) return;
   Shadow& shadow = *visit.shadow;
   const Actor actor = visit.actor;
-  const bool is_strong = visit.is_strong;
+  bool is_strong = visit.is_strong;
+  if (is_strong && launch_.flags.has_unsure()) {
+    if (visit.site.decides) note_polls(visit);
+    is_strong = !visit.site.may_be_data ||
+                launch_.flags.surely_overlap(visit.space, visit.lowest, visit.extent);
+  }
+  const bool keeps_all = !is_strong && keeps_all_readers(visit);
   const uint32_t number = launch_.facts->site_numbers[visit.step.pc];
   const Site& site = visit.site;
-  const uint32_t strength =
-      is_strong ? std::min(static_cast<uint32_t>(site.scope) + 1, kDeviceStrength) : 0;
+  const uint32_t strength = is_strong ? strength_of(site) : 0;
   const uint32_t grain =
       std::has_single_bit(visit.size) ? std::min(std::countr_zero(visit.size), 2) : 2;
   const Record stamp = format_.make(order_.block(), actor, order_.now(), number, strength) |
@@ -156,12 +174,13 @@ void Races::visit(const Visit& visit) {
   const std::byte* values = site.op == ir::Op::Store ? gather_values(visit) : nullptr;
   Visit rest = visit;
   if (!is_strong && site.op != ir::Op::Call && order_.knows_only_floors(visit.step.warp)) {
-    rest.mask = add_quick_runs(visit, shadow, format_, order_, stamp, values);
+    rest.mask = add_quick_runs(visit, shadow, format_, order_, stamp, values, keeps_all);
     if (rest.mask == 0) return;
   }
   first_ = format_.first(order_.block());
   span_ = format_.span(order_.floor());
-  current_ = {&rest, visit.kind != AccessKind::Read, values != nullptr, site.takes_ticket};
+  current_ = {&rest, visit.kind != AccessKind::Read, values != nullptr, site.takes_ticket,
+              keeps_all};
   if (current_.writes) {
     visit_lanes<true>(rest, shadow, stamp, values);
   } else {
@@ -193,21 +212,20 @@ void Races::visit_lanes(const Visit& visit, Shadow& shadow, Record stamp, const 
   const bool is_atomic = visit.kind == AccessKind::Atomic && is_strong(stamp);
   ShadowPage* page = nullptr;
   std::unique_lock<device::SpinLock> lock;
-  std::array<uint64_t, 2> previous{~uint64_t{0}, ~uint64_t{0}};
+  uint64_t previous = ~uint64_t{0};
+  uint32_t repeats = 0;
 
   for (const uint32_t lane : Lanes(visit.mask)) {
     const uint64_t begin = visit.addresses[lane] - shadow.origin();
-    if (begin == previous[0] && begin == previous[1]) {
-      // Two readers of an address stand for all the lanes that know the same as they do.
-      if (skips_repeats) continue;
-      // Of a crowd of atomic operations that meet only their like, the first and last will do.
+    // Of a crowd of readers that know the same, the first and last will do. So they will of atomic
+    // operations, once the second has shown that they meet only their like.
+    repeats = std::exchange(previous, begin) == begin ? repeats + 1 : 0;
+    if (skips_repeats ? repeats > 0 : repeats > 1 && is_atomic && !current_.was_judged) {
       const uint32_t later = visit.mask >> lane >> 1;
-      if (is_atomic && !current_.was_judged && later != 0 &&
-          visit.addresses[lane + 1 + std::countr_zero(later)] == visit.addresses[lane]) {
+      if (later != 0 &&
+          visit.addresses[lane + 1 + std::countr_zero(later)] == visit.addresses[lane])
         continue;
-      }
     }
-    previous = {begin, previous[0]};
     const uint64_t end = begin + visit.size;
     const uint32_t thread =
         visit.agent(lane) + Format::kThreadBias - (is_small ? begin % 4 >> grain : 0);
@@ -230,6 +248,7 @@ void Races::visit_lanes(const Visit& visit, Shadow& shadow, Record stamp, const 
       }
       check_against(*page, page->writes, word, record);
       if (kWrites) check_against(*page, page->reads, word, record);
+      if (kWrites && page->has_more_readers()) check_against_readers(*page, word, record);
       remember(*page, kWrites ? page->writes : page->reads, word, record);
       if (kWrites && current_.stores) {
         uint32_t& value = page->values()[word];
@@ -249,6 +268,37 @@ inline void Races::check_against(ShadowPage& page, const Planes& planes, uint32_
   }
 }
 
+// The write takes their place.
+void Races::check_against_readers(ShadowPage& page, uint32_t word, Record record) {
+  std::vector<Record>& readers = page.more_readers(word);
+  for (Record& old : readers) {
+    if ((old & record & Format::kBytes) != 0 && !is_plainly_ordered(old, record))
+      judge(page, word, old, record, true);
+    old &= ~(record & Format::kBytes);
+  }
+  std::erase_if(readers, [](Record old) { return (old & Format::kBytes) == 0; });
+}
+
+void Races::keep_reader(ShadowPage& page, uint32_t word, Record reader) const {
+  std::vector<Record>& readers = page.more_readers(word);
+  const bool is_global = current_.visit->space == ir::Space::Global;
+  if (is_global && readers.size() == kMostGlobalReaders) {
+    const Record who = format_.block(reader) * 33 + thread_of(reader) / ir::kWarpSize;
+    readers[who % kMostGlobalReaders] = reader;
+    return;
+  }
+  if (readers.size() == readers.capacity() && readers.size() >= kMostGlobalReaders / 4) {
+    // Only the latest of each thread is needed, and none from before the block's last barrier.
+    const Record who = format_.identity() | Format::kBytes;
+    std::erase_if(readers, [&](Record old) { return old - first_ < span_; });
+    std::ranges::sort(readers, {}, [&](Record old) { return std::pair(old & who, ~old); });
+    const auto repeats = std::ranges::unique(readers, {}, [&](Record old) { return old & who; });
+    readers.erase(repeats.begin(), repeats.end());
+    readers.reserve(readers.size() * 2);
+  }
+  readers.push_back(reader);
+}
+
 inline bool Races::are_atomic_together(Record old, Record record) const {
   const uint32_t strength = std::min(Format::strength(old), Format::strength(record));
   if (strength == kBlockStrength) return format_.block(old) == order_.block();
@@ -256,7 +306,8 @@ inline bool Races::are_atomic_together(Record old, Record record) const {
   return format_.block(old) / launch_.cluster_size() == order_.block() / launch_.cluster_size();
 }
 
-inline uint32_t Races::unordered_bytes(Record old, Record record, bool is_read) const {
+inline uint32_t Races::unordered_bytes(Record old, Record record, bool is_read,
+                                       Effort effort) const {
   if (is_plainly_ordered(old, record)) return 0;
   const uint32_t common = old & record & Format::kBytes;
   const uint32_t block = format_.block(old);
@@ -268,7 +319,7 @@ inline uint32_t Races::unordered_bytes(Record old, Record record, bool is_read) 
   for (const uint32_t byte : Lanes(common)) {
     if (const uint32_t thread = Format::thread(old, byte); thread != event.thread) {
       event.thread = thread;
-      is_known = order_.knows(me, event);
+      is_known = order_.knows(me, event, effort);
     }
     unordered |= uint32_t{!is_known} << byte;
   }
@@ -276,31 +327,72 @@ inline uint32_t Races::unordered_bytes(Record old, Record record, bool is_read) 
 }
 
 // Unordered accesses that do no harm.
-bool Races::is_excused(Record old, Record record, uint32_t byte) const {
+bool Races::is_excused(Record old, Record record, uint32_t byte, Effort effort) const {
   const Site& earlier = launch_.facts->sites[format_.site(old)];
   const Visit& visit = *current_.visit;
   const uint32_t unused = earlier.unused_bytes | visit.site.unused_bytes;
   if ((unused >> (current_.address + byte) % 32 & 1) != 0) return true;
   // CUB publishes a new mbarrier with a relaxed barrier of the cluster alone.
   if (earlier.role == ir::Role::InitMbarrier && is_strong(record))
-    return event_of(format_, old).is_in(block_.cluster->signals.met);
+    return order_.holds({&block_.cluster->signals.met}, event_of(format_, old), effort);
   // The Programming Guide reads what was fenced before a flag as volatile, in place of a fence.
   return visit.site.may_be_data && !current_.writes &&
-         order_.has_observed(visit.thread(current_.lane), event_of(format_, old));
+         order_.has_observed(visit.thread(current_.lane), event_of(format_, old), effort);
 }
 
+// Whether they would be atomic together, if their word were a flag.
+bool Races::may_be_signals(Record old, Record record) const {
+  const Site& earlier = launch_.facts->sites[format_.site(old)];
+  const Visit& visit = *current_.visit;
+  const auto as_strong = [](Record access, const Site& site) {
+    return site.may_be_data ? access | kDeviceStrength << Format::kStrengthShift : access;
+  };
+  return are_atomic_together(as_strong(old, earlier), as_strong(record, visit.site)) &&
+         launch_.flags.may_overlap(visit.space, current_.address, 4);
+}
+
+// An exact denial of order can take long, so all that is cheaper comes first.
 void Races::judge(ShadowPage& page, uint32_t word, Record old, Record record, bool is_read) {
   current_.was_judged = true;
 
-  const uint32_t bytes = unordered_bytes(old, record, is_read);
+  uint32_t bytes = unordered_bytes(old, record, is_read, Effort::Quick);
   if (bytes == 0) return;
-  if (current_.stores && launch_.facts->sites[format_.site(old)].op == ir::Op::Store &&
-      ((page.values()[word] ^ current_.value) & bits_of_bytes(bytes)) == 0) {
+  const Site& earlier = launch_.facts->sites[format_.site(old)];
+  const Visit& visit = *current_.visit;
+  const auto stores_the_same = [&] {
+    return current_.stores && earlier.op == ir::Op::Store &&
+           ((page.values()[word] ^ current_.value) & bits_of_bytes(bytes)) == 0;
+  };
+  if (stores_the_same()) return;
+  const bool may_be_flag = may_be_signals(old, record);
+  const uint64_t flag = (block_.location_of(visit, current_.lane) - visit.addresses[current_.lane] +
+                         current_.address) /
+                        4;
+  std::unique_lock lock(common_.mutex, std::defer_lock);
+  if (may_be_flag) lock.lock();
+  if (may_be_flag && common_.polled.contains(flag)) return;
+
+  // Once two lines are known to race, their count may be a little high.
+  const std::pair<uint32_t, uint32_t> lines = std::minmax(earlier.line, visit.site.line);
+  const bool searches = order_.searches() && !common_.reported.contains(lines);
+  if (may_be_flag && searches && common_.suspected[lines] == kMostSuspects) return;
+  const Effort effort = searches ? Effort::Exact : Effort::Quick;
+  uint32_t excused = 0;
+  for (const uint32_t byte : Lanes(bytes))
+    excused |= uint32_t{is_excused(old, record, byte, effort)} << byte;
+  if (bytes == excused) return;
+  if (searches) bytes = unordered_bytes(old, record, is_read, effort);
+  if ((bytes & ~excused) == 0 || stores_the_same()) return;
+
+  const Race race = race_of(old, record, is_read, *Lanes(bytes & ~excused), effort);
+  if (may_be_flag) {
+    const bool is_new =
+        common_.unless_polled.try_emplace({flag, lines.first, lines.second}, race).second;
+    if (is_new && searches) ++common_.suspected[lines];
     return;
   }
-  for (const uint32_t byte : Lanes(bytes)) {
-    if (!is_excused(old, record, byte)) return report(old, record, is_read, byte);
-  }
+  if (searches) common_.reported.insert(lines);
+  report_race(launch_, race);
 }
 
 // Whoever takes a ticket has seen the earlier updates of the counter, and may then reset it with a
@@ -318,7 +410,7 @@ inline uint32_t Races::distance(Record a, Record b) const {
 
 // A record replaces those that it is ordered after, unless it is strong and they are weak. Of
 // unordered ones, the two that lie farthest apart are kept: barriers that order those order all.
-inline void Races::remember(const ShadowPage& page, Planes& planes, uint32_t word, Record record) {
+inline void Races::remember(ShadowPage& page, Planes& planes, uint32_t word, Record record) {
   const uint32_t count = planes.size();
   Record* vacant = nullptr;
   std::array<Record*, 2> rivals{};
@@ -327,8 +419,10 @@ inline void Races::remember(const ShadowPage& page, Planes& planes, uint32_t wor
     Record old = slot;
     if (old != 0 && (old ^ record) <= Format::kBytes) return store(slot, old | record);
     if ((old & record & Format::kBytes) != 0 && (is_strong(old) || !is_strong(record))) {
-      const uint32_t unordered =
-          follows_in_count(old, record) ? 0 : unordered_bytes(old, record, !current_.writes);
+      const Effort effort = is_strong(record) ? Effort::None : Effort::Quick;
+      const uint32_t unordered = follows_in_count(old, record)
+                                     ? 0
+                                     : unordered_bytes(old, record, !current_.writes, effort);
       if (unordered != 0 && is_strong(old) == is_strong(record)) rivals[rivals[0] ? 1 : 0] = &slot;
       old &= ~(record & Format::kBytes) | unordered;
       if ((old & Format::kBytes) == 0) old = 0;
@@ -337,16 +431,32 @@ inline void Races::remember(const ShadowPage& page, Planes& planes, uint32_t wor
     if (old == 0 && vacant == nullptr) vacant = &slot;
   }
   if (rivals[1] != nullptr) {
-    if (distance(record, *rivals[0]) >= distance(*rivals[0], *rivals[1])) store(*rivals[1], record);
+    Record spare = record;
+    if (distance(record, *rivals[0]) >= distance(*rivals[0], *rivals[1])) {
+      spare = *rivals[1];
+      store(*rivals[1], record);
+    }
+    if (current_.keeps_all_readers) keep_reader(page, word, spare);
     return;
   }
   if (vacant == nullptr) {
     vacant = &(count < Planes::kMost ? page.add_plane(planes) : planes.planes[count - 1])[word];
   }
+  if (current_.keeps_all_readers && *vacant != 0) keep_reader(page, word, *vacant);
   store(*vacant, record);
 }
 
 void Races::end() {
+  if (format_.has_run_out(order_.now())) {
+    launch_.note(Kind::Unsupported, 0, 0, [&](Finding& finding) {
+      finding.message = fmt::format(
+          "{} synchronises more often than can be counted in a grid of {} blocks, so its later "
+          "races are not seen",
+          launch_.block_name(order_.block()), launch_.launch.grid.count());
+      finding.fix = "Check it with a smaller grid, or with fewer rounds.";
+      finding.places.push_back({"in", launch_.facts->name});
+    });
+  }
   SharedMemory& memory = block_.cluster->shared[block_.rank];
   if (!memory.has_visitors) return;
   for (const auto& page : memory.shadow.pages()) {
@@ -377,32 +487,20 @@ void Races::check_visitor(Record record) {
   });
 }
 
-void Races::report(Record old, Record record, bool is_read, uint32_t byte) {
+Race Races::race_of(Record old, Record record, bool is_read, uint32_t byte, Effort effort) const {
   const Visit& visit = *current_.visit;
   const Site& site = launch_.facts->sites[format_.site(old)];
   const AccessKind write = site.op != ir::Op::Store && is_strong(old) ? AccessKind::Atomic  //
                                                                       : AccessKind::Write;
-  const Side earlier{format_.actor(old), format_.block(old), Format::thread(old, byte), site,
-                     is_read ? AccessKind::Read : write};
-  const Side later{format_.actor(record), order_.block(), visit.thread(current_.lane), visit.site,
-                   visit.kind};
-  launch_.note(Kind::Race, site.origin, later.site.origin, [&](Finding& finding) {
-    const auto name_of = [&](const Side& side) {
-      return launch_.actor_name(side.actor, side.block, side.thread);
-    };
-    finding.message = fmt::format(
-        "{} {} {}, {} {} it, and nothing orders the two", name_of(earlier), verb_of(earlier.kind),
-        launch_.byte_name(visit.space, current_.address + byte, visit.object), name_of(later),
-        verb_of(later.kind));
-    const bool lacks_acquire = order_.has_observed(
-        later.thread, {earlier.block, earlier.actor, earlier.thread, format_.time(old)});
-    finding.fix = lacks_acquire ? kAcquireFix : fix_for(*launch_.facts, earlier, later);
-    for (const Side* side : {&earlier, &later}) {
-      finding.places.push_back(launch_.facts->place(
-          side->site.origin, fmt::format("{} by {}", noun_of(side->kind), name_of(*side))));
-    }
-    if (visit.object != nullptr) visit.object->region->add_context(finding);
-  });
+  const BlockOrder::Event event{format_.block(old), format_.actor(old), Format::thread(old, byte),
+                                format_.time(old)};
+  const uint32_t thread = visit.thread(current_.lane);
+  return {{event.actor, event.block, event.thread, site, is_read ? AccessKind::Read : write},
+          {format_.actor(record), order_.block(), thread, visit.site, visit.kind},
+          visit.space,
+          current_.address + byte,
+          visit.object,
+          order_.has_observed(thread, event, effort)};
 }
 
 const Registration<Races> registration("races");

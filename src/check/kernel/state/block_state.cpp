@@ -17,7 +17,7 @@ BlockState::BlockState(LaunchState& launch_state, std::shared_ptr<ClusterState> 
       registers(block_registers),
       order(number, launch.threads_per_block(),
             launch.cluster_size() > 1 ? &cluster->releases : nullptr,
-            facts().orders_across_blocks ? &launch.order : nullptr),
+            facts().orders_across_blocks ? &launch.order : nullptr, facts().has_narrow_scopes),
       asynchronous(order, registers, cluster->signals, rank) {}
 
 uint64_t BlockState::location_of(const Visit& visit, uint32_t lane) const {

@@ -35,6 +35,7 @@ LaunchState::LaunchState(Journal& journal, const Regions& all_regions, History& 
       facts(std::move(code_facts)),
       format(facts->sites.size(), launch.grid.count()),
       objects(regions, launch, facts->symbols),
+      order(cluster_size()),
       journal_(journal) {}
 
 uint32_t LaunchState::number_of(Dim3 block) const {

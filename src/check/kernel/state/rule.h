@@ -40,7 +40,8 @@ class Rule {
   // any other rule applies is not screened.
   static constexpr bool kIsScreened = false;
   // Whether before() and after() must come for an instruction. They may come for others too.
-  static bool watches(const Common&, const ir::Instruction&) { return false; }
+  static bool watches(const auto& /*common*/, const ir::Instruction&) { return false; }
+  static void end_launch(LaunchState&, auto& /*common*/) {}
 
   explicit Rule(BlockState& block) : block_(block), launch_(block.launch) {}
   Rule(const Rule&) = delete;
@@ -77,6 +78,7 @@ class LaunchRule {
   virtual ~LaunchRule() = default;
   virtual bool watches(const ir::Instruction& instruction) const = 0;
   virtual std::unique_ptr<Rule> begin_block(BlockState& block) = 0;
+  virtual void end(LaunchState& launch) = 0;
 
   const Events events;  // the frequent ones that it needs
   const bool is_screened;
@@ -129,6 +131,7 @@ class Registration final : RuleEntry {
         return std::make_unique<R>(block, common_);
       }
     }
+    void end(LaunchState& launch) override { R::end_launch(launch, common_); }
 
    private:
     typename R::Common common_;

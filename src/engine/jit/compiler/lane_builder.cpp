@@ -3,6 +3,7 @@
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/MDBuilder.h>
 
+#include <algorithm>
 #include <numeric>
 
 namespace softwarp::engine::jit {
@@ -60,11 +61,11 @@ Value* LaneBuilder::lane_numbers() {
 }
 
 Value* LaneBuilder::pick_flags(Value* mask, const std::vector<int>& lanes) {
-  if (has_avx512) {
-    Value* flags = to_flags(mask);
-    return CreateShuffleVector(flags, llvm::Constant::getNullValue(flags->getType()), lanes);
-  }
-  // Without mask registers, LLVM would take the bits out of the mask one by one.
+  const auto is_gap = [](int lane, int next) { return next != lane + 1; };
+  if (has_avx512 && std::ranges::adjacent_find(lanes, is_gap) == lanes.end() &&
+      lanes.back() < static_cast<int>(ir::kWarpSize))
+    return slice(to_flags(mask), lanes[0], lanes.size());
+  // LLVM would take the bits out of the mask one by one for any other shuffle.
   std::vector<uint32_t> bits;
   bits.reserve(lanes.size());
   for (const uint32_t lane : lanes) bits.push_back(lane < ir::kWarpSize ? 1U << lane : 0);

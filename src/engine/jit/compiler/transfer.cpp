@@ -1,6 +1,7 @@
 #include "engine/jit/compiler/transfer.h"
 
 #include <algorithm>
+#include <bit>
 #include <set>
 
 #include "engine/jit/compiler/lane_mover.h"
@@ -15,6 +16,7 @@ using ir::Op;
 using Values = LaneBuilder::Values;
 
 constexpr uint32_t kShortestRun = 8;
+constexpr uint32_t kWideRegister = 64;  // bytes
 
 // A wide access and a shuffle beat single elements while this share of what they cover is used.
 constexpr int64_t kSparsestLoad = 4;
@@ -109,9 +111,23 @@ void Transfer::store_runs(const std::vector<Run>& runs, const Pattern& pattern, 
       store(value, place);
     else if (is_private() && !b_.has_avx512)
       store(b_.CreateSelect(written, value, load(value->getType(), place)), place);
+    else if (b_.has_avx512 && !std::has_single_bit(owners.size()))
+      store_by_registers(all, picks, place, mask, owners);
     else
       b_.CreateMaskedStore(value, place, llvm::Align(1), written);
   }
+}
+
+// LLVM would build a mask of another length bit by bit.
+void Transfer::store_by_registers(Value* all, std::vector<int> picks, Value* place, Value* mask,
+                                  std::vector<int> owners) {
+  const size_t width = std::min<size_t>(kWideRegister / size_, std::bit_ceil(picks.size()));
+  picks.resize(llvm::alignTo(picks.size(), width));
+  owners.resize(picks.size(), kWarpSize);
+  for (size_t at = 0; at < picks.size(); at += width)
+    b_.CreateMaskedStore(b_.CreateShuffleVector(all, llvm::ArrayRef(picks).slice(at, width)),
+                         b_.at(place, at * size_), llvm::Align(1),
+                         b_.pick_flags(mask, {&owners[at], &owners[at] + width}));
 }
 
 Values Transfer::scatter_pattern(const Values& starts, const Pattern& pattern) {

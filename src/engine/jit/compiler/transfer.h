@@ -41,6 +41,8 @@ class Transfer {
   bool find_runs(const Values& starts, const Pattern& pattern, std::vector<Run>& runs) const;
   Values load_runs(const std::vector<Run>& runs, const Pattern& pattern);
   void store_runs(const std::vector<Run>& runs, const Pattern& pattern, Value* mask);
+  void store_by_registers(Value* all, std::vector<int> picks, Value* place, Value* mask,
+                          std::vector<int> owners);
   Values scatter_pattern(const Values& starts, const Pattern& pattern);
 
   // One host thread runs a block, so nothing else writes its shared memory meanwhile.

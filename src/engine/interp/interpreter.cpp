@@ -238,11 +238,8 @@ void Interpreter::execute(uint32_t pc, uint32_t warp, uint32_t mask, std::byte* 
   const Code& original = code_at(pc);
   const size_t count = size_t{original.operand_count} + original.result_count;
   if (original.op == ir::Op::Trap) trap(original, frame);
-  if (original.op == ir::Op::Call) {
-    auto** pointers = reinterpret_cast<void**>(scratch_.reserve(count * sizeof(void*)));
-    for (size_t i = 0; i < count; ++i) pointers[i] = values + i * kOperandStride;
-    return call_intrinsic(original, frame, pointers);
-  }
+  if (original.op == ir::Op::Call)
+    return call_intrinsic(original, frame, reinterpret_cast<void* const*>(values));
   while (call_places_.size() < count)
     call_places_.push_back({static_cast<uint32_t>(call_places_.size() * kOperandStride)});
   Code code = original;

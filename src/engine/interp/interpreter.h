@@ -28,7 +28,8 @@ class Interpreter final : public Executor {
 
   // For compiled code, which hands over warps and single instructions.
   void set_lanes(uint32_t warp, uint32_t mask, ir::Value reg, const std::byte* from);
-  // `values` holds the instruction's operands, kOperandStride apart, and gets its results.
+  // `values` holds the instruction's operands, kOperandStride apart, and gets its results. For an
+  // intrinsic it holds a pointer to each of them.
   void execute(uint32_t pc, uint32_t warp, uint32_t mask, std::byte* values);
 
  private:

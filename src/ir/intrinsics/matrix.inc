@@ -14,6 +14,15 @@ SOFTWARP_INTRINSIC(matrix_product, kEffect | kWholeWarp, Immediate, Tensor,
                        .when(is_one_of(count, {1, 2}) && is_one_of(product.a_registers, {2, 4}) &&
                              can_multiply(product) && can_select(product, product.a_registers) &&
                              can_scale(product)))
+// Made by a pass: `count` dense products without scales that share A. After A come all B, then all C.
+SOFTWARP_INTRINSIC(joined_products, kEffect | kWholeWarp, Immediate, Tensor,
+                   (count, a, b, c, a_registers, saturates, uses_xor),
+                   takes(product.a_registers * word, count * (product.a_registers / 2) * word,
+                         count * accumulator_registers(product.c) * word)
+                       .gives(count * accumulator_registers(product.c) * word)
+                       .multiplies(count * 16 * 8 * depth_of(product, product.a_registers))
+                       .when(count != 0 && is_one_of(product.a_registers, {2, 4}) &&
+                             can_multiply(product)))
 // n8 in f64, with `count` times 8 rows.
 SOFTWARP_INTRINSIC(double_matrix_product, kEffect | kWholeWarp, Immediate, Tensor,
                    (rounding, count, a, a_registers),

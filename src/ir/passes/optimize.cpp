@@ -23,6 +23,7 @@ void optimize(Kernel& kernel) {
   infer_spaces(kernel);
   flush_in_hardware(kernel);
   reroll_loops(kernel);
+  join_products(kernel);
   defer_canonical_nans(kernel);
   add_yields(kernel);
 }

@@ -41,6 +41,9 @@ void infer_spaces(Kernel& kernel);
 // Puts one loop beside an unrolled one and its remainder, if the threads' counts differ.
 void reroll_loops(Kernel& kernel);
 
+// Makes one call of the tensor-core products in a block that share A.
+void join_products(Kernel& kernel);
+
 // If all floating-point arithmetic has .ftz, has the kernel run with the CPU flushing denormals,
 // and drops the instructions that did it.
 void flush_in_hardware(Kernel& kernel);

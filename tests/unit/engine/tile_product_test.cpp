@@ -83,6 +83,23 @@ class Case {
     }
   }
 
+  // Makes the numbers multiples of `step` below `limit` in size, and those of C of their squares.
+  void coarsen(double step, double limit, std::mt19937& random) {
+    const auto draw = [&](double unit, double most) {
+      const double size =
+          random() % 2 ? most - unit : random() % static_cast<int>(most / unit) * unit;
+      return random() % 4 == 0 ? -size : size;
+    };
+    for (CoreMatrix& matrix : matrices_) {
+      std::array<uint16_t, 64> codes{};
+      for (uint16_t& code : codes)
+        code = encode(format_of(form_.a), draw(step, limit), ir::Rounding::Zero);
+      matrix = std::bit_cast<CoreMatrix>(codes);
+    }
+    for (uint32_t& word : c_)
+      word = encode(ir::kSingle, draw(step * step, 64 * limit * limit), ir::Rounding::Zero);
+  }
+
   void check(void (*multiply)(const RowProduct&)) const {
     auto d = c_;
     multiply({form_, kTileRows, kTileColumns, matrices_.data(), &matrices_[kFirstOfB], d.data(),
@@ -200,6 +217,23 @@ TEST(TileProduct, FollowsTheRuleOfEachGeneration) {
   for (const ir::MatrixProduct& form : kUnscaled) check_random_tiles(form, rule_of_wgmma(form));
   check_random_tiles({E2M1InByte, E3M2, F32}, {});
   check_random_tiles({E2M3, E5M2, F16}, {});
+}
+
+TEST(TileProduct, CutsNothingOnlyIfTheNumbersAreCoarse) {
+  constexpr std::pair<double, double> kGrids[] = {
+      {1, 2}, {0.125, 32}, {0.125, 128}, {1. / 32, 32}, {1, 1024}};
+  std::mt19937 random(1);
+  for (const arch::Capability capability : {70, 80, 90}) {
+    for (ir::MatrixProduct form : {kUnscaled[0], kUnscaled[2]}) {
+      for (const auto [step, limit] : kGrids) {
+        form.is_sparse = random() % 2;
+        Case tile(form, rule_of_mma(sums_of(capability), form), 2, 0xff, 0, random);
+        tile.coarsen(step, limit, random);
+        tile.check(avx2::multiply);
+        if (__builtin_cpu_supports("x86-64-v4")) tile.check(avx512::multiply);
+      }
+    }
+  }
 }
 
 TEST(TileProduct, AppliesBlockScalesOfAnySize) {

@@ -30,6 +30,7 @@ const std::map<std::string, Step> kSteps{
     {"infer_spaces", {infer_spaces, true}},
     {"defer_canonical_nans", {defer_canonical_nans, true}},
     {"reroll_loops", {reroll_loops, true}},
+    {"join_products", {join_products, true}},
     {"add_yields", {add_yields, true}},
     {"optimize", {optimize, true}},
     {"leave_ssa", {[](Kernel& kernel) { kernel = leave_ssa(kernel).kernel; }, false}},

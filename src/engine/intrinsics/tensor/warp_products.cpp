@@ -159,6 +159,16 @@ void matrix_product(const WarpCall& call) {
   form.scale_count == 0 ? multiply_tiles(product) : multiply_with_scales(product, operands);
 }
 
+void joined_products(const WarpCall& call) {
+  const MatrixProduct form = call.instruction.options.product;
+  const size_t tiles = call.instruction.options.count;
+  Operands operands(call);
+  multiply_tiles({form, rule_of_mma(call.launch().tensor_sums, form),
+                  operands.take_matrices(form.a_registers),
+                  operands.take_matrices(tiles * form.a_registers / 2),
+                  operands.take(tiles * accumulator_registers(form.c)), call.results});
+}
+
 // A chain of fused multiply-adds from C on. A register holds four values of k for each row or
 // column.
 void double_matrix_product(const WarpCall& call) {

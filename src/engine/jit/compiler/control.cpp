@@ -51,7 +51,8 @@ uint32_t Emitter::emit(uint32_t first_block) {
   for (; end < blocks.size() && blocks[end].part == blocks[first_block].part; ++end)
     for (const lower::Instruction& in : blocks[end].code)
       most_values = std::max(most_values, in.operands.size() + in.results.size());
-  call_values_ = b_.variable(llvm::ArrayType::get(b_.getInt8Ty(), most_values * kOperandStride));
+  call_values_ = b_.variable(
+      llvm::ArrayType::get(b_.getInt8Ty(), most_values * (kOperandStride + sizeof(void*))));
   warp_ = b_.variable(b_.getInt32Ty());
   const bool is_for_warps = source_.image.extent == Extent::Warp;
   if (is_for_warps) emit_loop_over_warps();
@@ -72,6 +73,7 @@ uint32_t Emitter::emit(uint32_t first_block) {
     b_.SetInsertPoint(blocks_[block - first_block]);
     known_.clear();
     if (assembly_.is_quick && blocks[block].starts_source) count_runs(blocks[block]);
+    call_slots_.forget();
     for (const lower::Instruction& in : blocks[block].code) emit_instruction(in);
   }
   return end;

@@ -4,6 +4,7 @@
 
 #include <unordered_map>
 
+#include "engine/jit/compiler/call_slots.h"
 #include "engine/jit/compiler/lane_builder.h"
 #include "engine/jit/lower/function.h"
 
@@ -86,6 +87,9 @@ class Emitter {
   void emit_runtime(const lower::Instruction& in);
   // Gives the fields of the results.
   Values call_runtime(const lower::Instruction& in, const Held* address = nullptr);
+  Values call_intrinsic(const lower::Instruction& in);
+  void call_function(const lower::Instruction& in, size_t function, Values arguments);
+  void load_result(const lower::Instruction& in, ir::Value result, Value* place, Values& fields);
 
   // events.cpp
   void log_event(const lower::Instruction& in);
@@ -106,6 +110,7 @@ class Emitter {
   LaneBuilder b_;
   Value* state_;
   llvm::AllocaInst* call_values_ = nullptr;
+  CallSlots call_slots_{b_};
 
   llvm::AllocaInst *warp_ = nullptr, *barrier_reached_ = nullptr;
   llvm::AllocaInst* block_x_ = nullptr;  // only in code for whole blocks

@@ -58,6 +58,7 @@ void Emitter::emit_runtime(const lower::Instruction& in) {
 }
 
 LaneBuilder::Values Emitter::call_runtime(const lower::Instruction& in, const Held* address) {
+  if (in.op == Op::Call) return call_intrinsic(in);
   const auto place = [&](size_t index) { return b_.at(call_values_, index * kOperandStride); };
   Values arguments{state_, warp(), read_lanes(in.mask), b_.getInt32(in.origin), call_values_};
   size_t function = offsetof(RuntimeCalls, execute);
@@ -89,6 +90,46 @@ LaneBuilder::Values Emitter::call_runtime(const lower::Instruction& in, const He
     arguments[3] = description;
     function = offsetof(RuntimeCalls, access);
   }
+  call_function(in, function, arguments);
+  Values fields;
+  for (size_t i = 0; i < in.results.size(); ++i)
+    load_result(in, in.results[i], place(in.operands.size() + i), fields);
+  return fields;
+}
+
+// It gets a table with the place of each operand and result.
+LaneBuilder::Values Emitter::call_intrinsic(const lower::Instruction& in) {
+  Values places;
+  const auto next_place = [&] { return b_.at(call_values_, places.size() * kOperandStride); };
+  const auto takes_slot = [&](ir::Value result) {
+    return result.width == Width::B32 && source_.shapes[result.reg()].is_vector();
+  };
+  call_slots_.begin_call();
+  for (const ir::Value operand : in.operands) {
+    Value* lanes = read_lanes(operand);
+    places.push_back(operand.width == Width::B32 ? call_slots_.holding(lanes) : next_place());
+    if (operand.width != Width::B32) b_.store(lanes, places.back(), 64);
+  }
+  for (const ir::Value result : in.results)
+    places.push_back(takes_slot(result) ? call_slots_.for_result() : next_place());
+  Value* table = next_place();
+  for (size_t i = 0; i < places.size(); ++i) b_.store(places[i], b_.at(table, i * sizeof(void*)));
+  call_function(in, offsetof(RuntimeCalls, execute),
+                {state_, warp(), read_lanes(in.mask), b_.getInt32(in.origin), table});
+  Values fields;
+  for (size_t i = 0; i < in.results.size(); ++i) {
+    Value* place = places[in.operands.size() + i];
+    if (takes_slot(in.results[i]))
+      fields.push_back(call_slots_.load_result(place));
+    else
+      load_result(in, in.results[i], place, fields);
+  }
+  // That is only the slow arm of a choice.
+  if (ir::is_log_event(in)) call_slots_.forget();
+  return fields;
+}
+
+void Emitter::call_function(const lower::Instruction& in, size_t function, Values arguments) {
   std::vector<llvm::Type*> types;
   for (Value*& argument : arguments) {
     if (argument->getType()->isIntegerTy()) argument = b_.CreateZExt(argument, b_.getInt64Ty());
@@ -100,18 +141,17 @@ LaneBuilder::Values Emitter::call_runtime(const lower::Instruction& in, const He
   else
     b_.CreateCall(type, b_.load(b_.getPtrTy(), state_at(offsetof(BlockState, calls) + function)),
                   arguments);
-  Values results;
-  for (size_t i = 0; i < in.results.size(); ++i) {
-    const Width width = in.results[i].width;
-    const uint32_t groups = source_.shapes[in.results[i].reg()].groups;
-    Value* lanes = place(in.operands.size() + i);
-    if (groups == 0) results.push_back(b_.CreateFreeze(b_.load(b_.vector_type(width), lanes, 64)));
-    for (uint32_t group = 0; group < groups; ++group) {
-      Value* own = b_.CreateGEP(b_.scalar_type(width), lanes, first_of_group(in, group, groups));
-      results.push_back(b_.CreateFreeze(b_.load(b_.scalar_type(width), own)));
-    }
+}
+
+void Emitter::load_result(const lower::Instruction& in, ir::Value result, Value* place,
+                          Values& fields) {
+  const Width width = result.width;
+  const uint32_t groups = source_.shapes[result.reg()].groups;
+  if (groups == 0) fields.push_back(b_.CreateFreeze(b_.load(b_.vector_type(width), place, 64)));
+  for (uint32_t group = 0; group < groups; ++group) {
+    Value* own = b_.CreateGEP(b_.scalar_type(width), place, first_of_group(in, group, groups));
+    fields.push_back(b_.CreateFreeze(b_.load(b_.scalar_type(width), own)));
   }
-  return results;
 }
 
 // The lanes in which a 32-bit value has passed the end of its type. Nearly always there are none.

@@ -1,5 +1,6 @@
 #include "engine/intrinsics/tensor/simd/factors.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "ir/number_format.h"
@@ -159,6 +160,12 @@ void decode_rows(const Source& source, LeftFactor& a) {
   }
 }
 
+bool has_only_coarse_numbers(const LeftFactor& a) {
+  return std::none_of(a.values, a.values + a.terms, [](const Floats& numbers) {
+    return any(is_off_grid(numbers, kCoarseStep, kCoarseLimit));
+  });
+}
+
 void put_rows_in_order(LeftFactor& a) {
   constexpr auto kNatural = [](size_t lane) { return fragment_row(lane); };
   for (size_t k = 0; k < a.terms; ++k) a.values[k] = shuffle<kNatural>(a.values[k], a.values[k]);
@@ -235,6 +242,7 @@ void spread(uint32_t bits, const std::array<Ints, 2>& metadata, LeftFactor& a) {
 LeftFactor::LeftFactor(const Source& source, const uint64_t* metadata, RowOrder order) {
   const ir::MatrixProduct& form = source.form;
   with_element(form.a, [&]<Element kElement>() { decode_rows<kElement>(source, *this); });
+  is_coarse = form.c == Element::F32 && form.scale_count == 0 && has_only_coarse_numbers(*this);
   if (order == RowOrder::Natural) put_rows_in_order(*this);
   if (form.negates) {
     for (uint32_t k = 0; k < terms; ++k) values[k] = -values[k];

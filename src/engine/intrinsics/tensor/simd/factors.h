@@ -14,6 +14,9 @@ inline constexpr int16_t kExponentOfZero = -2000;
 inline constexpr int16_t kExponentOfAbsent = -2001;  // what a sparse matrix leaves out
 inline constexpr int16_t kExponentOfNonFinite = 10000;
 
+// A coarse number is a multiple of this step, and below this limit in size.
+inline constexpr float kCoarseStep = 0.125F, kCoarseLimit = 32;
+
 // A block scale, in two parts because f32 does not hold the product of two.
 template <class Significand, class Exponent>
 struct Scale {
@@ -36,6 +39,7 @@ struct LeftFactor {
   LeftFactor(const Source& source, const uint64_t* metadata, RowOrder order);
 
   uint32_t terms;
+  bool is_coarse;  // all its numbers are, C is f32, and there are no block scales
   Floats values[kMostTerms];
   ShortPairs exponents[kMostTerms / 2];
   Scale<Floats, Ints> scales[kMostScales];

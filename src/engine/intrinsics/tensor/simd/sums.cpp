@@ -4,7 +4,7 @@
 //
 // So a first pass finds the largest exponents, and a second scales each product until the last bit
 // that counts is 1, and converts it to an integer. A tile with extreme numbers takes that second
-// pass in f64.
+// pass in f64. One with only small whole numbers and eighths, as in many tests, has nothing to cut.
 #include "engine/intrinsics/tensor/simd/sums.h"
 
 #include <cmath>
@@ -26,12 +26,15 @@ constexpr int32_t kMostFastExponent = 120;
 // No product of numbers other than zero has a smaller one.
 constexpr int32_t kLeastExponent = kExponentOfZero / 2;
 
-// How many vectors of 16 lanes the registers hold.
+// The lanes of one of the CPU's registers.
 #ifdef __AVX512F__
-constexpr uint32_t kRegisters = 32;
+constexpr uint32_t kLanesInRegister = 16;
 #else
-constexpr uint32_t kRegisters = 8;
+constexpr uint32_t kLanesInRegister = 8;
 #endif
+
+// For each sum of a tile, an exponent of the even terms and one of the odd terms.
+using ExponentPairs = std::array<ShortPairs, kTileColumns>;
 
 // Some pairs of terms, with a bit for each. A visitor gets their distance from `start`.
 struct SomePairs {
@@ -46,7 +49,7 @@ struct SomePairs {
   }
 
   uint64_t bits;
-  static constexpr size_t start = 0;
+  static constexpr size_t start = 0, kMostPairs = 64;
 };
 
 // The usual case, whose loops become straight code.
@@ -62,6 +65,7 @@ struct PairsInRow {
   }
 
   size_t start;
+  static constexpr size_t kMostPairs = kCount;
 };
 
 // Calls `visit` with each index, in straight code.
@@ -75,6 +79,15 @@ template <uint32_t kCount, class Visit>
 template <class V, class T>
 [[gnu::always_inline]] inline V all(T value) {
   return value - V{};
+}
+
+// In the low half of each lane.
+[[gnu::always_inline]] inline ShortPairs larger_half(ShortPairs pair) {
+  return max(pair, as<ShortPairs>(as<Words>(pair) >> 16));
+}
+
+[[gnu::always_inline]] inline Ints larger_of(ShortPairs pair) {
+  return as<Ints>(larger_half(pair)) << 16 >> 16;
 }
 
 Floats power_of_two(Ints exponents) { return as<Floats>((exponents + kBias) << kFractionBits); }
@@ -108,10 +121,10 @@ class FusedSum {
   // `more` has the terms after the first 16.
   template <class Pairs>
   void add_to(Tile& tile, Pairs pairs, std::optional<Pairs> more = {}) const {
-    Tile tops;
+    ExponentPairs tops;
     find_largest_exponents(pairs, tops);
     if (more) {
-      Tile others;
+      ExponentPairs others;
       find_largest_exponents(*more, others);
       for (uint32_t i = 0; i < kTileColumns; ++i) tops[i] = max(tops[i], others[i]);
     }
@@ -129,13 +142,14 @@ class FusedSum {
     constexpr int32_t kBits = 35;
     const uint32_t size = form_.is_sparse ? 32 : 16;
     const uint32_t groups = a_.terms / size;
-    Tile exponents[kMostScales];
+    ExponentPairs exponents[kMostScales];
     for (uint32_t group = 0; group < groups; ++group)
       find_largest_exponents(SomePairs{SomePairs::first(size / 2).bits << (group * size / 2)},
                              exponents[group]);
 
     for (uint32_t column = 0; column < kTileColumns; ++column) {
       Floats sums[kMostScales];
+      Ints powers[kMostScales];
       Ints top = exponent_of(tile[column]);
       for (uint32_t group = 0; group < groups; ++group) {
         Floats even{}, odd{};
@@ -146,13 +160,13 @@ class FusedSum {
         }
         const auto [significand, exponent] = scale(column, group * form_.scale_count / groups);
         sums[group] = (even + odd) * significand;
-        Ints& own = exponents[group][column];
-        own = own < kLeastExponent ? own : exponent;
-        top = max(top, own);
+        const Ints own = larger_of(exponents[group][column]);
+        powers[group] = own < kLeastExponent ? own : exponent;
+        top = max(top, powers[group]);
       }
       Doubles sum = cut(as<Floats>(tile[column]), kBits - top);
       for (uint32_t group = 0; group < groups; ++group)
-        sum += cut(sums[group], exponents[group][column] + kBits - top);
+        sum += cut(sums[group], powers[group] + kBits - top);
       tile[column] = round(sum * wide_power_of_two(top - kBits));
     }
   }
@@ -180,48 +194,59 @@ class FusedSum {
 
   // Among the products of each sum, without their block scales.
   template <class Pairs>
-  [[gnu::noinline]] void find_largest_exponents(Pairs pairs, Tile& tops) const {
-    const ShortPairs* const a = a_.exponents + pairs.start;
+  [[gnu::noinline]] void find_largest_exponents(Pairs pairs, ExponentPairs& tops) const {
+    // A register's rows at a time, so that A's exponents need no loads.
+    using Part = Vector<int16_t, 2 * kLanesInRegister>;
+    constexpr size_t kParts = kWidth / kLanesInRegister;
     const RightFactor& right = b_;
-#pragma nounroll
-    for (size_t column = 0; column < kTileColumns; ++column) {
-      const int16_t* const b = right.exponents[column] + 2 * pairs.start;
-      ShortPairs largest = ShortPairs{} + INT16_MIN;
+    for (size_t part = 0; part < kParts; ++part) {
+      Part a[Pairs::kMostPairs];
       pairs.for_each([&](size_t pair) {
-        const Ints of_b = all<Ints>(load<int32_t>(b + 2 * pair));
-        largest = max(largest, a[pair] + as<ShortPairs>(of_b));
+        a[pair] = reinterpret_cast<const Part*>(&a_.exponents[pairs.start + pair])[part];
       });
-      tops[column] = as<Ints>(max(largest, as<ShortPairs>(as<Words>(largest) << 16))) >> 16;
+#pragma nounroll
+      for (size_t column = 0; column < kTileColumns; ++column) {
+        const int16_t* const b = right.exponents[column] + 2 * pairs.start;
+        Part largest = Part{} + INT16_MIN;
+        pairs.for_each([&](size_t pair) {
+          const auto of_b = all<Vector<int32_t, kLanesInRegister>>(load<int32_t>(b + 2 * pair));
+          largest = max(largest, a[pair] + as<Part>(of_b));
+        });
+        reinterpret_cast<Part*>(&tops[column])[part] = largest;
+      }
     }
   }
 
   // Starts the sums with C. False if the tile needs scale_any, which a sum of zeros does too.
-  [[gnu::always_inline]] bool scale_plain(const Tile& tile, const Tile& tops,
+  [[gnu::always_inline]] bool scale_plain(const Tile& tile, const ExponentPairs& tops,
                                           Scaled& scaled) const {
     if (is_half_ || form_.scale_count != 0) return false;
-    const int32_t bits = bits_;
-    Words widest{};
-#pragma unroll 2
+    // The high half of each lane means nothing.
+    using Unsigned = Vector<uint16_t, 2 * kWidth>;
+    const Ints bits = all<Ints>(kBias + bits_);
+    Unsigned widest{};
+#pragma unroll
     for (uint32_t column = 0; column < kTileColumns; ++column) {
-      const Ints field = as<Ints>(as<Words>(tile[column]) << 1 >> (kFractionBits + 1));
-      const Ints above = max(tops[column] + kBias, field) - (kBias + kLeastFastExponent);
-      widest = max(widest, as<Words>(above));
-      const Words unit = as<Words>(above + (kBias + kLeastFastExponent - bits)) << kFractionBits;
-      scaled.units[column] = as<Floats>(unit);
-      scaled.factors[column] = as<Floats>((uint32_t{2 * kBias} << kFractionBits) - unit);
+      const auto field = as<ShortPairs>(as<Words>(tile[column]) << 1 >> (kFractionBits + 1));
+      const ShortPairs top = max(larger_half(tops[column]), field - kBias);
+      widest = max(widest, as<Unsigned>(top - kLeastFastExponent));
+      scaled.factors[column] = as<Floats>((as<Words>(bits) - as<Words>(top)) << kFractionBits);
+      scaled.units[column] =
+          as<Floats>((2U * kBias << kFractionBits) - as<Words>(scaled.factors[column]));
       scaled.sums[column] = to_integers(as<Floats>(tile[column]) * scaled.factors[column]);
     }
-    return __builtin_reduce_max(widest) <= kMostFastExponent - kLeastFastExponent;
+    return !any((as<Ints>(widest) & 0xffff) > kMostFastExponent - kLeastFastExponent);
   }
 
   // False if a number is extreme.
-  [[gnu::noinline]] bool scale_any(const Tile& tile, const Tile& tops, Scaled& scaled) const {
+  [[gnu::noinline]] bool scale_any(const Tile& tile, const ExponentPairs& tops,
+                                   Scaled& scaled) const {
     const Ints least = all<Ints>(max(floor_, kLeastFastExponent));
     Ints highest{};
     Words lowest = ~Words{};  // over kLeastExponent
     for (uint32_t column = 0; column < kTileColumns; ++column) {
       const Ints shift = form_.scale_count != 0 ? scale(column, 0).exponent : Ints{};
-      const Ints top = max(tops[column] + shift, exponent_of(tile[column]));
+      const Ints top = max(larger_of(tops[column]) + shift, exponent_of(tile[column]));
       highest = max(highest, top);
       lowest = min(lowest, as<Words>(top - kLeastExponent));
       const Ints last = min(max(top, least), all<Ints>(kMostFastExponent)) - bits_;
@@ -264,7 +289,7 @@ class FusedSum {
   [[gnu::always_inline]] static bool may_have_wrapped(const Scaled& scaled, Words overflow = {}) {
     Words peak = overflow & 1U << 31;
     for (const Words& sum : scaled.sums) peak = max(peak, magnitude_of(sum));
-    return __builtin_reduce_max(peak) >= (1U << 31) - (1U << 26);
+    return any(peak >= (1U << 31) - (1U << 26));
   }
 
   // Up to 16 more terms. False if a sum may have wrapped.
@@ -284,10 +309,10 @@ class FusedSum {
   }
 
   // False, with the tile unchanged, if a sum may have wrapped.
-  [[gnu::noinline]] bool finish(const Scaled& scaled, Tile& tile) const {
+  [[gnu::always_inline]] bool finish(const Scaled& scaled, Tile& tile) const {
     if (may_have_wrapped(scaled)) return false;
     const auto write = [&](auto round) __attribute__((always_inline)) {
-#pragma unroll 2
+#pragma unroll
       for (uint32_t column = 0; column < kTileColumns; ++column) {
         const Words sum = scaled.sums[column];
         const Ints magnitude = as<Ints>(magnitude_of(sum));
@@ -327,11 +352,12 @@ class FusedSum {
   }
 
   // Any numbers.
-  [[gnu::noinline]] void add_in_doubles(Tile& tile, SomePairs pairs, const Tile& tops) const {
+  [[gnu::noinline]] void add_in_doubles(Tile& tile, SomePairs pairs,
+                                        const ExponentPairs& tops) const {
     for (uint32_t column = 0; column < kTileColumns; ++column) {
       const auto [significand, shift] =
           form_.scale_count != 0 ? scale(column, 0) : Scale<Floats, Ints>{all<Floats>(1.0F), {}};
-      Ints top = tops[column];
+      Ints top = larger_of(tops[column]);
       // The exponent of an infinity must not count where a sparse A leaves its term out.
       if (form_.is_sparse) top = largest_present_exponent(pairs, column);
       top = max(max(top + shift, exponent_of(tile[column])), all<Ints>(floor_));
@@ -407,10 +433,10 @@ void add_floats(const ir::MatrixProduct& form, SumRule rule, const LeftFactor& a
   }
 }
 
-// These sums stay below 2^24, so f32 is exact.
-void add_integers(const ir::MatrixProduct& form, const LeftFactor& a, const RightFactor& b,
-                  Tile& tile) {
-  constexpr uint32_t kTogether = kRegisters > 8 ? 8 : 4;
+// Calls `add` with each column of the tile and its sums of products, which f32 must hold exactly.
+template <class Add>
+void add_exact_products(const LeftFactor& a, const RightFactor& b, Tile& tile, Add add) {
+  constexpr uint32_t kTogether = kLanesInRegister / 2;
   for (uint32_t first = 0; first < kTileColumns; first += kTogether) {
     Floats sums[kTogether]{};
     for (uint32_t k = 0; k < a.terms; ++k) {
@@ -419,20 +445,46 @@ void add_integers(const ir::MatrixProduct& form, const LeftFactor& a, const Righ
             __builtin_elementwise_fma(a.values[k], all<Floats>(b.values[first + i][k]), sums[i]);
       });
     }
-    unrolled<kTogether>([&](uint32_t i) {
-      const Ints products = convert<Ints>(sums[i]);
-      Ints& sum = tile[first + i];
-      sum = form.saturates ? __builtin_elementwise_add_sat(sum, products)
-                           : as<Ints>(as<Words>(sum) + as<Words>(products));
-    });
+    unrolled<kTogether>([&](uint32_t i) { tile[first + i] = add(tile[first + i], sums[i]); });
   }
+}
+
+// These sums stay below 2^24.
+void add_integers(const ir::MatrixProduct& form, const LeftFactor& a, const RightFactor& b,
+                  Tile& tile) {
+  add_exact_products(a, b, tile, [&](Ints c, Floats sums) __attribute__((always_inline)) {
+    const Ints products = convert<Ints>(sums);
+    return form.saturates ? __builtin_elementwise_add_sat(c, products)
+                          : as<Ints>(as<Words>(c) + as<Words>(products));
+  });
+}
+
+// With coarse factors, every term is a multiple of the step squared, and every partial sum is below
+// 2^17. So it has at most 23 bits, and no rule that keeps those cuts anything.
+[[gnu::noinline]] bool add_coarse(const LeftFactor& a, const RightFactor& b, Tile& tile) {
+  constexpr uint32_t kMostCoarseTerms = 64;
+  constexpr float kLimitOfC = kMostCoarseTerms * kCoarseLimit * kCoarseLimit;
+  if (a.terms > kMostCoarseTerms || a.terms % kWidth != 0) return false;
+  Ints is_fine{};
+  for (uint32_t column = 0; column < kTileColumns; ++column) {
+    is_fine |= is_off_grid(as<Floats>(tile[column]), kCoarseStep * kCoarseStep, kLimitOfC);
+    for (uint32_t k = 0; k < a.terms; k += kWidth)
+      is_fine |= is_off_grid(load<Floats>(&b.values[column][k]), kCoarseStep, kCoarseLimit);
+  }
+  if (any(is_fine)) return false;
+  add_exact_products(a, b, tile, [](Ints c, Floats sums) __attribute__((always_inline)) {
+    return as<Ints>(as<Floats>(c) + sums);
+  });
+  return true;
 }
 
 }  // namespace
 
 void add_product(const ir::MatrixProduct& form, SumRule rule, const LeftFactor& a,
                  const RightFactor& b, Tile& tile) {
-  form.c == Element::S32 ? add_integers(form, a, b, tile) : add_floats(form, rule, a, b, tile);
+  if (form.c == Element::S32) return add_integers(form, a, b, tile);
+  if (a.is_coarse && rule.bits >= kFractionBits && add_coarse(a, b, tile)) return;
+  add_floats(form, rule, a, b, tile);
 }
 
 }  // namespace softwarp::engine::intrinsics::SOFTWARP_ISA

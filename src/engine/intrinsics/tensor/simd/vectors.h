@@ -35,6 +35,17 @@ template <class V>
   return __builtin_elementwise_min(a, b);
 }
 
+[[gnu::always_inline]] inline bool any(Ints flags) {
+  return as<uint16_t>(convert<bool __attribute__((ext_vector_type(kWidth)))>(flags)) != 0;
+}
+
+// The lanes that are no multiples of `step`, a power of two, or not below `limit` in size.
+[[gnu::always_inline]] inline Ints is_off_grid(Floats numbers, float step, float limit) {
+  const Floats sizes = __builtin_elementwise_abs(numbers);
+  const float shift = step * 0x1p23F;
+  return (sizes + shift - shift != sizes) | (sizes >= limit);
+}
+
 // Lane i of the result is lane kSource(i) of a and b, one after the other.
 template <auto kSource, class V>
 [[gnu::always_inline]] inline V shuffle(V a, V b) {

@@ -48,6 +48,7 @@ std::optional<Fault> run_portions(const Launch& launch, const Executable& execut
   for (; portion; portion = launch.observer->next_portion()) {
     Launch part = launch;
     if (!portion->is_observed) part.observer = nullptr;
+    if (!part.observer && portion->runs[0].count == launch.grid.count()) return run(part);
     if (auto fault = run_grid(part, launch.program->executable(portion->is_observed), &*portion))
       return fault;
   }

@@ -121,6 +121,30 @@ __global__ void exchange(const __grid_constant__ Moves moves, int* flags, int* o
   out[blockIdx.x * kTile + t] = t < moves.kept ? held + 1 : 0;
 }
 
+struct Lookup {
+  int filled, shift;  // of the table
+  bool syncs_before, syncs_after;
+};
+
+// Most of its addresses were loaded.
+template <int kTable>
+__global__ void look_up(const Lookup lookup, const int* indices, const int* in, int* out) {
+  __shared__ int table[kTile];
+  int own[8];
+  const int t = threadIdx.x, i = blockIdx.x * kTile + t;
+  if (kTable != 2 && t < lookup.filled) table[t] = 1;
+#pragma unroll 1
+  for (int k = 0; kTable == 2 && k < lookup.filled / 8; ++k) own[k] = 1;
+  if (lookup.syncs_before) __syncthreads();
+  const unsigned index = indices[i];
+  int value = in[static_cast<int>(index)];
+  if (kTable == 0) value += table[index % kTile + lookup.shift];
+  if (kTable == 1) atomicAdd(&table[index % kTile], 1);
+  if (kTable == 2) value += own[index % 8];
+  if (lookup.syncs_after) __syncthreads();
+  out[i] = value + i + (kTable == 1 ? table[t] : 0);
+}
+
 std::mt19937 dice;
 int one_of(std::initializer_list<int> choices) { return choices.begin()[dice() % choices.size()]; }
 
@@ -162,6 +186,17 @@ int measure(const Plan& plan, Index& index, dim3 grid, int threads) {
   return least <= most ? most - least + 1 : 1;
 }
 
+// Each copy races with a launch in another stream just if that touches its bytes. None changes a
+// value.
+void probe(int* in, int in_size, int* out, int out_size, int* blank, cudaStream_t stream) {
+  if (std::min(in_size, out_size) < 32) return;
+  const auto place = [](int size, int part) { return size / 8 * part + dice() % (size / 8 - 2); };
+  for (int part = 0; part < 8; ++part) {
+    cudaMemsetAsync(in + place(in_size, part), 1, 3 * sizeof(int), stream);
+    cudaMemcpyAsync(blank, out + place(out_size, part), 3 * sizeof(int), cudaMemcpyDeviceToDevice, stream);
+  }
+}
+
 void launch_walk(cudaStream_t own, cudaStream_t other) {
   const int threads = one_of({32, 40});
   const dim3 grid = dice() % 2 != 0 ? dim3(one_of({3, 17, 100})) : dim3(one_of({1, 5, 12}), one_of({4, 8}));
@@ -192,13 +227,9 @@ void launch_walk(cudaStream_t own, cudaStream_t other) {
     launch();
   }
   cudaDeviceSynchronize();
-  // Each copy races with the launch just if that touches its bytes. None changes a value.
-  if (in_written == in_size && out_written == out_size && std::min(in_size, out_size) >= 32 && !is_in_place) {
+  if (in_written == in_size && out_written == out_size && !is_in_place) {
     launch();
-    for (int probe = 0; probe < 8; ++probe) {
-      cudaMemsetAsync(in + in_size / 8 * probe + dice() % (in_size / 8 - 2), 1, 3 * sizeof(int), other);
-      cudaMemcpyAsync(blank, out + out_size / 8 * probe + dice() % (out_size / 8 - 2), 3 * sizeof(int), cudaMemcpyDeviceToDevice, other);
-    }
+    probe(in, in_size, out, out_size, blank, other);
   }
   for (int* data : {in, out, blank}) cudaFree(data);
 }
@@ -219,12 +250,35 @@ void launch_exchange() {
   cudaFree(out);
 }
 
+template <int kTable>
+void launch_look_up(cudaStream_t own, cudaStream_t other) {
+  constexpr int kThreads = 2 * kTile, kSize = 1500;
+  const auto rarely = [] { return dice() % 16 == 0; };
+  const Lookup lookup{rarely() ? kTile - 1 : kTile, rarely(), !rarely(), !rarely()};
+  int drawn[kThreads];
+  for (int& index : drawn) index = dice() % kSize;
+  if (rarely()) drawn[dice() % kThreads] = one_of({-1, kSize, kSize + 40});
+  const int written = rarely() ? kSize - 30 : kSize;
+  int *indices = allocate(kThreads, 0), *in = allocate(kSize, written);
+  int *out = allocate(kThreads, 0), *blank = allocate(4096, 0);
+  cudaMemcpy(indices, drawn, sizeof drawn, cudaMemcpyHostToDevice);
+  cudaDeviceSynchronize();
+  const bool is_in_place = rarely();
+  look_up<kTable><<<2, kTile, 256, own>>>(lookup, indices, in, is_in_place ? in : out);
+  if (written == kSize && !is_in_place) probe(in, kSize, out, kThreads, blank, other);
+  for (int* data : {indices, in, out, blank}) cudaFree(data);
+}
+
 // A seed, and the number of launches.
 int main(int, char** argv) {
   dice.seed(std::atoi(argv[1]));
   cudaStream_t streams[2];
   for (cudaStream_t& stream : streams) cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
-  for (int left = std::atoi(argv[2]); left > 0; --left)
-    left % 4 != 0 ? launch_walk(streams[0], streams[1]) : launch_exchange();
+  constexpr decltype(&launch_walk) kLookUps[] = {launch_look_up<0>, launch_look_up<1>, launch_look_up<2>};
+  for (int left = std::atoi(argv[2]); left > 0; --left) {
+    if (left % 6 == 0) launch_exchange();
+    if (left % 6 == 1) kLookUps[dice() % 3](streams[0], streams[1]);
+    if (left % 6 > 1) launch_walk(streams[0], streams[1]);
+  }
   std::puts(cudaGetErrorName(cudaDeviceSynchronize()));
 }

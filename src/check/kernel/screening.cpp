@@ -53,7 +53,8 @@ uint64_t threads_of(const LaunchState& launch) {
 struct Screening::Code {
   explicit Code(const LaunchState& launch)
       : plain(variants[0] = instrument(launch.kernel, *launch.facts, *launch.plan, 0)),
-        slice(plain.obstacle == nullptr ? slice_of(plain) : std::nullopt) {}
+        slice(plain.obstacle == nullptr && plain.gathers.empty() ? slice_of(plain) : std::nullopt) {
+  }
 
   std::map<Cares, Instrumented> variants;  // only a launch that runs alone changes these
   const Instrumented& plain;
@@ -128,13 +129,15 @@ std::shared_ptr<const Clearance> Screening::try_logging(LaunchState& launch, Cod
     tell_outcome(launch, "is not screened", "earlier launches were doubted");
     return nullptr;
   }
-  for (Cares cares = code.cares;;) {
+  const bool logs_gathers = !code.plain.gathers.empty() &&
+                            !GatherPlanes::suit(launch, code.plain.gathers, code.plain.events);
+  for (Cares cares = code.cares | (logs_gathers ? kLogsGathers : 0);;) {
     const auto [variant, is_new] = code.variants.try_emplace(cares & ~kTags);
     if (is_new) variant->second = instrument(launch.kernel, *launch.facts, *launch.plan, cares);
     try {
       auto clearance = std::make_shared<Clearance>(Screen(launch, variant->second, cares).run());
       tell_outcome(launch, "has passed the screen");
-      code.cares = cares;
+      code.cares = cares & ~kLogsGathers;
       code.logged_runs.note_success();
       return clearance;
     } catch (const Doubt& doubt) {

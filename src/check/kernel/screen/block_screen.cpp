@@ -1,5 +1,7 @@
 #include "check/kernel/screen/block_screen.h"
 
+#include <algorithm>
+#include <bit>
 #include <cstring>
 #include <utility>
 
@@ -31,6 +33,27 @@ void demand_inside(Interval bounds, uint64_t address, uint32_t size, uint32_t co
 }
 
 uint32_t lanes_of(const Run& run) { return low_bits(run.count) << run.lane; }
+
+// The lanes whose access is sound, and adds nothing to its cell.
+template <AccessKind kKind>
+uint32_t lanes_in_crowds(const LogEntry& entry, const Probe& probe, Interval bounds,
+                         const Tagger<kKind>& tagger) {
+  using Vector = uint32_t __attribute__((ext_vector_type(32)));
+  using Flags = bool __attribute__((ext_vector_type(32)));
+  if (bounds.begin + probe.size > bounds.end) return 0;
+  const auto first = static_cast<uint32_t>(bounds.begin);
+  const auto reach = static_cast<uint32_t>(bounds.end - probe.size - first);
+  Vector addresses;
+  std::memcpy(&addresses, entry.addresses<uint32_t>(), sizeof addresses);
+  addresses += static_cast<uint32_t>(probe.offset);
+  const auto is_sound = (addresses - first <= reach) & ((addresses & (probe.size - 1)) == 0);
+  const Vector cells = (is_sound ? addresses : 0) >> std::countr_zero(probe.size);
+  Vector tags;
+#pragma unroll
+  for (uint32_t lane = 0; lane < ir::kWarpSize; ++lane) tags[lane] = tagger.own_tag(cells[lane]);
+  return __builtin_bit_cast(uint32_t,
+                            __builtin_convertvector(is_sound & tagger.is_crowd(tags), Flags));
+}
 
 }  // namespace
 
@@ -98,6 +121,7 @@ void BlockScreen::start_afresh() {
   }
   clock_.begin_block(0, clock_.next_time(), kLastTag);
   local_written_.assign(warps_.size() * (launch_.local_end() >> local_grain_), 0);
+  table_tags_.assign(events_.size(), 0);
   barrier_epoch_ = ~0U;
 }
 
@@ -116,6 +140,8 @@ inline void BlockScreen::examine(const LogEntry& entry) {
       return for_each_value(roots_, entry.mask, [&](uint32_t root, uint32_t lanes) {
         access(entry, event, lanes, bounds_of(event.space, root));
       });
+    case Event::Kind::Table:
+      return access_table(entry, event);
     case Event::Kind::Roots:
       return copy_addresses(entry, roots_);
     case Event::Kind::Barrier:
@@ -141,6 +167,10 @@ template <AccessKind kKind>
                                                   uint32_t mask, Interval bounds) {
   const Tagger<kKind> tagger(clock_.of_warp(entry.warp), probe.demand, planes_);
   const uint32_t size = probe.size, grain = shared_grain_;
+  if (kKind != AccessKind::Write && entry.rows == 0 && size == 1U << grain) {
+    mask &= ~lanes_in_crowds(entry, probe, bounds, tagger);
+    if (mask == 0) return;
+  }
   const auto add_all = [&](uint32_t spread) __attribute__((always_inline)) {
     for_each_run<uint32_t>(entry, mask, probe.offset, size,
                            [=](const Run& run) __attribute__((always_inline)) {
@@ -149,6 +179,30 @@ template <AccessKind kKind>
                            });
   };
   size == 1U << grain ? add_all(0) : add_all(std::countr_zero(size) - grain);
+}
+
+void BlockScreen::access_table(const LogEntry& entry, const Event& event) {
+  const Probe& probe = event.probes[0];
+  const auto [begin, end] = bounds_[entry.site];
+  if (event.space == Space::Local) {
+    const uint32_t* cells = &local_written_[entry.warp * (launch_.local_end() >> local_grain_)];
+    uint32_t lanes = entry.mask;
+    for (uint64_t cell = begin >> local_grain_; cell < end >> local_grain_; ++cell)
+      lanes &= cells[cell];
+    if (lanes != entry.mask) doubt("local memory may be read before it is written");
+    return;
+  }
+  // Whatever came between two such accesses has been checked against the first.
+  const TagTimes times = clock_.of_warp(entry.warp);
+  if (std::exchange(table_tags_[entry.site], times.tag_of(0)) == times.tag_of(0)) return;
+  with_kind(probe.kind, [&]<AccessKind kKind>() {
+    const Tagger<kKind> tagger(times, probe.demand, planes_);
+    for (uint64_t cell = begin >> shared_grain_, last = end >> shared_grain_; cell < last;) {
+      const uint32_t spread = std::bit_width(last - cell) - 1;
+      tagger.add({.lane = 0, .count = 1, .is_crowded = true}, cell, spread);
+      cell += 1U << spread;
+    }
+  });
 }
 
 void BlockScreen::begin_copies(const LogEntry& entry, uint32_t size, uint32_t mask) {

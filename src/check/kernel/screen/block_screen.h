@@ -45,6 +45,7 @@ class BlockScreen {
   template <ir::AccessKind kKind>
   void access_shared(const engine::LogEntry& entry, const Probe& probe, uint32_t mask,
                      Interval bounds);
+  void access_table(const engine::LogEntry& entry, const Event& event);
   void begin_copies(const engine::LogEntry& entry, uint32_t size, uint32_t mask);
   void access_local(const engine::LogEntry& entry, const Probe& probe, uint32_t mask,
                     Interval bounds);
@@ -68,6 +69,8 @@ class BlockScreen {
   std::vector<uint32_t> local_written_;  // by warp and cell: the lanes
   std::array<uint32_t, ir::kWarpSize> roots_{};
   std::vector<Warp> warps_;
+  // By event: the first tag of the last warp that has stood for all of its table.
+  std::vector<uint32_t> table_tags_;
   uint32_t barrier_ = 0, barrier_epoch_ = 0;
   ConstantReads constant_reads_;
 };

@@ -36,6 +36,7 @@ struct Probe {
 struct Event {
   enum class Kind : uint8_t {
     Access,
+    Table,    // an access somewhere in the variable, which stands for all of it
     Copy,     // the target of a cp.async
     Roots,    // of the next event's addresses
     Barrier,  // `number` is its origin
@@ -66,6 +67,8 @@ inline constexpr Cares kTags = 1;             // in global memory, where marks a
 inline constexpr Cares kFollowsShuffles = 2;  // from absent lanes, to see whether that matters
 inline constexpr Cares kFollowsShared = 4;    // the same for unwritten shared memory
 inline constexpr Cares kComparesStores = 8;   // since those of one value do not race
+inline constexpr Cares kLogsGathers = 16;     // see gathers.h
+inline constexpr Cares kLogsTables = 32;      // lane by lane, in place of Kind::Table
 
 // Ends a screened launch, which the rules must then see, unless more care will do.
 struct Doubt {

@@ -137,19 +137,28 @@ void Footprint::undo() const {
   }
 }
 
-void Footprint::add_parts(std::vector<Imprint::Part>& parts, const uint8_t* marks,
-                          AccessKind kind) const {
+const Object* object_of(const LaunchState& launch, Derivation from) {
+  if (from.kind == Derivation::Kind::Parameter) return launch.parameters[from.index];
+  if (from.kind != Derivation::Kind::Symbol) return nullptr;
+  const Object* object = launch.objects.of_symbol(from.index);
+  return object != nullptr && object->region ? object : nullptr;
+}
+
+void add_parts(std::vector<Imprint::Part>& parts, const uint8_t* marks, uint32_t grain,
+               std::span<const uint32_t> sites, AccessKind kind) {
   const uint32_t cells = kPageBytes >> grain;
   uint8_t differences = 0;
   for (uint32_t cell = 0; cell < cells; ++cell) differences |= marks[cell] ^ marks[0];
-  if (marks[0] != 0 && differences == 0)
-    return parts.emplace_back(site_of(kind, marks[0]), kind).bytes.fill(~uint64_t{0});
+  if (differences == 0) {
+    if (marks[0] != 0) parts.emplace_back(sites[marks[0] - 1], kind).bytes.fill(~uint64_t{0});
+    return;
+  }
   std::array<uint16_t, UINT8_MAX + 1> ends{};  // by mark: the parts up to its own
   for (uint32_t first = 0; first < cells; first += kMarksAtOnce) {
     for (uint32_t rest = ~cells_marked(marks + first, 0); rest != 0;) {
       const uint8_t mark = marks[first + std::countr_zero(rest)];
       if (ends[mark] == 0) {
-        parts.emplace_back(site_of(kind, mark), kind);
+        parts.emplace_back(sites[mark - 1], kind);
         ends[mark] = parts.size();
       }
       const uint32_t same = cells_marked(marks + first, mark);
@@ -167,7 +176,7 @@ Imprint Footprint::imprint() {
     parts.clear();
     for (size_t kind = 0; kind < kAccessKinds; ++kind) {
       if (const uint8_t* marks = pages_[index].planes[kind])
-        add_parts(parts, marks, static_cast<AccessKind>(kind));
+        add_parts(parts, marks, grain, reachers_.sites[kind], static_cast<AccessKind>(kind));
     }
     imprint.add(index, 1, parts);
   }

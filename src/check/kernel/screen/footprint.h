@@ -46,6 +46,13 @@ struct Tactics {
   uint64_t threads = 0;
 };
 
+// Null unless the code tells the object, and that is in global memory.
+const Object* object_of(const LaunchState& launch, ir::Derivation from);
+
+// Turns a page's marks into parts of an imprint. `sites` is by mark, from 1 on.
+void add_parts(std::vector<Imprint::Part>& parts, const uint8_t* marks, uint32_t grain,
+               std::span<const uint32_t> sites, ir::AccessKind kind);
+
 class Footprint {
  public:
   struct Page {
@@ -106,8 +113,6 @@ class Footprint {
   bool is_usable() const {
     return can_screen(*object.region, reachers_.has(ir::AccessKind::Atomic));
   }
-  void add_parts(std::vector<Imprint::Part>& parts, const uint8_t* marks,
-                 ir::AccessKind kind) const;
 
   const Reachers reachers_;
   const ZeroedArray<Page> pages_;

@@ -15,15 +15,6 @@ int block_shift_of(const LaunchState& launch) {
   return 32 - static_cast<int>(std::bit_width(launch.launch.grid.count() + 1));
 }
 
-const Object* global_object(const Object* object) {
-  return object != nullptr && object->region ? object : nullptr;
-}
-
-const Object* object_of(const LaunchState& launch, Derivation from) {
-  if (from.kind == From::Parameter) return launch.parameters[from.index];
-  return from.kind == From::Symbol ? global_object(launch.objects.of_symbol(from.index)) : nullptr;
-}
-
 [[noreturn]] void want_tags() { doubt("a cell that is written has other accesses", kTags); }
 
 template <size_t kCount>
@@ -204,6 +195,7 @@ Footprint* Footprints::at(uint64_t address) {
 }
 
 engine::Span Footprints::find(uint64_t address, bool for_writing) {
+  if (address - scratch.begin < scratch.size) return scratch;
   const engine::Span allowed = launch_.launch.memory->find(address, for_writing);
   if (!for_writing || allowed.size == 0) return allowed;
   Footprint* footprint = at(address);

@@ -46,7 +46,7 @@ class Footprints final : public engine::GlobalMemory {
   // These may be called from many threads.
   engine::Span find(uint64_t address, bool for_writing) override;
   bool has_margins(uint64_t address) override {
-    return launch_.launch.memory->has_margins(address);
+    return address - scratch.begin >= scratch.size && launch_.launch.memory->has_margins(address);
   }
   Footprint* at(uint64_t address);
   void measure_reads();
@@ -56,6 +56,8 @@ class Footprints final : public engine::GlobalMemory {
   // These not while blocks run.
   const std::vector<std::unique_ptr<Footprint>>& all() const { return all_; }
   void undo();
+
+  engine::Span scratch;  // for the instrumented kernel's own use
 
  private:
   Footprint& add(const Object& object, Reachers reachers);

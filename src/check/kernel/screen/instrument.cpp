@@ -6,6 +6,7 @@
 #include <span>
 #include <utility>
 
+#include "check/kernel/screen/loaded_addresses.h"
 #include "check/kernel/screen/shadow_values.h"
 #include "ir/analysis/needed_values.h"
 #include "ir/log_event.h"
@@ -130,8 +131,13 @@ class Instrumenter {
       open_loads_.clear();
       for (const Instruction& in : source_.blocks[block].code) add(pc++, in);
     }
-    return {nullptr, engine::make_program(std::move(kernel_)), std::move(events_),
-            is_repeatable(code_), find_possible_cares(facts_, plan_)};
+    const Cares possible = find_possible_cares(facts_, plan_) | (has_tables_ ? kLogsTables : 0);
+    return {nullptr,
+            engine::make_program(std::move(kernel_)),
+            std::move(events_),
+            is_repeatable(code_),
+            possible,
+            std::move(gathers_.gathers)};
   }
 
  private:
@@ -155,7 +161,7 @@ class Instrumenter {
     if (has_output(in)) return stop_at(in);
     if (const std::optional<Value> lanes = undefined_.before(pc, in))
       log({Event::Kind::Doubt, in.op == Op::Shuffle ? kFollowsShuffles : 0U}, imm32(0), *lanes);
-    if (info_of(in).cost == ir::CostClass::Access) add_accesses(pc, in);
+    if (info_of(in).cost == ir::CostClass::Access && !add_apart(pc, in)) add_accesses(pc, in);
     if (in.op != Op::Load && ir::traits_of(in) != ir::kPure &&
         info_of(in).cost != ir::CostClass::Tensor)
       open_loads_.clear();
@@ -213,6 +219,28 @@ class Instrumenter {
     if (in.op == Op::SyncWarp) log({Event::Kind::SyncWarp}, imm32(0), is_whole);
   }
 
+  // Whether there is a cheaper way than an entry for an access whose lanes lie apart.
+  bool add_apart(uint32_t pc, const Instruction& in) {
+    const Instruction& twin = code_.at(pc);
+    if (!loaded_.is_loaded(twin)) return false;
+    const ir::Symbol* table = loaded_.table_of(twin);
+    if (table == nullptr) return (cares_ & kLogsGathers) == 0 && gathers_.mark(pc, in);
+    if ((cares_ & kLogsTables) != 0) return false;
+    has_tables_ = true;
+    const uint32_t size = ir::access_size(in);
+    if (!loaded_.stays_in(twin, *table)) {
+      const Value position = b_.add(in.operands[0], imm32(in.offset - table->location));
+      log({Event::Kind::Doubt}, imm32(0),
+          b_.bit_or(b_.below(imm32(table->size - size), position),
+                    b_.ne(b_.bit_and(position, imm32(size - 1)), imm32(0))));
+    }
+    if (in.op == Op::Store) return true;
+    log({Event::Kind::Table, 0, in.space, plan_.of(twin.operands[0])});
+    add_probe(events_.back(),
+              {0, size, facts_.site_numbers[pc], signature_of(in).at(0)->effect.kind});
+    return true;
+  }
+
   void add_accesses(uint32_t pc, const Instruction& in) {
     const Site& site = facts_.site_at(pc);
     const ir::Signature signature = signature_of(in);
@@ -249,7 +277,7 @@ class Instrumenter {
   bool is_plain_parameter(const Instruction& load, const Target& target) const {
     const std::optional<uint64_t> base = constant_address(code_.values, load.operands[0]);
     if (target.space != Space::Param || !base) return false;
-    uint64_t begin = 0, end = kernel_.parameter_size;
+    uint64_t begin = 0, end = source_.parameter_size;
     if (const Derivation from = plan_.of(load.operands[0]); from.kind == From::Symbol) {
       begin = code_.kernel.symbols[from.index].location;
       end = begin + code_.kernel.symbols[from.index].size;
@@ -343,9 +371,11 @@ class Instrumenter {
   ir::Kernel kernel_;
   ir::Builder b_{kernel_};
   ShadowRoots roots_{plan_, b_};
+  const LoadedAddresses loaded_{plan_};
+  GatherWriter gathers_{plan_, facts_, b_};
   ShadowUndefined undefined_{plan_, facts_, cares_, b_};
   const Value epoch_ = b_.copy(imm32(0));  // the barriers that the thread has passed
-  bool has_several_barriers_ = false;
+  bool has_several_barriers_ = false, has_tables_ = false;
   std::vector<Event> events_;
   // By address and space: the events of loads since which nothing has written or synchronised.
   std::map<std::tuple<uint64_t, bool, Space>, std::vector<size_t>> open_loads_;

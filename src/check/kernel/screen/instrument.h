@@ -7,6 +7,7 @@
 #include "check/kernel/code/facts.h"
 #include "check/kernel/code/provenance_plan.h"
 #include "check/kernel/screen/events.h"
+#include "check/kernel/screen/gathers.h"
 #include "engine/launch.h"
 #include "ir/builder.h"
 
@@ -20,6 +21,7 @@ struct Instrumented {
   // turn, or on memory behind a texture.
   bool is_repeatable = false;
   Cares possible_cares = 0;
+  std::vector<Gather> gathers;  // loads without an event
 };
 
 // `kernel` is the one that observers get. It can be screened if it ends without help from outside,

@@ -32,8 +32,10 @@ void Screen::Reader::read(engine::Log log, std::span<const std::byte> entries) {
   try {
     log == engine::Log::Wide ? global_.read(entries) : in_block.read(entries);
   } catch (const Doubt& doubt) {
+    const bool may_be_table =
+        log == engine::Log::Narrow && (screen_.code_.possible_cares & kLogsTables) != 0;
     const std::scoped_lock lock(screen_.mutex_);
-    if (!screen_.doubt_) screen_.doubt_ = doubt;
+    if (!screen_.doubt_) screen_.doubt_ = {doubt.reason, may_be_table ? kLogsTables : doubt.remedy};
     throw engine::Fault{engine::FaultKind::Cancelled};
   }
 }
@@ -53,13 +55,19 @@ Clearance Screen::run() {
   copy.observer = nullptr;
   copy.memory = &footprints_;
   copy.log_readers = this;
+  const GatherPlanes planes(launch_, code_.gathers);
+  copy.parameters = planes.parameters();
+  footprints_.scratch = planes.span();
   if ((cares_ & kFollowsShared) != 0)
     copy.dynamic_shared_size = ShadowShared::dynamic_size(launch_.kernel, copy.dynamic_shared_size);
-  if (engine::run(copy)) {
-    footprints_.undo();
-    throw doubt_.value_or(Doubt{"it faults, prints or is stopped"});
-  }
   Clearance clearance;
+  try {
+    if (engine::run(copy)) throw doubt_.value_or(Doubt{"it faults, prints or is stopped"});
+    planes.add_imprints(clearance.imprints);
+  } catch (const Doubt&) {
+    footprints_.undo();
+    throw;
+  }
   for (const auto& footprint : footprints_.all()) {
     if (footprint->is_touched()) clearance.imprints.push_back(footprint->imprint());
   }

@@ -93,6 +93,14 @@ class Tagger {
   Tagger(TagTimes times, Demand demand, TagPlanes planes)
       : times_(times), demand_(demand), planes_(planes) {}
 
+  // Once several warps have made this kind of access to a cell since the last barrier, another
+  // changes nothing, and follows all that they did.
+  template <class T>
+  [[gnu::always_inline]] auto is_crowd(T old) const {
+    return +((old & kManyWarps) != 0) & is_recent(old);
+  }
+  uint32_t own_tag(size_t cell) const { return planes_[kOwn][cell]; }
+
   // Each lane of the run has 2^`spread` cells, from `cell` on.
   [[gnu::always_inline]] void add(const Run& run, size_t cell, uint32_t spread) const {
     const uint32_t tag = times_.tag_of(run.lane) | (run.is_crowded ? kManyLanes : 0);
@@ -181,7 +189,7 @@ class Tagger {
     if (kOwn == kWrites && demand_ == Demand::Changes) return;
     if (joins_others()) {
       const T old = load<T>(kOwn, cell);
-      if (all(+((old & kManyWarps) != 0) & is_recent(old)) && demand_ != Demand::NoneAtAll) return;
+      if (all(is_crowd(old)) && demand_ != Demand::NoneAtAll) return;
       const T crowd = is_of_warp(old, tag) ? tag | kManyLanes : tag | kManyLanes | kManyWarps;
       tag = is_ordered(old, tag) ? tag : is_recent(old) ? crowd : tag | kForeignTag;
       if (demand_ == Demand::NoneAtAll) tag |= kForeignTag;

@@ -15,6 +15,8 @@ namespace softwarp::engine {
 namespace {
 
 constexpr double kLongestTimeout = 1e9;  // seconds; more would overflow the clock
+// Each round of a claim is started by itself.
+constexpr uint64_t kLeastOfRound = 32;
 
 uint64_t next_serial() {
   static std::atomic<uint64_t> last = 0;
@@ -108,7 +110,8 @@ Grid::Range Grid::claim(uint32_t& share, uint64_t most) {
     auto& [next, end] = shares_[share];
     const uint64_t left = end - std::min(end, next.load(std::memory_order_relaxed));
     if (left == 0) continue;
-    const uint64_t count = threads_ == 1 ? most : std::clamp<uint64_t>(left / 3, 1, most);
+    const uint64_t part = std::max(left / 3, rounds > 1 ? kLeastOfRound : 1);
+    const uint64_t count = threads_ == 1 ? most : std::min(part, most);
     const uint64_t begin = next.fetch_add(count, std::memory_order_relaxed);
     if (begin < end) return {begin, std::min(begin + count, end)};
   }

@@ -161,6 +161,7 @@ enum Flags : uint8_t {
   kAnyNan = 4,      // set by a pass: nobody can see which NaN this gives
   kReadOnly = 8,    // a load from memory that the kernel promises not to write
   kOneLane = 16,    // set by a pass: no other lane is active, so the results are scalars
+  kKeepsDenormals = 32,  // set by a pass: unlike the rest of its kernel
 };
 
 // What holds of an instruction in the blocks that some compiled code is for; see analysis/facts.h.
@@ -169,11 +170,13 @@ enum class Fact : uint8_t {
   None,
   IsFalse,
   IsTrue,
-  IsFormer,  // a Min, Max or Select gives the last operand but one
-  IsLatter,
-  IsSmall,    // a widened value is far from the ends of its type
-  IsInside,   // an access is aligned, and stays in its memory
-  IsAligned,  // and a global one is made from a pointer into the launch's main memory
+  IsFormer,  // a Min, Max, Select or Rem gives the last operand but one
+  IsLatter,  // or the last; a Rem, their difference
+  IsSmall,   // a widened value is far from the ends of its type
+  IsInside,  // an access is aligned, and stays in its memory and within 2 GB
+  // An access is aligned, and a global one is made from a pointer into the launch's main memory.
+  // A divisor is a multiple of 32.
+  IsAligned,
 };
 
 enum class Intrinsic : uint16_t;

@@ -7,6 +7,7 @@
 #include "ir/op_table.h"
 #include "ir/register_form.h"
 #include "support/host/cpu.h"
+#include "support/host/float_control.h"
 
 namespace softwarp::engine::interp {
 namespace {
@@ -57,6 +58,11 @@ Handler handler_of(const ir::Instruction& in) {
   return is_wide ? avx512::arithmetic_handler(in) : avx2::arithmetic_handler(in);
 }
 
+void run_keeping_denormals(const Code& code, const Frame& frame) {
+  const host::DefaultFloatControl keeps_denormals;
+  handler_of (*code.instruction)(code, frame);
+}
+
 }  // namespace
 
 Place Decoded::place_of(ir::Value value) const {
@@ -82,17 +88,17 @@ Decoded decode(const ir::RegisterForm& form) {
   for (uint32_t block = 0; block < kernel.blocks.size(); ++block)
     for (const ir::Instruction& in : kernel.blocks[block].code) {
       const auto pc = static_cast<uint32_t>(decoded.code.size());
-      Code& code =
-          decoded.code.emplace_back(Code{.run = handler_of(in),
-                                         .operands = next,
-                                         .results = next + in.operands.size(),
-                                         .instruction = &in,
-                                         .pc = pc,
-                                         .basic_block = block,
-                                         .operand_count = static_cast<uint16_t>(in.operands.size()),
-                                         .result_count = static_cast<uint16_t>(in.results.size()),
-                                         .op = in.op,
-                                         .starts_block = pc == starts[block]});
+      Code& code = decoded.code.emplace_back(
+          Code{.run = in.flags & ir::kKeepsDenormals ? run_keeping_denormals : handler_of(in),
+               .operands = next,
+               .results = next + in.operands.size(),
+               .instruction = &in,
+               .pc = pc,
+               .basic_block = block,
+               .operand_count = static_cast<uint16_t>(in.operands.size()),
+               .result_count = static_cast<uint16_t>(in.results.size()),
+               .op = in.op,
+               .starts_block = pc == starts[block]});
       std::ranges::transform(ir::targets_of(in), code.targets,
                              [&](uint32_t target) { return starts[target]; });
       next = code.results + in.results.size();

@@ -396,6 +396,8 @@ Shape after_steps(const Shape& start, int64_t step, uint32_t steps) {
 
 Shape result_shape(const Instruction& in, std::span<const Shape> operands, const Geometry& launch) {
   const auto uniform_if = [](bool holds) { return holds ? uniform_shape() : Shape(); };
+  // The runtime gives a predicate only as a mask.
+  if ((in.flags & kKeepsDenormals) && in.op == Op::Compare) return {};
   if (in.flags & kOneLane) {
     Instruction plain = in;
     plain.flags &= ~kOneLane;

@@ -73,9 +73,11 @@ Term Terms::of(Value value, int depth) {
 }
 
 Term Terms::atom(const Instruction& in, const std::vector<Term>& operands, uint32_t result) {
-  const auto [place, is_new] = atoms_.try_emplace(
-      {fmt::format("{} {} {}", print_operation(in), result, in.results.size()), operands},
-      atom_values_.size());
+  const auto [place, is_new] =
+      atoms_.try_emplace({fmt::format("{} {} {} {}", print_operation(in),
+                                      in.flags & kKeepsDenormals, result, in.results.size()),
+                          operands},
+                         atom_values_.size());
   if (is_new) atom_values_.emplace_back();
   return {in.results.empty() ? Width::B32 : in.results[result].width, 0, {{place->second, 1}}};
 }

@@ -44,8 +44,8 @@ void reroll_loops(Kernel& kernel);
 // Makes one call of the tensor-core products in a block that share A.
 void join_products(Kernel& kernel);
 
-// If all floating-point arithmetic has .ftz, has the kernel run with the CPU flushing denormals,
-// and drops the instructions that did it.
+// If nearly all floating-point arithmetic has .ftz, has the kernel run with the CPU flushing
+// denormals, and drops the instructions that did it.
 void flush_in_hardware(Kernel& kernel);
 
 // Marks f32 arithmetic kAnyNan, and makes its NaN canonical only where the bits can be seen.

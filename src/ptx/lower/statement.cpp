@@ -47,7 +47,12 @@ Statement::Statement(Frame& frame, std::string_view opcode, std::string_view nam
   }
   // On these, ptxas passes over a stray .pred.
   if (is_one_of({"sub", "min", "max", "setp", "cvt", "red"})) take("pred");
-  work_.flushes = has("ftz") && !has("f16");  // cvt does not flush what it makes an f16
+  // No step of f16 arithmetic or of tanh depends on an f32 denormal. But cvt does not flush what it
+  // makes an f16.
+  const bool is_of_halves = (has("f16") || has("f16x2")) && !has("f32");
+  work_.flushes =
+      (has("ftz") && !has("f16")) || (name == "tanh" && has("f32")) ||
+      (is_of_halves && is_one_of({"add", "sub", "mul", "fma", "min", "max", "setp", "tanh"}));
   if (is_strict_) check_name();
 }
 

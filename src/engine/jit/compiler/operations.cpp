@@ -53,7 +53,8 @@ void Emitter::emit_plain(const lower::Instruction& in) {
 void Emitter::emit_runtime(const lower::Instruction& in) {
   if (ir::is_log_event(in)) return log_event(in);
   // Some CPUs have a directed rounding as an instruction.
-  if (ir::is_directed(in) && can_compute(in, b_.has_avx512)) return emit_pure(in);
+  if (ir::is_directed(in) && !(in.flags & ir::kKeepsDenormals) && can_compute(in, b_.has_avx512))
+    return emit_pure(in);
   write_results(in, call_runtime(in));
 }
 

@@ -16,6 +16,7 @@ constexpr size_t kMostGuesses = 96;
 constexpr uint32_t kMostPromoted = 8;
 
 bool can_inline(const Instruction& in) {
+  if (in.flags & ir::kKeepsDenormals) return false;
   if (in.space == Space::Const || in.space == Space::Param) return in.op == Op::Load;
   // Local memory is interleaved by words.
   if (in.space == Space::Local)

@@ -1,5 +1,8 @@
 // The tests that a whole warp's access stays in one span. When one fails, the runtime takes the
 // lanes one by one, and either finds their memory or names the thread that faults.
+#include <map>
+#include <numeric>
+#include <tuple>
 #include <unordered_set>
 #include <utility>
 
@@ -47,6 +50,18 @@ bool is_proven(const Function& function, const Instruction& check) {
          address.range->low + extent.low + check.offset >= 0 &&
          address.range->high + extent.high + check.offset + check.number <=
              least_size(*function.kernel, check.space);
+}
+
+void guard(Builder& b, Instruction& access) {
+  read_span(b, access);
+  Value holds =
+      check(b, access.kind == Kind::ByLanes ? Kind::CheckLanes : Kind::CheckBases, access);
+  if (access.kind == Kind::ByPattern && may_overhang(access, b.shape_of(access.operands[0]))) {
+    const Value of_bases = std::exchange(holds, check(b, Kind::CheckLanes, access));
+    b.last().guard = of_bases;
+    access.marks |= kOverhangs;
+  }
+  access.guard = holds;
 }
 
 bool is_check(const Instruction& in) {
@@ -102,21 +117,46 @@ Value check(Builder& b, Kind kind, const Instruction& access) {
   return in.results[0];
 }
 
+std::vector<size_t> find_check_leaders(const Function& function,
+                                       const std::vector<Instruction>& code) {
+  std::vector<size_t> leaders(code.size());
+  std::iota(leaders.begin(), leaders.end(), 0);
+  std::map<std::tuple<uint64_t, bool, uint32_t, int64_t>, std::vector<size_t>> groups;
+  for (size_t at = 0; at < code.size(); ++at)
+    if (const Instruction& in = code[at]; in.kind == Kind::ByPattern && in.span.is_constant &&
+                                          is_global(in.space) && !in.operands[0].is_constant)
+      groups[{in.operands[0].bits, in.op == ir::Op::Load, ir::access_size(in),
+              in.offset & (ir::access_size(in) - 1)}]
+          .push_back(at);
+  for (auto& [key, members] : groups) {
+    std::ranges::sort(members, {}, [&](size_t at) { return code[at].offset; });
+    const ir::Interval extent = function.shape_of(code[members[0]].operands[0]).extent();
+    const int64_t room = static_cast<int64_t>(kSpanMargin) - (extent.high - extent.low);
+    size_t leader = members[0];
+    for (const size_t at : members) {
+      if (code[at].offset - code[leader].offset > room) leader = at;
+      leaders[at] = leader;
+    }
+  }
+  return leaders;
+}
+
 void insert_checks(Function& function, const Plan&) {
   Builder b(function);
-  b.rewrite([&](Instruction& in) {
-    if (moves_data(in.kind) && in.span.is_constant) {
-      read_span(b, in);
-      Value guard = check(b, in.kind == Kind::ByLanes ? Kind::CheckLanes : Kind::CheckBases, in);
-      if (in.kind == Kind::ByPattern && may_overhang(in, b.shape_of(in.operands[0]))) {
-        const Value of_bases = std::exchange(guard, check(b, Kind::CheckLanes, in));
-        b.last().guard = of_bases;
-        in.marks |= kOverhangs;
+  for (uint32_t block = 0; block < function.blocks.size(); ++block) {
+    b.enter(block);
+    std::vector<Instruction> code = std::exchange(function.blocks[block].code, {});
+    const std::vector<size_t> leaders = find_check_leaders(function, code);
+    for (size_t at = 0; at < code.size(); ++at) {
+      if (Instruction& in = code[at]; moves_data(in.kind) && in.span.is_constant) {
+        Instruction& leader = code[leaders[at]];
+        if (leader.span.is_constant) guard(b, leader);
+        in.span = leader.span;
+        in.guard = leader.guard;
       }
-      in.guard = guard;
+      b.emit(code[at]);
     }
-    b.emit(std::move(in));
-  });
+  }
 }
 
 // Only speed depends on this: an access that leaves its parameter's span goes to the runtime.

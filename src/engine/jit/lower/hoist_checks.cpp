@@ -57,9 +57,16 @@ class Hoisting {
     find_last_round(*exit);
 
     std::map<uint32_t, std::vector<Instruction>> copies;
-    for (const uint32_t block : blocks_)
-      for (Instruction& in : copies[block] = function_.blocks[block].code)
-        if (can_hoist(in)) check_ends(in);
+    for (const uint32_t block : blocks_) {
+      std::vector<Instruction>& code = copies[block] = function_.blocks[block].code;
+      const std::vector<size_t> leaders = find_check_leaders(function_, code);
+      for (size_t at = 0; at < code.size(); ++at) {
+        if (!can_hoist(code[at])) continue;
+        Instruction& leader = code[leaders[at]];
+        if (leader.span.is_constant) check_ends(leader);
+        code[at].span = leader.span;
+      }
+    }
     std::map<uint32_t, uint32_t> numbers;
     for (const uint32_t block : blocks_) {
       numbers[block] = function_.blocks.size();

@@ -248,7 +248,8 @@ class MaskLowering {
       return b_.assign(in.results[0], *known);
     if (traits & ir::kCollective) wait_for_members(in);
     if (traits & (ir::kCollective | ir::kSeesLanes)) return lower_collective(b_, in, mask_);
-    const bool needs_runtime = in.op == Op::Call || ir::is_access(in.op) || ir::is_directed(in);
+    const bool needs_runtime = in.op == Op::Call || ir::is_access(in.op) || ir::is_directed(in) ||
+                               (in.flags & ir::kKeepsDenormals);
     Instruction& lowered = b_.emit({in, needs_runtime ? Kind::Runtime : Kind::Plain});
     if (needs_runtime) lowered.mask = mask_;
   }

@@ -41,6 +41,8 @@ void lay_out_frame(Function& function, const Plan& plan, std::span<const uint32_
 
 // Each of these keeps the function right, and may be left out, but for insert_checks.
 
+// Does f64 arithmetic in a kernel that flushes without the runtime, where that changes nothing.
+void test_for_tiny_doubles(Function& function, const Plan& plan);
 // Does the accesses that it can without the runtime, a lane at a time.
 void inline_accesses(Function& function, const Plan& plan);
 // Moves the lanes of an access together where its address has a shape.
@@ -95,6 +97,10 @@ extern const std::span<const Pass> kPasses;
 void read_span(Builder& b, Instruction& access);
 // Does that and says so, if the access needs no check.
 bool trust(Builder& b, Instruction& access);
+// For each access without a span, the one whose check serves for it too: it lies a little lower,
+// and spans end early.
+std::vector<size_t> find_check_leaders(const Function& function,
+                                       const std::vector<Instruction>& code);
 // A check of its bases or of its lanes.
 Value check(Builder& b, Kind kind, const Instruction& access);
 

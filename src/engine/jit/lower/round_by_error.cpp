@@ -52,7 +52,8 @@ Value sum_toward_zero(Builder& b, const std::vector<Value>& x) {
 void round_by_error(Function& function, const Plan& plan) {
   Builder b(function);
   b.rewrite([&](Instruction& in) {
-    const bool is_directed = ir::is_directed(in) && in.type == ir::Type::F32;
+    const bool is_directed =
+        ir::is_directed(in) && in.type == ir::Type::F32 && !(in.flags & ir::kKeepsDenormals);
     if (is_directed && in.op == Op::Fma && in.rounding != Rounding::Up && is_near_term(in, plan))
       b.assign(in.results[0], fma_down(b, in.operands));
     else if (is_directed && in.op == Op::Add && in.rounding == Rounding::Zero &&

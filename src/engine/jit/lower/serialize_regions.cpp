@@ -33,6 +33,8 @@ struct Classes {
 
 // Whether lanes may do it in any order.
 bool is_plain(const ir::Kernel& kernel, const ir::Instruction& in) {
+  // The runtime gives a predicate only as a mask.
+  if ((in.flags & ir::kKeepsDenormals) && in.op == Op::Compare) return false;
   if (in.op == Op::Atomic)
     return in.results.empty() && !ir::is_float(in.type) && in.combine <= ir::Combine::Xor &&
            in.order <= ir::Order::Relaxed && !kernel.lock_step;

@@ -37,6 +37,7 @@ void shorten_exp2(Function& function, const Plan& plan) {
   };
   const auto is_flushed = [&](const ir::Instruction* in) {
     return in && in->op == Op::Exp2 && (in->flags & ir::kAnyNan) &&
+           !(in->flags & ir::kKeepsDenormals) &&
            (plan.kernel.flushes_denormals ||
             std::ranges::all_of(plan.values.uses(in->results[0].reg()), flushes));
   };

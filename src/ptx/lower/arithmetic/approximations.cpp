@@ -65,7 +65,8 @@ Real hyperbolic_tangent(Real x) {
   const Real power = (magnitude * (2 * std::numbers::log2e)).apply(Op::Exp2);
   const Real far = x.like(1) - x.like(2) / (power + 1.0);
   const Real near = x * polynomial(x * x, {2.0 / 15, -1.0 / 3, 1});
-  return near.unless(magnitude > 0.125, far.with_sign_of(x));
+  // The least numbers stay as they are even if the CPU flushes.
+  return near.unless(magnitude < 0x1p-60, x).unless(magnitude > 0.125, far.with_sign_of(x));
 }
 
 Real exact_rsqrt(Real x) { return x.like(1) / x.apply(Op::Sqrt); }

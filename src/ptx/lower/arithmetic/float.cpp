@@ -160,8 +160,8 @@ void lower_float_division(Statement& s, DataType type) {
   const Real b = read_real(s, 2, type, flush);
   s.costs_as(s.has("approx") || s.has("full") ? CostClass::ReducedSpecial : CostClass::Division);
   if (type == F32 && s.take("approx")) {
-    // The GPU multiplies by a reciprocal that has no denormals.
-    const Real quotient = (a / b).unless(b.abs() > 0x1p126, a * Real(b.bits() & b.sign_bit()));
+    // The GPU multiplies by a reciprocal that has no denormals, so a large divisor is infinite.
+    const Real quotient = a / b.unless(b.abs() > 0x1p126, b * 4.0);
     s.write(s[0], type, quotient.flushed(flush));
   } else if (type == F32 && s.take("full")) {
     s.write(s[0], type, (a / b).flushed(flush));

@@ -35,7 +35,9 @@ void Emitter::read_span(const lower::Instruction& in) {
     span.host = fixed(b_.getPtrTy(), offsetof(BlockState, parameters));
     span.limit = b_.getInt64(source_.kernel->parameter_size);
   } else if (in.space == Space::Local) {
-    span.limit = size_at(offsetof(BlockState, local_size));
+    span.limit = source_.kernel->has_dynamic_stack
+ ? size_at(offsetof(BlockState, local_size))
+ : b_.getInt64(llvm::alignTo(source_.kernel->local_size, kStackGranule));
     Value* first_thread =
         b_.CreateZExt(b_.CreateMul(warp(), b_.getInt32(ir::kWarpSize)), b_.getInt64Ty());
     span.host = b_.CreatePtrAdd(fixed(b_.getPtrTy(), offsetof(BlockState, local)),

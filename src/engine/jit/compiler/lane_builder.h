@@ -56,7 +56,7 @@ class LaneBuilder : public llvm::IRBuilder<llvm::InstSimplifyFolder> {
   Value* pick_flags(Value* mask, const std::vector<int>& lanes);
   Value* first_lane(Value* mask);
   Value* last_lane(Value* mask);
-  // The part of a vector, and vectors of equal length joined.
+  // The part of a vector, and 2^n vectors of equal length joined.
   Value* slice(Value* vector, uint32_t first, uint32_t count);
   Value* concatenate(std::vector<Value*> parts);
 

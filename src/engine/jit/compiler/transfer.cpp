@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <bit>
 #include <set>
 
 #include "engine/jit/compiler/lane_mover.h"
@@ -94,6 +95,7 @@ Values Transfer::load_runs(const std::vector<Run>& runs, const Pattern& pattern)
 void Transfer::store_runs(const std::vector<Run>& runs, const Pattern& pattern, Value* mask) {
   Values elements;
   for (Value* lanes : data) elements.push_back(narrow(lanes));
+  elements.resize(std::bit_ceil(elements.size()), elements[0]);
   Value* all = b_.concatenate(elements);
   for (const Run& run : runs) {
     std::vector<int> picks(run.elements, 0);

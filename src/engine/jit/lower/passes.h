@@ -93,6 +93,8 @@ struct Pass {
 // Those, in the order in which they run.
 extern const std::span<const Pass> kPasses;
 
+// The CPU's manuals promise a whole move only for each lane's own 16 bytes.
+bool may_move_together(const Instruction& access);
 // Sets an access's span.
 void read_span(Builder& b, Instruction& access);
 // Does that and says so, if the access needs no check.

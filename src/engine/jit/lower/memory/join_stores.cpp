@@ -21,7 +21,11 @@ size_t fields_of(const Function& function, const Instruction& in) {
   if (in.kind != Kind::ByPattern || in.op != Op::Store || in.guard != kTrue || in.mask != kTrue ||
       in.order != ir::Order::Weak || in.operands.size() != 2)
     return 0;
-  const int64_t fields = function.shape_of(in.operands[0]).pattern[1] / in.size;
+  const ir::Shape address = function.shape_of(in.operands[0]);
+  for (uint32_t lane = 0; lane < ir::kWarpSize; ++lane)
+    if (address.pattern[lane] != address.pattern[1] * (lane % (ir::kWarpSize / address.groups)))
+      return 0;
+  const int64_t fields = address.pattern[1] / in.size;
   return fields > 1 && fields <= static_cast<int64_t>(kMostFields) ? fields : 0;
 }
 

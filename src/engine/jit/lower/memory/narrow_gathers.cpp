@@ -2,7 +2,7 @@
 // them, takes half the registers that whole addresses do, and lets AVX-512 use its own gather.
 //
 // Facts must say that the access is aligned. An index of more than a gigabyte goes to the runtime.
-#include "engine/jit/lower/indexed.h"
+#include "engine/jit/lower/memory/indexed.h"
 #include "engine/jit/lower/passes.h"
 
 namespace softwarp::engine::jit::lower {

@@ -1,4 +1,4 @@
-#include "engine/jit/lower/indexed.h"
+#include "engine/jit/lower/memory/indexed.h"
 
 #include <bit>
 #include <utility>

@@ -36,8 +36,8 @@ void Emitter::read_span(const lower::Instruction& in) {
     span.limit = b_.getInt64(source_.kernel->parameter_size);
   } else if (in.space == Space::Local) {
     span.limit = source_.kernel->has_dynamic_stack
- ? size_at(offsetof(BlockState, local_size))
- : b_.getInt64(llvm::alignTo(source_.kernel->local_size, kStackGranule));
+                     ? size_at(offsetof(BlockState, local_size))
+                     : b_.getInt64(llvm::alignTo(source_.kernel->local_size, kStackGranule));
     Value* first_thread =
         b_.CreateZExt(b_.CreateMul(warp(), b_.getInt32(ir::kWarpSize)), b_.getInt64Ty());
     span.host = b_.CreatePtrAdd(fixed(b_.getPtrTy(), offsetof(BlockState, local)),

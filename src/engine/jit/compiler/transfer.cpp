@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <bit>
 #include <set>
 
 #include "engine/jit/compiler/lane_mover.h"

@@ -24,7 +24,8 @@ bool can_inline(const Instruction& in) {
 }  // namespace
 
 bool may_move_together(const Instruction& access) {
-  return access.kind == Kind::ByLanes && (access.order == ir::Order::Weak || !ir::must_not_tear(access));
+  return access.kind == Kind::ByLanes &&
+         (access.order == ir::Order::Weak || !ir::must_not_tear(access));
 }
 
 void inline_accesses(Function& function, const Plan&) {

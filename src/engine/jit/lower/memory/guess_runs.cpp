@@ -1,4 +1,5 @@
-// Addresses without a shape are mostly consecutive all the same: a clamp or a remainder changes few.
+// Addresses without a shape are mostly consecutive all the same: a clamp or a remainder changes
+// few.
 #include "engine/jit/lower/memory/indexed.h"
 #include "engine/jit/lower/passes.h"
 #include "ir/builder.h"

@@ -15,6 +15,8 @@
 #include "check/host/failed_calls.h"
 #include "check/host/graph_copies.h"
 #include "check/host/launch_ends.h"
+#include "check/host/managed_pages.h"
+#include "check/host/threads.h"
 #include "check/host/watch.h"
 #include "check/kernel/launch_checker.h"
 #include "check/kernel/screen/turn.h"
@@ -176,6 +178,7 @@ class Checker final : public device::Observer {
   void host_saw(Position position) override {
     if (position.stream == just_staged.stream && position.sequence == just_staged.sequence)
       --position.sequence;
+    if (performing == nullptr && order_.is_news(position)) let_other_threads_overtake();
     order_.host_saw(position);
     host_watch_.release(order_.host_clock());
   }
@@ -237,6 +240,7 @@ class Checker final : public device::Observer {
   Signals signals_;
   Families families_{order_};
   History history_{journal_};
+  ManagedTails managed_tails_;
   GraphCopies graph_copies_{journal_};
   Operands operands_{journal_, regions_, history_};
   FailedCalls failed_calls_{journal_};
@@ -277,10 +281,16 @@ void Checker::allocated(const device::Allocation& allocation) {
   const bool starts_unwritten = allocation.kind == MemoryKind::Device ||
                                 allocation.kind == MemoryKind::Pool ||
                                 allocation.kind == MemoryKind::Managed;
+  // A module's managed variables have values, and a pool's memory may have had other uses.
+  const char* call = device::current_call().name;
+  const bool is_from_program =
+      performing == nullptr && call != nullptr && contains(call, "Managed");
   RegionFacts facts{allocation.address, allocation.size, allocation.kind};
-  facts.made_by = performing ? performing->operation->call : device::current_call().name;
+  facts.made_by = performing ? performing->operation->call : call;
   facts.made_at = performing ? performing->operation->stack : capture_call_stack();
   regions_.add(std::move(facts), !starts_unwritten);
+  if (allocation.kind == MemoryKind::Managed && is_from_program)
+    managed_tails_.prepare(regions_.find(allocation.address));
 }
 
 void Checker::freed(const device::Allocation& allocation, bool by_program) {
@@ -321,6 +331,7 @@ std::vector<HostWatch::Range> Checker::host_memory_named_by(
 
 void Checker::enqueued(Position position, const device::Operation& work) {
   if (has_host_memory_) hear_hosts_polls();
+  if (has_host_memory_ && work.kind != device::OperationKind::Internal) managed_tails_.settle();
   const bool is_staged = may_outlast_its_call(work);
   const OperationRef operation = order_.enqueue(
       position, work.kind == device::OperationKind::Internal, pools_.layout(), is_staged);

@@ -14,8 +14,6 @@
 namespace softwarp::check {
 namespace {
 
-// A page forgets its oldest touches beyond these, which bounds the memory that it takes.
-constexpr size_t kMaxTouches = 32;
 constexpr size_t kLongestName = 80;
 
 template <class Test>
@@ -276,7 +274,6 @@ void History::remember(Page& old, const TouchedPage& page) {
   for (const Touch& touch : page.touches) {
     const auto same = std::ranges::find(old.touches, touch.use, &Touch::use);
     if (same == old.touches.end()) {
-      if (old.touches.size() == kMaxTouches) old.touches.erase(old.touches.begin());
       old.touches.push_back(touch);
     } else {
       for (size_t i = 0; i < touch.bytes.size(); ++i) same->bytes[i] |= touch.bytes[i];

@@ -109,6 +109,13 @@ VectorClock StreamOrder::host_sight_of(device::Position position) {
   return clock;
 }
 
+bool StreamOrder::is_news(device::Position position) {
+  const std::scoped_lock lock(mutex_);
+  const uint64_t last =
+      std::min<uint64_t>(streams_[position.stream].last_of_program, position.sequence);
+  return last != 0 && threads_->known_to_any().time_of(timeline_of(position.stream)) <= last;
+}
+
 void StreamOrder::host_saw(device::Position position) {
   const std::scoped_lock lock(mutex_);
   threads_->learn(host_sight_of(position));

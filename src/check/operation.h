@@ -70,6 +70,8 @@ class StreamOrder {
   OperationRef enqueue(device::Position position, bool is_internal, PoolLayout pools = {},
                        bool is_staged = false);
   void order(device::Position earlier, uint64_t stream);
+  // Whether the program has queued work up to here that no host thread has waited for.
+  bool is_news(device::Position position);
   void host_saw(device::Position position);
   void host_learnt(const VectorClock& clock);
   void all_threads_saw(device::Position position);

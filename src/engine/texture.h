@@ -49,6 +49,7 @@ struct Texture {
   bool is_cubemap = false;
   bool is_surface = false;
   bool is_reference = false;
+  bool is_over_memory = false;  // the program's, and no array
 
   bool is_volume() const { return !is_layered && !is_cubemap; }
   uint32_t layers() const { return is_layered ? levels[0].depth / (is_cubemap ? 6 : 1) : 1; }

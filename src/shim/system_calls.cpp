@@ -41,6 +41,7 @@ enum class Use : std::uint8_t {
   Drains,  // all of them
   Keeps,   // for later calls
   Waits,   // perhaps for another thread
+  Sleeps,
 };
 
 struct Buffers {
@@ -61,6 +62,11 @@ constexpr Buffers small(int first, auto... others) {
 
 constexpr Buffers waits(Buffers buffers) {
   buffers.use = Use::Waits;
+  return buffers;
+}
+
+constexpr Buffers sleeps(Buffers buffers) {
+  buffers.use = Use::Sleeps;
   return buffers;
 }
 
@@ -138,7 +144,13 @@ Word with_open_pages(Buffers buffers, const Arguments& arguments, const void* ca
     for_each_buffer(buffers, arguments, drained, pass_over);
   errno = saved_errno;
 
+  const bool sleeps = buffers.use == Use::Sleeps && !softwarp_thread_hooks.device.holds(caller);
+  if (sleeps) ++softwarp_thread_hooks.sleepers;
   const Word result = call();
+  if (sleeps) {
+    ++softwarp_thread_hooks.wakes;
+    --softwarp_thread_hooks.sleepers;
+  }
   if (buffers.use == Use::Fills || buffers.use == Use::Waits) host::note_blind_wait(caller);
   if (!has_borrowed || borrower == nullptr) return result;
   saved_errno = errno;

@@ -86,6 +86,7 @@ enum Effect : std::uint8_t {
   kAcquires = 2,  // after it
   kWaits = 4,     // for anything that any thread has done
   kCreates = 8,
+  kSleeps = 16,
 };
 
 [[gnu::noinline]] Word forward(Next& next, unsigned effect, Word object,
@@ -93,7 +94,13 @@ enum Effect : std::uint8_t {
   const bool counts = is_programs(caller);
   if (counts && (effect & kReleases) != 0) give_to(slot_of(object));
   if (counts && (effect & kCreates) != 0) give_to(for_new_threads);
+  const bool sleeps = counts && (effect & kSleeps) != 0;
+  if (sleeps) ++softwarp_thread_hooks.sleepers;
   const Word result = next.get()(a[0], a[1], a[2], a[3]);
+  if (sleeps) {
+    ++softwarp_thread_hooks.wakes;
+    --softwarp_thread_hooks.sleepers;
+  }
   if (counts && (effect & kAcquires) != 0) take_from(slot_of(object));
   if ((effect & kWaits) != 0) host::note_blind_wait(caller);
   return result;

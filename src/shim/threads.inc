@@ -51,3 +51,7 @@ SYNCHRONISES(pthread_timedjoin_np, kWaits, a)
 SYNCHRONISES(pthread_clockjoin_np, kWaits, a)
 SYNCHRONISES(thrd_join, kWaits, a)
 SYNCHRONISES(sched_yield, kWaits, a)
+
+// These order nothing. Their kin are in system_calls.inc.
+SYNCHRONISES(sleep, kSleeps, a)
+SYNCHRONISES(usleep, kSleeps, a)

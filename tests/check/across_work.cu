@@ -1,5 +1,5 @@
 // What orders streams, host threads and child grids. Every wait is bounded. Host code here has no
-// atomics and no guarded statics, which would give its threads the benefit of the doubt.
+// std::atomic, volatile variables or guarded statics, which would give its threads the benefit of the doubt.
 // nvcc: -arch=sm_90 -rdc=true -lcudadevrt
 #include <cuda.h>
 #include <pthread.h>
@@ -186,11 +186,11 @@ struct Worker {
 };
 pthread_mutex_t locks[2] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
 sem_t first_is_done;
-volatile bool first_has_ended = false;
+bool first_has_ended = false;  // for timing alone: its accesses are relaxed
 
 void* work(void* argument) {
   const auto [data, number, guard] = *static_cast<Worker*>(argument);
-  while (number == 1 && !first_has_ended) usleep(1000);
+  while (number == 1 && !__atomic_load_n(&first_has_ended, __ATOMIC_RELAXED)) usleep(1000);
   const bool locks_it = guard <= Guard::LockForLaunch;
   pthread_mutex_t* lock = &locks[guard == Guard::OtherLock ? number : 0];
   if (locks_it) pthread_mutex_lock(lock);
@@ -205,7 +205,7 @@ void* work(void* argument) {
   if (guard == Guard::WholeDevice) cudaDeviceSynchronize();
   if (guard < Guard::LockForLaunch) pthread_mutex_unlock(lock);
   if (guard == Guard::Semaphore) sem_post(&first_is_done);
-  first_has_ended = true;
+  __atomic_store_n(&first_has_ended, true, __ATOMIC_RELAXED);
   return nullptr;
 }
 void share_scratch(Guard guard) {
@@ -283,7 +283,7 @@ __global__ void count_down(int* data, int rounds) {
 // expect: clean
 SCENARIO(chain_of_tail_launches) { count_down<<<1, 64>>>(Buffer<int>(64), 50); }
 
-// Enough locks for the order to turn coarse. The last thread to come is the careless one.
+// Enough locks that their clocks are no longer joined. The last thread to come is the careless one.
 __global__ void take_hashed_locks(int* words, int* data, int* count, int careless) {
   const int thread = blockIdx.x * blockDim.x + threadIdx.x;
   const unsigned bucket = thread * 2654435761U % 997;

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <thread>
+#include <utility>
 
 #include "scenario.h"
 
@@ -43,10 +44,10 @@ class Pool {
 };
 
 __global__ void fill(int* data, int value) {
-  data[threadIdx.x] = value;  // <- overrun_into_next_block <- block_given_back <- block_reused_in_other_stream
+  data[threadIdx.x] = value;  // <- overrun_into_next_block <- block_given_back <- block_reused_in_other_stream <- thread_only_sleeps <- texture_filled_in_other_stream
 }
 __global__ void increment(int* data) {
-  data[threadIdx.x] += 1;  // <- new_block_is_unwritten <- managed_is_unwritten
+  data[threadIdx.x] += 1;  // <- new_block_is_unwritten <- managed_is_unwritten <- managed_page_is_partly_written
 }
 __global__ void dawdle() { __nanosleep(1'000'000); }
 
@@ -174,6 +175,79 @@ void increment_managed(int filled) {
 SCENARIO(managed_is_unwritten) { increment_managed(3); }
 // expect: clean
 SCENARIO(managed_is_written_by_both) { increment_managed(4); }
+
+void increment_some(int filled, int filled_later) {
+  int* data;
+  cudaMallocManaged(&data, 64 * sizeof(int));
+  for (int i = 0; i < filled; ++i) data[i] = 0;
+  increment<<<1, 32>>>(data);
+  cudaDeviceSynchronize();
+  for (int i = filled; i < filled_later; ++i) data[i] = 0;
+  increment<<<1, 64>>>(data);
+  cudaDeviceSynchronize();
+  if (data[0] != 2 || data[63] != 1) std::puts("wrong values");
+  cudaFree(data);
+}
+// expect: uninitialized
+SCENARIO(managed_page_is_partly_written) { increment_some(63, 0); }
+// expect: clean
+SCENARIO(managed_page_is_filled_in_two_goes) { increment_some(32, 64); }
+
+__global__ void fetch(cudaTextureObject_t texture, int* out) {
+  out[threadIdx.x] = tex1Dfetch<int>(texture, 63 - threadIdx.x) + 1;  // <- texels_are_unwritten <- texture_filled_in_other_stream <- texels_are_freed
+}
+struct LinearTexture {
+  explicit LinearTexture(int* data) {
+    cudaResourceDesc resource{cudaResourceTypeLinear};
+    resource.res.linear = {data, cudaCreateChannelDesc<int>(), 64 * sizeof(int)};
+    const cudaTextureDesc sampling{};
+    cudaCreateTextureObject(&handle, &resource, &sampling, nullptr);
+  }
+  cudaTextureObject_t handle;
+};
+void fill_and_fetch(int filled, bool is_in_one_stream, bool frees = false) {
+  Buffer<int> texels(64, false), out(64);
+  const LinearTexture texture(texels);
+  Stream first, second;
+  fill<<<1, filled, 0, first>>>(texels, 1);
+  if (frees) cudaFree(std::exchange(texels.data, nullptr));
+  fetch<<<1, 64, 0, is_in_one_stream ? first : second>>>(texture.handle, out);
+}
+// expect: clean
+SCENARIO(texels_are_written) { fill_and_fetch(64, true); }
+// expect: uninitialized
+SCENARIO(texels_are_unwritten) { fill_and_fetch(63, true); }
+// expect: race
+SCENARIO(texture_filled_in_other_stream) { fill_and_fetch(64, false); }
+// expect: use-after-free
+SCENARIO(texels_are_freed) { fill_and_fetch(64, true, true); }
+
+__global__ void set_word(int* data) {
+  *data = 1;  // <- many_operations_on_one_page
+}
+// expect: race
+SCENARIO(many_operations_on_one_page) {
+  Buffer<int> data(1024);
+  Stream first, second;
+  set_word<<<1, 1, 0, first>>>(data);
+  for (int i = 1; i < 100; ++i) cudaMemsetAsync(data + 4 * i, 1, 16, first);
+  std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  cudaMemsetAsync(data, 2, 16, second);  // <- many_operations_on_one_page
+}
+
+// This program has atomics, which could have ordered the two.
+// expect: race
+SCENARIO(thread_only_sleeps) {
+  Buffer<int> data(32);
+  const auto work = [&](int number) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(200 * number));
+    fill<<<1, 32, 0, cudaStreamPerThread>>>(data, number);
+    cudaStreamSynchronize(cudaStreamPerThread);
+  };
+  std::thread first(work, 0), second(work, 1);
+  first.join();
+  second.join();
+}
 
 // expect: clean
 SCENARIO(threads_pass_an_atomic_flag) {

@@ -148,12 +148,31 @@ class CheckTest(unittest.TestCase):
         for source, name, kind in [
             ("objects.cu", "stencil_lacks_barrier", "race"),
             ("objects.cu", "result_of_failed_launch", "api-error"),
+            ("hopper.cu", "stale_parity", "race"),
+            ("in_kernels.cu", "mask_names_absent_lanes", "bad-warp-mask"),
             ("on_host.cu", "copy_too_long", "out-of-bounds"),
             ("on_host.cu", "freed_twice", "use-after-free"),
         ]:
             self.assertEqual(self.kinds(program(source), name), [kind], name)
         hidden_cause = ["--ignore=race", program("objects.cu"), "stencil_lacks_barrier"]
         self.assertIn("uninitialized", self.kinds(*hidden_cause))
+
+    def test_an_asm_statement_is_named_by_its_first_line_too(self) -> None:
+        (finding,) = self.check(program("hopper.cu"), "proxy_fence_missing")[1]["findings"]
+        (start,) = (at["line"] for at in finding["locations"] if "asm" in at["role"])
+        self.assertEqual(
+            (HERE / "hopper.cu").read_text().splitlines()[start - 1], "  asm volatile("
+        )
+
+    def test_unrolled_code_without_lines_gives_one_finding(self) -> None:
+        source = self.folder / "unrolled.cu"
+        source.write_text(
+            "__global__ void k(int* p) { for (int i = 0; i < 8; ++i) p[32 * i] += threadIdx.x; }\n"
+            "int main() { int* p; cudaMalloc(&p, 1024); cudaMemset(p, 0, 1024); k<<<1, 64>>>(p); }"
+        )
+        compiler = str(Path(SOFTWARP).with_name("softwarp-nvcc"))
+        subprocess.run([compiler, source.name], cwd=self.folder, check=True)
+        self.assertEqual(self.kinds("--ignore=leak", str(self.folder / "a.out")), ["race"])
 
     def test_an_api_error_names_the_limit(self) -> None:
         findings = self.check(program("objects.cu"), "limits_broken")[1]["findings"]

@@ -2,9 +2,13 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <unistd.h>
 #include <unwind.h>
 
 #include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <thread>
 #include <utility>
 
 #include "support/text.h"
@@ -27,6 +31,24 @@ void find_library(host::CodeRange& range, void* function, std::string_view name)
 }
 
 }  // namespace
+
+void let_other_threads_overtake() {
+  constexpr std::chrono::milliseconds kMoment(25);
+  constexpr int kMostWaitsOfThread = 3;
+  static std::atomic<int> waits_left{8}, moments_for_sleepers{80};
+  static thread_local constinit int waits = 0;
+  if (!has_hooks()) return;
+  const host::ThreadHooks& hooks = softwarp_thread_hooks;
+  const bool is_alone = hooks.lanes_in_use < 2 && gettid() == getpid() && hooks.sleepers == 0;
+  if (is_alone || waits == kMostWaitsOfThread || waits_left <= 0) return;
+  ++waits;
+  --waits_left;
+  std::this_thread::sleep_for(kMoment);
+  const uint32_t wakes = hooks.wakes;
+  while (hooks.sleepers != 0 && hooks.wakes == wakes && moments_for_sleepers-- > 0)
+    std::this_thread::sleep_for(kMoment);
+  std::this_thread::sleep_for(kMoment);
+}
 
 HostThreads::HostThreads() {
   if (!has_hooks()) return;

@@ -38,4 +38,9 @@ class HostThreads {
   uint64_t lessons_ = 0;  // that all have been taught
 };
 
+// Threads may order each other in ways that we cannot see, but not before a wait has returned. So
+// the first few waits of a program with threads last a little longer, and until a thread that
+// sleeps has woken. What another thread queues meanwhile surely does not follow them.
+void let_other_threads_overtake();
+
 }  // namespace softwarp::check

@@ -11,6 +11,7 @@
 #include "check/kernel/dry_run/cleared_launches.h"
 #include "check/kernel/dry_run/dry_run.h"
 #include "check/kernel/screen/screen.h"
+#include "device/texture/texture.h"
 #include "engine/settings.h"
 #include "support/message.h"
 
@@ -85,6 +86,9 @@ const char* Screening::find_obstacle(const LaunchState& launch) {
   if (chosen.engine == engine::EngineChoice::Interpreter || chosen.schedule_seed)
     return "the options ask for the interpreter";
   if (!Screen::suits(launch)) return "it has clusters, or too many threads";
+  if (device::has_textures_over_memory() &&
+      std::ranges::any_of(launch.facts->sites, &Site::fetches))
+    return "its textures may lie in the program's own memory";
   // An unwatched kernel takes no Turn.
   if (!launch.settings.watches_all && std::ranges::any_of(launch.facts->sites, &Site::is_strong))
     return "an unwatched kernel may share its atomic variables";

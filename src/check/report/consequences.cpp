@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "check/report/gather.h"
@@ -38,6 +39,8 @@ class Causes {
       return is_sticky(finding.error) ? has_fault_
                                       : is_also(Kind::OutOfBounds) || is_also(Kind::UseAfterFree);
     }
+    if (finding.kind == Kind::Deadlock)
+      return is_also(Kind::BadWarpMask) || is_also(Kind::BarrierDivergence);
     // A kernel that did not run has left its results unwritten.
     return finding.kind == Kind::Uninitialized &&
            (is_also(Kind::Race) || (has_failed_launch_ && place.kernel.empty()));
@@ -49,33 +52,81 @@ class Causes {
   bool has_fault_ = false;
 };
 
+bool has_no_lines(const Finding& finding) {
+  return !finding.places.empty() && finding.places[0].ptx_line != 0 &&
+         finding.places[0].frames.empty();
+}
+
 void add_sides(Finding& to, const Finding& from) {
+  constexpr size_t kMostPtxLines = 8;
   to.count += from.count;
   for (const Place& side : from.places) {
     const auto is_same = [&](const Place& known) { return key_of(known) == key_of(side); };
     if (side.is_context || std::ranges::any_of(to.places, is_same)) continue;
+    if (has_no_lines(to) && to.places.size() >= kMostPtxLines) return;
     to.places.insert(std::ranges::find_if(to.places, &Place::is_context), side);
   }
 }
 
-// A missing barrier lets one write race with each line that reads it.
-void join_races(std::vector<Finding>& findings) {
+// Each finding joins the first with its key. An empty key joins none.
+template <class Key>
+void join_by(std::vector<Finding>& findings, Key key_for) {
   std::vector<Finding> joined;
-  std::map<std::pair<std::string, std::string>, size_t> positions;  // by the write and the fix
+  std::map<std::string, size_t> positions;
   for (Finding& finding : findings) {
-    const auto write = std::ranges::find_if(
-        finding.places, [](const Place& place) { return place.role.starts_with("write"); });
-    if (finding.kind == Kind::Race && write != finding.places.end()) {
-      const auto [entry, is_new] =
-          positions.try_emplace({key_of(*write), finding.fix}, joined.size());
-      if (!is_new) {
-        add_sides(joined[entry->second], finding);
-        continue;
-      }
+    const std::string key = key_for(finding);
+    const auto [entry, is_new] = positions.try_emplace(key, joined.size());
+    if (is_new || key.empty()) {
+      joined.push_back(std::move(finding));
+    } else {
+      add_sides(joined[entry->second], finding);
     }
-    joined.push_back(std::move(finding));
   }
   findings = std::move(joined);
+}
+
+const Place* side_that(const Finding& finding, std::string_view does) {
+  const auto side = std::ranges::find_if(
+      finding.places, [&](const Place& place) { return place.role.starts_with(does); });
+  return finding.kind == Kind::Race && side != finding.places.end() ? &*side : nullptr;
+}
+
+// A missing barrier lets one write race with each line that reads it.
+std::string write_and_fix(const Finding& finding) {
+  const Place* write = side_that(finding, "write");
+  return write != nullptr ? key_of(*write) + finding.fix : "";
+}
+
+// Without source lines, the copies of an unrolled line differ only in the numbers that they name.
+std::string words_of_ptx_finding(const Finding& finding) {
+  if (!has_no_lines(finding)) return {};
+  std::string key = finding.message;
+  std::erase_if(key, [](char c) { return c >= '0' && c <= '9'; });
+  for (const Place& place : finding.places) {
+    if (place.role == "allocated") key += key_of(place);
+  }
+  return key + finding.places[0].kernel + finding.fix;
+}
+
+// A wait for the wrong phase lets the copy that ends that phase race with its readers.
+void join_stale_waits(std::vector<Finding>& findings) {
+  std::set<std::string> signals;
+  for (const Finding& finding : findings) {
+    if (const Place* signal = side_that(finding, "signal by an asynchronous copy"))
+      signals.insert(key_of(*signal));
+  }
+  if (signals.empty()) return;
+  const auto key_for = [&](const Finding& finding) {
+    const Place* copy = side_that(finding, "signal by an asynchronous copy");
+    if (copy == nullptr) copy = side_that(finding, "write by an asynchronous copy");
+    return copy != nullptr && signals.contains(key_of(*copy)) ? key_of(*copy) : "";
+  };
+  // The wait is the cause, so it comes first.
+  auto first = std::ranges::find(findings, Kind::Race, &Finding::kind);
+  for (auto at = first; at != findings.end(); ++at) {
+    if (side_that(*at, "signal") != nullptr) std::rotate(first++, at, at + 1);
+  }
+  join_by(findings, key_for);
 }
 
 }  // namespace
@@ -83,7 +134,9 @@ void join_races(std::vector<Finding>& findings) {
 void fold_consequences(std::vector<Finding>& findings) {
   const Causes causes(findings);
   std::erase_if(findings, [&](const Finding& finding) { return causes.explain(finding); });
-  join_races(findings);
+  join_stale_waits(findings);
+  join_by(findings, write_and_fix);
+  join_by(findings, words_of_ptx_finding);
 }
 
 }  // namespace softwarp::check

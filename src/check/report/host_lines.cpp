@@ -90,6 +90,31 @@ bool is_stub_of(const std::string& stub, const std::string& function) {
          bare_name(stub) == "__wrapper__device_stub_" + kernel;
 }
 
+bool is_volatile(Dwarf_Die die) {
+  Dwarf_Attribute type;
+  while (dwarf_formref_die(dwarf_attr_integrate(&die, DW_AT_type, &type), &die) != nullptr) {
+    const int tag = dwarf_tag(&die);
+    if (tag == DW_TAG_volatile_type) return true;
+    if (tag == DW_TAG_structure_type || tag == DW_TAG_class_type) break;
+  }
+  return false;
+}
+
+// Parameters do not count, since a kernel's are in the host's code too.
+bool has_volatile_variables(Dwarf_Die& parent) {
+  Dwarf_Die child;
+  for (int status = dwarf_child(&parent, &child); status == 0;
+       status = dwarf_siblingof(&child, &child)) {
+    const int tag = dwarf_tag(&child);
+    if ((tag == DW_TAG_variable || tag == DW_TAG_member) && is_volatile(child)) {
+      const char* file = dwarf_decl_file(&child);
+      if (file != nullptr && !is_system_source(file) && !contains(file, ".stub.c")) return true;
+    }
+    if (has_volatile_variables(child)) return true;
+  }
+  return false;
+}
+
 // Its line table says which headers gave it code. shared_ptr's counts are in atomicity.h.
 bool may_have_atomics(Dwfl_Module* module) {
   Dwarf_Addr bias = 0;
@@ -98,6 +123,7 @@ bool may_have_atomics(Dwfl_Module* module) {
   Dwarf_Die unit;
   for (Dwarf_CU* next = nullptr;
        dwarf_get_units(dwarf, next, &next, nullptr, nullptr, &unit, nullptr) == 0;) {
+    if (has_volatile_variables(unit)) return true;
     Dwarf_Lines* rows = nullptr;
     size_t count = 0;
     if (dwarf_getsrclines(&unit, &rows, &count) != 0) continue;

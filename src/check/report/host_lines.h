@@ -22,7 +22,7 @@ class HostLines {
   // the program or pass a launch on.
   void resolve(Place& place);
   // Whether the code around a resolved place may order threads without a call that we see: it has
-  // atomics or guarded statics, or no debug information to tell.
+  // atomics, volatile variables or guarded statics, or no debug information to tell.
   bool may_synchronise_unseen(const Place& place);
 
  private:

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "check/report/consequences.h"
+#include "check/report/source_lines.h"
 #include "support/source_names.h"
 #include "support/text.h"
 
@@ -38,6 +39,21 @@ Finding nothing_checked(const Gathered& gathered) {
   return finding;
 }
 
+void add_starts_of_statements(Finding& finding) {
+  std::vector<Place> starts;
+  for (const Place& place : finding.places) {
+    std::vector<Frame> frames = own_frames(place);
+    if (place.kernel.empty() || place.is_context || frames.empty()) continue;
+    frames.resize(1);
+    frames[0].line = start_of_asm_statement(frames[0]);
+    const Place start{"the asm statement begins", place.kernel, place.ptx_line, frames, true};
+    const auto is_same = [&](const Place& known) { return key_of(known) == key_of(start); };
+    if (frames[0].line != 0 && std::ranges::none_of(starts, is_same)) starts.push_back(start);
+  }
+  finding.places.insert(std::ranges::find_if(finding.places, &Place::is_context), starts.begin(),
+                        starts.end());
+}
+
 }  // namespace
 
 Report make_report(const Gathered& gathered, const Filter& filter, int exit_status) {
@@ -58,6 +74,7 @@ Report make_report(const Gathered& gathered, const Filter& filter, int exit_stat
     }
   }
   fold_consequences(report.findings);
+  std::ranges::for_each(report.findings, add_starts_of_statements);
   const bool has_only_other_work = gathered.kernels.empty() && gathered.skipped.empty() &&
                                    (gathered.operators != 0 || gathered.has_graph_copies);
   if (report.kernels == 0 && report.findings.empty() && !has_only_other_work) {

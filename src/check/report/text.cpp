@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <fstream>
 
 #include "check/report/formats.h"
 #include "check/report/gather.h"
+#include "check/report/source_lines.h"
 #include "support/source_names.h"
 #include "support/text.h"
 
@@ -17,13 +17,9 @@ constexpr size_t kMostPrinted = 50;
 constexpr size_t kMostCallers = 3;
 
 std::string source_text(const Frame& frame) {
-  std::error_code ignored;
-  if (frame.line == 0 || !std::filesystem::is_regular_file(frame.file, ignored)) return {};
-  std::ifstream file(frame.file);
-  std::string text;
-  for (uint32_t line = 0; line < frame.line; ++line) {
-    if (!std::getline(file, text)) return {};
-  }
+  const std::vector<std::string> lines = lines_up_to(frame);
+  if (lines.empty()) return {};
+  std::string text = lines.back();
   std::ranges::replace(text, '\t', ' ');
   return printable(shortened(trimmed(without_byte_order_mark(text)), 2 * kWidth));
 }

@@ -178,11 +178,14 @@ void set_sampling(Texture& texture, const CUDA_TEXTURE_DESC& sampling) {
   require(!std::isnan(texture.min_level) && !std::isnan(texture.max_level));
 }
 
+std::atomic<bool> has_made_one_over_memory{false};
+
 Texture make_texture(const Device& device, const TextureDescription& description) {
   Texture texture{.format = format_of(description)};
   if (is_memory(description.resource)) {
     texture.levels = {image_in_memory(device, description.resource, texture.format.size())};
     texture.dimensions = description.resource.resType == CU_RESOURCE_TYPE_PITCH2D ? 2 : 0;
+    texture.is_over_memory = has_made_one_over_memory = true;
   } else {
     bind_arrays(texture, description.resource);
     if (description.view.width != 0) narrow(texture, description.view);
@@ -266,6 +269,8 @@ void destroy_texture(uint64_t handle, bool is_surface) {
   context.forget(&slots[handle]);
   table().retire(handle, context.busy_streams().tails());
 }
+
+bool has_textures_over_memory() { return has_made_one_over_memory; }
 
 const Texture* find_texture(uint64_t handle) {
   const Object* object =

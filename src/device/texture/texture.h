@@ -31,6 +31,9 @@ void destroy_texture(uint64_t handle, bool is_surface);
 // Checks a changed copy of a reference, keeps it, and shows it to later launches.
 void update_reference(Reference& reference, const Reference& changed);
 
+// Whether the process has ever made one over linear or pitched memory.
+bool has_textures_over_memory();
+
 // For kernels; takes no lock. Null if there is no such object.
 const engine::Texture* find_texture(uint64_t handle);
 

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "engine/intrinsics/texture_operands.h"
+#include "engine/schedule/block.h"
 #include "engine/texture/sampler.h"
 #include "engine/texture/warp_sampler.h"
 #include "ir/texture_form.h"
@@ -16,6 +17,9 @@ class GlobalTexels final : public TexelSource {
   explicit GlobalTexels(const WarpCall& call) : call_(call) {}
 
   const std::byte* find(uint64_t address, uint32_t size) override {
+    if (is_observed)
+      return call_.resolve(lane, ir::Space::Global, address, size, 1, AccessKind::Read,
+                           ir::kNoOperand);
     if (!holds(address, size)) span_ = call_.launch().memory->find(address, false);
     if (!holds(address, size)) {
       call_.fault(FaultKind::IllegalAddress, lane,
@@ -25,6 +29,7 @@ class GlobalTexels final : public TexelSource {
   }
 
   uint32_t lane = 0;
+  bool is_observed = false;
 
  private:
   bool holds(uint64_t address, uint32_t size) const {
@@ -58,6 +63,11 @@ Texel sample(const Sampler& sampler, TextureForm form, LaneOperands operands) {
   return form.gathers ? sampler.gather(point, form.gathered_channel) : sampler.sample(point);
 }
 
+// Observers hear of fetches from the program's own memory.
+bool is_observed(const WarpCall& call, const Texture& texture) {
+  return texture.is_over_memory && call.block.is_watched();
+}
+
 // False if the lanes need the general sampler.
 bool sample_together(const WarpCall& call, TextureForm form, TextureObjects& objects) {
   if (form.cube || form.gathers || form.has_offsets || form.gives_halves ||
@@ -72,6 +82,7 @@ bool sample_together(const WarpCall& call, TextureForm form, TextureObjects& obj
   }
   if ((others & call.mask) != 0) return false;
   const Texture& texture = objects.of(first);
+  if (is_observed(call, texture)) return false;
   WarpPoints points{call.mask, form.axes, form.integer_coordinates != 0};
   if (form.layered) points.layers = call.in<uint32_t>(1);
   for (uint32_t axis = 0; axis < form.axes; ++axis) {
@@ -110,6 +121,7 @@ void sample_texture(const WarpCall& call) {
   GlobalTexels texels(call);
   for (const uint32_t lane : Lanes(call.mask)) {
     texels.lane = lane;
+    texels.is_observed = is_observed(call, objects.of(lane));
     const Sampler sampler(objects.of(lane), form.axes, texels);
     const LaneOperands operands(call, lane);
     const Texel texel =

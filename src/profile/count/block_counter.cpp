@@ -134,6 +134,10 @@ void BlockCounter::barrier_meeting(uint32_t /*number*/, std::span<const engine::
 void BlockCounter::access(const engine::Step& step, const engine::Access& access) {
   const StepPlan& plan = plan_.steps[step.pc];
   if (!plan.is_counted || access.mask == 0 || access.size == 0) return;
+  if (step.instruction.op == ir::Op::Call &&
+      step.instruction.intrinsic == ir::Intrinsic::sample_texture) {
+    return;
+  }
   if (access.operand < 8 && (plan.uncounted_operands >> access.operand & 1) != 0) return;
   const std::optional<Memory> memory = memory_of(access.space);
   if (access.space == ir::Space::Const) {

@@ -33,6 +33,8 @@ struct ThreadHooks {
   ThreadTicks& (*ticks)();
   std::atomic<std::uint32_t> lanes_in_use{0};
   std::array<std::atomic<std::uint32_t>, kThreadLanes> latest{};
+  // The program's threads that are in a timed sleep, and the sleeps that have ended.
+  std::atomic<std::uint32_t> sleepers{0}, wakes{0};
   // The locks that the device and the unwinder take order nothing of the program's.
   CodeRange device, unwinder;
   // If set, it hears of each block of the C library's heap before that is freed.

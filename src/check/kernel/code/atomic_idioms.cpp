@@ -49,6 +49,43 @@ bool is_invariant(const SsaCode& code, const ir::Loop& loop, Value value, int de
   return is_fixed;
 }
 
+// It leaves by one branch, on a count of its rounds alone.
+bool is_counted(const SsaCode& code, const ir::Loop& loop) {
+  std::vector<Value> exits;
+  for (const auto [branch, block] : code.places) {
+    if (branch->op != Op::Branch || !loop.contains(block) ||
+        (loop.contains(branch->targets[0]) && loop.contains(branch->targets[1]))) {
+      continue;
+    }
+    if (block != loop.head && block != loop.latch) return false;
+    exits.push_back(branch->operands[0]);
+  }
+  if (exits.size() != 1) return false;
+  const std::vector<bool> sources = sources_of(code, std::move(exits));
+  for (uint32_t value = 0; value < sources.size(); ++value) {
+    if (!sources[value]) continue;
+    const ir::Definition& from = code.values.definition(value);
+    if (!loop.contains(from.block)) continue;
+    if (from.instruction == nullptr
+            ? from.block != loop.head
+            : ir::traits_of(*from.instruction) != ir::kPure || from.instruction->op == Op::Load) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// As in `for (...) if (x > *best) *best = x`, which waits for nothing.
+bool is_updated_in_passing(const SsaCode& code, const ir::Loop& loop, const Instruction& read) {
+  const auto updates = [&](const auto& place) {
+    const auto [store, block] = place;
+    return store->op == Op::Store && loop.contains(block) &&
+           store->operands[0] == read.operands[0] && store->offset == read.offset &&
+           !store->operands[1].is_constant;
+  };
+  return read.op == Op::Load && std::ranges::any_of(code.places, updates) && is_counted(code, loop);
+}
+
 }  // namespace
 
 std::vector<bool> find_tickets(const SsaCode& code) {
@@ -117,8 +154,10 @@ std::vector<bool> find_polls(const SsaCode& code) {
     const ir::Loop* loop = code.loops.innermost(block);
     if (loop == nullptr || read->order == ir::Order::Weak || read->operands.empty()) continue;
     for (const Value result : read->results) {
-      polls[result.reg()] = decides[result.reg()] || (may_decide[result.reg()] &&
-                                                      is_invariant(code, *loop, read->operands[0]));
+      polls[result.reg()] =
+          decides[result.reg()] ||
+          (may_decide[result.reg()] && is_invariant(code, *loop, read->operands[0]) &&
+           !is_updated_in_passing(code, *loop, *read));
     }
   }
   return polls;
@@ -134,7 +173,7 @@ std::vector<bool> find_decisions(const SsaCode& code) {
 
 bool is_claim(const Instruction& instruction) {
   return instruction.op == Op::Atomic &&
-         fetches_with(instruction, {Combine::Cas, Combine::Exchange});
+         fetches_with(instruction, {Combine::Cas, Combine::Exchange, Combine::Or});
 }
 
 }  // namespace softwarp::check

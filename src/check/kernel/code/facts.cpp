@@ -120,6 +120,9 @@ void KernelFacts::add_site(const ir::Instruction& instruction, bool is_lock_step
   const bool is_together =
       (row.traits & ir::kWholeWarp) != 0 || (instruction.flags & ir::kAligned) != 0;
   site.moves_matrix = is_together && row.cost == ir::CostClass::Access;
+  site.fetches =
+      instruction.op == Op::Call && instruction.intrinsic == ir::Intrinsic::sample_texture;
+  has_read_only_loads |= site.fetches;
   sites.push_back(site);
 }
 

@@ -24,6 +24,7 @@ struct Site {
   bool may_be_data = false;
   bool polls = false;         // its value decides whether a loop goes on, or a swap succeeds
   bool decides = false;       // a branch, in a loop or not: compilers peel a poll's first round
+  bool fetches = false;       // from a texture
   bool moves_matrix = false;  // for the whole warp, whose lanes meet there
   bool has_peers = false;     // a load that may be one of several that copy a struct
   bool takes_ticket = false;  // counts atomically, and tests the old count for equality

@@ -3,8 +3,9 @@
 // take: two critical sections of one lock that touch the same data must be ordered either way
 // round.
 //
-// A section runs from a swap or an exchange that changes a word to the same thread's next strong
-// write of that word.
+// A section runs from a swap, an exchange or an atomic or that changes a word to the same thread's
+// next strong write of that word. If that thread meets others meanwhile, and none of those holds a
+// lock, they share its section until their last meeting.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -30,7 +31,7 @@ using Reach = uint8_t;
 constexpr Reach reach_of(ir::Scope scope) { return static_cast<Reach>(scope) + 1; }
 
 // A claim that is never given back, such as a hash table's, opens a section that never ends.
-constexpr size_t kMostSections = 4, kMostAccesses = 64;
+constexpr size_t kMostSections = 4, kMostAccesses = 64, kMostOfOneLine = 8;
 
 struct GuardedAccess {
   uint64_t location;
@@ -39,6 +40,7 @@ struct GuardedAccess {
   AccessKind kind;
   Reach acquired;  // between the lock and the access
   Reach released;  // between the access and the unlock
+  bool is_inside;  // by the owner, or by a thread that has met it since
 };
 
 struct Section {
@@ -71,7 +73,7 @@ class Locks final : public Rule {
     const ir::Instruction& fence = step.instruction;
     if (fence.op != ir::Op::Fence || open_.empty()) return;
     for (const uint32_t lane : Lanes(step.mask)) {
-      const auto found = open_.find(step.warp * ir::kWarpSize + lane);
+      const auto found = sections_of(step.warp * ir::kWarpSize + lane);
       if (found == open_.end()) continue;
       for (Section& section : found->second) {
         if (acquires(fence.order))
@@ -85,8 +87,8 @@ class Locks final : public Rule {
     if (visit.shadow == nullptr || visit.site.role != ir::Role::Immediate) return;
     for (const uint32_t lane : Lanes(visit.mask)) {
       const uint64_t location = block_.location_of(visit, lane);
-      const auto found = open_.find(visit.thread(lane));
-      if (found != open_.end() && use(found->second, visit, lane, location)) continue;
+      const auto found = sections_of(visit.thread(lane));
+      if (found != open_.end() && use(*found, visit, lane, location)) continue;
       if (!visit.site.takes_lock) continue;
       claiming_ |= 1U << lane;
       claims_[lane] = {location,
@@ -97,9 +99,12 @@ class Locks final : public Rule {
   void after(const Step& step) override {
     const ir::Instruction& claim = step.instruction;
     for (const uint32_t lane : Lanes(std::exchange(claiming_, 0))) {
-      const bool finds_operand =
-          block_.value_of(step.warp, claim.results[0], lane) == claims_[lane].operand;
-      if (finds_operand != (claim.combine == ir::Combine::Cas)) continue;
+      const uint64_t found = block_.value_of(step.warp, claim.results[0], lane);
+      const uint64_t operand = claims_[lane].operand;
+      const bool has_won = claim.combine == ir::Combine::Or
+                               ? (found & operand) == 0
+                               : (found == operand) == (claim.combine == ir::Combine::Cas);
+      if (!has_won) continue;
       std::vector<Section>& sections = open_[step.warp * ir::kWarpSize + lane];
       if (sections.size() == kMostSections) sections.erase(sections.begin());
       sections.push_back(
@@ -107,12 +112,26 @@ class Locks final : public Rule {
     }
   }
 
-  // Another thread may fence for a lock that a whole warp or block holds.
   void meet_in_warp(std::span<const Step> steps) override {
-    for (size_t i = 0; i < steps.size() && !open_.empty(); ++i) {
-      for (const uint32_t lane : Lanes(steps[i].mask))
-        open_.erase(steps[i].warp * ir::kWarpSize + lane);
+    if (open_.empty()) return;
+    std::array<uint32_t, ir::kWarpSize> present{};
+    for (const Step& step : steps) present[step.warp] |= step.mask;
+    const auto is_present = [&](uint32_t thread) {
+      return (present[thread / ir::kWarpSize] >> thread % ir::kWarpSize & 1) != 0;
+    };
+    const auto owns_here = [&](const auto& entry) {
+      return !entry.second.empty() && is_present(entry.first);
+    };
+    // Among several owners, one may fence for another.
+    if (std::ranges::count_if(open_, owns_here) != 1) {
+      std::erase_if(open_, [&](const auto& entry) { return is_present(entry.first); });
+      return;
     }
+    auto& [owner, sections] = *std::ranges::find_if(open_, owns_here);
+    has_shared_ = true;
+    for (const Step& step : steps) owners_[step.warp] = owner;
+    for (GuardedAccess& access : sections[0].accesses)
+      access.is_inside |= is_present(access.thread);
   }
   void meet_at_barrier(uint32_t, std::span<const Step> steps) override { meet_in_warp(steps); }
 
@@ -122,25 +141,46 @@ class Locks final : public Rule {
     uint64_t operand;  // what a swap expects, or an exchange writes
   };
 
+  using Open = std::unordered_map<uint32_t, std::vector<Section>>;  // by thread
+
+  // Its own, or else those that it shares.
+  Open::iterator sections_of(uint32_t thread) {
+    const auto own = open_.find(thread);
+    const std::optional<uint32_t> owner = owners_[thread / ir::kWarpSize];
+    return own == open_.end() && owner ? open_.find(*owner) : own;
+  }
+
   static void release(Section& section, ir::Scope scope) {
     for (GuardedAccess& access : section.accesses)
       access.released = std::max(access.released, reach_of(scope));
   }
 
   // True if the access ends a section.
-  bool use(std::vector<Section>& sections, const Visit& visit, uint32_t lane, uint64_t location) {
+  bool use(Open::value_type& open, const Visit& visit, uint32_t lane, uint64_t location) {
+    const uint32_t owner = open.first;
+    std::vector<Section>& sections = open.second;
+    const bool is_owner = owner == visit.thread(lane);
     for (auto section = sections.begin(); section != sections.end(); ++section) {
       if (section->lock != location) continue;
       if (visit.kind == AccessKind::Read || !visit.site.is_strong) return false;
       if (releases(visit.step.instruction.order)) release(*section, visit.site.scope);
-      judge(*section);
+      std::erase_if(section->accesses,
+                    [](const GuardedAccess& access) { return !access.is_inside; });
+      if (is_owner) judge(*section);
       sections.erase(section);
+      if (sections.empty()) open_.erase(owner);
+      std::ranges::replace(owners_, std::optional(owner), std::optional<uint32_t>());
       return true;
     }
     // Under several locks, the fences of any may be meant.
-    if (!visit.is_strong && sections.size() == 1 && sections[0].accesses.size() < kMostAccesses) {
-      sections[0].accesses.push_back({location, visit.site.origin, block_.number,
-                                      visit.thread(lane), visit.kind, sections[0].acquired, 0});
+    if (visit.is_strong || sections.size() != 1 || (!is_owner && visit.object == nullptr))
+      return false;
+    std::vector<GuardedAccess>& accesses = sections[0].accesses;
+    if (accesses.size() < kMostAccesses &&
+        std::cmp_less(std::ranges::count(accesses, visit.site.origin, &GuardedAccess::origin),
+                      kMostOfOneLine)) {
+      accesses.push_back({location, visit.site.origin, block_.number, visit.thread(lane),
+                          visit.kind, sections[0].acquired, 0, is_owner});
     }
     return false;
   }
@@ -161,7 +201,8 @@ class Locks final : public Rule {
   }
 
   void compare(const GuardedAccess& first, const GuardedAccess& second) const {
-    if (first.block == second.block && first.thread == second.thread) return;
+    // Threads that have met may be ordered by that.
+    if (first.block == second.block && (first.thread == second.thread || has_shared_)) return;
     const uint32_t size = launch_.cluster_size();
     Reach needed = reach_of(first.block == second.block ? ir::Scope::Block : ir::Scope::Cluster);
     if (first.block / size != second.block / size) needed = reach_of(ir::Scope::Device);
@@ -192,8 +233,10 @@ class Locks final : public Rule {
   }
 
   Common& common_;
-  std::unordered_map<uint32_t, std::vector<Section>> open_;  // by thread
-  uint32_t claiming_ = 0;                                    // the lanes of the current instruction
+  Open open_;
+  std::array<std::optional<uint32_t>, ir::kWarpSize> owners_;  // by warp: whose section it shares
+  bool has_shared_ = false;
+  uint32_t claiming_ = 0;  // the lanes of the current instruction
   std::array<Claim, ir::kWarpSize> claims_{};
 };
 

@@ -1,6 +1,6 @@
-// A load through the read-only path (ld.global.nc) may give stale data if the same launch has
-// written it, whatever orders the two. A write after the last such load does no harm, and kernels
-// that work in place make it.
+// A load through the read-only path (ld.global.nc, or a texture) may give stale data if the same
+// launch has written it, whatever orders the two. A write after the last such load does no harm,
+// and kernels that work in place make it.
 #include <fmt/core.h>
 
 #include "check/kernel/state/rule.h"
@@ -17,8 +17,9 @@ class ReadOnlyLoads final : public Rule {
   static bool applies(const LaunchState& launch) { return launch.facts->has_read_only_loads; }
 
   void visit(const Visit& visit) override {
-    if ((visit.step.instruction.flags & ir::kReadOnly) == 0 || !visit.shadow->may_have_writes())
-      return;
+    const bool is_read_only =
+        (visit.step.instruction.flags & ir::kReadOnly) != 0 || visit.site.fetches;
+    if (!is_read_only || !visit.shadow->may_have_writes()) return;
     for (const uint32_t lane : engine::Lanes(visit.mask)) {
       visit.shadow->find_write(visit.addresses[lane], visit.size,
                                [&](Record write, uint64_t address) {
@@ -40,8 +41,8 @@ class ReadOnlyLoads final : public Rule {
       finding.message = fmt::format(
           "{} writes {}, and {} then reads it through the read-only cache, which need not see that",
           writer, launch_.byte_name(visit.space, address, visit.object), reader);
-      finding.fix =
-          "Use __ldg and const __restrict__ only for memory that the kernel does not write.";
+      finding.fix = fmt::format("Use {} only for memory that the kernel does not write.",
+                                visit.site.fetches ? "a texture" : "__ldg and const __restrict__");
       finding.places.push_back(block_.facts().place(written_at, "write by " + writer));
       finding.places.push_back(block_.facts().place(visit.site.origin, "read by " + reader));
       visit.object->region->add_context(finding);

@@ -321,7 +321,7 @@ void Uninitialized::visit_intrinsic(const Visit& visit) {
   const bool reads = visit.kind == AccessKind::Read;
   const bool is_bulk = role == ir::Role::CopyToMbarrier || role == ir::Role::CopyInGroup;
   const bool is_plain = role == ir::Role::Immediate &&
-                        info_of(call).cost == ir::CostClass::Access &&
+                        (info_of(call).cost == ir::CostClass::Access || visit.site.fetches) &&
                         visit.addresses[lane] % 32 + visit.size <= 32;
   if (role == ir::Role::Copy) return copy(visit);
   if (visit.site.moves_matrix) return move_row(visit);

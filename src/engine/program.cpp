@@ -59,6 +59,16 @@ Program* Program::with_rows_joined(Dim3 block) {
   return place->second.get();
 }
 
+Program* Program::with_rows_padded(uint32_t width) {
+  executable(false);
+  const std::lock_guard lock(mutex_);
+  const auto [place, is_new] = padded_.try_emplace(width);
+  if (is_new)
+    if (std::optional<ir::Kernel> padded = ir::pad_rows(optimized_, width))
+      place->second = derive(std::move(*padded));
+  return place->second.get();
+}
+
 const Program::Rounds* Program::with_rounds_split() {
   std::call_once(split_once_, [&] {
     executable(false);

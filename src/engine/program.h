@@ -32,8 +32,9 @@ class Program {
   // Observers see the code as it was lowered; all other launches run it optimised.
   const Executable& executable(bool is_observed);
   jit::Variants& variants();
-  // See ir::join_rows. Null if the kernel needs its blocks as they are.
+  // See ir::join_rows and pad_rows. Null if the kernel needs its blocks as they are.
   Program* with_rows_joined(Dim3 block);
+  Program* with_rows_padded(uint32_t width);
   // See ir::split_rounds. Null if the kernel has no such loop.
   struct Rounds {
     std::unique_ptr<Program> program;
@@ -54,6 +55,7 @@ class Program {
   bool is_optimized_ = false;  // kernel_ is already
   std::mutex mutex_;
   std::map<std::pair<uint32_t, uint32_t>, std::unique_ptr<Program>> joined_;
+  std::map<uint32_t, std::unique_ptr<Program>> padded_;
   std::once_flag split_once_;
   std::unique_ptr<Rounds> split_;
 };

@@ -1,5 +1,7 @@
 #include "engine/reshape.h"
 
+#include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "engine/program.h"
@@ -13,6 +15,7 @@ using ir::kWarpSize;
 // A smaller launch is not worth a second kernel, and a shorter row leaves too many lanes idle.
 constexpr uint64_t kFewThreads = 4096, kShortRow = 3 * kWarpSize;
 constexpr uint32_t kWideBlock = 256, kTallestGrid = 65535;
+constexpr uint32_t kShortestRun = kWarpSize / ir::kMaxGroups;
 // The CPU follows fewer streams by itself.
 constexpr uint32_t kFewRounds = 4;
 
@@ -25,7 +28,10 @@ std::optional<Reshaped> join_rows(const Launch& launch) {
       row > INT32_MAX - kWideBlock || launch.grid.z * depth > kTallestGrid ||
       launch.grid.count() < kFewThreads / launch.block.count())
     return {};
-  Program* program = launch.program->with_rows_joined(launch.block);
+  const uint32_t wide = height == 1 && row >= kFewThreads ? kWideBlock : kWarpSize;
+  const Dim3 grid{static_cast<uint32_t>((row + wide - 1) / wide), launch.grid.y,
+                  launch.grid.z * depth};
+  Program* program = grid == launch.grid ? nullptr : launch.program->with_rows_joined(launch.block);
   if (!program) return {};
 
   Reshaped rows{launch, {launch.parameters.begin(), launch.parameters.end()}};
@@ -34,11 +40,22 @@ std::optional<Reshaped> join_rows(const Launch& launch) {
               sizeof launch.grid.x);
   rows.launch.program = program;
   rows.launch.parameters = rows.parameters;
-  const uint32_t wide = height == 1 && row >= kFewThreads ? kWideBlock : kWarpSize;
   rows.launch.block = {wide, height};
-  rows.launch.grid = {static_cast<uint32_t>((row + wide - 1) / wide), launch.grid.y,
-                      launch.grid.z * depth};
+  rows.launch.grid = grid;
   return rows;
+}
+
+std::optional<Reshaped> pad_rows(const Launch& launch) {
+  const uint32_t width = launch.block.x;
+  Reshaped wide{launch};
+  wide.launch.block.x = width > kWarpSize ? (width + kWarpSize - 1) / kWarpSize * kWarpSize
+                                          : std::max(kShortestRun, std::bit_ceil(width));
+  if (width % kShortestRun == 0 || width < kShortestRun / 2 || width == launch.block.count() ||
+      wide.launch.block.count() > kMaxWarps * kWarpSize ||
+      launch.grid.count() < kFewThreads / launch.block.count())
+    return {};
+  wide.launch.program = launch.program->with_rows_padded(width);
+  return wide.launch.program ? std::optional(std::move(wide)) : std::nullopt;
 }
 
 std::optional<Reshaped> split_rounds(const Launch& launch) {
@@ -58,11 +75,12 @@ std::optional<Reshaped> split_rounds(const Launch& launch) {
 }  // namespace
 
 std::optional<Reshaped> reshape(const Launch& launch) {
-  if (launch.observer || launch.dynamic_shared_size > 0 || launch.cluster.count() > 1 ||
-      settings().schedule_seed)
-    return {};
-  std::optional<Reshaped> rows = join_rows(launch);
-  return rows ? std::move(rows) : split_rounds(launch);
+  if (launch.observer || launch.cluster.count() > 1 || settings().schedule_seed) return {};
+  // A generic address might reach it.
+  if (launch.dynamic_shared_size == 0)
+    for (const auto way : {join_rows, split_rounds})
+      if (std::optional<Reshaped> other = way(launch)) return other;
+  return pad_rows(launch);
 }
 
 }  // namespace softwarp::engine

@@ -100,7 +100,10 @@ std::string Block::describe(Site site) const {
   Dim3 block = index();
   block.y %= grid_->stated.grid.y;
   Dim3 thread = thread_index(site.warp, site.lane);
+  const bool is_joined =
+      grid_->launch.grid.x != grid_->stated.grid.x || grid_->launch.grid.z != grid_->stated.grid.z;
   for (const auto axis : {&Dim3::x, &Dim3::z}) {
+    if (!is_joined) break;
     const uint64_t number = uint64_t{block.*axis} * grid_->launch.block.*axis + thread.*axis;
     block.*axis = number / grid_->stated.block.*axis;
     thread.*axis = number % grid_->stated.block.*axis;

@@ -10,7 +10,6 @@
 #include "ir/analysis/def_use.h"
 #include "ir/builder.h"
 #include "ir/fold.h"
-#include "ir/op_table.h"
 #include "ir/passes/passes.h"
 #include "ir/passes/reshape.h"
 
@@ -22,17 +21,6 @@ struct Axis {
 };
 constexpr Axis kX{Special::ThreadX, Special::BlockX, Special::BlockSizeX, Special::GridSizeX};
 constexpr Axis kZ{Special::ThreadZ, Special::BlockZ, Special::BlockSizeZ, Special::GridSizeZ};
-
-bool is_alone(const Instruction& in) {
-  if (in.op == Op::ReadSpecial)
-    return in.special <= Special::ThreadZ ||
-           (in.special >= Special::BlockX && in.special <= Special::BlockZ) ||
-           (in.special >= Special::BlockSizeX && in.special <= Special::GridSizeZ);
-  if (is_access(in.op))
-    return in.space != Space::Shared && in.space != Space::Cluster &&
-           (in.op == Op::Atomic || in.order == Order::Weak);
-  return traits_of(in) == kPure || traits_of(in) == kTerminator;
-}
 
 bool reads(const Instruction* in, Special special) {
   return in && in->op == Op::ReadSpecial && in->special == special;
@@ -95,19 +83,6 @@ class Drifts {
 
 }  // namespace
 
-bool has_lone_threads(const Kernel& kernel) {
-  return kernel.static_shared_size == 0 &&
-         std::ranges::all_of(kernel.blocks, [](const Block& block) {
-           return std::ranges::all_of(block.code, is_alone);
-         });
-}
-
-void replace_special(Kernel& kernel, Special special, Value value) {
-  for (Block& block : kernel.blocks)
-    for (Instruction& in : block.code)
-      if (reads(&in, special)) in = move_to(in.results[0], value, in.origin);
-}
-
 std::optional<Kernel> join_rows(Kernel kernel, uint32_t width, uint32_t depth) {
   if (!has_lone_threads(kernel)) return {};
   const std::pair<Axis, uint32_t> axes[] = {{kX, width}, {kZ, depth}};
@@ -131,7 +106,6 @@ std::optional<Kernel> join_rows(Kernel kernel, uint32_t width, uint32_t depth) {
     replace_special(kernel, axis.grid_size, blocks[i]);
   }
 
-  const uint32_t count = kernel.blocks.size();
   const uint32_t at = (kernel.parameter_size + 3) / 4 * 4;
   kernel.parameter_size = at + sizeof(uint32_t);
   Builder b(kernel);
@@ -141,14 +115,7 @@ std::optional<Kernel> join_rows(Kernel kernel, uint32_t width, uint32_t depth) {
   b.assign(z, b.special(kZ.block));
   b.assign(blocks[0], b.load(Type::U32, sizeof(uint32_t), {Space::Param, imm32(0), at}));
   b.assign(blocks[1], b.div(b.special(kZ.grid_size), imm32(depth)));
-  b.branch(b.compare(Comparison::Lt, Type::S32, x, b.mul(blocks[0], imm32(width))), 0, count + 1);
-  b.enter(b.add_block());
-  b.emit(Op::Exit, Type::U32, {}, {});
-  std::vector<uint32_t> order{count};
-  for (uint32_t block = 0; block < count; ++block) order.push_back(block);
-  order.push_back(count + 1);
-  reorder_blocks(kernel, order);
-  simplify(kernel);
+  exit_unless(b, b.compare(Comparison::Lt, Type::S32, x, b.mul(blocks[0], imm32(width))));
   return kernel;
 }
 

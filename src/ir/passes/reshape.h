@@ -3,13 +3,19 @@
 
 #include <optional>
 
-#include "ir/ir.h"
+#include "ir/builder.h"
 
 namespace softwarp::ir {
 
-// Whether it cannot tell which threads are in its warp or its block.
+// Whether a thread cannot tell which others are in its warp; or in its block either.
+bool ignores_warps(const Kernel& kernel);
 bool has_lone_threads(const Kernel& kernel);
 void replace_special(Kernel& kernel, Special special, Value value);
+// Makes the builder's block, which is the last, the kernel's first.
+void exit_unless(Builder& b, Value condition);
+
+// For wider blocks, in place of blocks of this width.
+std::optional<Kernel> pad_rows(Kernel kernel, uint32_t width);
 
 // For blocks of any width and a depth of 1, in place of blocks of this width and depth. The last
 // parameter is new: the stated gridDim.x.

@@ -105,6 +105,45 @@ TEST(JoinedRows, AFaultNamesTheThreadAsItWasLaunched) {
   }
 }
 
+// Each thread takes the word that the thread at the other end of its block has put in shared
+// memory.
+constexpr std::string_view kMirror = R"(r23 = Mul.u32 r7, r6
+  r24 = Add.u32 r23, r5
+  r25 = Mul.u32 r24, r3
+  r26 = Add.u32 r25, r1
+  r27 = Shl.u32 r26, 2
+  Store.u32[space=shared size=4 offset=1024] r27, r19
+  Barrier.u32 0, 0
+  r28 = Mul.u32 r3, r6
+  r29 = Mul.u32 r28, r9
+  r31 = Sub.u32 r29, r26
+  r32 = Shl.u32 r31, 2
+  r30 = Load.u32[space=shared size=4 offset=1020] r32)";
+
+TEST(PaddedRows, TheExtraThreadsDoNothing) {
+  ir::Kernel kernel = marking(kMirror);
+  kernel.static_shared_size = 4096;
+  for (const Dim3 block : {Dim3{18, 18}, Dim3{5, 3, 7}, Dim3{30, 30}, Dim3{34, 3}}) {
+    const Dim3 grid = grid_for(block);
+    Program program(kernel);
+    EXPECT_TRUE(reshape({.program = &program, .grid = grid, .block = block}));
+    Buffer wanted(grid.count() * block.count());
+    ASSERT_FALSE(launch(kernel, Way::Unoptimized, grid, block, wanted));
+    for (const Way way : {Way::Interpreter, Way::Jit}) {
+      Buffer got(wanted.words.size());
+      ASSERT_FALSE(launch(kernel, way, grid, block, got));
+      EXPECT_TRUE(got.words == wanted.words);
+      got.words.pop_back();
+      EXPECT_NE(launch(kernel, way, grid, block, got)
+                    .value_or(Fault())
+                    .message.find(fmt::format("block ({}, 0, 1), thread ({}, {}, {})", grid.x - 1,
+                                              block.x - 1, block.y - 1, block.z - 1)),
+                std::string::npos);
+    }
+  }
+  EXPECT_FALSE(Program(marking("r30 = ActiveMask.u32")).with_rows_padded(18));
+}
+
 // A loop from `shift` on that strides by the grid. Each round reads what the one before has
 // written, and the first threads of a block go around the loop.
 ir::Kernel striding(int32_t shift, int32_t count, std::string_view before = "",

@@ -61,8 +61,10 @@ bool Idioms::index_arithmetic() {
     const Type wide = is_signed ? Type::S64 : Type::U64;
     const Type type = value.width == Width::B64 ? wide : is_signed ? Type::S32 : Type::U32;
     const Value other = op == Shl || op == Shr ? imm32(d_.dice.below(7))
-                        : d_.dice.one_in(4)    ? d_.any(type)
-                                               : imm_like(value, d_.dice.integer<uint32_t>());
+                        : (op == Div || op == Rem) && d_.dice.one_in(2)
+                            ? b_.shl(imm_like(value, 1), b_.add(d_.block, imm32(d_.dice.below(65))))
+                        : d_.dice.one_in(4) ? d_.any(type)
+                                            : imm_like(value, d_.dice.integer<uint32_t>());
     value = b_.op(op, type, {value, other});
   }
   d_.offer(value);

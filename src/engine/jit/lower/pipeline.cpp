@@ -7,6 +7,7 @@ namespace {
 
 constexpr Pass kAll[] = {
     {"test_for_tiny_doubles", test_for_tiny_doubles},
+    {"guess_shifts", guess_shifts},
     {"inline_accesses", inline_accesses},
     {"use_patterns", use_patterns},
     {"flatten_stack", flatten_stack},

@@ -36,7 +36,8 @@ std::optional<Fault> run_grid(Launch launch, const Executable& executable,
       launch.program->variants().choose(launch, {.block = launch.block,
                                                  .has_long_grid = launch.grid.x > jit::kShortGrid,
                                                  .enters_loops = alternates,
-                                                 .interruptible = chosen.timeout_seconds > 0});
+                                                 .interruptible = chosen.timeout_seconds > 0,
+                                                 .is_tangled = chosen.tangles});
   for (jit::Variant* variant : {choice.everywhere, choice.inner})
     if (variant && (chosen.engine == EngineChoice::Jit || alternates)) variant->compile();
   return run_on(jit::JitEngine(executable.decoded, choice));

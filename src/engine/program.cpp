@@ -23,6 +23,7 @@ Executable::Executable(ir::RegisterForm form) : problem(form.kernel.unsupported)
 // Keeps a copy, without the source lines that only the interpreter's messages need.
 ir::Kernel Program::optimize(ir::Kernel kernel) {
   if (!is_optimized_) ir::optimize(kernel);
+  ir::renumber_values(kernel);
   std::vector<ir::Origin> origins = std::exchange(kernel.origins, {});
   optimized_ = kernel;
   kernel.origins = std::move(origins);

@@ -20,6 +20,7 @@ struct Settings {
   double timeout_seconds = 0;  // for one launch; 0 is none
   std::optional<uint64_t> schedule_seed;
   bool finds_facts = true;  // tests turn this off, to reach the checks that facts would drop
+  bool tangles = false;     // and this on, to have every kernel lowered as if it were tangled
   // A launch that has only polled unchanged memory for so long gets a message.
   std::chrono::milliseconds patience{4000};
 };

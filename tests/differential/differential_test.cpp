@@ -105,8 +105,10 @@ std::string find_difference(const Case& made, Way last) {
     return "optimised, " + text;
   const bool is_long = ir::block_starts(ssa).back() >= engine::jit::kLongKernel;
   // Each way's code takes the place of that before it.
-  for (const auto& [way, name] :
-       {std::pair(Way::Quick, "quick"), {Way::Mixed, "mixed"}, {Way::Compiled, "compiled"}}) {
+  for (const auto& [way, name] : {std::pair(Way::Quick, "quick"),
+                                  {Way::Tangled, "tangled"},
+                                  {Way::Mixed, "mixed"},
+                                  {Way::Compiled, "compiled"}}) {
     if (way > last || (way == Way::Mixed && !is_long)) continue;
     // A kernel that does not compile is interpreted, with a message.
     testing::internal::CaptureStderr();
@@ -165,7 +167,7 @@ void expect_agreement(Way last, uint32_t usual_count) {
 
 TEST(Differential, AllWaysAgreeOnRandomKernels) { expect_agreement(Way::Compiled, kUsualCount); }
 
-TEST(Differential, QuickCodeAgrees) { expect_agreement(Way::Quick, 3 * kUsualCount); }
+TEST(Differential, QuickCodeAgrees) { expect_agreement(Way::Tangled, 3 * kUsualCount); }
 
 // Without LLVM a kernel costs a fortieth.
 TEST(Differential, PassesChangeNoResult) { expect_agreement(Way::Optimized, 10 * kUsualCount); }

@@ -104,11 +104,12 @@ Outcome run(const Case& made, Program& program, Way way) {
   settings() = {.engine = way < Way::Quick  ? EngineChoice::Interpreter
                           : made.alternates ? EngineChoice::Alternating
                                             : EngineChoice::Jit,
-                .tier = way == Way::Quick   ? Tier::Quick
+                .tier = way < Way::Mixed    ? Tier::Quick
                         : way == Way::Mixed ? Tier::Mixed
                                             : Tier::Optimized,
                 .timeout_seconds = made.has_timeout ? 1e6 : 0,
-                .finds_facts = made.finds_facts};
+                .finds_facts = made.finds_facts,
+                .tangles = way == Way::Tangled};
   Outcome outcome{.memory = kMemory};
   Device device(outcome);
   Unwatched observer;

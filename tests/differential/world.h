@@ -64,8 +64,9 @@ struct Outcome {
   uint64_t printed = 0;  // a hash of the lines, in any order
 };
 
-// Mixed has both tiers in one long kernel.
-enum class Way : uint8_t { Unoptimized, Optimized, Quick, Mixed, Compiled };
+// Tangled is quick code for the lower form of a tangled kernel. Mixed has both tiers in one long
+// kernel.
+enum class Way : uint8_t { Unoptimized, Optimized, Quick, Tangled, Mixed, Compiled };
 
 Outcome run(const Case& made, engine::Program& program, Way way);
 

@@ -27,6 +27,9 @@ class Interpreter final : public Executor {
   size_t memory_size() const override { return registers_.size(); }
 
   // For compiled code, which hands over warps and single instructions.
+  std::byte* register_file(uint32_t warp) const {
+    return registers_.data() + size_t{warp} * decoded_->register_file_size;
+  }
   void set_lanes(uint32_t warp, uint32_t mask, ir::Value reg, const std::byte* from);
   // `values` holds the instruction's operands, kOperandStride apart, and gets its results. For an
   // intrinsic it holds a pointer to each of them.
@@ -42,12 +45,7 @@ class Interpreter final : public Executor {
   bool names_absent_lanes(const Code& code, const Frame& frame) const;
   const Code& code_at(uint32_t pc) const { return decoded_->code[pc]; }
   Frame frame_of(uint32_t warp, uint32_t mask) const {
-    return {{registers_.data() + size_t{warp} * decoded_->register_file_size,
-             decoded_->constants.data()},
-            block_,
-            &scratch_,
-            warp,
-            mask};
+    return {{register_file(warp), decoded_->constants.data()}, block_, &scratch_, warp, mask};
   }
 
   Block* block_ = nullptr;

@@ -25,10 +25,12 @@ struct Specialization {
   bool has_long_grid = false;
   bool enters_loops = false;    // a warp can leave the interpreter at the head of any loop
   bool interruptible = false;   // every loop looks at BlockState::stop
+  bool is_tangled = false;      // for tests: it is lowered so, whatever it is like
   std::vector<ir::Fact> facts;  // by pc, or none
 
   uint64_t modes() const {
-    return (has_long_grid ? 1 : 0) | (enters_loops ? 2 : 0) | (interruptible ? 4 : 0);
+    return (has_long_grid ? 1 : 0) | (enters_loops ? 2 : 0) | (interruptible ? 4 : 0) |
+           (is_tangled ? 8 : 0);
   }
   bool operator==(const Specialization&) const = default;
 };
@@ -130,6 +132,10 @@ struct Image {
   uint32_t entry = 0;
   Extent extent = Extent::Warp;
   uint32_t frame_size = 0;
+  // A tangled kernel's frame starts with the interpreter's registers, which no point lists. Then
+  // come the masks of `waiting`, which are the other lanes at any Handover. They start as 0.
+  uint32_t homes_size = 0, masks_size = 0;
+  std::vector<PendingLanes> waiting;
   std::vector<Part> parts;
   std::vector<Form> forms;
   std::vector<Point> points;

@@ -23,7 +23,7 @@ void fields(auto& io, Is<ir::Block> auto& v) {
 }
 void fields(auto& io, Is<ir::Symbol> auto& v) { io(v.space, v.location); }
 void fields(auto& io, Is<Specialization> auto& v) {
-  io(v.block, v.has_long_grid, v.enters_loops, v.interruptible, v.facts);
+  io(v.block, v.has_long_grid, v.enters_loops, v.interruptible, v.is_tangled, v.facts);
 }
 void fields(auto& io, Is<ParameterSpan> auto& v) { io(v.slot, v.parameter_offset, v.for_writing); }
 void fields(auto& io, Is<PendingLanes> auto& v) { io(v.pc, v.offset, v.registers); }
@@ -33,7 +33,8 @@ void fields(auto& io, Is<Job> auto& v) {
 }
 void fields(auto& io, Is<Part> auto& v) { io(v.size, v.is_quick); }
 void fields(auto& io, Is<Image> auto& v) {
-  io(v.code, v.entry, v.extent, v.frame_size, v.parts, v.forms, v.points, v.parameter_spans);
+  io(v.code, v.entry, v.extent, v.frame_size, v.homes_size, v.masks_size, v.waiting, v.parts,
+     v.forms, v.points, v.parameter_spans);
 }
 // Names and source lines stay behind, so kernels that differ only in those share their code.
 void fields(auto& io, Is<ir::Kernel> auto& v) {

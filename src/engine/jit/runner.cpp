@@ -98,6 +98,9 @@ void Runner::adopt(Variant& variant, const Compiled* code) {
   const size_t size = size_t{block_->grid().warps_per_block} * code->image().frame_size;
   state.frames = frames_.reserve(start + size) + start;
   std::ranges::fill(counts(), 0);
+  if (code->image().masks_size != 0)
+    for (const uint32_t warp : Lanes(all_))
+      std::memset(frame_of(warp) + code->image().homes_size, 0, code->image().masks_size);
   std::fill(state.spans + kFirstMovingSlot, std::end(state.spans), Span());
   std::ranges::transform(choice_->memory, state.spans + kMainSlot, usable_part);
   for (const ParameterSpan& pointer : code->image().parameter_spans) {
@@ -263,6 +266,7 @@ bool Runner::enter(uint32_t warp, uint32_t pc) {
     else if (!contract(form, width, from, slot.live, reinterpret_cast<uint64_t*>(to)))
       return false;
   }
+  std::copy_n(interpreter_.register_file(warp), image.homes_size, frame_of(warp));
   slot.point = *number;
   compiled_ |= 1U << warp;
   return true;
@@ -272,6 +276,7 @@ bool Runner::enter(uint32_t warp, uint32_t pc) {
 void Runner::leave(uint32_t warp, Path& path) {
   const Point& point = point_of(warp);
   const WarpSlot& slot = block_->state().warps[warp];
+  unpack_homes(warp);
   unpack(warp, slot.live, point.registers);
   if (point.kind == PointKind::OtherBarrier)
     interpreter_.pass_barrier(warp, {point.pc - 1, slot.live}, slot.result);
@@ -281,20 +286,26 @@ void Runner::leave(uint32_t warp, Path& path) {
 
 void Runner::hand_over(Warp& warp, const Point& point) {
   warp.paths.clear();
+  unpack_homes(warp.number);
   // Registers share places in the interpreter, so each path's lanes get only what they still read.
-  for (const PendingLanes& pending : point.pending) {
-    const uint32_t mask =
-        *reinterpret_cast<const uint32_t*>(frame_of(warp.number) + pending.offset);
-    if (mask == 0) continue;
-    warp.paths.push_back({pending.pc, mask});
-    unpack(warp.number, mask, pending.registers);
-  }
+  for (const auto* paths : {&point.pending, &code_->image().waiting})
+    for (const PendingLanes& pending : *paths) {
+      const uint32_t mask =
+          std::exchange(*reinterpret_cast<uint32_t*>(frame_of(warp.number) + pending.offset), 0);
+      if (mask == 0) continue;
+      warp.paths.push_back({pending.pc, mask});
+      unpack(warp.number, mask, pending.registers);
+    }
   compiled_ &= ~(1U << warp.number);
   handed_over_ |= 1U << warp.number;
   // Compiled code has already spun for long.
   if (Path& first = warp.paths[0];
       instruction(first.pc).op == ir::Op::Yield && !block_->kernel().lock_step)
     first.wait = Wait::Yielded;
+}
+
+void Runner::unpack_homes(uint32_t warp) {
+  std::copy_n(frame_of(warp), code_->image().homes_size, interpreter_.register_file(warp));
 }
 
 void Runner::unpack(uint32_t warp, uint32_t mask, std::span<const SavedRegister> registers) {

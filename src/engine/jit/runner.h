@@ -56,6 +56,7 @@ class Runner final : public Executor {
   bool enter(uint32_t warp, uint32_t pc);
   void leave(uint32_t warp, Path& path);
   void hand_over(Warp& warp, const Point& point);
+  void unpack_homes(uint32_t warp);
   void unpack(uint32_t warp, uint32_t mask, std::span<const SavedRegister> registers);
   const Point& point_of(uint32_t warp) const;
   std::byte* frame_of(uint32_t warp) const;

@@ -54,6 +54,9 @@ void defer_canonical_nans(Kernel& kernel);
 // Ends each loop that may be waiting for another thread with a Yield.
 void add_yields(Kernel& kernel);
 
+// Closes the gaps that passes have left among the numbers, since analyses have a row for each.
+void renumber_values(Kernel& kernel);
+
 // From a kernel as it was lowered to the SSA form that both engines start from.
 void optimize(Kernel& kernel);
 

@@ -55,6 +55,7 @@ TEST_P(Lower, GivesTheExpectedText) {
                                 {.block = {x, y, z},
                                  .enters_loops = has("with", "enters_loops"),
                                  .interruptible = has("with", "interruptible"),
+                                 .is_tangled = has("with", "is_tangled"),
                                  .facts = facts()},
                                 passes);
   EXPECT_EQ(ir::verify(lowered.plan->kernel), "");

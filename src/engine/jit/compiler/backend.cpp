@@ -33,6 +33,8 @@ constexpr const char* kScalarPasses =
     ",loop-vectorize,early-cse,instcombine<no-verify-fixpoint>,adce,simplifycfg";
 constexpr const char* kQuickPasses =
     "function(mem2reg,early-cse,simplifycfg,loop-mssa(licm),adce,lower-switch)";
+// Each part of a long kernel has many ways in, so little could be moved out of its loops.
+constexpr const char* kQuickestPasses = "function(mem2reg,early-cse,lower-switch)";
 constexpr size_t kMostLoads = 64;
 
 LLVMTargetMachineRef make_machine(const char* triple, const Cpu& cpu) {
@@ -133,9 +135,10 @@ Object generate_optimized(LLVMModuleRef module, const Cpu& cpu, bool is_large,
   return read;
 }
 
-Object generate_quickly(LLVMModuleRef module, const std::string& dump_prefix) {
+Object generate_quickly(LLVMModuleRef module, bool is_long, const std::string& dump_prefix) {
   static LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-  if (LLVMErrorRef failure = LLVMRunPasses(module, kQuickPasses, nullptr, options))
+  if (LLVMErrorRef failure =
+          LLVMRunPasses(module, is_long ? kQuickestPasses : kQuickPasses, nullptr, options))
     throw std::runtime_error(LLVMGetErrorMessage(failure));
   Object object;
   for (llvm::Function& function : *llvm::unwrap(module)) {

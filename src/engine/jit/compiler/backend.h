@@ -29,7 +29,7 @@ inline constexpr const char* kIsScalar = "softwarp-is-scalar";
 Object generate_optimized(LLVMModuleRef module, const Cpu& cpu, bool is_large,
                           const std::string& dump_prefix);
 // For a module that was written for AVX2. A dump has the module and the bytes.
-Object generate_quickly(LLVMModuleRef module, const std::string& dump_prefix);
+Object generate_quickly(LLVMModuleRef module, bool is_long, const std::string& dump_prefix);
 
 // The whole way, from the kernel.
 Image compile(Request request, const Effort& effort, const std::string& dump_prefix);

@@ -112,23 +112,14 @@ Object generate(const lower::Lowered& lowered, Assembly& assembly, const Cpu& cp
   module.setDataLayout(triple.computeDataLayout());
   const bool is_large = size_of(lowered.function) > kLargeKernel;
   emit_parts(lowered, assembly, module, cpu.has_avx512 && !assembly.is_quick, is_large);
-  if (assembly.is_quick) return generate_quickly(llvm::wrap(&module), dump_prefix);
+  if (assembly.is_quick)
+    return generate_quickly(llvm::wrap(&module), assembly.router != nullptr, dump_prefix);
   // LLVM would clear the upper halves of the registers that it has just restored.
   for (llvm::Function& function : module)
     if (function.hasFnAttribute(kPreservesAll))
       function.addFnAttr("target-features",
                          (cpu.features.empty() ? "" : cpu.features + ",") + "-vzeroupper");
   return generate_optimized(llvm::wrap(&module), cpu, is_large, dump_prefix);
-}
-
-std::vector<Part> list_parts(const lower::Lowered& lowered, const Effort& effort) {
-  std::vector<Part> parts(lowered.function.blocks.back().part + 1);
-  for (uint32_t part = 0; part < parts.size(); ++part)
-    parts[part].is_quick = !effort.optimizes(part);
-  for (const lower::Block& block : lowered.function.blocks)
-    if (block.starts_source)
-      parts[block.part].size += lowered.plan->kernel.blocks[block.source].code.size();
-  return parts;
 }
 
 void dump(const lower::Lowered& lowered, const std::string& prefix) {
@@ -145,10 +136,10 @@ Image compile(Request request, const Effort& effort, const std::string& dump_pre
   std::vector<lower::Pass> passes;
   for (const lower::Pass& pass : lower::kPasses)
     if (pass.serves_avx512 || !cpu.has_avx512 || effort.is_quick()) passes.push_back(pass);
-  lower::Lowered lowered = lower::lower(std::move(request.kernel), request.specialization, passes);
+  lower::Lowered lowered =
+      lower::lower(std::move(request.kernel), request.specialization, passes, effort);
   if (!dump_prefix.empty()) dump(lowered, dump_prefix);
   Image& image = lowered.function.image;
-  image.parts = list_parts(lowered, effort);
   Assembly assembly(lowered.function);
   assembly.estimates_roots = cpu.has_avx512;
   std::vector<Object> objects;

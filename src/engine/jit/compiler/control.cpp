@@ -72,6 +72,7 @@ uint32_t Emitter::emit(uint32_t first_block) {
   for (uint32_t block = first_block; block < end; ++block) {
     b_.SetInsertPoint(blocks_[block - first_block]);
     known_.clear();
+    frame_ = nullptr;
     if (assembly_.is_quick && blocks[block].starts_source) count_runs(blocks[block]);
     call_slots_.forget();
     for (const lower::Instruction& in : blocks[block].code) emit_instruction(in);
@@ -272,6 +273,7 @@ void Emitter::emit_instruction(const lower::Instruction& in) {
       return b_.store(b_.CreateZExt(b_.get(block_x_), b_.getInt64Ty()),
                       state_at(special_offset(ir::Special::BlockX)));
     case Kind::EnterWarp:
+      frame_ = nullptr;
       b_.CreateStore(read_scalar(in.operands[0]), warp_);
       b_.CreateAssumption(b_.CreateICmpULT(warp(), b_.getInt32(warp_count(source_))));
       return;

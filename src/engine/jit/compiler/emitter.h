@@ -122,6 +122,7 @@ class Emitter {
   std::unordered_map<uint32_t, std::vector<llvm::AllocaInst*>> variables_;
   std::unordered_map<uint32_t, SpanValues> spans_;
   std::unordered_map<uint32_t, Held> known_;  // what the current block has written
+  Value* frame_ = nullptr;                    // the warp's, if that block has needed it
 };
 
 }  // namespace softwarp::engine::jit

@@ -1,6 +1,7 @@
 // softwarp-jit CPU_SIGNATURE CPU_LEVEL, for the CPU that the program sees. Standard input and
 // output are a mailbox. A message is a Job, and its answer an Image.
 #include <fmt/core.h>
+#include <malloc.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -23,6 +24,7 @@ constexpr int kIdleMilliseconds = 1000;
 constexpr rlim_t kCpuSeconds = 300;
 // It ends between two jobs when it has used this much of that time.
 constexpr time_t kCpuSecondsOfService = 10;
+constexpr int kKeptMemory = 32 << 20;
 
 constexpr const char* kMismatch =
     "softwarp-jit serves only the libraries that it was built with; install both again";
@@ -65,6 +67,10 @@ int main(int argc, char** argv) {
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
   std::signal(SIGXFSZ, SIG_IGN);
+  // Each job frees all that it has allocated, and the next would fault the same pages in again.
+  mallopt(M_TRIM_THRESHOLD, engine::jit::kKeptMemory);
+  mallopt(M_MMAP_THRESHOLD, engine::jit::kKeptMemory);
+  mallopt(M_MXFAST, 0);
   constexpr rlimit kLimit{engine::jit::kCpuSeconds, engine::jit::kCpuSeconds};
   setrlimit(RLIMIT_CPU, &kLimit);
   try {

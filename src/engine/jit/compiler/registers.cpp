@@ -99,9 +99,11 @@ Value* Emitter::first_of_group(const lower::Instruction& in, uint32_t group, uin
 }
 
 Value* Emitter::frame_at(uint32_t offset) {
+  if (frame_) return b_.at(frame_, offset);
   Value* frames = b_.load_fixed(b_.getPtrTy(), state_at(offsetof(BlockState, frames)));
   Value* own = b_.CreateMul(warp(), b_.getInt32(source_.image.frame_size));
-  return b_.at(b_.CreatePtrAdd(frames, b_.CreateZExt(own, b_.getInt64Ty())), offset);
+  frame_ = b_.CreatePtrAdd(frames, b_.CreateZExt(own, b_.getInt64Ty()));
+  return b_.at(frame_, offset);
 }
 
 void Emitter::save(const lower::Instruction& in) {

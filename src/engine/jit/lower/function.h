@@ -4,6 +4,7 @@
 // also after a crossing.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -102,8 +103,14 @@ struct Function {
   std::vector<ir::Shape> shapes;
   std::vector<Pause> pauses;
   std::vector<Crossing> crossings;
-  Image image;  // all but the code
+  // In a tangled kernel; see homes.h.
+  std::vector<uint32_t> homes;       // for each of its values, or kNone
+  std::map<uint32_t, Path> waiting;  // at any Handover, by where the frame has their mask
+  Image image;                       // all but the code
 
+  bool has_home(Value value) const {
+    return !value.is_constant && value.reg() < homes.size() && homes[value.reg()] != ir::kNone;
+  }
   ir::Shape shape_of(Value value) const {
     return value.is_constant ? ir::constant_shape(value) : shapes[value.reg()];
   }

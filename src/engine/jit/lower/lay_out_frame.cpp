@@ -103,10 +103,13 @@ class FrameLayout {
       return cut != cuts.end() && *cut <= last;
     };
     for (uint32_t reg = 0; reg < count_; ++reg)
-      is_resident_[reg] = is_cut(ranges_[reg].first, ranges_[reg].last);
+      is_resident_[reg] =
+          !function_.has_home(value_of(reg)) && is_cut(ranges_[reg].first, ranges_[reg].last);
+    for (const auto& [offset, path] : function_.waiting)
+      for (const uint32_t reg : path.values) is_resident_[reg] = true;
     for (uint32_t block = 0; block < plan_.parts.size(); ++block)
       for (const Value parameter : plan_.kernel.blocks[block].parameters)
-        is_saved_late_[parameter.reg()] = !plan_.loops.is_head(block) &&
+        is_saved_late_[parameter.reg()] = !plan_.loops.is_head(block) && !plan_.is_tangled &&
                                           is_read(parameter, plan_.parts[block]) &&
                                           !is_cut(ranges_[parameter.reg()].first, start_of(block));
     for (const Pause& pause : function_.pauses)
@@ -332,6 +335,8 @@ class FrameLayout {
         point.pending.push_back({pause.paths[i].pc, mask_offset(i), describe(pause.paths[i])});
       function_.image.points.push_back(std::move(point));
     }
+    for (const auto& [offset, path] : function_.waiting)
+      function_.image.waiting.push_back({path.pc, offset, describe(path)});
   }
 
   Function& function_;

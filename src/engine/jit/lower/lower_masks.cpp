@@ -4,7 +4,11 @@
 // its parameter only if other lanes may wait there with theirs.
 //
 // A warp pauses only as a whole. Lanes that must wait apart are handed over to the interpreter.
+//
+// A tangled kernel has the masks in its frame and the living lanes in the warp's slot, so that no
+// place lists a whole frontier.
 #include <map>
+#include <optional>
 #include <utility>
 
 #include "engine/jit/lower/passes.h"
@@ -28,7 +32,7 @@ constexpr uint32_t kSpinsBeforeHandover = kSpinsPerYield + 256;
 
 class MaskLowering {
  public:
-  explicit MaskLowering(const Plan& plan)
+  MaskLowering(const Plan& plan, const RegisterFile& file)
       : plan_(plan),
         lanes_(plan.divergence.blocks),
         function_{.kernel = &plan.kernel,
@@ -36,7 +40,9 @@ class MaskLowering {
                   .registers = plan.kernel.registers,
                   .shapes = plan.divergence.shapes},
         b_(function_),
-        places_(lanes_.size()) {}
+        places_(lanes_.size()) {
+    if (plan.is_tangled) homes_.emplace(b_, plan, file);
+  }
 
   Function run() {
     for (uint32_t block = 0; block < lanes_.size(); ++block)
@@ -89,10 +95,37 @@ class MaskLowering {
     return mask;
   }
 
+  // If the frame has them, only the first block is there, with no more lanes than it has already.
   Waiting waiting_lanes() {
+    const std::vector<uint32_t>& frontier = lanes_[block_].frontier;
+    if (homes_ && !frontier.empty()) return {{frontier[0], kFalse}};
     Waiting waiting;
-    for (const uint32_t block : lanes_[block_].frontier) waiting[block] = mask_at(block);
+    for (const uint32_t block : frontier) waiting[block] = mask_at(block);
     return waiting;
+  }
+
+  bool do_lanes_wait_at(uint32_t block) const {
+    return std::ranges::binary_search(lanes_[block_].frontier, block);
+  }
+
+  bool has_mask_in_frame(uint32_t block) const { return homes_ && homes_->can_wait_at(block); }
+
+  Value lanes_at(uint32_t block) {
+    return has_mask_in_frame(block) ? homes_->lanes_at(block) : mask_at(block);
+  }
+
+  Value living_lanes() { return b_.to_mask(b_.read_warp(offsetof(WarpSlot, live))); }
+
+  // Those that wait.
+  Value other_lanes() {
+    if (!homes_ || lanes_[block_].frontier.empty()) return all_of(waiting_lanes());
+    return b_.op(Op::Xor, {living_lanes(), mask_});
+  }
+
+  void note_exit(Value mask) {
+    if (!homes_) return;
+    const Value left = b_.to_bits(b_.op(Op::Xor, {living_lanes(), mask}));
+    b_.emit(Kind::WriteWarp, {}, {left}).number = offsetof(WarpSlot, live);
   }
 
   Value all_of(const Waiting& waiting) {
@@ -102,8 +135,10 @@ class MaskLowering {
   }
 
   Path path_at(uint32_t block, uint32_t index, Value mask) const {
-    return {plan_.kernel.blocks[block].code[index].origin, mask,
-            plan_.liveness.live_before(block, index, plan_.dominators)};
+    std::vector<uint32_t> values = plan_.liveness.live_before(block, index, plan_.dominators);
+    if (homes_)
+      std::erase_if(values, [&](uint32_t reg) { return function_.homes[reg] != ir::kNone; });
+    return {plan_.kernel.blocks[block].code[index].origin, mask, std::move(values)};
   }
 
   // The point is the next in the image. `votes` gets the result of a barrier before the block.
@@ -111,16 +146,21 @@ class MaskLowering {
     b_.enter(add_block(block));
     const bool needs_all = !lanes_[block].may_lack_lanes;
     function_.pauses.push_back({kind, needs_all, b_.block(), {path_at(block, 0, kTrue)}});
-    for (const Value result : votes) b_.assign(result, b_.read_warp(offsetof(WarpSlot, result)));
-    go_on({{block, needs_all ? kTrue : b_.to_mask(b_.read_warp(offsetof(WarpSlot, live)))}}, block);
+    for (const Value result : votes) {
+      b_.assign(result, b_.read_warp(offsetof(WarpSlot, result)));
+      if (homes_) homes_->keep(result, block - 1, kTrue);
+    }
+    go_on({{block, needs_all ? kTrue : living_lanes()}}, block);
   }
 
   uint32_t crossing_to(uint32_t block) {
     if (places_[block].crossing != ir::kNone) return places_[block].crossing;
     const uint32_t from = b_.block();
     b_.enter(add_block(block));
-    Crossing crossing{block, b_.block(), {mask_at(block)}};
-    for (const uint32_t other : lanes_[block].frontier) crossing.masks.push_back(mask_at(other));
+    Crossing crossing{block, b_.block(), {}};
+    if (!has_mask_in_frame(block)) crossing.masks.push_back(mask_at(block));
+    for (const uint32_t other : homes_ ? std::span<const uint32_t>() : lanes_[block].frontier)
+      crossing.masks.push_back(mask_at(other));
     b_.jump(start_of(block, false));
     b_.enter(from);
     function_.crossings.push_back(std::move(crossing));
@@ -132,6 +172,17 @@ class MaskLowering {
     if (waiting.empty()) return static_cast<void>(b_.leave(Kind::Finish, kFalse));
     const uint32_t next = waiting.begin()->first;
     const bool crosses = plan_.parts[next] != function_.blocks[b_.block()].part;
+    const Value living =
+        homes_ ? set_masks_in_frame(waiting) : set_masks(waiting, certain, crosses);
+    if (crosses)
+      b_.leave(Kind::Cross, living, crossing_to(next));
+    else
+      b_.jump(start_of(next, certain == next));
+  }
+
+  // These two give the living lanes for a crossing, or kTrue if the warp's slot has them.
+  Value set_masks(const Waiting& waiting, uint32_t certain, bool crosses) {
+    const uint32_t next = waiting.begin()->first;
     // A copy, since the mask of this very block may be cleared below.
     const Value living = crosses ? b_.fresh(Width::Pred, {}) : kTrue;
     if (crosses) b_.assign(living, all_of(waiting));
@@ -140,10 +191,17 @@ class MaskLowering {
         if (mask != mask_at(block)) b_.assign(mask_at(block), mask);
     for (const uint32_t block : lanes_[next].frontier)
       if (!waiting.contains(block)) b_.assign(mask_at(block), kFalse);
-    if (crosses)
-      b_.leave(Kind::Cross, living, crossing_to(next));
-    else
-      b_.jump(start_of(next, certain == next));
+    return living;
+  }
+
+  Value set_masks_in_frame(const Waiting& waiting) {
+    for (const auto& [block, mask] : waiting)
+      if (!has_mask_in_frame(block))
+        b_.assign(mask_at(block), mask);
+      else if (mask != kFalse)
+        homes_->set_lanes_at(
+            block, do_lanes_wait_at(block) ? b_.either(homes_->lanes_at(block), mask) : mask);
+    return kTrue;
   }
 
   // Whether all lanes at `later` have passed `earlier` since the warp last entered.
@@ -160,7 +218,7 @@ class MaskLowering {
     const uint32_t target = from.code.back().targets[side];
     const std::vector<ir::Edge>& edges = places_[target].edges;
     std::vector<Passing> passings(from.arguments[side].size(), Passing::OnEdge);
-    if (edges.size() <= kFewEdges || plan_.loops.is_head(target) ||
+    if (homes_ || edges.size() <= kFewEdges || plan_.loops.is_head(target) ||
         plan_.divergence.avoids(from.code.back(), side))
       return passings;
     const auto own = std::ranges::lower_bound(edges, block_, {}, &ir::Edge::from);
@@ -180,6 +238,9 @@ class MaskLowering {
     const std::vector<Value>& parameters = plan_.kernel.blocks[target].parameters;
     const std::vector<Passing> passings = plan_arguments(side);
     std::vector<Value> arguments = from.arguments[side];
+    if (homes_ && which == Passing::OnEdge) homes_->pass_arguments({block_, side}, mask);
+    for (size_t i = 0; i < arguments.size(); ++i)
+      if (function_.has_home(parameters[i])) arguments[i] = parameters[i];
     // On the way round a loop, parameters may take each other's values.
     for (size_t i = 0; i < arguments.size(); ++i) {
       if (arguments[i].is_constant || arguments[i] == parameters[i]) continue;
@@ -199,9 +260,10 @@ class MaskLowering {
   }
 
   void send(Waiting& waiting, uint32_t side, Value mask, bool may_be_empty) {
-    if (ir::leads_to_exit(plan_.kernel, {block_, side})) return;
+    if (ir::leads_to_exit(plan_.kernel, {block_, side})) return note_exit(mask);
     const uint32_t target = plan_.kernel.blocks[block_].code.back().targets[side];
     const auto [place, is_first] = waiting.try_emplace(target, mask);
+    const bool blends = !is_first || do_lanes_wait_at(target);
     if (!is_first) place->second = b_.either(place->second, mask);
     // In most rounds of a loop no lane leaves it.
     if (may_be_empty && !plan_.kernel.blocks[target].parameters.empty() &&
@@ -210,11 +272,11 @@ class MaskLowering {
       const uint32_t after = b_.add_block();
       b_.branch(b_.opposite(b_.any(mask)), after, leaving, kLikely);
       b_.enter(leaving);
-      pass_arguments(side, Passing::OnEdge, mask, !is_first);
+      pass_arguments(side, Passing::OnEdge, mask, blends);
       b_.jump(after);
       b_.enter(after);
     } else {
-      pass_arguments(side, Passing::OnEdge, mask, !is_first);
+      pass_arguments(side, Passing::OnEdge, mask, blends);
     }
   }
 
@@ -226,19 +288,29 @@ class MaskLowering {
       b_.enter(start_of(block, false));
       const uint32_t skip = b_.add_block();
       const uint32_t body = start_of(block, true);
-      b_.branch(b_.any(mask_at(block)), body, skip);
+      b_.branch(b_.any(lanes_at(block)), body, skip);
       b_.enter(skip);
       go_on(waiting_lanes(), ir::kNone);
     }
     b_.enter(start_of(block, true));
     function_.blocks[b_.block()].starts_source = true;
-    mask_ = lanes_[block].has_all_lanes() ? kTrue : mask_at(block);
+    mask_ = lanes_[block].has_all_lanes() ? kTrue : lanes_at(block);
+    if (has_mask_in_frame(block)) homes_->set_lanes_at(block, kFalse);
     const std::vector<ir::Instruction>& code = plan_.kernel.blocks[block].code;
     for (index_ = 0; index_ + 1 < code.size(); ++index_) {
+      fetch_operands(code[index_]);
       if (code[index_].op == Op::Barrier) return lower_barrier(code[index_]);
       lower_instruction(code[index_]);
+      for (const Value result : code[index_].results)
+        if (homes_) homes_->keep(result, block, mask_);
     }
+    fetch_operands(code.back());
     lower_terminator(code.back());
+  }
+
+  void fetch_operands(const ir::Instruction& in) {
+    for (const Value operand : in.operands)
+      if (homes_) homes_->fetch(operand, block_);
   }
 
   void lower_instruction(const ir::Instruction& in) {
@@ -262,10 +334,12 @@ class MaskLowering {
 
   void lower_terminator(const ir::Instruction& last) {
     if (last.op == Op::Trap) return abort(last);
-    if (last.op == Op::Exit) return go_on(waiting_lanes(), ir::kNone);
+    if (last.op == Op::Exit) {
+      note_exit(mask_);
+      return go_on(waiting_lanes(), ir::kNone);
+    }
     for (uint32_t side = 0; side < ir::targets_of(last).size(); ++side)
-      pass_arguments(side, Passing::Ahead, mask_,
-                     std::ranges::binary_search(lanes_[block_].frontier, last.targets[side]));
+      pass_arguments(side, Passing::Ahead, mask_, do_lanes_wait_at(last.targets[side]));
     const auto go_to = [&](uint32_t side) {
       Waiting waiting = waiting_lanes();
       send(waiting, side, mask_, false);
@@ -300,22 +374,25 @@ class MaskLowering {
   void hand_over_if(Value condition) {
     b_.unless(condition, [&] {
       Pause pause{.kind = PointKind::Handover, .paths = {path_at(block_, index_, mask_)}};
-      const Waiting waiting = waiting_lanes();
-      for (const auto& [block, mask] : waiting) pause.paths.push_back(path_at(block, 0, mask));
-      b_.leave(Kind::Return, b_.either(mask_, all_of(waiting)), function_.pauses.size());
+      for (const uint32_t block : lanes_[block_].frontier)
+        if (!homes_)
+          pause.paths.push_back(path_at(block, 0, mask_at(block)));
+        else if (!function_.waiting.contains(homes_->mask_offset(block)))
+          function_.waiting[homes_->mask_offset(block)] = path_at(block, 0, kTrue);
+      b_.leave(Kind::Return, b_.either(mask_, other_lanes()), function_.pauses.size());
       function_.pauses.push_back(std::move(pause));
     });
   }
 
   void wait_for_members(const ir::Instruction& in) {
     if ((in.flags & ir::kActiveOnly) || plan_.kernel.lock_step) return;
-    const Value missing = b_.both(in.operands[0], b_.to_bits(all_of(waiting_lanes())));
+    const Value missing = b_.both(in.operands[0], b_.to_bits(other_lanes()));
     const Value lacks = b_.compare(Comparison::Ne, missing, imm32(0));
     hand_over_if(b_.shape_of(lacks).is_vector() ? b_.any(b_.both(lacks, mask_)) : lacks);
   }
 
   void lower_barrier(const ir::Instruction& in) {
-    hand_over_if(b_.any(all_of(waiting_lanes())));
+    hand_over_if(b_.any(other_lanes()));
     const bool is_plain = in.barrier == ir::BarrierKind::Sync && in.operands[0] == imm32(0) &&
                           in.operands[1] == imm32(0);
     if (!is_plain) {
@@ -332,7 +409,7 @@ class MaskLowering {
   void lower_yield() {
     // Others may have written anything by now, so no load moves out of this loop.
     b_.emit({{.op = Op::Fence, .scope = ir::Scope::Block}});
-    const Value is_parted = b_.any(all_of(waiting_lanes()));
+    const Value is_parted = b_.any(other_lanes());
     const auto count_spins = [&](Value spins) {
       b_.emit(Kind::WriteWarp, {}, {spins}).number = offsetof(WarpSlot, spins);
     };
@@ -355,6 +432,7 @@ class MaskLowering {
   Function function_;
   Builder b_;
   std::vector<Place> places_;
+  std::optional<Homes> homes_;
   std::vector<uint32_t> entries_before_{0};  // how many of the earlier blocks start at a point
 
   // Of the instruction that is being lowered
@@ -364,6 +442,8 @@ class MaskLowering {
 
 }  // namespace
 
-Function lower_masks(const Plan& plan) { return MaskLowering(plan).run(); }
+Function lower_masks(const Plan& plan, const RegisterFile& file) {
+  return MaskLowering(plan, file).run();
+}
 
 }  // namespace softwarp::engine::jit::lower

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "engine/jit/lower/builder.h"
+#include "engine/jit/lower/homes.h"
 #include "engine/jit/lower/plan.h"
 
 namespace softwarp::engine::jit::lower {
@@ -22,7 +23,8 @@ std::unique_ptr<const Plan> serialize_regions(const Plan& plan);
 // The general form, which is right for any kernel
 
 // Makes lanes into masks, and all branches scalar. Accesses and intrinsics go to the runtime.
-Function lower_masks(const Plan& plan);
+// Only a tangled kernel needs the file.
+Function lower_masks(const Plan& plan, const RegisterFile& file);
 
 // Where the kernel runs a lane at a time, gives that lane to the instructions that have a mask.
 void confine_masks(Function& function, const Plan& plan);
@@ -116,6 +118,7 @@ struct Lowered {
 
 // All steps, for an optimised kernel.
 Lowered lower(ir::Kernel kernel, const Specialization& specialization,
-              std::span<const Pass> passes = kPasses);
+              std::span<const Pass> passes = kPasses,
+              const Effort& effort = {.optimizes_all = true});
 
 }  // namespace softwarp::engine::jit::lower

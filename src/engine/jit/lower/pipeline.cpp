@@ -1,3 +1,4 @@
+#include "engine/interp/decoded.h"
 #include "engine/jit/lower/passes.h"
 #include "ir/analysis/facts.h"
 #include "ir/register_form.h"
@@ -29,15 +30,33 @@ constexpr Pass kAll[] = {
     {"chain_warps", chain_warps},
 };
 
+std::vector<Part> list_parts(const Function& function, const Effort& effort) {
+  std::vector<Part> parts(function.blocks.back().part + 1);
+  for (uint32_t part = 0; part < parts.size(); ++part)
+    parts[part].is_quick = !effort.optimizes(part);
+  for (const Block& block : function.blocks)
+    if (block.starts_source)
+      parts[block.part].size += function.kernel->blocks[block.source].code.size();
+  return parts;
+}
+
+RegisterFile file_of(const ir::RegisterForm& form, const ir::Correspondence& interpreted) {
+  const interp::Decoded decoded = interp::decode(form);
+  RegisterFile file{.size = decoded.register_file_size};
+  for (const uint32_t reg : interpreted.registers)
+    file.offsets.push_back(reg == ir::kNone ? reg : decoded.register_offsets[reg]);
+  return file;
+}
+
 }  // namespace
 
 constinit const std::span<const Pass> kPasses = kAll;
 
-Lowered lower(ir::Kernel kernel, const Specialization& specialization,
-              std::span<const Pass> passes) {
+Lowered lower(ir::Kernel kernel, const Specialization& specialization, std::span<const Pass> passes,
+              const Effort& effort) {
   // The interpreter has made the same of the kernel.
   ir::Correspondence interpreted;
-  ir::leave_ssa(kernel, &interpreted);
+  const ir::RegisterForm form = ir::leave_ssa(kernel, &interpreted);
   uint32_t pc = 0;
   for (ir::Block& block : kernel.blocks)
     for (ir::Instruction& in : block.code) in.origin = interpreted.pcs[pc++];
@@ -45,8 +64,12 @@ Lowered lower(ir::Kernel kernel, const Specialization& specialization,
   ir::assume(kernel, specialization.facts);
   split_blocks(kernel);
   auto plan = std::make_unique<const Plan>(std::move(kernel), specialization);
-  if (std::unique_ptr<const Plan> wrapped = serialize_regions(*plan)) plan = std::move(wrapped);
-  Function function = lower_masks(*plan);
+  if (auto wrapped = plan->is_tangled ? nullptr : serialize_regions(*plan);
+      wrapped && !wrapped->is_tangled)
+    plan = std::move(wrapped);
+  Function function =
+      lower_masks(*plan, plan->is_tangled ? file_of(form, interpreted) : RegisterFile());
+  function.image.parts = list_parts(function, effort);
   if (plan->is_serial) confine_masks(function, *plan);
   if (std::ranges::count(passes, &loop_over_warps, &Pass::run) > 0)
     function.image.extent = widest_extent(function, *plan);

@@ -33,6 +33,9 @@ struct Plan {
   const ir::Liveness liveness;
   const ir::PointerOrigins origins;
   const ir::Divergence divergence;
+  // Lanes can wait at so many blocks at once, or edges have so many arguments, that masks and
+  // values in registers would take far more code than the kernel has. See homes.h.
+  const bool is_tangled;
   // For each value, whether it comes from a vector that was loaded. Its lanes may be anything.
   const std::vector<bool> is_loaded;
   // For each block, ascending.

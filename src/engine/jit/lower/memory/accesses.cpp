@@ -28,11 +28,15 @@ bool may_move_together(const Instruction& access) {
          (access.order == ir::Order::Weak || !ir::must_not_tear(access));
 }
 
-void inline_accesses(Function& function, const Plan&) {
-  for (Block& block : function.blocks)
+void inline_accesses(Function& function, const Plan& plan) {
+  for (Block& block : function.blocks) {
+    // Little of a tangled kernel runs often, and its gathers would be most of its code.
+    const bool is_cold = plan.is_tangled && function.image.parts[block.part].is_quick;
     for (Instruction& in : block.code)
-      if (in.kind == Kind::Runtime && ir::is_access(in.op) && can_inline(in))
+      if (in.kind == Kind::Runtime && ir::is_access(in.op) && can_inline(in) &&
+          !(is_cold && function.shape_of(in.operands[0]).is_vector()))
         in.kind = Kind::ByLanes;
+  }
 }
 
 void use_patterns(Function& function, const Plan&) {

@@ -281,7 +281,7 @@ class Hoisting {
 }  // namespace
 
 void hoist_checks(Function& function, const Plan& plan) {
-  if (plan.specialization.enters_loops) return;
+  if (plan.specialization.enters_loops || plan.is_tangled) return;
   // The blocks of each innermost loop, and the branches that lead into it.
   struct Members {
     std::vector<uint32_t> blocks;

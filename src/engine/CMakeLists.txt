@@ -16,7 +16,7 @@ endforeach()
 
 # Cached code is only used by the sources that made it.
 file(GLOB_RECURSE generator_sources CONFIGURE_DEPENDS jit/* ../ir/*)
-file(GLOB shared_headers CONFIGURE_DEPENDS *.h)
+file(GLOB shared_headers CONFIGURE_DEPENDS *.h program.cpp)
 set(generator_id ${CMAKE_CURRENT_BINARY_DIR}/generator_id.cpp)
 add_custom_command(
   OUTPUT ${generator_id}

@@ -1,13 +1,45 @@
 #include "engine/program.h"
 
+#include <set>
 #include <utility>
 
+#include "engine/jit/stored_kernel.h"
+#include "ir/barriers.h"
+#include "ir/flow.h"
 #include "ir/intrinsic.h"
 #include "ir/passes/passes.h"
 #include "ir/passes/reshape.h"
 #include "ir/register_form.h"
 
 namespace softwarp::engine {
+namespace {
+
+// Of lowered instructions. With fewer, an entry would cost about as much as it saves.
+constexpr uint32_t kSmallestStored = 500;
+
+// As ptxas counts: all 16 if one is named by a register that holds no known constant.
+uint32_t count_barriers(const ir::Kernel& kernel) {
+  std::set<uint32_t> naming;  // registers
+  uint32_t count = 1;
+  const auto for_each_instruction = [&](auto visit) {
+    for (const ir::Block& block : kernel.blocks) std::ranges::for_each(block.code, visit);
+  };
+  for_each_instruction([&](const ir::Instruction& in) {
+    if (in.op != ir::Op::Barrier || in.index != 0) return;
+    const ir::Value number = in.operands[0];
+    if (number.is_constant) count = std::max<uint32_t>(count, number.bits + 1);
+    if (!number.is_constant) naming.insert(number.reg());
+  });
+  if (naming.empty()) return count;
+  for_each_instruction([&](const ir::Instruction& in) {
+    if (in.results.empty() || !naming.contains(in.results[0].reg())) return;
+    const bool is_known = in.op == ir::Op::Move && in.operands[0].is_constant;
+    count = std::max<uint64_t>(count, is_known ? in.operands[0].bits + 1 : ir::kNamedBarriers);
+  });
+  return std::min(count, ir::kNamedBarriers);
+}
+
+}  // namespace
 
 Executable::Executable(ir::RegisterForm form) : problem(form.kernel.unsupported) {
   if (problem.empty()) decoded = interp::decode(form);
@@ -20,10 +52,33 @@ Executable::Executable(ir::RegisterForm form) : problem(form.kernel.unsupported)
   }
 }
 
+Program::Program(std::string_view key, std::function<ir::Kernel()> lower)
+    : entry_(CacheKind::kernels, {jit::generator_id(), key}) {
+  if (const std::optional<std::string> bytes = entry_.read())
+    if (std::optional<jit::StoredKernel> stored = jit::decode_stored_kernel(*bytes)) {
+      kernel_ = std::move(stored->kernel);
+      barriers_ = stored->barriers;
+      is_optimized_ = true;
+      lower_ = std::move(lower);
+      return;
+    }
+  kernel_ = lower();
+  barriers_ = count_barriers(kernel_);
+}
+
+const ir::Kernel& Program::kernel() const {
+  if (!lower_) return kernel_;
+  std::call_once(lowered_once_, [&] { lowered_ = lower_(); });
+  return lowered_;
+}
+
 // Keeps a copy, without the source lines that only the interpreter's messages need.
 ir::Kernel Program::optimize(ir::Kernel kernel) {
   if (!is_optimized_) ir::optimize(kernel);
   ir::renumber_values(kernel);
+  if (!is_optimized_ && !entry_.path().empty() &&
+      ir::block_starts(kernel_).back() >= kSmallestStored)
+    entry_.write(jit::encode_stored_kernel(kernel, barriers_));
   std::vector<ir::Origin> origins = std::exchange(kernel.origins, {});
   optimized_ = kernel;
   kernel.origins = std::move(origins);
@@ -32,7 +87,7 @@ ir::Kernel Program::optimize(ir::Kernel kernel) {
 
 const Executable& Program::executable(bool is_observed) {
   std::call_once(prepared_[is_observed], [&] {
-    ir::Kernel copy = kernel_;
+    ir::Kernel copy = is_observed ? kernel() : kernel_;
     if (copy.unsupported.empty())
       if (const std::string fault = ir::verify(copy); !fault.empty())
         copy.unsupported = "Softwarp lowered it wrongly; please report this: " + fault;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -10,6 +11,7 @@
 #include "engine/interp/decoded.h"
 #include "engine/jit/variants.h"
 #include "ir/ir.h"
+#include "support/cache.h"
 
 namespace softwarp::engine {
 
@@ -27,8 +29,16 @@ struct Executable {
 class Program {
  public:
   explicit Program(ir::Kernel kernel) : kernel_(std::move(kernel)) {}
+  // `key` stands for all that `lower` reads. If the cache has the optimised kernel under it,
+  // `lower` is not called until kernel() is.
+  Program(std::string_view key, std::function<ir::Kernel()> lower);
 
-  const ir::Kernel& kernel() const { return kernel_; }
+  // As it was lowered.
+  const ir::Kernel& kernel() const;
+  // That, or else the optimised one, which differs only in its code.
+  const ir::Kernel& outline() const { return kernel_; }
+  // How many ptxas would count. Only a program with a key knows.
+  uint32_t barriers() const { return barriers_; }
   // Observers see the code as it was lowered; all other launches run it optimised.
   const Executable& executable(bool is_observed);
   jit::Variants& variants();
@@ -53,6 +63,11 @@ class Program {
   std::once_flag surveyed_;
   std::unique_ptr<jit::Variants> variants_;
   bool is_optimized_ = false;  // kernel_ is already
+  CacheEntry entry_{""};
+  uint32_t barriers_ = 0;
+  std::function<ir::Kernel()> lower_;  // if kernel_ is from the cache
+  mutable std::once_flag lowered_once_;
+  mutable ir::Kernel lowered_;
   std::mutex mutex_;
   std::map<std::pair<uint32_t, uint32_t>, std::unique_ptr<Program>> joined_;
   std::map<uint32_t, std::unique_ptr<Program>> padded_;

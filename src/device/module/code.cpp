@@ -10,6 +10,7 @@
 #include "binary/faithful.h"
 #include "device/base/error.h"
 #include "device/base/settings.h"
+#include "ptx/link_key.h"
 #include "support/message.h"
 #include "support/text.h"
 
@@ -220,10 +221,10 @@ void check_shared(const ptx::KernelInfo& kernel, uint32_t most, int error) {
                                      kernel.name, kernel.static_shared_size, most)};
 }
 
-ptx::Program link(const Selection& selection) {
+std::set<std::string> provided_by(const Selection& selection) {
   std::set<std::string> provided;
   for (const auto& [name, address] : selection.addresses) provided.insert(name);
-  return ptx::Program(selection.sources, provided);
+  return provided;
 }
 
 // The first of each name.
@@ -288,7 +289,9 @@ std::string pack_sources(const std::vector<ptx::Source>& sources) {
 
 Code::Code(Selection selection, bool is_linker)
     : cubin_(std::move(selection.cubin)),
-      program_(with_load_errors([&] { return link(selection); }, is_linker)),
+      program_(with_load_errors(
+          [&] { return ptx::Program(selection.sources, provided_by(selection)); }, is_linker)),
+      key_(ptx::link_key(selection.sources, provided_by(selection))),
       addresses_(std::move(selection.addresses)),
       kernels_(index_by_name(program_.kernels())),
       variables_(index_by_name(program_.variables())) {

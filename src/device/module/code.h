@@ -45,6 +45,8 @@ class Code {
   Code& operator=(const Code&) = delete;
 
   const ptx::Program& program() const { return program_; }
+  // For the cache. It stands for all that program() was made from.
+  const std::string& key() const { return key_; }
   const std::optional<binary::Cubin>& cubin() const { return cubin_; }
   std::optional<size_t> kernel_index(std::string_view name) const;
   std::optional<size_t> variable_index(std::string_view name) const;
@@ -57,6 +59,7 @@ class Code {
 
   std::optional<binary::Cubin> cubin_;
   ptx::Program program_;
+  std::string key_;
   std::map<std::string, uint64_t> addresses_;
   Index kernels_, variables_, resources_;
 };

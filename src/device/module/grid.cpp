@@ -9,6 +9,7 @@
 #include "arch/occupancy.h"
 #include "device/base/reasons.h"
 #include "device/module/module_context.h"
+#include "engine/program.h"
 #include "support/message.h"
 
 namespace softwarp::device {
@@ -107,9 +108,8 @@ std::shared_ptr<const BoundReferences> references_for(const Module& module,
     return symbol.space == ir::Space::Global &&
            all->contains(module.variable_addresses()[symbol.location]);
   };
-  return all && std::ranges::any_of(engine::kernel_of(*kernel.program).symbols, is_reference)
-             ? all
-             : nullptr;
+  return all && std::ranges::any_of(kernel.program->outline().symbols, is_reference) ? all
+                                                                                     : nullptr;
 }
 
 Grid check_grid(std::shared_ptr<Function> function, LaunchShape given) {
@@ -133,7 +133,7 @@ Grid check_grid(std::shared_ptr<Function> function, LaunchShape given) {
   settle_cluster(kernel, settings, shape);
   if (shape.is_cooperative) check_cooperative(kernel, settings, shape, gpu_model().sms);
 
-  const std::string& missing = engine::kernel_of(*info.program).unsupported;
+  const std::string& missing = info.program->outline().unsupported;
   if (!missing.empty()) {
     say_once(fmt::format("cannot launch {}: {}", kernel.name(), missing));
     fail(CUDA_ERROR_NOT_SUPPORTED);

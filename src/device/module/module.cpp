@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <set>
 
 #include "arch/gpu.h"
 #include "device/base/gpu_choice.h"
@@ -11,7 +10,7 @@
 #include "device/memory/observer.h"
 #include "device/module/code.h"
 #include "device/module/module_context.h"
-#include "ir/barriers.h"
+#include "engine/program.h"
 #include "support/message.h"
 
 namespace softwarp::device {
@@ -20,28 +19,6 @@ namespace {
 std::optional<engine::Dim3> dimensions(const std::array<uint32_t, 3>& given) {
   if (given[0] == 0) return std::nullopt;
   return engine::Dim3{given[0], std::max(given[1], 1U), std::max(given[2], 1U)};
-}
-
-// As ptxas counts: all 16 if one is named by a register that holds no known constant.
-uint32_t count_barriers(const ir::Kernel& kernel) {
-  std::set<uint32_t> naming;  // registers
-  uint32_t count = 1;
-  const auto for_each_instruction = [&](auto visit) {
-    for (const ir::Block& block : kernel.blocks) std::ranges::for_each(block.code, visit);
-  };
-  for_each_instruction([&](const ir::Instruction& in) {
-    if (in.op != ir::Op::Barrier || in.index != 0) return;
-    const ir::Value number = in.operands[0];
-    if (number.is_constant) count = std::max<uint32_t>(count, number.bits + 1);
-    if (!number.is_constant) naming.insert(number.reg());
-  });
-  if (naming.empty()) return count;
-  for_each_instruction([&](const ir::Instruction& in) {
-    if (in.results.empty() || !naming.contains(in.results[0].reg())) return;
-    const bool is_known = in.op == ir::Op::Move && in.operands[0].is_constant;
-    count = std::max<uint64_t>(count, is_known ? in.operands[0].bits + 1 : ir::kNamedBarriers);
-  });
-  return std::min(count, ir::kNamedBarriers);
 }
 
 KernelInfo describe(const ptx::KernelInfo& declared) {
@@ -89,8 +66,10 @@ const KernelInfo& Kernel::info() {
   if (has_info_) return info_;
   index_ = code.kernel_index(name_).value();
   info_ = describe(code.program().kernels()[index_]);
-  info_.program = engine::make_program(code.program().lower(index_));
-  info_.barriers = count_barriers(engine::kernel_of(*info_.program));
+  info_.program = std::make_shared<engine::Program>(
+      code.key() + std::to_string(index_),
+      [linked = code.program(), index = index_] { return linked.lower(index); });
+  info_.barriers = info_.program->barriers();
   if (code.cubin()) info_.binary_architecture = code.cubin()->target.capability;
   if (const auto* built = code.resources_of(name_); built != nullptr && built->registers != 0) {
     known_registers_ = built->registers;

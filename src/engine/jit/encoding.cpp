@@ -6,10 +6,10 @@
 #include <type_traits>
 
 #include "engine/jit/code.h"
+#include "engine/jit/stored_kernel.h"
 
 namespace softwarp::engine::jit {
 
-// A hash of all sources that decide what code is made.
 extern const char kGeneratorId[];
 
 namespace {
@@ -47,11 +47,26 @@ void fields(auto& io, Is<ir::Instruction> auto& v) {
      v.targets, v.results, v.operands);
 }
 
+void fields(auto& io, Is<ir::Origin> auto& v) {
+  auto& [opcode, ptx_line, source, inlined_at, work] = v;
+  io(opcode, ptx_line, source, inlined_at, work);
+}
+// What a request leaves behind. The bindings stop the build when a type gets another member.
+void stored_fields(auto& io, Is<ir::Kernel> auto& v) {
+  auto& [name, blocks, registers, symbols, origins, files, parameter_size, static_shared_size,
+         local_size, has_dynamic_stack, lock_step, has_ranked_addresses, flushes_denormals,
+         unsupported] = v;
+  io(name, origins, files, has_ranked_addresses, unsupported);
+  for (auto& symbol : symbols) io(symbol.name, symbol.size);
+  for (auto& block : blocks)
+    for (auto& in : block.code) io(in.origin, in.fact);
+}
+
 uint64_t checksum_of(std::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
 
-// Without padding, so its bytes are its value.
+// Without padding, so its bytes are its value. A Work is in no key.
 template <class T>
-concept Plain = std::has_unique_object_representations_v<T>;
+concept Plain = std::has_unique_object_representations_v<T> || Is<T, ir::Work>;
 template <class T>
 concept Sequence = requires(std::remove_const_t<T>& v) { v.resize(0); };
 
@@ -138,6 +153,23 @@ std::string encode(const Image& image, std::string_view request) {
   Writer writer;
   writer(checksum_of(request), image);
   return writer.finish();
+}
+
+std::string_view generator_id() { return kGeneratorId; }
+
+std::string encode_stored_kernel(const ir::Kernel& kernel, uint32_t barriers) {
+  Writer writer;
+  writer(kernel, barriers);
+  stored_fields(writer, kernel);
+  return writer.finish();
+}
+
+std::optional<StoredKernel> decode_stored_kernel(std::string_view bytes) {
+  Reader reader(bytes);
+  StoredKernel stored;
+  reader(stored.kernel, stored.barriers);
+  stored_fields(reader, stored.kernel);
+  return reader.succeeded() ? std::optional(std::move(stored)) : std::nullopt;
 }
 
 std::string encode(const Job& job) {

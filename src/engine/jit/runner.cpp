@@ -140,7 +140,7 @@ void Runner::ask_for_entries() {
   Specialization wanted = choice_->everywhere->specialization();
   wanted.enters_loops = true;
   Variant& variant = block_->grid().launch.program->variants().find(wanted);
-  variant.compile_in_background({.optimizes_all = true});
+  variant.compile_in_background(variant.lasting_effort());
   if (variant.code() && variant.code() != code_ && compiled_ == 0) adopt(variant, variant.code());
 }
 

@@ -155,7 +155,7 @@ bool Variant::lacks(const Effort& effort) const {
 }
 
 void Variant::compile_in_background(const Effort& effort) {
-  if (is_busy_ || !lacks(effort)) return;
+  if (is_busy_ || !lacks(effort) || (settings().tier == Tier::Quick && !effort.is_quick())) return;
   // A kernel that finds no room asks again as it goes on, so the busiest ones come first. Quick
   // code does not wait for LLVM.
   static std::atomic<uint32_t> running_in_tier[2];
@@ -171,7 +171,7 @@ void Variant::compile_in_background(const Effort& effort) {
 
 void Variant::compile() {
   const Tier tier = settings().tier;
-  Effort effort{tier == Tier::Optimized || (tier == Tier::AsNeeded && size_ < kLongKernel)};
+  Effort effort = tier == Tier::AsNeeded ? lasting_effort() : Effort{tier == Tier::Optimized};
   for (uint32_t part = 1; tier == Tier::Mixed && part < kMostMixed; part += 2)
     effort.hot_parts.push_back(part);
   if (!is_busy_ && !lacks(effort)) return;

@@ -51,6 +51,8 @@ class Variant : public std::enable_shared_from_this<Variant> {
   const Specialization& specialization() const { return specialization_; }
   const Compiled* code() const { return code_.load(std::memory_order_acquire); }
 
+  // For code that a warp may stay in for long. All of a long kernel would take LLVM too long.
+  Effort lasting_effort() const { return {.optimizes_all = size_ < kLongKernel}; }
   bool suits_quick_code(uint64_t blocks) const;
 
   // Counts time that was spent without this code. Once that, with what is still `expected` of this

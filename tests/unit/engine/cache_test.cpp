@@ -12,7 +12,9 @@
 
 #include "engine/jit/code.h"
 #include "engine/jit/helper.h"
+#include "engine/program.h"
 #include "harness.h"
+#include "ir/text/text.h"
 #include "support/file.h"
 
 namespace softwarp::engine::testing {
@@ -101,6 +103,33 @@ TEST_F(Cache, AnEntryIsUsedAgain) {
   fs::create_hard_link(entry, folder + "/same");
   expect_to_run(7);
   EXPECT_TRUE(fs::equivalent(entry, folder + "/same"));
+}
+
+TEST_F(Cache, ALongKernelIsLoweredAgainOnlyForObservers) {
+  int lowerings = 0;
+  const auto lower = [&] {
+    ++lowerings;
+    ir::Kernel kernel{
+        .name = "long", .origins = {{"st.global.u32", 7, {0, 12}}}, .files = {"a.cu"}};
+    ir::Builder b(kernel);
+    const ir::Value address = buffer_address(b);
+    for (uint32_t i = 0; i < 600; ++i) b.store(4, {ir::Space::Global, address}, ir::imm32(i));
+    b.emit(ir::Op::Exit, ir::Type::U32, {}, {});
+    return kernel;
+  };
+  Program cold("key", lower);
+  const std::string wanted = ir::print(cold.executable(false).kernel);
+  Program warm("key", lower);
+  const ir::Kernel& got = warm.executable(false).kernel;
+  EXPECT_EQ(lowerings, 1);
+  EXPECT_EQ(ir::print(got), wanted);
+  EXPECT_EQ(got.name, "long");
+  EXPECT_EQ(ir::describe_origin(got, 0), "a.cu:12");
+  EXPECT_EQ(warm.barriers(), 1);
+  warm.executable(true);
+  EXPECT_EQ(lowerings, 2);
+  const Program other("another key", lower);
+  EXPECT_EQ(lowerings, 3);
 }
 
 TEST_F(Cache, AnotherCpuHasItsOwnEntries) {

@@ -22,20 +22,32 @@ def main() -> None:
 
     builder = Builder(args.build_dir.resolve(), ["g++"], ["nvcc"], {"cuda"})
     # The harness frees nothing.
-    commands = {"run": ["run"], "check": ["check", "--ignore=leak"]}
+    run, check = (
+        [args.softwarp, *words, *args.options, "--"]
+        for words in (["run"], ["check", "--ignore=leak"])
+    )
     systems = [
-        System(name, "cuda", [args.softwarp, *words, *args.options, "--"])
-        for name, words in commands.items()
+        System("run", "cuda", run),
+        System("check", "cuda", check),
+        # Its passes repeat each other, which a program's launches need not.
+        System("afresh", "cuda", check, environment={"SOFTWARP_SCREEN_AFRESH": "1"}),
     ]
-    rows = {}
+    times, ratios = {}, {}
     for kernels in sorted(args.folder.resolve().glob("*.cu")):
         timings = measure(systems, {"cuda": builder.program(kernels, "cuda")}, args.rounds, 120)
-        row = {name: timing["ms"] for name, timing in timings.items()}
-        rows[kernels.stem] = row | {"ratio": row["check"] / row["run"]}
-    print_table("warm pass, ms", rows, 2)
-    ratios = {name: row["ratio"] for name, row in rows.items()}
-    worst = max(ratios, key=ratios.__getitem__)
-    print(f"geomean {geometric_mean(ratios.values()):.2f}, worst {ratios[worst]:.2f} ({worst})")
+        row = times[kernels.stem] = {name: timing["ms"] for name, timing in timings.items()}
+        ratios[kernels.stem] = {
+            "check": row["check"] / row["run"],
+            "afresh": row["afresh"] / row["run"],
+            "first pass": timings["check"]["first_ms"] / timings["run"]["first_ms"],
+        }
+    print_table("warm pass, ms", times, 2)
+    print_table("against run", ratios, 2)
+    for kind in ("check", "afresh", "first pass"):
+        column = {name: row[kind] for name, row in ratios.items()}
+        worst = max(column, key=column.__getitem__)
+        mean = geometric_mean(column.values())
+        print(f"{kind}: geomean {mean:.2f}, worst {column[worst]:.2f} ({worst})")
 
 
 if __name__ == "__main__":

@@ -128,6 +128,11 @@ uint32_t Inbox::read(uint64_t address, uint64_t size) {
   return is_told ? static_cast<uint32_t>(epochs_.size()) : 0;
 }
 
+bool Inbox::has_senders() const {
+  return std::ranges::any_of(signals_.news_for(*own_->operation),
+                             [&](const OutboxRef& sender) { return sender != own_; });
+}
+
 uint32_t Inbox::read_from_host() {
   const VectorClock clock = order_.host_clock();
   const std::scoped_lock lock(mutex_);

@@ -89,6 +89,7 @@ class Inbox {
   uint32_t read_from_host();
 
   bool may_have_news() const { return version_ != signals_.version() || has_senders_; }
+  bool has_senders() const;
   bool may_hear_host() const { return signals_.has_host_written; }
   VectorClock knowledge(uint32_t epoch) const;
   // Lets the work that follows the launch know all of it.

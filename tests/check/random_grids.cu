@@ -32,7 +32,7 @@ struct Index {
     if (is(bend, 6)) return i ^ operand;
     if (is(bend, 7)) return i | block_y * operand;
     if (is(bend, 8)) return i >> operand % 7;
-    if (is(bend, 9)) return i + block_x * block_y * (operand % 3);
+    if (is(bend, 9)) return i + block_x * block_y * (operand % 3) * 40;
     if (is(bend, 10)) return (i * 3LL + operand) >> 26;
     if (is(bend, 11)) return static_cast<int>(i % 4096 * 0.5f);
     if (is(bend, 12)) return operand == block_x + block_y ? i + 1 : i;
@@ -145,7 +145,27 @@ __global__ void look_up(const Lookup lookup, const int* indices, const int* in, 
   out[i] = value + i + (kTable == 1 ? table[t] : 0);
 }
 
+// Each block waits for the sum of those before it, as in a scan with look-back. Forms 0 and 1 are
+// correct, and the others race.
+__global__ void look_back(int form, int* sums, int* data) {
+  if (threadIdx.x != 0) return;
+  int sum = 1, *own = &sums[blockIdx.x];
+  if (blockIdx.x != 0) {
+    do asm volatile("ld.relaxed.gpu.s32 %0, [%1];" : "=r"(sum) : "l"(own - 1) : "memory");
+    while (sum == 0);
+  }
+  if (is(form, 2)) data[blockIdx.x + 1] = data[blockIdx.x] + 1;
+  if (is(form, 3)) *own = 0;
+  if (is(form, 4)) *static_cast<volatile int*>(data) = sum;
+  if (is(form, 5) && blockIdx.x != 0) sum += own[-1];
+  if (is(form, 6)) *own = sum + 1;
+  if (is(form, 1)) *static_cast<volatile int*>(own) = sum + 1;
+  if (form != 1 && form != 6) asm volatile("st.relaxed.gpu.s32 [%0], %1;" ::"l"(own), "r"(sum + 1) : "memory");
+}
+
 std::mt19937 dice;
+// A report leaves out an unwritten value whose load also races, in any launch.
+bool has_races = false;
 int one_of(std::initializer_list<int> choices) { return choices.begin()[dice() % choices.size()]; }
 
 int* allocate(int count, int written) {
@@ -155,19 +175,19 @@ int* allocate(int count, int written) {
   return data;
 }
 
-Index draw_index(dim3 grid, int threads, int rounds) {
-  Index index{.thread = one_of({1, 1, 1, 1, 1, 1, -1, 2})};
-  // Each step goes past all that the ones before it reach, or nearly.
+// Each step goes past all that the ones before it reach, but for one if `is_uneven`.
+Index draw_index(dim3 grid, int threads, int rounds, bool is_uneven) {
+  Index index{.thread = one_of({1, 1, 1, -1})};
   std::pair<int*, int> steps[] = {{&index.x, grid.x}, {&index.y, grid.y}, {&index.round, rounds}};
   std::shuffle(std::begin(steps), std::end(steps), dice);
-  int reach = threads * std::abs(index.thread);
+  int reach = threads;
   for (const auto [step, count] : steps) {
-    *step = (dice() % 12 != 0 ? reach : one_of({reach - 1, reach + 3, reach / 2, 0})) * one_of({1, 1, 1, -1});
-    reach = std::max(reach, std::abs(*step) * count);
+    *step = is_uneven && step == &index.x ? reach + one_of({-1, -1, 3, -reach}) : reach;
+    reach = std::max(reach, *step * count);
+    *step *= one_of({1, 1, 1, -1});
   }
-  index.start = one_of({0, 0, 0, 5, -100, reach});
-  index.bend = dice() % 2 != 0 ? 0 : dice() % kBends;
-  index.operand = one_of({1, 5, 32, 64, 256, 1024, 1000, reach, std::max(1, reach - 1), reach / 2 + 1});
+  index.start = one_of({0, 0, 5, -100, reach, reach});
+  index.operand = one_of({5, 256, 1024, 1000, reach, reach / 2 + 1, reach / 3 + 1});
   return index;
 }
 
@@ -189,7 +209,7 @@ int measure(const Plan& plan, Index& index, dim3 grid, int threads) {
 // Each copy races with a launch in another stream just if that touches its bytes. None changes a
 // value.
 void probe(int* in, int in_size, int* out, int out_size, int* blank, cudaStream_t stream) {
-  if (std::min(in_size, out_size) < 32) return;
+  if (!has_races || std::min(in_size, out_size) < 32) return;
   const auto place = [](int size, int part) { return size / 8 * part + dice() % (size / 8 - 2); };
   for (int part = 0; part < 8; ++part) {
     cudaMemsetAsync(in + place(in_size, part), 1, 3 * sizeof(int), stream);
@@ -197,40 +217,53 @@ void probe(int* in, int in_size, int* out, int out_size, int* blank, cudaStream_
   }
 }
 
-void launch_walk(cudaStream_t own, cudaStream_t other) {
-  const int threads = one_of({32, 40});
-  const dim3 grid = dice() % 2 != 0 ? dim3(one_of({3, 17, 100})) : dim3(one_of({1, 5, 12}), one_of({4, 8}));
-  Plan plan{.test = static_cast<int>(dice() % kTests), .rounds = one_of({1, 1, 2, 3})};
-  plan.action = dice() % kActions;
-  for (Index* index : {&plan.read, &plan.write, &plan.tested}) *index = draw_index(grid, threads, plan.rounds);
-  if (dice() % 2 == 0) plan.write.bend = 0;
-  if (dice() % 4 == 0) plan.tested.start = INT_MAX - dice() % 2000;
-  if (dice() % 2 == 0) plan.tested.operand = 1 + dice() % 9;
-  plan.limit = plan.tested.at(dice() % grid.x, dice() % grid.y, dice() % threads, 0);
-  const bool is_in_place = dice() % 6 == 0;
-  if (is_in_place && dice() % 2 == 0) plan.read = plan.write;
-  const int reads = measure(plan, plan.read, grid, threads);
-  const int writes = std::max(measure(plan, plan.write, grid, threads), is_in_place ? 2 * reads : 0);
+// At most one thing is wrong, so that nothing else raises a doubt.
+enum Flaw { kUnwrittenInput,
+            kUnwrittenOutput,
+            kBlankOutput,
+            kUnwrittenLater,
+            kUnevenWrites,
+            kShortInput,
+            kShortOutput,
+            kInPlace,
+            kMovedLater,
+            kFlaws };
 
-  const auto nearly = [](int count) { return std::max(1, count - (dice() % 12 == 0)); };
-  const int in_size = nearly(reads), out_size = nearly(writes);
-  const int in_written = nearly(in_size), out_written = dice() % 4 != 0 ? out_size : one_of({0, out_size / 2});
+void launch_walk(cudaStream_t own, cudaStream_t other) {
+  const int threads = one_of({32, 40}), flaw = has_races ? dice() % (2 * kFlaws) : dice() % kUnevenWrites;
+  const dim3 grid = dice() % 2 != 0 ? dim3(one_of({5, 17, 40})) : dim3(one_of({3, 6}), one_of({3, 4}));
+  Plan plan{.rounds = one_of({1, 1, 2}), .action = static_cast<int>(dice() % kActions)};
+  plan.read = draw_index(grid, threads, plan.rounds, dice() % 3 == 0);
+  plan.write = draw_index(grid, threads, plan.rounds, flaw == kUnevenWrites);
+  plan.tested = draw_index(grid, threads, plan.rounds, dice() % 3 == 0);
+  if (flaw >= kFlaws || dice() % 4 == 0) {
+    Index& bent = dice() % 2 == 0 ? plan.read : plan.tested;
+    bent.bend = dice() % kBends;
+    if (&bent == &plan.tested || dice() % 4 == 0) plan.test = 1 + dice() % (kTests - 1);
+    if (dice() % 4 == 0) plan.tested.start = INT_MAX - dice() % 1000;
+  }
+  plan.limit = plan.tested.at(dice() % grid.x, dice() % grid.y, dice() % threads, 0);
+  if (flaw == kInPlace && dice() % 2 == 0) plan.read = plan.write;
+  int reads = measure(plan, plan.read, grid, threads), writes = measure(plan, plan.write, grid, threads);
+  if (flaw == kInPlace) writes = std::max(writes, 2 * reads);
+  // With room around them, wrong addresses show in the probes.
+  if (flaw >= kFlaws) plan.read.bias -= reads, reads *= 3;
+
+  // Memory that has been written whole counts so for good.
+  const int in_size = std::max(1, reads - (flaw == kShortInput) + (flaw == kUnwrittenLater));
+  const int out_size = std::max(1, writes - (flaw == kShortOutput));
+  const int in_written = in_size - (flaw == kUnwrittenInput || flaw == kUnwrittenLater);
+  const int out_written = flaw == kBlankOutput ? 0 : out_size - (flaw == kUnwrittenOutput);
   int *in = allocate(in_size, in_written), *out = allocate(out_size, out_written), *blank = allocate(4096, 0);
   cudaDeviceSynchronize();
-  const auto launch = [&] { walk<<<grid, threads, 0, own>>>(plan, is_in_place ? out + one_of({0, 0, out_size / 2}) : in, out); };
+  const int* from = flaw == kInPlace ? out + one_of({0, out_size / 2}) : in;
+  const auto launch = [&] { walk<<<grid, threads, 0, own>>>(plan, from, out); };
   launch();
-  // The same again, or all but the same.
-  for (int again = one_of({0, 0, 1, 2}); again > 0; --again) {
-    const int change = dice() % 4;
-    if (change == 0) plan.write.bias -= 1;
-    if (change == 1) cudaMemcpyAsync(in + dice() % in_size, blank, sizeof(int), cudaMemcpyDeviceToDevice, own);
-    launch();
-  }
+  if (flaw == kMovedLater) plan.write.bias -= 1;
+  if (flaw == kUnwrittenLater) cudaMemcpyAsync(in + in_size / 2, blank, sizeof(int), cudaMemcpyDeviceToDevice, own);
   cudaDeviceSynchronize();
-  if (in_written == in_size && out_written == out_size && !is_in_place) {
-    launch();
-    probe(in, in_size, out, out_size, blank, other);
-  }
+  launch();
+  if (flaw >= kFlaws) probe(in, in_size, out, out_size, blank, other);
   for (int* data : {in, out, blank}) cudaFree(data);
 }
 
@@ -239,7 +272,7 @@ void launch_exchange() {
   moves.use = dice() % 5;
   for (Move& move : moves.all) {
     move = {one_of({-1, 1, 1, 0}), one_of({1, 1, 1, 0, 2, -1, -2, -3}), one_of({0, 0, 1, kTile}),
-            one_of({0, 0, 1, 1, 1, 1, 2, 3}), one_of({kTile, kTile, 32, 10, 0}), dice() % 8 != 0};
+            one_of({0, 0, 1, 1, 1, 1, 2, 3}), one_of({kTile, kTile, 32, 10, 0}), !has_races || dice() % 8 != 0};
     // Whether unwritten values agree is left to chance.
     if (move.value == 0 && move.to != 1 && (moves.filled != kTile || !move.syncs)) move.value = 1;
   }
@@ -254,28 +287,39 @@ template <int kTable>
 void launch_look_up(cudaStream_t own, cudaStream_t other) {
   constexpr int kThreads = 2 * kTile, kSize = 1500;
   const auto rarely = [] { return dice() % 16 == 0; };
-  const Lookup lookup{rarely() ? kTile - 1 : kTile, rarely(), !rarely(), !rarely()};
+  const Lookup lookup{rarely() ? kTile - 1 : kTile, has_races && rarely(), !has_races || !rarely(), !has_races || !rarely()};
   int drawn[kThreads];
   for (int& index : drawn) index = dice() % kSize;
-  if (rarely()) drawn[dice() % kThreads] = one_of({-1, kSize, kSize + 40});
-  const int written = rarely() ? kSize - 30 : kSize;
+  if (has_races && rarely()) drawn[dice() % kThreads] = one_of({-1, kSize, kSize + 40});
+  const int written = rarely() || (!has_races && dice() % 4 == 0) ? kSize - 100 : kSize;
   int *indices = allocate(kThreads, 0), *in = allocate(kSize, written);
   int *out = allocate(kThreads, 0), *blank = allocate(4096, 0);
   cudaMemcpy(indices, drawn, sizeof drawn, cudaMemcpyHostToDevice);
   cudaDeviceSynchronize();
-  const bool is_in_place = rarely();
+  const bool is_in_place = has_races && rarely();
   look_up<kTable><<<2, kTile, 256, own>>>(lookup, indices, in, is_in_place ? in : out);
   if (written == kSize && !is_in_place) probe(in, kSize, out, kThreads, blank, other);
   for (int* data : {indices, in, out, blank}) cudaFree(data);
 }
 
-// A seed, and the number of launches.
+void launch_look_back() {
+  constexpr int kBlocks = 5;
+  int *sums = allocate(kBlocks, 0), *data = allocate(kBlocks + 1, kBlocks + 1);
+  cudaMemset(sums, 0, kBlocks * sizeof(int));
+  look_back<<<kBlocks, 32>>>(dice() % 7, sums, data);
+  cudaFree(sums);
+  cudaFree(data);
+}
+
+// A seed, the number of launches, and whether they may race or overrun.
 int main(int, char** argv) {
+  has_races = std::atoi(argv[3]) != 0;
   dice.seed(std::atoi(argv[1]));
   cudaStream_t streams[2];
   for (cudaStream_t& stream : streams) cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
   constexpr decltype(&launch_walk) kLookUps[] = {launch_look_up<0>, launch_look_up<1>, launch_look_up<2>};
   for (int left = std::atoi(argv[2]); left > 0; --left) {
+    if (left % 24 == 0) launch_look_back();
     if (left % 6 == 0) launch_exchange();
     if (left % 6 == 1) kLookUps[dice() % 3](streams[0], streams[1]);
     if (left % 6 > 1) launch_walk(streams[0], streams[1]);

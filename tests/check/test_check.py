@@ -91,15 +91,19 @@ class CheckTest(unittest.TestCase):
             # Of two streams, either may come first.
             return sorted((k, n, sorted(p["line"] for p in at)) for k, n, at in tally(report))
 
-        command = ["--ignore=leak", program("random_grids.cu"), "1", "1200"]
-        with mock.patch.dict(os.environ, SOFTWARP_SCREEN_LOG="1"):
-            _, expected = self.check("--engine=interp", *command)
-            screened, found = self.check("--engine=auto", *command)
-        self.assertEqual(counts(found), counts(expected))
-        self.assertEqual(screened.stdout, "cudaSuccess\n")
+        log = ""
+        for words in (["1", "1200", "1"], ["2", "400", "0"]):
+            command = ["--ignore=leak", "--threads=2", program("random_grids.cu"), *words]
+            with mock.patch.dict(os.environ, SOFTWARP_SCREEN_LOG="1"):
+                _, expected = self.check("--engine=interp", *command)
+                screened, found = self.check("--engine=auto", *command)
+            self.assertEqual(counts(found), counts(expected))
+            self.assertEqual(screened.stdout, "cudaSuccess\n")
+            log += screened.stderr
         for outcome in ["passed a dry run", "failed a dry run", "repeats", "passed the screen"]:
-            self.assertGreater(screened.stderr.count(outcome), 150, outcome)
-        self.assertIn("exchange needs more care", screened.stderr)
+            self.assertGreater(log.count(outcome), 150, outcome)
+        self.assertIn("exchange needs more care", log)
+        self.assertIn("look_back has passed the screen", log)
 
     def test_children_share_one_report(self) -> None:
         done, report = self.check(*self.three_programs())

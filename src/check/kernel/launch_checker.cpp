@@ -265,10 +265,12 @@ void LaunchChecker::add_to_history(const Imprint& imprint) {
         static_cast<int64_t>(region.origin() + pages.index * kPageBytes - region.begin));
     page.are_values_in_place = false;
     page.touches.clear();
+    const bool may_be_flag = state_->flags.may_overlap(
+        ir::Space::Global, region.origin() + page.index * kPageBytes, page.count * kPageBytes);
     for (const Imprint::Part& part : pages.parts) {
       const bool writes =
           part.kind != ir::AccessKind::Read && state_->facts->sites[part.site].op != ir::Op::Load;
-      page.touches.push_back({use_of(part.site, writes, false), part.bytes});
+      page.touches.push_back({use_of(part.site, writes, may_be_flag), part.bytes});
       page.are_values_in_place |= part.kind == ir::AccessKind::Write && turn_->is_alone();
     }
     process_.history.add(page);

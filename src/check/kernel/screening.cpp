@@ -54,8 +54,9 @@ uint64_t threads_of(const LaunchState& launch) {
 struct Screening::Code {
   explicit Code(const LaunchState& launch)
       : plain(variants[0] = instrument(launch.kernel, *launch.facts, *launch.plan, 0)),
-        slice(plain.obstacle == nullptr && plain.gathers.empty() ? slice_of(plain) : std::nullopt) {
-  }
+        slice(plain.obstacle == nullptr && plain.gathers.empty() && !launch.facts->listens
+                  ? slice_of(plain)
+                  : std::nullopt) {}
 
   std::map<Cares, Instrumented> variants;  // only a launch that runs alone changes these
   const Instrumented& plain;
@@ -107,7 +108,8 @@ Verdict Screening::screen(LaunchState& launch, const Turn& turn) {
   bool has_tried = false;
   if (code.slice) {
     key = ClearedLaunches::key_of(launch, *code.slice);
-    if ((verdict.clearance = code.cleared.find(key, launch))) {
+    static const bool is_afresh = std::getenv("SOFTWARP_SCREEN_AFRESH") != nullptr;
+    if (!is_afresh && (verdict.clearance = code.cleared.find(key, launch))) {
       tell_outcome(launch, "repeats a launch that has passed");
       return verdict;
     }

@@ -81,6 +81,7 @@ KernelFacts::KernelFacts(const SsaCode& code)
   find_unused_bytes(code);
   find_atomic_idioms(code);
   find_unset_registers(code);
+  find_early_accesses(code);
 }
 
 void KernelFacts::number_lines() {
@@ -255,6 +256,28 @@ void KernelFacts::find_unset_registers(const SsaCode& code) {
         unset_registers.push_back({home, use.instruction->origin});
       }
     }
+  }
+}
+
+void KernelFacts::find_early_accesses(const SsaCode& code) {
+  const auto waits = [](const ir::Instruction& in) {
+    return info_of(in).role == ir::Role::WaitForGrid;
+  };
+  std::vector<bool> is_early(code.kernel.blocks.size());
+  for (std::vector<uint32_t> pending{0}; !pending.empty();) {
+    const uint32_t number = pending.back();
+    pending.pop_back();
+    if (is_early[number]) continue;
+    is_early[number] = true;
+    const ir::Block& block = code.kernel.blocks[number];
+    if (std::ranges::none_of(block.code, waits))
+      for (const uint32_t next : ir::successors(block)) pending.push_back(next);
+  }
+  for (uint32_t pc = 0; pc < code.places.size(); ++pc) {
+    const auto [in, block] = code.places[pc];
+    if (waits(*in)) is_early[block] = false;
+    if (is_site(*in) && (is_early[block] || (in->flags & ir::kReadOnly) != 0))
+      early_accesses.push_back(pc);
   }
 }
 

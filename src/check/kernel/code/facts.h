@@ -63,6 +63,8 @@ class KernelFacts {
   std::vector<Site> sites;
   std::vector<uint32_t> site_numbers;  // by pc
   std::vector<UnsetRegister> unset_registers;
+  // The pcs of the accesses that no griddepcontrol.wait of their own thread is sure to order.
+  std::vector<uint32_t> early_accesses;
   bool has_fence = false;
   bool has_ordering = false;  // a fence, an acquire or a release
   bool orders_across_blocks = false;
@@ -94,6 +96,7 @@ class KernelFacts {
   void find_unused_bytes(const SsaCode& code);
   void find_atomic_idioms(const SsaCode& code);
   void find_unset_registers(const SsaCode& code);
+  void find_early_accesses(const SsaCode& code);
 
   uint64_t serial_;
   uint32_t roles_ = 0;

@@ -3,6 +3,7 @@
 // of the block. A load through the read-only path never is: the compiler may move it anywhere.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "check/kernel/state/rule.h"
@@ -12,11 +13,30 @@ namespace {
 
 using engine::Lanes;
 
+// As far as the code tells, with any byte of its object.
+bool may_conflict(const LaunchState& launch, uint32_t pc) {
+  const ir::Instruction& in = launch.plan->code().at(pc);
+  if (in.op == ir::Op::Call) {
+    const ir::Signature signature = signature_of(in);
+    return signature.indirect.kinds != 0 ||
+           std::ranges::any_of(signature.operands(), &ir::Parameter::is_address);
+  }
+  if (in.space > ir::Space::Global) return false;
+  const Object* object = launch.object_of(launch.plan->of(in.operands[0]));
+  const Use use{launch.operation, in.op == ir::Op::Load ? Use::Kind::Read : Use::Kind::Write};
+  return object == nullptr || launch.history.conflict_with_previous_kernel(
+                                  *object->region, object->begin, object->size, use) != nullptr;
+}
+
 class DependentLaunches final : public Rule {
  public:
   using Rule::Rule;
 
-  static bool applies(const LaunchState& launch) { return launch.settings.may_start_early; }
+  static bool applies(const LaunchState& launch) {
+    return launch.settings.may_start_early &&
+           std::ranges::any_of(launch.facts->early_accesses,
+                               [&](uint32_t pc) { return may_conflict(launch, pc); });
+  }
 
   void after(const engine::Step& step) override {
     if (info_of(step.instruction).role != ir::Role::WaitForGrid) return;

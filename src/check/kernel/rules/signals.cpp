@@ -22,6 +22,8 @@ bool calls_runtime(const ir::Instruction& instruction) {
 
 class OutsideSignals final : public Rule {
  public:
+  // The screen runs such a kernel only while nobody has anything to tell it.
+  static constexpr bool kIsScreened = true;
   using Rule::Rule;
   ~OutsideSignals() override { set_launchers_knowledge(nullptr); }
 

@@ -6,6 +6,8 @@
 #include <cstring>
 #include <utility>
 
+#include "check/host/watch.h"
+
 namespace softwarp::check {
 namespace {
 
@@ -52,11 +54,12 @@ uint8_t Reachers::add(const Probe& probe, const KernelFacts& facts) {
   sizes |= probe.size;
   std::vector<uint32_t>& known = sites[static_cast<size_t>(probe.kind)];
   const Site& site = facts.sites[probe.site];
+  has_strong |= site.is_strong;
   has_updates |= probe.kind == AccessKind::Write && site.op != ir::Op::Store;
   const auto is_alike = [&](uint32_t other) {
     const Site& earlier = facts.sites[other];
     return earlier.line == site.line && earlier.op == site.op && earlier.scope == site.scope &&
-           earlier.is_strong == site.is_strong;
+           earlier.is_strong == site.is_strong && earlier.may_be_data == site.may_be_data;
   };
   const size_t place = std::ranges::find_if(known, is_alike) - known.begin();
   if (place == UINT8_MAX) doubt("too many lines reach one object");
@@ -70,9 +73,17 @@ Footprint::Footprint(const Object& reached, Reachers reachers, const Tactics& ta
       grain(std::countr_zero(reachers.sizes | 1U << kCoarsestGrain)),
       proof(proof_for(reachers, tactics)),
       reachers_(std::move(reachers)),
+      may_signal_(tactics.polls && reachers_.has_strong),
       pages_(make_zeroed_array<Page>((object.region->end() - origin) / kPageBytes + 1)) {
   if (needs_backup(reachers_, tactics, object.region->kind))
     backup_.emplace(object, tactics.threads * kBackupPerThread);
+}
+
+// What the host has heard from a kernel that then waits for it cannot be taken back.
+bool Footprint::is_usable() const {
+  const Region& region = *object.region;
+  return can_screen(region, may_signal_ || reachers_.has(AccessKind::Atomic)) &&
+         !(may_signal_ && HostWatch::can_watch(region));
 }
 
 engine::Span Footprint::open_for_writing(uint64_t address) {
@@ -135,13 +146,6 @@ void Footprint::undo() const {
       }
     }
   }
-}
-
-const Object* object_of(const LaunchState& launch, Derivation from) {
-  if (from.kind == Derivation::Kind::Parameter) return launch.parameters[from.index];
-  if (from.kind != Derivation::Kind::Symbol) return nullptr;
-  const Object* object = launch.objects.of_symbol(from.index);
-  return object != nullptr && object->region ? object : nullptr;
 }
 
 void add_parts(std::vector<Imprint::Part>& parts, const uint8_t* marks, uint32_t grain,

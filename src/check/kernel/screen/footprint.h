@@ -30,6 +30,7 @@ struct Reachers {
   std::array<std::vector<uint32_t>, kAccessKinds> sites;  // by AccessKind, and by mark from 1 on
   uint32_t sizes = 0;                                     // a bit for each
   bool has_updates = false;                               // some Write is atomic, in a narrow scope
+  bool has_strong = false;
 };
 
 // How the screen shows that an object has no races.
@@ -44,10 +45,8 @@ struct Tactics {
   bool uses_tags = false;      // and not marks alone, which is quicker where it works
   bool is_repeatable = false;  // see Instrumented
   uint64_t threads = 0;
+  bool polls = false;
 };
-
-// Null unless the code tells the object, and that is in global memory.
-const Object* object_of(const LaunchState& launch, ir::Derivation from);
 
 // Turns a page's marks into parts of an imprint. `sites` is by mark, from 1 on.
 void add_parts(std::vector<Imprint::Part>& parts, const uint8_t* marks, uint32_t grain,
@@ -110,11 +109,10 @@ class Footprint {
   std::atomic<uint64_t> read_so_far{0};  // so many bytes from its start are known to have been read
 
  private:
-  bool is_usable() const {
-    return can_screen(*object.region, reachers_.has(ir::AccessKind::Atomic));
-  }
+  bool is_usable() const;
 
   const Reachers reachers_;
+  const bool may_signal_;
   const ZeroedArray<Page> pages_;
   std::mutex mutex_;
   std::vector<uint64_t> touched_;  // pages

@@ -86,12 +86,12 @@ bool GatherPlanes::suit(const LaunchState& launch, std::span<const Gather> gathe
   for (const Event& event : events) {
     if (event.space == Space::Global && !event.probes.empty() &&
         event.probes.back().kind != AccessKind::Read)
-      written.push_back(object_of(launch, event.from));
+      written.push_back(launch.object_of(event.from));
   }
   if (std::ranges::count(written, nullptr) != 0) return false;
   uint64_t marks = 0;
   for (const Gather& gather : gathers) {
-    const Object* object = object_of(launch, gather.from);
+    const Object* object = launch.object_of(gather.from);
     if (object == nullptr || object->begin % gather.size != 0 ||
         !can_screen(*object->region, false) || std::ranges::count(written, object) != 0)
       return false;
@@ -107,7 +107,7 @@ GatherPlanes::GatherPlanes(const LaunchState& launch, std::span<const Gather> ga
   if (gathers.empty()) return;
   size_t size = engine::kGlobalMargin;
   for (const Gather& gather : gathers) {
-    planes_.push_back({gather, *object_of(launch, gather.from), size});
+    planes_.push_back({gather, *launch.object_of(gather.from), size});
     size += marks_for(planes_.back().object, gather.size);
   }
   // It is kept for the next launch, since fresh pages cost a fault each.

@@ -15,6 +15,11 @@ int block_shift_of(const LaunchState& launch) {
   return 32 - static_cast<int>(std::bit_width(launch.launch.grid.count() + 1));
 }
 
+bool is_signal(const Site& site) {
+  return site.is_strong && site.scope >= ir::Scope::Device &&
+         (site.op == ir::Op::Load || site.op == ir::Op::Store);
+}
+
 [[noreturn]] void want_tags() { doubt("a cell that is written has other accesses", kTags); }
 
 template <size_t kCount>
@@ -152,13 +157,15 @@ Footprints::Footprints(LaunchState& launch, std::span<const Event> events, const
     for (const Probe& probe : events[event].probes)
       routes_[event].probes.push_back(
           {probe, reachers.add(probe, *launch.facts),
-           probe.kind != AccessKind::Write || launch.facts->sites[probe.site].op != ir::Op::Store});
+           probe.kind != AccessKind::Write || launch.facts->sites[probe.site].op != ir::Op::Store,
+           tactics.polls && probe.kind != AccessKind::Atomic &&
+               is_signal(launch.facts->sites[probe.site])});
   };
   std::vector<std::pair<const Object*, std::vector<size_t>>> known;  // with their events
   for (size_t event = 0; event < events.size(); ++event) {
     if (events[event].space != ir::Space::Global) continue;
     routes_[event].has_roots = events[event].from.kind == From::Varies;
-    if (const Object* object = object_of(launch, events[event].from)) {
+    if (const Object* object = launch.object_of(events[event].from)) {
       auto uses = std::ranges::find(known, object, [](const auto& entry) { return entry.first; });
       if (uses == known.end()) uses = known.insert(uses, {object, {}});
       uses->second.push_back(event);
@@ -253,6 +260,34 @@ inline void GlobalScreen::release() {
   if (held_ != nullptr) std::exchange(held_, nullptr)->lock.unlock();
 }
 
+// A strong load does not race with a strong store, which is `volatile` data unless it is polled.
+// The mark tells the last store to a cell, so no other kind may come before a strong one.
+[[gnu::noinline]] void GlobalScreen::add_beside_signals(const LogEntry& entry,
+                                                        const MarkedProbe& probe,
+                                                        Footprint& footprint, Footprint::Page& page,
+                                                        const Run& run, uint32_t first,
+                                                        uint32_t spread) {
+  const std::vector<Site>& sites = launch_.facts->sites;
+  const Site& own = sites[probe.site];
+  const uint8_t* stores = page.marks(AccessKind::Write);
+  for (uint32_t cell = first; cell < first + (run.count << spread); ++cell) {
+    TagPlanes planes = footprint.tags_of(page);
+    if (stores != nullptr && stores[cell] != 0) {
+      const Site& store = sites[footprint.site_of(AccessKind::Write, stores[cell])];
+      if (probe.kind == AccessKind::Write) {
+        if (!is_signal(store) || store.may_be_data != own.may_be_data)
+          doubt("a flag has other stores");
+      } else if (is_signal(store) && (own.polls || !(own.may_be_data || store.may_be_data))) {
+        planes[static_cast<size_t>(AccessKind::Write)] = nullptr;
+      }
+    }
+    with_kind(probe.kind, [&]<AccessKind kKind>() {
+      Tagger<kKind>(clock_.of_warp(entry.warp), probe.demand, planes)
+          .add({0, run.lane + ((cell - first) >> spread), 1, run.is_crowded}, cell, 0);
+    });
+  }
+}
+
 // The page has a plane for the probe.
 template <Proof kProof>
 [[gnu::always_inline]] inline void GlobalScreen::add_in_page(const LogEntry& entry,
@@ -264,7 +299,9 @@ template <Proof kProof>
   const auto own = static_cast<size_t>(probe.kind);
   const bool writes = probe.kind == AccessKind::Write;
   if constexpr (kProof != Proof::None) hold(page);
-  if constexpr (kProof == Proof::Tags) {
+  if (kProof == Proof::Tags && probe.is_signal) {
+    add_beside_signals(entry, probe, footprint, page, run, cell, spread);
+  } else if (kProof == Proof::Tags) {
     with_kind(probe.kind, [&]<AccessKind kKind>() __attribute__((always_inline)) {
       Tagger<kKind>(clock_.of_warp(entry.warp), probe.demand, footprint.tags_of(page))
           .add(run, cell, spread);
@@ -371,7 +408,7 @@ Footprint* GlobalScreen::footprint_of_root(uint64_t root) {
     const bool is_symbol = root < kFirstParameterRoot;
     const auto index =
         static_cast<uint32_t>(root - (is_symbol ? kFirstSymbolRoot : kFirstParameterRoot));
-    const Object* object = object_of(launch_, {is_symbol ? From::Symbol : From::Parameter, index});
+    const Object* object = launch_.object_of({is_symbol ? From::Symbol : From::Parameter, index});
     if (object == nullptr) return nullptr;
     if (object->size == 0) doubt("an access leaves its object");
     root = object->begin;
@@ -408,16 +445,26 @@ void GlobalScreen::read(std::span<const std::byte> entries) {
   if (entries.size() >= kLongLog) footprints_.measure_reads();
 }
 
-// False, and nothing is marked, if there is more to do or to doubt.
+// False, and nothing is marked, if there is more to do or to doubt. Unless `cells` is 0, it has a
+// bit for each of the row's 32 that counts.
 template <bool kWrites>
 [[gnu::always_inline]] inline bool GlobalScreen::add_row(const Footprints::Shortcut& shortcut,
-                                                         uint64_t base, uint32_t bytes) {
+                                                         uint64_t base, uint32_t bytes,
+                                                         uint32_t cells) {
   const uint64_t offset = base - shortcut.start, position = offset + shortcut.skew;
   if (offset >= shortcut.size || offset + bytes > shortcut.size ||
       position % kPageBytes + bytes > kPageBytes)
     return false;
   Footprint::Page& page = shortcut.pages[position / kPageBytes];
   const uint32_t cell = position % kPageBytes >> shortcut.grain, count = bytes >> shortcut.grain;
+  const auto has_any = [&]<bool kMarked>(const uint8_t* marks) __attribute__((always_inline)) {
+    if (cells == 0) return is_any_of_row<kMarked>(marks + cell, count);
+    return ((kMarked ? ~unmarked_cells(marks + cell) : unmarked_cells(marks + cell)) & cells) != 0;
+  };
+  const auto set = [&](uint8_t* marks, uint8_t mark) __attribute__((always_inline)) {
+    if (cells == 0) set_marks(marks + cell, count, mark);
+    for (const uint32_t lane : engine::Lanes(cells)) marks[cell + lane] = mark;
+  };
   const uint8_t read_mark = shortcut.read_mark;
   uint8_t* reads = page.marks(AccessKind::Read);
   if (!kWrites || read_mark != 0) {
@@ -428,23 +475,31 @@ template <bool kWrites>
     uint8_t* writes = page.marks(AccessKind::Write);
     if (writes == nullptr || page.marks(AccessKind::Atomic) != nullptr) return false;
     reads = page.marks(AccessKind::Read);
-    if (is_any_of_row<true>(writes + cell, count) ||
-        (reads != nullptr && is_any_of_row<true>(reads + cell, count)))
+    if (has_any.template operator()<true>(writes) ||
+        (reads != nullptr && has_any.template operator()<true>(reads)))
       return false;
-    set_marks(writes + cell, count, shortcut.write_mark);
-    if (read_mark != 0) set_marks(reads + cell, count, read_mark);
-  } else if (is_any_of_row<false>(reads + cell, count)) {
-    set_marks(reads + cell, count, read_mark);
+    set(writes, shortcut.write_mark);
+    if (read_mark != 0) set(reads, read_mark);
+  } else if (has_any.template operator()<false>(reads)) {
+    set(reads, read_mark);
   }
   return true;
 }
 
-// The common case: a whole warp, each row of which covers one range. Gives the lanes that are left.
+// The common case: a whole warp, each row of which covers one range, or some lanes of one such row.
+// Gives the lanes that are left.
 template <bool kWrites>
 [[gnu::always_inline]] inline uint32_t GlobalScreen::take_shortcut(
     const LogEntry& entry, const Footprints::Shortcut& shortcut) {
   const uint32_t rows = entry.rows, length = shortcut.length;
   const uint64_t* bases = entry.addresses<uint64_t>();
+  if (entry.mask != ir::kAllLanes) {
+    const bool has_cells = rows == 1 && length == 1U << shortcut.grain &&
+                           static_cast<uint32_t>(entry.stride) == length;
+    return has_cells && add_row<kWrites>(shortcut, bases[0], ir::kWarpSize * length, entry.mask)
+               ? 0
+               : entry.mask;
+  }
   if (rows == 0) {
     const bool is_run = std::has_single_bit(length) && bases[1] - bases[0] == length &&
                         lanes_in_line<uint64_t>(bases, bases[0], length) == ir::kAllLanes;
@@ -468,7 +523,7 @@ void GlobalScreen::examine(std::span<const std::byte> entries) {
     uint32_t mask = entry.mask;
     if (is_gather(entry, shortcut))
       mask = mark_gathered(entry, shortcut);
-    else if (mask == ir::kAllLanes && shortcut.length != 0)
+    else if (shortcut.length != 0)
       mask = shortcut.write_mark != 0 ? take_shortcut<true>(entry, shortcut)
                                       : take_shortcut<false>(entry, shortcut);
     if (mask != 0) examine(entry, mask);

@@ -20,6 +20,7 @@ class Footprints final : public engine::GlobalMemory {
   struct MarkedProbe : Probe {
     uint8_t mark;
     bool must_be_written;
+    bool is_signal;  // a strong load or store, in a kernel that polls
   };
   // All that an event does with each address, if that is one range of an object without tags.
   struct Shortcut {
@@ -95,7 +96,8 @@ class GlobalScreen {
   template <bool kWrites>
   uint32_t take_shortcut(const engine::LogEntry& entry, const Footprints::Shortcut& shortcut);
   template <bool kWrites>
-  bool add_row(const Footprints::Shortcut& shortcut, uint64_t base, uint32_t bytes);
+  bool add_row(const Footprints::Shortcut& shortcut, uint64_t base, uint32_t bytes,
+               uint32_t cells = 0);
   void examine(const engine::LogEntry& entry, uint32_t mask);
   Footprint* footprint_at(uint64_t address);
   Footprint* footprint_of_root(uint64_t root);
@@ -115,6 +117,9 @@ class GlobalScreen {
   template <Proof kProof>
   void add_slowly(const engine::LogEntry& entry, const MarkedProbe& probe, Footprint& footprint,
                   Run run);
+  void add_beside_signals(const engine::LogEntry& entry, const MarkedProbe& probe,
+                          Footprint& footprint, Footprint::Page& page, const Run& run,
+                          uint32_t first, uint32_t spread);
   void hold(Footprint::Page& page);
   void release();
 

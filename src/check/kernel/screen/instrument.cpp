@@ -27,12 +27,16 @@ using From = Derivation::Kind;
 constexpr Value kAlways = ir::imm_pred(true);
 constexpr const char* kMayWait = "it may wait for other threads";
 
+// A loop with a swap only tries again.
+bool waits(const Instruction& in, const Site& site) {
+  return site.polls && in.combine != ir::Combine::Cas && in.order != ir::Order::Weak;
+}
+
 const char* obstacle_in_access(const Instruction& in, const Site& site) {
   // The host or another GPU may update the same word meanwhile, and then it cannot be put back.
   if (signature_of(in).touches(AccessKind::Atomic) && in.scope == ir::Scope::System)
     return "it has atomics with system scope";
-  const bool only_retries = in.combine == ir::Combine::Cas || in.order == ir::Order::Weak;
-  return site.takes_lock || (site.polls && !only_retries) ? kMayWait : nullptr;
+  return site.takes_lock ? kMayWait : nullptr;
 }
 
 // The instrumented kernel traps there instead.
@@ -63,7 +67,6 @@ bool can_screen_call(const Instruction& in) {
 const char* find_obstacle(const ir::Kernel& kernel, const KernelFacts& facts, const SsaCode& code) {
   if (facts.orders_across_blocks) return "it has fences, or acquires or releases";
   if (kernel.has_ranked_addresses) return "it may reach other blocks' shared memory";
-  if (facts.has_volatile_data && std::ranges::any_of(facts.sites, &Site::polls)) return kMayWait;
   const bool has_signals = std::ranges::any_of(facts.sites, &Site::is_strong);
   for (uint32_t pc = 0; pc < code.places.size(); ++pc) {
     const Instruction& in = code.at(pc);
@@ -117,8 +120,16 @@ class Instrumenter {
         cares_(cares),
         kernel_(emptied(source)) {
     std::set<uint32_t> barriers;
-    for (const auto [instruction, block] : code_.places) {
+    for (uint32_t pc = 0; pc < code_.places.size(); ++pc) {
+      const auto [instruction, block] = code_.places[pc];
       if (instruction->op == Op::Barrier) barriers.insert(instruction->origin);
+      if (info_of(*instruction).cost != ir::CostClass::Access ||
+          !waits(*instruction, facts.site_at(pc)))
+        continue;
+      polls_ = true;
+      for (const ir::Loop* loop = code_.loops.innermost(block); loop != nullptr;
+           loop = loop->parent)
+        polling_latches_.insert(loop->latch);
     }
     has_several_barriers_ = barriers.size() > 1;
   }
@@ -137,6 +148,7 @@ class Instrumenter {
             std::move(events_),
             is_repeatable(code_),
             possible,
+            polls_,
             std::move(gathers_.gathers)};
   }
 
@@ -156,9 +168,10 @@ class Instrumenter {
   }
 
   void add(uint32_t pc, const Instruction& in) {
-    if (in.op == Op::Yield) return;
     b_.set_origin(in.origin);
-    if (has_output(in)) return stop_at(in);
+    if (has_output(in) || (in.op == Op::Yield && polling_latches_.contains(code_.places[pc].block)))
+      return stop_at(in);
+    if (in.op == Op::Yield) return;
     if (const std::optional<Value> lanes = undefined_.before(pc, in))
       log({Event::Kind::Doubt, in.op == Op::Shuffle ? kFollowsShuffles : 0U}, imm32(0), *lanes);
     if (info_of(in).cost == ir::CostClass::Access && !add_apart(pc, in)) add_accesses(pc, in);
@@ -185,9 +198,10 @@ class Instrumenter {
   }
 
   // The rest of the block is never reached.
-  void stop_at(const Instruction& call) {
+  void stop_at(const Instruction& in) {
     // Unlike a failed assertion, this would not end the real launch.
-    if (call.intrinsic == ir::Intrinsic::print_formatted) log({Event::Kind::Doubt});
+    if (in.op != Op::Call || in.intrinsic != ir::Intrinsic::fail_assertion)
+      log({Event::Kind::Doubt});
     b_.trap(ir::TrapKind::Trap);
     b_.enter(b_.add_block());
     open_loads_.clear();
@@ -290,11 +304,13 @@ class Instrumenter {
     const Instruction& twin = code_.at(pc);
     if (is_plain_parameter(twin, target)) return;
     const Value value = twin.operands[target.operand], address = in.operands[target.operand];
-    const bool shares = in.op == Op::Load && target.probe.kind == AccessKind::Read;
+    const bool shares =
+        in.op == Op::Load && in.order == ir::Order::Weak && target.probe.kind == AccessKind::Read;
     const auto key = std::tuple(value.bits, value.is_constant, target.space);
     if (const auto open = open_loads_.find(key);
-        open != open_loads_.end() && (shares || (in.op == Op::Store && !compares(in) &&
-                                                 ends_update(target.probe, open->second)))) {
+        open != open_loads_.end() &&
+        (shares || (in.op == Op::Store && in.order == ir::Order::Weak && !compares(in) &&
+                    ends_update(target.probe, open->second)))) {
       for (const size_t event : open->second) add_probe(events_[event], target.probe);
       return;
     }
@@ -375,7 +391,8 @@ class Instrumenter {
   GatherWriter gathers_{plan_, facts_, b_};
   ShadowUndefined undefined_{plan_, facts_, cares_, b_};
   const Value epoch_ = b_.copy(imm32(0));  // the barriers that the thread has passed
-  bool has_several_barriers_ = false, has_tables_ = false;
+  bool has_several_barriers_ = false, has_tables_ = false, polls_ = false;
+  std::set<uint32_t> polling_latches_;
   std::vector<Event> events_;
   // By address and space: the events of loads since which nothing has written or synchronised.
   std::map<std::tuple<uint64_t, bool, Space>, std::vector<size_t>> open_loads_;

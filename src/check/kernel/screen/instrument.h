@@ -21,11 +21,13 @@ struct Instrumented {
   // turn, or on memory behind a texture.
   bool is_repeatable = false;
   Cares possible_cares = 0;
+  // It gives up as soon as a poll must be repeated. With the blocks in order, a look-back never is.
+  bool polls = false;
   std::vector<Gather> gathers;  // loads without an event
 };
 
-// `kernel` is the one that observers get. It can be screened if it ends without help from outside,
-// has no effect but on memory, and orders its threads only by barriers of a whole block or warp.
+// `kernel` is the one that observers get. It can be screened if it takes no locks, has no effect
+// but on memory, and orders its threads only by barriers of a whole block or warp.
 Instrumented instrument(const ir::Kernel& kernel, const KernelFacts& facts,
                         const ProvenancePlan& plan, Cares cares);
 

@@ -1,8 +1,14 @@
 #include "check/kernel/screen/screen.h"
 
 #include "check/kernel/screen/shadow_values.h"
+#include "engine/settings.h"
 
 namespace softwarp::check {
+namespace {
+
+constexpr uint32_t kManyThreads = 8;
+
+}  // namespace
 
 void doubt(const char* reason, Cares remedy) { throw Doubt{reason, remedy}; }
 
@@ -15,8 +21,9 @@ Screen::Screen(LaunchState& launch, const Instrumented& code, Cares cares)
       code_(code),
       cares_(cares),
       footprints_(launch, code.events,
-                  {(cares & (kTags | kComparesStores)) != 0, code.is_repeatable,
-                   launch.launch.grid.count() * launch.threads_per_block()}) {}
+                  {(cares & (kTags | kComparesStores)) != 0 || code.polls,
+                   code.is_repeatable && !code.polls,
+                   launch.launch.grid.count() * launch.threads_per_block(), code.polls}) {}
 
 Screen::Reader::Reader(Screen& screen)
     : in_block(screen.launch_, screen.code_.events),
@@ -49,7 +56,17 @@ engine::LogReader& Screen::add_reader() {
   return readers_.emplace_back(*this);
 }
 
+// A store that is compared with what it finds must be logged before the next.
+bool Screen::wants_one_thread() const { return code_.polls || (cares_ & kComparesStores) != 0; }
+
 Clearance Screen::run() {
+  if (wants_one_thread() && engine::settings().threads > kManyThreads)
+    doubt("the rules are quicker on so many threads");
+  const auto demand_silence = [&] {
+    if (launch_.facts->listens && launch_.order.inbox->has_senders())
+      doubt("other work may signal to it");
+  };
+  demand_silence();
   engine::Launch copy = launch_.launch;
   copy.program = code_.program.get();
   copy.observer = nullptr;
@@ -62,7 +79,8 @@ Clearance Screen::run() {
     copy.dynamic_shared_size = ShadowShared::dynamic_size(launch_.kernel, copy.dynamic_shared_size);
   Clearance clearance;
   try {
-    if (engine::run(copy)) throw doubt_.value_or(Doubt{"it faults, prints or is stopped"});
+    if (engine::run(copy)) throw doubt_.value_or(Doubt{"it faults, prints, waits or is stopped"});
+    demand_silence();
     planes.add_imprints(clearance.imprints);
   } catch (const Doubt&) {
     footprints_.undo();

@@ -42,8 +42,7 @@ class Screen final : engine::LogReaders {
     GlobalScreen global_;
   };
 
-  // A store is compared with what it finds, so it must be logged before the next.
-  bool wants_one_thread() const override { return (cares_ & kComparesStores) != 0; }
+  bool wants_one_thread() const override;
   engine::LogReader& add_reader() override;
 
   LaunchState& launch_;

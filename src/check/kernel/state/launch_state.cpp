@@ -46,6 +46,13 @@ uint32_t LaunchState::number_of(Dim3 block) const {
                                flatten(within, size));
 }
 
+const Object* LaunchState::object_of(Derivation from) const {
+  if (from.kind == Derivation::Kind::Parameter) return parameters[from.index];
+  if (from.kind != Derivation::Kind::Symbol) return nullptr;
+  const Object* object = objects.of_symbol(from.index);
+  return object != nullptr && object->region ? object : nullptr;
+}
+
 std::string LaunchState::block_name(uint32_t block) const {
   const Dim3 size = launch.cluster;
   const Dim3 cluster = unflatten(block / cluster_size(), divide(launch.grid, size));

@@ -57,6 +57,9 @@ class LaunchState {
     return kernel.local_size + (kernel.has_dynamic_stack ? launch.stack_size : 0);
   }
 
+  // Null unless the code tells the object, and that is in global memory.
+  const Object* object_of(Derivation from) const;
+
   std::string block_name(uint32_t block) const;
   // "thread (3,1) of block 7"
   std::string thread_name(uint32_t block, uint32_t thread) const;

@@ -427,3 +427,52 @@ __global__ void pass_the_baton(volatile int* words, bool adds_early) {
 SCENARIO(volatile_data_among_flags) { pass_the_baton<<<4, 1>>>(Buffer<int>(5), true); }
 // expect: clean
 SCENARIO(volatile_data_after_its_flag) { pass_the_baton<<<4, 1>>>(Buffer<int>(5), false); }
+
+__global__ void keep_best(volatile int* best, const int* in, int count) {
+  for (int i = 0; i < count; ++i) {
+    const int value = in[i] + threadIdx.x;
+    if (value > *best) *best = value;  // <- volatile_maximum_in_loop
+  }
+}
+// expect: race
+SCENARIO(volatile_maximum_in_loop) { keep_best<<<1, 64>>>(Buffer<int>(1), Buffer<int>(8), 8); }
+
+__global__ void lock_for_block(int* lock, int* data, int lacks_acquire, int lacks_release) {
+  if (threadIdx.x == 0) {
+    while (atomicOr(lock, 2) & 2) {
+    }
+    if (blockIdx.x != lacks_acquire) __threadfence();
+  }
+  __syncthreads();
+  if (threadIdx.x != 0) data[threadIdx.x] += 1;  // <- first_block_lacks_acquire <- last_block_lacks_release
+  __syncthreads();
+  if (threadIdx.x != 0) return;
+  if (blockIdx.x != lacks_release) __threadfence();
+  atomicAnd(lock, ~2);
+}
+// expect: race
+SCENARIO(first_block_lacks_acquire) { lock_for_block<<<3, 64>>>(Buffer<int>(1), Buffer<int>(64), 0, -1); }
+// expect: race
+SCENARIO(last_block_lacks_release) { lock_for_block<<<3, 64>>>(Buffer<int>(1), Buffer<int>(64), -1, 2); }
+// expect: clean
+SCENARIO(blocks_take_a_lock) { lock_for_block<<<3, 64>>>(Buffer<int>(1), Buffer<int>(64), -1, -1); }
+
+__global__ void multiply_tiles(int* out, int rounds) {
+  __shared__ int left[64], right[64];
+  for (int round = 0; round < rounds; ++round) {
+    left[threadIdx.x] = round;       // <- two_tiles_lack_one_barrier
+    right[threadIdx.x] = round + 1;  // <- two_tiles_lack_one_barrier
+    __syncthreads();
+    out[threadIdx.x] += left[63 - threadIdx.x] * right[63 - threadIdx.x];  // <- two_tiles_lack_one_barrier
+  }
+}
+// expect: race
+SCENARIO(two_tiles_lack_one_barrier) { multiply_tiles<<<1, 64>>>(Buffer<int>(64), 2); }
+
+__global__ void meet_poles(double* out, float zero) {
+  out[0] = logf(zero);
+  out[1] = exp(zero + 800.0);
+  out[2] = zero == 0 ? -INFINITY : logf(zero + 1);
+}
+// expect: clean
+SCENARIO(poles) { meet_poles<<<1, 1>>>(Buffer<double>(3), 0); }

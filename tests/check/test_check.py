@@ -153,6 +153,7 @@ class CheckTest(unittest.TestCase):
             ("objects.cu", "stencil_lacks_barrier", "race"),
             ("objects.cu", "result_of_failed_launch", "api-error"),
             ("hopper.cu", "stale_parity", "race"),
+            ("in_kernels.cu", "two_tiles_lack_one_barrier", "race"),
             ("in_kernels.cu", "mask_names_absent_lanes", "bad-warp-mask"),
             ("on_host.cu", "copy_too_long", "out-of-bounds"),
             ("on_host.cu", "freed_twice", "use-after-free"),
@@ -168,15 +169,24 @@ class CheckTest(unittest.TestCase):
             (HERE / "hopper.cu").read_text().splitlines()[start - 1], "  asm volatile("
         )
 
-    def test_unrolled_code_without_lines_gives_one_finding(self) -> None:
-        source = self.folder / "unrolled.cu"
-        source.write_text(
-            "__global__ void k(int* p) { for (int i = 0; i < 8; ++i) p[32 * i] += threadIdx.x; }\n"
-            "int main() { int* p; cudaMalloc(&p, 1024); cudaMemset(p, 0, 1024); k<<<1, 64>>>(p); }"
+    def built_by_us(self, statement: str, *options: str) -> str:
+        (self.folder / "small.cu").write_text(
+            f"__global__ void k(int* p) {{\n{statement}\n}}\n"
+            "int main() { int* p; cudaMallocHost(&p, 1024); k<<<1, 64>>>(p); cudaFreeHost(p); }"
         )
         compiler = str(Path(SOFTWARP).with_name("softwarp-nvcc"))
-        subprocess.run([compiler, source.name], cwd=self.folder, check=True)
-        self.assertEqual(self.kinds("--ignore=leak", str(self.folder / "a.out")), ["race"])
+        subprocess.run([compiler, *options, "small.cu"], cwd=self.folder, check=True)
+        return str(self.folder / "a.out")
+
+    def test_unrolled_code_without_lines_gives_one_finding(self) -> None:
+        unrolled = self.built_by_us("for (int i = 0; i < 8; ++i) p[32 * i] += threadIdx.x;")
+        self.assertEqual(self.kinds(unrolled), ["race"])
+
+    def test_code_from_a_header_gets_its_callers_line(self) -> None:
+        overrun = self.built_by_us("p[threadIdx.x] = __ldg(p + 256);", "-lineinfo")
+        (finding,) = self.check(overrun)[1]["findings"]
+        place = finding["locations"][0]
+        self.assertEqual((Path(place["file"]).name, place["line"]), ("small.cu", 2))
 
     def test_an_api_error_names_the_limit(self) -> None:
         findings = self.check(program("objects.cu"), "limits_broken")[1]["findings"]
@@ -196,6 +206,9 @@ class CheckTest(unittest.TestCase):
         self.assertEqual((finding["kind"], finding["count"]), ("nan", 1))
         self.assertIn("thread 0 of block 0 makes a NaN from -inf - -inf", finding["message"])
         self.assertIn("// makes a NaN", done.stderr)
+        findings = self.check("--nan", program("in_kernels.cu"), "poles")[1]["findings"]
+        for finding, words in zip(findings, ["log(0)", "exp(800)"], strict=True):
+            self.assertIn(f"makes an infinity from {words}", finding["message"])
 
     def test_only_and_skip_leave_kernels_unwatched(self) -> None:
         command = [program("signals.cu"), "faulty_then_correct"]

@@ -91,10 +91,12 @@ const Place* side_that(const Finding& finding, std::string_view does) {
   return finding.kind == Kind::Race && side != finding.places.end() ? &*side : nullptr;
 }
 
-// A missing barrier lets one write race with each line that reads it.
-std::string write_and_fix(const Finding& finding) {
-  const Place* write = side_that(finding, "write");
-  return write != nullptr ? key_of(*write) + finding.fix : "";
+// A missing barrier lets one write race with each line that reads it, and one read with each write.
+void join_races(std::vector<Finding>& findings, std::string_view access) {
+  join_by(findings, [&](const Finding& finding) {
+    const Place* side = side_that(finding, access);
+    return side != nullptr ? key_of(*side) + finding.fix : "";
+  });
 }
 
 // Without source lines, the copies of an unrolled line differ only in the numbers that they name.
@@ -135,7 +137,8 @@ void fold_consequences(std::vector<Finding>& findings) {
   const Causes causes(findings);
   std::erase_if(findings, [&](const Finding& finding) { return causes.explain(finding); });
   join_stale_waits(findings);
-  join_by(findings, write_and_fix);
+  join_races(findings, "write");
+  join_races(findings, "read");
   join_by(findings, words_of_ptx_finding);
 }
 

@@ -124,6 +124,7 @@ void finish(Module& module, ModulePassManager passes, const Settings& settings,
   cantFail(builder.parsePassPipeline(passes, settings.optimizes ? "default<O3>" : "default<O0>"));
   // By now the operands are constants.
   add(passes, inline_string_operands);
+  add(passes, name_callers_of_headers);
   cantFail(builder.parsePassPipeline(passes, "globaldce"));
   passes.run(module, modules);
   if (has_errors(module)) return;

@@ -49,16 +49,29 @@ bool is_invariant(const SsaCode& code, const ir::Loop& loop, Value value, int de
   return is_fixed;
 }
 
-// It leaves by one branch, on a count of its rounds alone.
+ir::Space space_of(const ir::PointerOrigins& origins, const Instruction& access) {
+  if (access.space != ir::Space::Generic) return access.space;
+  return origins.window(access.operands[0]).value_or(ir::Space::Global);
+}
+
+Value copied(const SsaCode& code, Value value) {
+  for (const Instruction* from; (from = code.values.producer(value)) && from->op == Op::Move;)
+    value = from->operands[0];
+  return value;
+}
+
+// It leaves by one branch that every round comes to, on a count of its rounds alone.
 bool is_counted(const SsaCode& code, const ir::Loop& loop) {
   std::vector<Value> exits;
+  uint32_t farthest = 0;  // that the blocks so far jump to
   for (const auto [branch, block] : code.places) {
-    if (branch->op != Op::Branch || !loop.contains(block) ||
-        (loop.contains(branch->targets[0]) && loop.contains(branch->targets[1]))) {
-      continue;
-    }
-    if (block != loop.head && block != loop.latch) return false;
-    exits.push_back(branch->operands[0]);
+    if (!loop.contains(block) || (branch->op != Op::Branch && branch->op != Op::Jump)) continue;
+    const bool stays = branch->op == Op::Jump ||
+                       (loop.contains(branch->targets[0]) && loop.contains(branch->targets[1]));
+    if (!stays && farthest > block) return false;
+    if (!stays) exits.push_back(branch->operands[0]);
+    for (uint32_t way = 0; stays && way < (branch->op == Op::Jump ? 1 : 2); ++way)
+      farthest = std::max(farthest, branch->targets[way]);
   }
   if (exits.size() != 1) return false;
   const std::vector<bool> sources = sources_of(code, std::move(exits));
@@ -80,8 +93,8 @@ bool is_updated_in_passing(const SsaCode& code, const ir::Loop& loop, const Inst
   const auto updates = [&](const auto& place) {
     const auto [store, block] = place;
     return store->op == Op::Store && loop.contains(block) &&
-           store->operands[0] == read.operands[0] && store->offset == read.offset &&
-           !store->operands[1].is_constant;
+           copied(code, store->operands[0]) == copied(code, read.operands[0]) &&
+           store->offset == read.offset && !store->operands[1].is_constant;
   };
   return read.op == Op::Load && std::ranges::any_of(code.places, updates) && is_counted(code, loop);
 }
@@ -139,10 +152,7 @@ std::vector<bool> find_polls(const SsaCode& code) {
           loop->contains(instruction->targets[0]) && loop->contains(instruction->targets[1]);
       (stays ? perhaps : surely).push_back(instruction->operands[0]);
     } else if (instruction->op == Op::Store && instruction->order == ir::Order::Weak) {
-      const ir::Space space =
-          instruction->space == ir::Space::Generic
-              ? origins.window(instruction->operands[0]).value_or(ir::Space::Global)
-              : instruction->space;
+      const ir::Space space = space_of(origins, *instruction);
       if (space != ir::Space::Global)
         (space == ir::Space::Local ? surely : perhaps).push_back(instruction->operands[1]);
     }
@@ -164,9 +174,13 @@ std::vector<bool> find_polls(const SsaCode& code) {
 }
 
 std::vector<bool> find_decisions(const SsaCode& code) {
+  const ir::PointerOrigins origins(code.values);
   std::vector<Value> conditions;
   for (const auto [branch, block] : code.places) {
     if (branch->op == Op::Branch) conditions.push_back(branch->operands[0]);
+    // Unoptimised code takes it through the stack.
+    if (branch->op == Op::Store && space_of(origins, *branch) == ir::Space::Local)
+      conditions.push_back(branch->operands[1]);
   }
   return sources_of(code, std::move(conditions));
 }

@@ -7,6 +7,7 @@
 #include <bit>
 #include <cmath>
 #include <memory>
+#include <string>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -82,10 +83,51 @@ bool may_be_unusual(ir::Value value, uint64_t bits) {
   return false;
 }
 
+double constant_in(ir::Value value) {
+  if (!value.is_constant) return 0;
+  return value_in(value.width == ir::Width::B64 ? Format::Double : Format::Single, value.bits);
+}
+
+// The math library does not compute the infinities of exp and log. It adds one to the argument of
+// the first, and for the second chooses -inf in place of x * inf + inf.
+bool is_overflow(const ir::Instruction& instruction) {
+  return instruction.op == Op::Add && instruction.type == ir::Type::F64 &&
+         constant_in(instruction.operands[1]) == INFINITY;
+}
+
+std::vector<bool> find_logarithms(const SsaCode& code) {
+  const auto is = [&](ir::Value value, double wanted) {
+    const ir::Instruction* move = code.values.producer(value);
+    return constant_in(move != nullptr && move->op == Op::Move ? move->operands[0] : value) ==
+           wanted;
+  };
+  std::vector<ir::Value> special_cases;
+  for (const auto [fma, block] : code.places) {
+    if (fma->op == Op::Fma && is(fma->operands[1], INFINITY) && is(fma->operands[2], INFINITY))
+      special_cases.push_back(fma->results[0]);
+  }
+  std::vector<bool> logarithms(code.places.size());
+  const auto chooses_pole = [&](const ir::Instruction& in) {
+    return in.op == Op::Select && is(in.operands[1], -INFINITY);
+  };
+  const std::vector<bool> unfinished =
+      code.values.dependents(std::move(special_cases), [&](const ir::Instruction& in, ir::Value) {
+        return in.op == Op::Move || (in.op == Op::Select && !chooses_pole(in));
+      });
+  for (uint32_t pc = 0; pc < logarithms.size(); ++pc) {
+    const ir::Instruction& in = code.at(pc);
+    logarithms[pc] =
+        chooses_pole(in) && !in.operands[2].is_constant && unfinished[in.operands[2].reg()];
+  }
+  return logarithms;
+}
+
 std::string describe(const Mishap& mishap) {
   const ir::Instruction& instruction = *mishap.instruction;
   const auto [a, b, c] = mishap.operands;
   if (is_product(instruction)) return "a matrix product";
+  if (instruction.op == Op::Select) return "log(0)";
+  if (is_overflow(instruction)) return fmt::format("exp({:g})", a);
   if (instruction.op == Op::Fma) return fmt::format("{:g} * {:g} + {:g}", a, b, c);
   if (instruction.op == Op::Sqrt) return fmt::format("sqrt({:g})", a);
   if (instruction.op == Op::Rsqrt) return fmt::format("rsqrt({:g})", a);
@@ -97,7 +139,13 @@ std::string describe(const Mishap& mishap) {
 
 class Nans final : public Rule {
  public:
-  using Rule::Rule;
+  struct Common {
+    explicit Common(const LaunchState& launch) : logarithms(find_logarithms(launch.plan->code())) {}
+
+    std::vector<bool> logarithms;  // by pc
+  };
+
+  Nans(BlockState& block, const Common& common) : Rule(block), common_(common) {}
 
   static bool applies(const LaunchState& launch) { return launch.settings.finds_nans; }
   static bool watches(const Common&, const ir::Instruction&) { return true; }
@@ -122,7 +170,9 @@ class Nans final : public Rule {
 
   void after(const Step& step) override {
     const ir::Instruction& instruction = step.instruction;
-    const Format format = result_format(instruction);
+    Format format = result_format(instruction);
+    if (common_.logarithms[step.pc])
+      format = instruction.results[0].width == ir::Width::B64 ? Format::Double : Format::Single;
     if (format == Format::None && tags_.empty() && loaded_.empty()) return;
     for (size_t i = 0; i < instruction.results.size(); ++i) {
       const ir::Value result = instruction.results[i];
@@ -200,8 +250,11 @@ class Nans final : public Rule {
   Tag blame(const Step& step, uint32_t lane, double result) const {
     const ir::Instruction& instruction = step.instruction;
     Mishap mishap{&instruction, step.warp * ir::kWarpSize + lane, {}, result};
+    if (instruction.op == Op::Select)
+      return result < 0 ? std::make_shared<Mishap>(mishap) : nullptr;
     for (size_t i = 0; i < instruction.operands.size() && !is_product(instruction); ++i) {
       const double operand = value_in(operand_format(instruction), operands_[lane][i]);
+      if (i == 1 && is_overflow(instruction)) break;
       if (std::isnan(operand) || (std::isinf(operand) && std::isinf(result))) return nullptr;
       mishap.operands[i] = operand;
     }
@@ -245,6 +298,7 @@ class Nans final : public Rule {
     });
   }
 
+  const Common& common_;
   std::unordered_map<uint64_t, Tags> tags_;      // by warp and register
   std::unordered_map<uint64_t, Tag> in_memory_;  // by the first byte of what was stored
   // Of the current instruction.

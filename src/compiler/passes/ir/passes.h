@@ -48,6 +48,12 @@ void call_libdevice(llvm::Module& module, const std::string& libdevice_file);
 // optimiser.
 void inline_string_operands(llvm::Module& module);
 
+// source_lines.cpp
+
+// LLVM's PTX does not say where code was inlined. So with -lineinfo, what comes from the toolkit's
+// headers gets the user's line that called it. This one runs after the optimiser too.
+void name_callers_of_headers(llvm::Module& module);
+
 // host_symbols.cpp
 
 // Gives a kernel's host function nvcc's name, by which g++'s objects know it.

@@ -476,3 +476,16 @@ __global__ void meet_poles(double* out, float zero) {
 }
 // expect: clean
 SCENARIO(poles) { meet_poles<<<1, 1>>>(Buffer<double>(3), 0); }
+
+template <bool kAdds>
+__global__ void store_nibbles(unsigned* word) {
+  const unsigned shift = threadIdx.x * 4;
+  for (unsigned expected = *word, found;; expected = found) {  // <- swap_adds_to_unwritten
+    found = atomicCAS(word, expected, kAdds ? expected + 1 : (expected & ~(15u << shift)) | threadIdx.x << shift);
+    if (found == expected) return;
+  }
+}
+// expect: clean
+SCENARIO(swaps_fill_a_word) { store_nibbles<false><<<1, 8>>>(Buffer<unsigned>(1, false)); }
+// expect: uninitialized
+SCENARIO(swap_adds_to_unwritten) { store_nibbles<true><<<1, 8>>>(Buffer<unsigned>(1, false)); }

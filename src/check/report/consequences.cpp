@@ -27,6 +27,8 @@ class Causes {
                     finding.kind == Kind::Timeout;
       for (const Place& place : finding.places) {
         if (!place.is_context) places_.emplace(finding.kind, key_of(place));
+        if (finding.kind == Kind::Uninitialized && place.role == "used")
+          uses_.insert(key_of(place));
       }
     }
   }
@@ -41,6 +43,9 @@ class Causes {
     }
     if (finding.kind == Kind::Deadlock)
       return is_also(Kind::BadWarpMask) || is_also(Kind::BarrierDivergence);
+    // A swap loop first loads its word, and then updates it.
+    if (finding.message.ends_with("is updated atomically") && uses_.contains(key_of(place)))
+      return true;
     // A kernel that did not run has left its results unwritten.
     return finding.kind == Kind::Uninitialized &&
            (is_also(Kind::Race) || (has_failed_launch_ && place.kernel.empty()));
@@ -48,6 +53,7 @@ class Causes {
 
  private:
   std::set<std::pair<Kind, std::string>> places_;
+  std::set<std::string> uses_;  // of unwritten values
   bool has_failed_launch_ = false;
   bool has_fault_ = false;
 };
@@ -95,7 +101,7 @@ const Place* side_that(const Finding& finding, std::string_view does) {
 void join_races(std::vector<Finding>& findings, std::string_view access) {
   join_by(findings, [&](const Finding& finding) {
     const Place* side = side_that(finding, access);
-    return side != nullptr ? key_of(*side) + finding.fix : "";
+    return side != nullptr ? key_of(*side) + (has_no_lines(finding) ? "" : finding.fix) : "";
   });
 }
 

@@ -108,7 +108,9 @@ bool has_volatile_variables(Dwarf_Die& parent) {
     const int tag = dwarf_tag(&child);
     if ((tag == DW_TAG_variable || tag == DW_TAG_member) && is_volatile(child)) {
       const char* file = dwarf_decl_file(&child);
-      if (file != nullptr && !is_system_source(file) && !contains(file, ".stub.c")) return true;
+      const char* name = dwarf_diename(&child);
+      const bool is_generated = name == nullptr || std::string_view(name).starts_with("__");
+      if (file != nullptr && !is_system_source(file) && !is_generated) return true;
     }
     if (has_volatile_variables(child)) return true;
   }

@@ -43,7 +43,9 @@ Actor AsynchronousOrder::actor_of(const Visit& visit) {
     return visit.kind == AccessKind::Read ? Actor::BulkSource : Actor::BulkCopy;
   }
   if (role != Role::CopyToMbarrier) return Actor::Thread;
-  if (visit.operand != 0) return Actor::BulkCopy;
+  // The read of a tensor map ends with the mbarrier or with a group, so it counts as made at once.
+  if (visit.operand != 0)
+    return visit.site.is_control(visit.operand) ? Actor::Thread : Actor::BulkCopy;
   Mbarrier& barrier = mbarrier_at(with_rank(visit.addresses[*Lanes(visit.mask)], visit.rank));
   barrier.arrived.join(order_.copies_so_far(Actor::BulkCopy, visit.step.warp, visit.mask));
   barrier.last = just_now(Actor::BulkCopy, visit.step, visit.mask);

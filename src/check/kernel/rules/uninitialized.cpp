@@ -6,6 +6,8 @@
 // branch, an address or an atomic operation, or are stored in global memory.
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <mutex>
 #include <optional>
 
 #include "check/kernel/state/rule.h"
@@ -51,12 +53,50 @@ bool is_one_run(const Visit& visit) {
   return differences == 0;
 }
 
+// A swap that puts some bits into the word that it found, as a store of less than a byte must.
+bool inserts_bits(const SsaCode& code, const ir::Instruction& swap) {
+  if (info_of(swap).cost != ir::CostClass::Access ||
+      !info_of(swap).options.contains(ir::Option::combine) || swap.combine != ir::Combine::Cas) {
+    return false;
+  }
+  const auto maker_of = [&](ir::Value value) {
+    const ir::Instruction* maker = code.values.producer(value);
+    while (maker != nullptr && (maker->op == Op::Move || maker->op == Op::Convert))
+      maker = code.values.producer(maker->operands[0]);
+    return maker;
+  };
+  const ir::Instruction* join = maker_of(swap.operands.back());
+  return join != nullptr && join->op == Op::Or &&
+         std::ranges::any_of(join->operands, [&](ir::Value part) {
+           return maker_of(part) != nullptr && maker_of(part)->op == Op::And;
+         });
+}
+
 class Uninitialized final : public Rule {
  public:
   static constexpr Stage kStage = Stage::First;
   static constexpr bool kIsScreened = true;
 
-  explicit Uninitialized(BlockState& block);
+  struct Common {
+    explicit Common(const LaunchState& launch) : code(launch.plan->code()) {}
+
+    // Asked only of unwritten memory, which is rare.
+    bool has_bit_inserts() {
+      std::call_once(has_looked, [&] {
+        has_inserts = std::ranges::any_of(code.places, [&](const auto& place) {
+          const auto [instruction, block] = place;
+          return inserts_bits(code, *instruction);
+        });
+      });
+      return has_inserts;
+    }
+
+    const SsaCode& code;
+    std::once_flag has_looked;
+    bool has_inserts = false;
+  };
+
+  Uninitialized(BlockState& block, Common& common);
 
   static bool watches(const Common&, const ir::Instruction& instruction) {
     return info_of(instruction).cost == ir::CostClass::Tensor;
@@ -85,6 +125,7 @@ class Uninitialized final : public Rule {
   void copy(const Visit& visit);
   void report(const Source& source, const engine::Step& step, const char* use);
 
+  Common& common_;
   Taints taints_;
   UndefinedFactors factors_;
   UndefinedCells cells_{block_, taints_};
@@ -92,7 +133,8 @@ class Uninitialized final : public Rule {
   std::optional<std::pair<Contents, uint64_t>> copy_target_;
 };
 
-Uninitialized::Uninitialized(BlockState& block) : Rule(block), taints_(block) {
+Uninitialized::Uninitialized(BlockState& block, Common& common)
+    : Rule(block), common_(common), taints_(block) {
   for (const auto& [value, origin] : block.facts().unset_registers) {
     for (uint32_t thread = 0; thread < launch_.threads_per_block(); ++thread) {
       const Source source{.origin = origin,
@@ -251,6 +293,9 @@ void Uninitialized::load(const Visit& visit) {
   for (const uint32_t lane : Lanes(visit.mask)) {
     uint32_t bytes = contents.written->unwritten(visit.position(lane), visit.size);
     if (bytes == 0) continue;
+    // The swap that corrects this guess is judged instead.
+    if (visit.site.polls && instruction.order == ir::Order::Weak && common_.has_bit_inserts())
+      return;
     const Source source = source_of_load(visit, lane, bytes);
     for (const ir::Value result : instruction.results) {
       taints_.set(visit.step.warp, result, lane,
@@ -305,7 +350,8 @@ void Uninitialized::update(const Visit& visit) {
       for (const ir::Value result : instruction.results) {
         taints_.set(visit.step.warp, result, lane, {bits_of_bytes(bytes), source});
       }
-    } else if (bytes == low_bits(visit.size)) {
+    } else if (bytes == low_bits(visit.size) &&
+               !inserts_bits(common_.code, common_.code.at(visit.step.pc))) {
       report(source, visit.step, "is updated atomically");
     }
     contents.written->assign(position, visit.size, 0);

@@ -88,6 +88,13 @@ Values Transfer::load_runs(const std::vector<Run>& runs, const Pattern& pattern)
   }
   Values results;
   for (const Values& part : parts) results.push_back(widen(b_.concatenate(part)));
+  // LLVM would compute on the gaps too and shuffle last, which for a mask goes bit by bit.
+  if (runs[0].elements > int64_t{runs[0].lanes} * count_)
+    for (Value*& lanes : results) {
+      llvm::Type* reals = b_.lanes_of(size_ == 8 ? b_.getDoubleTy() : b_.getFloatTy());
+      lanes = b_.CreateBitCast(b_.CreateArithmeticFence(b_.CreateBitCast(lanes, reals), reals),
+                               lanes->getType());
+    }
   return results;
 }
 

@@ -123,6 +123,15 @@ LoadError other_target(const binary::Image& chosen, arch::Target other,
 
 Selection select_among(const Images& images, const std::vector<Images>& inputs = {}) {
   const binary::Image& chosen = choose(images);
+  const auto is_for_linker = [&](std::string_view options) {
+    return !inputs.empty() || contains(options, "--compile-only");
+  };
+  // Plain text needs no copy.
+  if (chosen.kind == binary::ImageKind::ptx && chosen.compression == binary::Compression::none) {
+    return {{{.text = chosen.payload.substr(0, chosen.payload.find('\0')),
+              .options = std::string(chosen.options),
+              .is_relocatable = is_for_linker(chosen.options)}}};
+  }
   binary::Runnable runnable = binary::ptx_to_run(images, chosen, capability(), inputs);
   if (runnable.modules.empty()) {
     throw LoadError{
@@ -142,9 +151,8 @@ Selection select_among(const Images& images, const std::vector<Images>& inputs =
   }
   Selection selection{.cubin = std::move(runnable.cubin)};
   for (binary::PtxModule& module : runnable.modules) {
-    const bool is_relocatable =
-        !inputs.empty() || (selection.cubin ? selection.cubin->is_relocatable
-                                            : contains(module.options, "--compile-only"));
+    const bool is_relocatable = selection.cubin ? !inputs.empty() || selection.cubin->is_relocatable
+                                                : is_for_linker(module.options);
     selection.sources
         .emplace_back(ptx::Source{.options = std::move(module.options),
                                   .is_assembled = module.is_assembled,

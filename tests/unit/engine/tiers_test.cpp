@@ -41,37 +41,53 @@ class Tiers : public ::testing::Test {
  protected:
   void SetUp() override {
     setenv("CUDA_CACHE_DISABLE", "1", 1);
-    settings().finds_facts = false;
+    settings() = {.finds_facts = false};
   }
   void TearDown() override {
     unsetenv("CUDA_CACHE_DISABLE");
-    settings().finds_facts = true;
+    settings() = before_;
   }
 
   // Gives a letter for each part of the code that the launch has ended with: quick, or optimised.
-  static std::string launch_with(Program& program, uint32_t rounds) {
+  static std::string launch_with(Program& program, uint32_t rounds,
+                                 EngineChoice engine = EngineChoice::Jit) {
     Buffer wanted(1024), got(1024);
     wanted.words[0] = got.words[0] = rounds;
     EXPECT_FALSE(launch(program.kernel(), Way::Interpreter, {1}, {32}, wanted));
-    settings().engine = EngineChoice::Jit;
+    settings().engine = engine;
     EXPECT_FALSE(run({.program = &program,
-                      .grid = {1},
+                      .grid = {4},
                       .block = {32},
                       .parameters = std::as_bytes(std::span(&kBufferAddress, 1)),
                       .memory = &got}));
     EXPECT_EQ(got.words, wanted.words);
     jit::Variant& variant = program.variants().find({.block = {32}});
+    // This only waits for the compiler.
+    settings().tier = Tier::Quick;
     variant.compile();
+    settings().tier = Tier::AsNeeded;
     std::string letters;
     for (const jit::Part& part : variant.code()->image().parts)
       letters += part.is_quick ? 'q' : 'o';
     return letters;
   }
+
+ private:
+  Settings before_ = settings();
 };
 
 TEST_F(Tiers, AShortKernelThatMustBeCompiledIsOptimised) {
   Program program(with_stretch_and_loop(10));
   EXPECT_EQ(launch_with(program, 1), "o");
+}
+
+TEST_F(Tiers, QuickCodeForWholeBlocksIsOptimisedOnceItIsHot) {
+  Program program(with_stretch_and_loop(10));
+  settings().tier = Tier::Quick;
+  EXPECT_EQ(launch_with(program, 1), "q");
+  ASSERT_EQ(program.variants().find({.block = {32}}).code()->image().extent, jit::Extent::Row);
+  EXPECT_EQ(launch_with(program, 1, EngineChoice::Auto), "q");
+  EXPECT_EQ(launch_with(program, 1'000'000, EngineChoice::Auto), "o");
 }
 
 TEST_F(Tiers, OnlyTheHotPartOfALongKernelIsOptimised) {

@@ -263,6 +263,7 @@ class RegionLoops {
 
     for (const uint32_t block : blocks) {
       b_.enter(copies[block]);
+      function_.blocks[b_.block()].starts_source = old_[block].starts_source;
       if (is_limited && old_[block].starts_source &&
           std::ranges::count(limited_, old_[block].source) > 0)
         b_.assign(is_busy_, kTrue);

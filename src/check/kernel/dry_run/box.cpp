@@ -16,6 +16,7 @@ constexpr Number kFar = Number{1} << 100;
 void keep_between(Extents& box, const Affine& a, Number low, Number high) {
   Number above = high - a.value, below = a.value - low;
   for (size_t axis = 0; axis < kAxes; ++axis) {
+    if (a.steps[axis] == 0) continue;
     const Number step = a.steps[axis] < 0 ? -a.steps[axis] : a.steps[axis];
     Number& room = a.steps[axis] < 0 ? below : above;
     if (step * (box[axis] - 1) > room) box[axis] = static_cast<uint32_t>(room / step) + 1;
@@ -26,8 +27,9 @@ void keep_between(Extents& box, const Affine& a, Number low, Number high) {
 void keep_still(Extents& box, const Affine& a) { keep_between(box, a, a.value, a.value); }
 
 void keep_from_wrapping(Extents& box, const Affine& a, ir::Type type) {
-  const ir::Range all = ir::full_range(type);
-  keep_between(box, a, all.low, all.high);
+  const Number count = Number{1} << (ir::width_of(type) == ir::Width::B64 ? 64 : 32);
+  const Number least = ir::is_signed(type) ? -count / 2 : 0;
+  keep_between(box, a, least, least + count - 1);
 }
 
 // Whether `unit` divides the steps that the box takes.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 #include <cstring>
 #include <map>
 #include <optional>
@@ -164,6 +165,50 @@ class DryRun {
     return differences == 0 ? std::optional(step) : std::nullopt;
   }
 
+  // If all lanes take the same steps, a test or a widening fails first in the lanes that are
+  // nearest to the ends of the type, or to the other outcome.
+  template <class Address>
+  bool apply_to_extremes(const Guard& guard, size_t entry, size_t second) {
+    if (sizeof(Address) != 4 || (guard.op != ir::Op::Convert && guard.op != ir::Op::Compare))
+      return false;
+    Affine a, b;
+    for (size_t axis = 0; axis < kAxes; ++axis) {
+      const auto of_a = common_step<Address>(entry, axis),
+                 of_b = common_step<Address>(second, axis);
+      if (!of_a || !of_b) return false;
+      a.steps[axis] = static_cast<int32_t>(*of_a);
+      b.steps[axis] = static_cast<int32_t>(*of_b);
+    }
+    const Entry<Address>&left = first_.entries<Address>()[entry],
+          &right = first_.entries<Address>()[second];
+    // Each has a key to be least, and below that the lane.
+    constexpr int64_t kNobody = INT64_MAX;
+    std::array<int64_t, 7> least;
+    least.fill(kNobody);
+    for (const uint32_t lane : engine::Lanes(left.mask)) {
+      const auto x = static_cast<int64_t>(number_of(left.lanes[lane], guard.type));
+      const auto y = static_cast<int64_t>(number_of(right.lanes[lane], guard.type));
+      const auto offer = [&](size_t place, int64_t key) {
+        least[place] = std::min(least[place], key * ir::kWarpSize + lane);
+      };
+      offer(0, x);
+      offer(1, -x);
+      offer(2, y);
+      offer(3, -y);
+      offer(x < y ? 4 : x == y ? 5 : 6, std::abs(x - y));
+    }
+    uint32_t lanes = 0;
+    for (const int64_t found : least) {
+      if (found != kNobody) lanes |= 1U << (found & (ir::kWarpSize - 1));
+    }
+    for (const uint32_t lane : engine::Lanes(lanes)) {
+      a.value = number_of(left.lanes[lane], guard.type);
+      b.value = number_of(right.lanes[lane], guard.type);
+      keep_within_guard(box_, guard, a, b);
+    }
+    return true;
+  }
+
   template <class Address>
   void apply_guards() {
     const std::span<const Entry<Address>> entries = first_.entries<Address>();
@@ -184,9 +229,11 @@ class DryRun {
           entries[second].mask != entries[entry].mask ||
           entries[second].warp != entries[entry].warp)
         doubt("a guard's operands are apart");
-      for (const uint32_t lane : engine::Lanes(entries[entry].mask)) {
-        keep_within_guard(box_, guard, affine_of<Address>(entry, lane, guard.type),
-                          affine_of<Address>(second, lane, guard.type));
+      if (!apply_to_extremes<Address>(guard, entry, second)) {
+        for (const uint32_t lane : engine::Lanes(entries[entry].mask)) {
+          keep_within_guard(box_, guard, affine_of<Address>(entry, lane, guard.type),
+                            affine_of<Address>(second, lane, guard.type));
+        }
       }
       entry = second;
     }

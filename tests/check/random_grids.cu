@@ -242,8 +242,12 @@ void launch_walk(cudaStream_t own, cudaStream_t other) {
     if (&bent == &plan.tested || dice() % 4 == 0) plan.test = 1 + dice() % (kTests - 1);
     if (dice() % 4 == 0) plan.tested.start = INT_MAX - dice() % 1000;
   }
+  // Some cases are computed whether they are taken or not, and their guards would cut the grid up.
+  for (Index* index : {&plan.read, &plan.write, &plan.tested}) {
+    if (index->bend == 0) index->operand = 1 << 24, index->start += index->start < 1 << 20 ? 1 << 20 : 0;
+  }
   plan.limit = plan.tested.at(dice() % grid.x, dice() % grid.y, dice() % threads, 0);
-  if (flaw == kInPlace && dice() % 2 == 0) plan.read = plan.write;
+  if (flaw == kInPlace) plan.read = plan.write;
   int reads = measure(plan, plan.read, grid, threads), writes = measure(plan, plan.write, grid, threads);
   if (flaw == kInPlace) writes = std::max(writes, 2 * reads);
   // With room around them, wrong addresses show in the probes.
@@ -256,7 +260,7 @@ void launch_walk(cudaStream_t own, cudaStream_t other) {
   const int out_written = flaw == kBlankOutput ? 0 : out_size - (flaw == kUnwrittenOutput);
   int *in = allocate(in_size, in_written), *out = allocate(out_size, out_written), *blank = allocate(4096, 0);
   cudaDeviceSynchronize();
-  const int* from = flaw == kInPlace ? out + one_of({0, out_size / 2}) : in;
+  const int* from = flaw == kInPlace ? out + one_of({0, out_size / 2, out_size / 2 - 1, out_size / 2 - 1}) : in;
   const auto launch = [&] { walk<<<grid, threads, 0, own>>>(plan, from, out); };
   launch();
   if (flaw == kMovedLater) plan.write.bias -= 1;

@@ -477,15 +477,29 @@ __global__ void meet_poles(double* out, float zero) {
 // expect: clean
 SCENARIO(poles) { meet_poles<<<1, 1>>>(Buffer<double>(3), 0); }
 
-template <bool kAdds>
-__global__ void store_nibbles(unsigned* word) {
-  const unsigned shift = threadIdx.x * 4;
-  for (unsigned expected = *word, found;; expected = found) {  // <- swap_adds_to_unwritten
-    found = atomicCAS(word, expected, kAdds ? expected + 1 : (expected & ~(15u << shift)) | threadIdx.x << shift);
+template <bool kAdds, class Word>
+__global__ void store_nibbles(Word* word) {
+  const Word mask = ~(15u << threadIdx.x * 4), bits = threadIdx.x << threadIdx.x * 4;
+  for (Word expected = *word, found;; expected = found) {  // <- swap_adds_to_unwritten
+    found = atomicCAS(word, expected, Word(kAdds ? expected + 1 : (expected & mask) | bits));
     if (found == expected) return;
   }
 }
 // expect: clean
-SCENARIO(swaps_fill_a_word) { store_nibbles<false><<<1, 8>>>(Buffer<unsigned>(1, false)); }
+SCENARIO(swaps_fill_a_word) {
+  store_nibbles<false><<<1, 8>>>(Buffer<unsigned>(1, false).data);
+  store_nibbles<false><<<1, 4>>>(Buffer<unsigned short>(1, false).data);
+}
 // expect: uninitialized
-SCENARIO(swap_adds_to_unwritten) { store_nibbles<true><<<1, 8>>>(Buffer<unsigned>(1, false)); }
+SCENARIO(swap_adds_to_unwritten) { store_nibbles<true><<<1, 8>>>(Buffer<unsigned>(1, false).data); }
+
+__global__ void sum_in_last_block(volatile int* parts, unsigned* done) {
+  parts[blockIdx.x] = 1 + blockIdx.x;
+  __threadfence();
+  if (atomicInc(done, gridDim.x) != gridDim.x - 1) return;
+  int sum = 0;
+  for (unsigned block = 0; block < gridDim.x; ++block) sum += parts[block];
+  parts[0] = sum;
+}
+// expect: clean
+SCENARIO(last_block_stores_where_it_read) { sum_in_last_block<<<4, 1>>>(Buffer<int>(4), Buffer<unsigned>(1)); }

@@ -56,7 +56,7 @@ KernelFacts::KernelFacts(const SsaCode& code)
   number_lines();
   for (const auto [instruction, block] : code.places) {
     site_numbers.push_back(static_cast<uint32_t>(sites.size()));
-    if (is_site(*instruction)) add_site(*instruction, code.kernel.lock_step);
+    if (is_site(*instruction)) add_site(*instruction);
     const ir::Role role = info_of(*instruction).role;
     const bool is_fence = instruction->op == Op::Fence;
     const bool orders =
@@ -95,14 +95,13 @@ void KernelFacts::number_lines() {
   }
 }
 
-void KernelFacts::add_site(const ir::Instruction& instruction, bool is_lock_step) {
+void KernelFacts::add_site(const ir::Instruction& instruction) {
   const ir::OpInfo& row = info_of(instruction);
   Site site{instruction.origin, lines_[instruction.origin], instruction.op, instruction.scope,
             row.role};
   if (instruction.order == ir::Order::Volatile) {
     site.scope = ir::Scope::System;
-    // Before Volta there is no other way to write an atomic load or store.
-    site.may_be_data = !is_lock_step;
+    site.may_be_data = true;
   }
   const ir::Signature signature = signature_of(instruction);
   for (uint8_t operand = 0; operand < 8 && operand < instruction.operands.size(); ++operand) {

@@ -90,7 +90,7 @@ class KernelFacts {
 
   std::vector<std::vector<ir::SourceLine>> other_callers(uint32_t origin) const;
   void number_lines();
-  void add_site(const ir::Instruction& instruction, bool is_lock_step);
+  void add_site(const ir::Instruction& instruction);
   void find_stretches(const SsaCode& code);
   void find_struct_copies(const SsaCode& code);
   void find_unused_bytes(const SsaCode& code);

@@ -81,6 +81,7 @@ class Races final : public Rule {
     bool takes_ticket = false;
     bool keeps_all_readers = false;
     bool was_judged = false;  // against a record that may race with some lanes and not with others
+    bool has_read = false;    // the word; known only for a volatile store
     uint32_t lane = 0;
     uint64_t address = 0;  // of the word
     uint32_t value = 0;
@@ -336,7 +337,9 @@ bool Races::is_excused(Record old, Record record, uint32_t byte, Effort effort) 
   if (earlier.role == ir::Role::InitMbarrier && is_strong(record))
     return order_.holds({&block_.cluster->signals.met}, event_of(format_, old), effort);
   // The Programming Guide reads what was fenced before a flag as volatile, in place of a fence.
-  return visit.site.may_be_data && !current_.writes &&
+  // It then stores where it has read, which coherence orders. A lock must have its fence.
+  const bool follows_read = current_.has_read && !launch_.facts->has_locks;
+  return visit.site.may_be_data && (!current_.writes || follows_read) &&
          order_.has_observed(visit.thread(current_.lane), event_of(format_, old), effort);
 }
 
@@ -377,6 +380,12 @@ void Races::judge(ShadowPage& page, uint32_t word, Record old, Record record, bo
   const bool searches = order_.searches() && !common_.reported.contains(lines);
   if (may_be_flag && searches && common_.suspected[lines] == kMostSuspects) return;
   const Effort effort = searches ? Effort::Exact : Effort::Quick;
+  current_.has_read = false;
+  for (uint32_t plane = 0; visit.site.may_be_data && plane < page.reads.size(); ++plane) {
+    const Record read = page.reads.planes[plane][word];
+    current_.has_read |=
+        (read & record & Format::kBytes) != 0 && format_.block(read) == order_.block();
+  }
   uint32_t excused = 0;
   for (const uint32_t byte : Lanes(bytes))
     excused |= uint32_t{is_excused(old, record, byte, effort)} << byte;

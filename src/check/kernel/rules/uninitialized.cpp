@@ -59,9 +59,13 @@ bool inserts_bits(const SsaCode& code, const ir::Instruction& swap) {
       !info_of(swap).options.contains(ir::Option::combine) || swap.combine != ir::Combine::Cas) {
     return false;
   }
+  const auto only_widens = [](const ir::Instruction& step) {
+    return step.op == Op::Move || step.op == Op::Convert ||
+           (step.op == Op::And && step.operands[1] == ir::constant(ir::Width::B32, 0xffff));
+  };
   const auto maker_of = [&](ir::Value value) {
     const ir::Instruction* maker = code.values.producer(value);
-    while (maker != nullptr && (maker->op == Op::Move || maker->op == Op::Convert))
+    while (maker != nullptr && only_widens(*maker))
       maker = code.values.producer(maker->operands[0]);
     return maker;
   };

@@ -13,7 +13,7 @@ target_link_libraries(softwarp_check INTERFACE $<TARGET_OBJECTS:softwarp_rules>)
 
 # These run for every warp-wide access.
 set_source_files_properties(
-  history.cpp vector_clock.cpp written_bytes.cpp kernel/block_checker.cpp
+  byte_set.cpp history.cpp vector_clock.cpp written_bytes.cpp kernel/block_checker.cpp
   kernel/launch_checker.cpp kernel/dry_run/box.cpp kernel/dry_run/byte_ranges.cpp
   kernel/dry_run/dry_run.cpp kernel/screen/gathers.cpp kernel/screen/imprint.cpp
   kernel/memory/pointer_tracker.cpp kernel/order/block_order.cpp kernel/order/quick_runs.cpp

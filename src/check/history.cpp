@@ -16,17 +16,6 @@ namespace {
 
 constexpr size_t kLongestName = 80;
 
-template <class Test>
-std::optional<uint32_t> first_common_byte(const Touch& a, const Touch& b, Test test) {
-  for (uint32_t word = 0; word < a.bytes.size(); ++word) {
-    for (uint64_t rest = a.bytes[word] & b.bytes[word]; rest != 0; rest &= rest - 1) {
-      const uint32_t offset = word * 64 + std::countr_zero(rest);
-      if (test(offset)) return offset;
-    }
-  }
-  return std::nullopt;
-}
-
 uint64_t index_in_allocation(const Region& region, uint64_t index) {
   return index + (region.origin() - region.allocation().origin()) / kPageBytes;
 }
@@ -134,18 +123,26 @@ const char* fix_for(const Use& a, const Use& b) {
 
 }  // namespace
 
-void add_bytes(PageBytes& bytes, uint32_t offset, uint32_t size) {
-  while (size > 0) {
-    const uint32_t length = std::min(size, 64 - offset % 64);
-    bytes[offset / 64] |= ~uint64_t{0} >> (64 - length) << offset % 64;
-    offset += length;
-    size -= length;
-  }
+bool History::Page::happens_before(const Operation& later) const {
+  return std::ranges::all_of(latest, [&](const auto& last) {
+    return (last.first == later.timeline && !has_children && !later.is_child) ||
+           last.second < later.after.time_of(last.first);
+  });
+}
+
+void History::Page::note(const Operation& operation) {
+  has_children |= operation.is_child;
+  const auto own =
+      std::ranges::find(latest, operation.timeline, [](auto last) { return last.first; });
+  if (own == latest.end())
+    latest.emplace_back(operation.timeline, operation.time);
+  else
+    own->second = std::max(own->second, operation.time);
 }
 
 // The blocks of a pool share a history: one may be given out while work on the last still runs.
-const std::vector<Touch>& History::touches_of(const Region& region, uint64_t index) {
-  return allocations_[&region.allocation()].pages.at(index_in_allocation(region, index)).touches;
+const History::Page& History::page_of(const Region& region, uint64_t index) {
+  return allocations_[&region.allocation()].pages.at(index_in_allocation(region, index));
 }
 
 bool History::are_ordered(const Use& earlier, const Use& later) const {
@@ -161,13 +158,12 @@ void History::look_for_signals(const TouchedPage& page) {
   for (const Touch& touch : page.touches) {
     const Use& use = *touch.use;
     if (!can_signal(use) || page.region->is_freed) continue;
-    for (const Touch& old : touches_of(*page.region, page.index)) {
+    for (const Touch& old : page_of(*page.region, page.index).touches()) {
       const Use& other = *old.use;
       const bool has_host = use.host_stack != nullptr || other.host_stack != nullptr;
       if (has_host && can_signal(other) && (use.kernel || other.kernel) &&
           (use.writes() || other.writes()) && are_atomic_together(use, other) &&
-          !are_ordered(other, use) &&
-          first_common_byte(old, touch, [](uint32_t) { return true; })) {
+          !are_ordered(other, use) && old.bytes.first_common_byte(touch.bytes)) {
         signalling_.insert(std::minmax(use.operation->timeline, other.operation->timeline));
       }
     }
@@ -182,6 +178,7 @@ bool History::add(const TouchedPage& page) {
   bool is_clean = true;
   const auto add_to = [&](uint64_t first, uint64_t end, Page& old) {
     is_clean &= judge(old, page, first - start, end - start);
+    forget_hidden(old, page);
     remember(old, page);
     if (page.are_values_in_place && !std::exchange(old.are_values_in_place, true))
       left_in_place_[&whole].emplace_back(first, end);
@@ -220,8 +217,7 @@ bool History::add_range(const Region& region, uint64_t address, uint64_t size, c
   bool is_clean = true;
   for (uint64_t offset = address - region.origin(); offset < end;) {
     const auto length = std::min(end - offset, kPageBytes - offset % kPageBytes);
-    TouchedPage page{&region, offset / kPageBytes, {Touch{use}}};
-    page.touches[0].add(offset % kPageBytes, static_cast<uint32_t>(length));
+    TouchedPage page{&region, offset / kPageBytes, {{use, ByteSet(offset % kPageBytes, length)}}};
     if (length == kPageBytes && !may_signal) page.count = (end - offset) / kPageBytes;
     if (may_signal) look_for_signals(page);
     is_clean &= add(page);
@@ -239,7 +235,7 @@ bool History::judge(const Page& old, const TouchedPage& page, uint64_t first, ui
     for (uint64_t later = first; later < end; ++later) {
       const auto kept = all_values.find(index_in_allocation(*page.region, page.index + later));
       const auto* values = reinterpret_cast<const std::byte*>(page.values);
-      const auto offset = first_common_byte(other, touch, [&](uint32_t at) {
+      const auto offset = other.bytes.first_common_byte(touch.bytes, [&](uint32_t at) {
         return !both_store || kept == all_values.end() ||
                kept->second[at] != values[later * kPageBytes + at];
       });
@@ -249,35 +245,60 @@ bool History::judge(const Page& old, const TouchedPage& page, uint64_t first, ui
     }
   };
   for (const Touch& touch : page.touches) {
-    for (const Touch& other : old.touches) {
+    if (old.happens_before(*touch.use->operation)) continue;
+    for (const Touch& other : old.touches()) {
+      if ((other.bytes.words() & touch.bytes.words()) == 0) continue;
       const Use &earlier = *other.use, &later = *touch.use;
       if (!(earlier.writes() || later.writes()) || are_ordered(earlier, later)) continue;
       // The host's accesses pass for atomic only because we cannot see that they are not.
       if (are_atomic_together(earlier, later) && (earlier.kernel || later.kernel)) continue;
-      if (first_common_byte(other, touch, [](uint32_t) { return true; })) judge_pair(other, touch);
+      if (other.bytes.first_common_byte(touch.bytes)) judge_pair(other, touch);
     }
   }
   return is_clean;
 }
 
-void History::remember(Page& old, const TouchedPage& page) {
-  for (const Touch& touch : page.touches) {
-    std::erase_if(old.touches, [&](Touch& other) {
-      if (!hides(*touch.use, *other.use) || !happens_before(*other.use, *touch.use)) {
+void History::forget_hidden(Page& old, const TouchedPage& page) {
+  // Most of an operation's lines hide the same uses, and so go through the old touches together.
+  const auto hide_alike = [](const Use& a, const Use& b) {
+    return a.writes() == b.writes() && a.atomicity == b.atomicity && a.learnt.is_empty() &&
+           b.learnt.is_empty();
+  };
+  for (auto next = page.touches.begin(); next != page.touches.end();) {
+    const Use& use = *next->use;
+    PageBytes bytes{};
+    uint64_t words = 0;
+    do {
+      next->bytes.add_to(bytes);
+      words |= next->bytes.words();
+    } while (++next != page.touches.end() && hide_alike(use, *next->use));
+    const auto is_hidden = [&](Touch& other) {
+      if ((other.bytes.words() & words) == 0 || !hides(use, *other.use) ||
+          !happens_before(*other.use, use)) {
         return false;
       }
-      uint64_t left = 0;
-      for (size_t i = 0; i < touch.bytes.size(); ++i) left |= other.bytes[i] &= ~touch.bytes[i];
-      return left == 0;
-    });
+      other.bytes.remove(bytes);
+      return other.bytes.is_empty();
+    };
+    std::erase_if(old.reads, is_hidden);
+    if (use.writes()) std::erase_if(old.writes, is_hidden);
   }
+}
+
+void History::remember(Page& old, const TouchedPage& page) {
   for (const Touch& touch : page.touches) {
-    const auto same = std::ranges::find(old.touches, touch.use, &Touch::use);
-    if (same == old.touches.end()) {
-      old.touches.push_back(touch);
-    } else {
-      for (size_t i = 0; i < touch.bytes.size(); ++i) same->bytes[i] |= touch.bytes[i];
-    }
+    std::vector<Touch>& alike = touch.use->writes() ? old.writes : old.reads;
+    // A use that comes in pieces, such as a strided copy's, has them one after another.
+    if (!alike.empty() && alike.back().use == touch.use)
+      alike.back().bytes.add(touch.bytes);
+    else
+      alike.push_back(touch);
+    old.note(*touch.use->operation);
+  }
+  // Each launch of a graph may bring timelines of its own.
+  if (old.latest.size() > 2 * (old.reads.size() + old.writes.size())) {
+    old.latest.clear();
+    for (const Touch& touch : old.touches()) old.note(*touch.use->operation);
   }
 }
 
@@ -290,12 +311,12 @@ void History::copy_values(const TouchedPage& page, const Touch& store) {
         allocations_[&whole].values[index_in_allocation(*page.region, index)];
     const uint64_t rest = whole.end() - page.region->origin() - index * kPageBytes;
     kept.resize(std::min<uint64_t>(rest, kPageBytes));
-    for (size_t i = 0; i < store.bytes.size(); ++i) {
-      if (store.bytes[i] == ~uint64_t{0}) {
+    for (size_t i = 0; i < kPageBytes / 64; ++i) {
+      if (store.bytes.word(i) == ~uint64_t{0}) {
         std::memcpy(&kept[i * 64], values + i * 64, 64);
         continue;
       }
-      for (uint64_t bits = store.bytes[i]; bits != 0; bits &= bits - 1) {
+      for (uint64_t bits = store.bytes.word(i); bits != 0; bits &= bits - 1) {
         const size_t at = i * 64 + std::countr_zero(bits);
         kept[at] = values[at];
       }
@@ -322,11 +343,9 @@ UseRef History::conflict_with_previous_kernel(const Region& region, uint64_t add
   for (uint64_t offset = address - allocation.origin(), length = 0; offset < end;
        offset += length) {
     length = std::min(end - offset, kPageBytes - offset % kPageBytes);
-    for (const Touch& old : known->second.pages.at(offset / kPageBytes).touches) {
-      if (!conflicts(*old.use)) continue;
-      Touch touch;
-      touch.add(offset % kPageBytes, static_cast<uint32_t>(length));
-      if (first_common_byte(old, touch, [](uint32_t) { return true; })) return old.use;
+    for (const Touch& old : known->second.pages.at(offset / kPageBytes).touches()) {
+      if (conflicts(*old.use) && old.bytes.first_common_byte(ByteSet(offset % kPageBytes, length)))
+        return old.use;
     }
   }
   return nullptr;
@@ -337,12 +356,9 @@ std::optional<VectorClock> History::wait_for_word(const Region& region, uint64_t
   const uint64_t offset = address - region.origin();
   std::optional<VectorClock> writers;
   const std::scoped_lock lock(mutex_);
-  for (const Touch& touch : touches_of(region, offset / kPageBytes)) {
+  for (const Touch& touch : page_of(region, offset / kPageBytes).writes) {
     const Operation& writer = *touch.use->operation;
-    if (!touch.use->writes() || (touch.bytes[offset % kPageBytes / 64] >> offset % 64 & 1) == 0 ||
-        writer.happens_before(waiter)) {
-      continue;
-    }
+    if (!touch.bytes.has(offset % kPageBytes) || writer.happens_before(waiter)) continue;
     if (!writers) writers.emplace();
     writers->join(touch.use->learnt);
     if (touch.use->host_stack == nullptr) {
@@ -358,9 +374,9 @@ std::optional<VectorClock> History::wait_for_word(const Region& region, uint64_t
 void History::check_free(const Region& region, const Use& free) {
   const std::scoped_lock lock(mutex_);
   for (const auto& [first, run] : allocations_[&region].pages.runs()) {
-    for (const Touch& touch : run.value.touches) {
+    for (const Touch& touch : run.value.touches()) {
       if (are_ordered(*touch.use, free)) continue;
-      const auto offset = first_common_byte(touch, touch, [](uint32_t) { return true; });
+      const auto offset = touch.bytes.first_common_byte(touch.bytes);
       for (uint64_t index = first; index < run.end; ++index)
         report(region, index * kPageBytes + offset.value_or(0), *touch.use, free);
     }

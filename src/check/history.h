@@ -6,11 +6,14 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <ranges>
 #include <set>
+#include <span>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
+#include "check/byte_set.h"
 #include "check/journal.h"
 #include "check/operation.h"
 #include "check/region.h"
@@ -41,24 +44,17 @@ struct Use {
 
 using UseRef = std::shared_ptr<const Use>;
 
-// A bit for each byte of a page.
-using PageBytes = std::array<uint64_t, kPageBytes / 64>;
-
-void add_bytes(PageBytes& bytes, uint32_t offset, uint32_t size);
-
-// Some bytes of one page.
 struct Touch {
   UseRef use;
-  PageBytes bytes{};
+  ByteSet bytes;
 
-  void add(uint32_t offset, uint32_t size) { add_bytes(bytes, offset, size); }
   bool operator==(const Touch&) const = default;
 };
 
 struct TouchedPage {
   const Region* region = nullptr;
   uint64_t index = 0;
-  std::vector<Touch> touches;
+  std::vector<Touch> touches;        // of one operation
   const uint32_t* values = nullptr;  // what its Stores left
   // They are the memory itself, and no other launch is running. See History::keep_values.
   bool are_values_in_place = false;
@@ -91,22 +87,35 @@ class History {
   void forget(const Region& region);
 
  private:
+  // A loop of launches can leave a touch for each element, so most must cost a later one nothing.
   struct Page {
-    std::vector<Touch> touches;
+    std::vector<Touch> reads, writes;
+    // The last operation of each timeline that has a touch. It may be out of date, but not earlier.
+    std::vector<std::pair<Timeline, uint32_t>> latest;
+    bool has_children = false;
     bool are_values_in_place = false;
 
-    bool operator==(const Page&) const = default;
+    auto touches() const {
+      return std::array<std::span<const Touch>, 2>{writes, reads} | std::views::join;
+    }
+    bool happens_before(const Operation& later) const;
+    void note(const Operation& operation);
+    bool operator==(const Page& other) const {
+      return are_values_in_place == other.are_values_in_place && reads == other.reads &&
+             writes == other.writes;
+    }
   };
   struct Allocation {
     RunMap<Page> pages;
     std::unordered_map<uint64_t, std::vector<std::byte>> values;  // by page
   };
 
-  const std::vector<Touch>& touches_of(const Region& region, uint64_t index);
+  const Page& page_of(const Region& region, uint64_t index);
   bool are_ordered(const Use& earlier, const Use& later) const;
   // Takes those of `page`'s run from `first` to `end`, counted from its start.
   bool judge(const Page& old, const TouchedPage& page, uint64_t first, uint64_t end);
   void copy_values(const TouchedPage& page, const Touch& store);
+  static void forget_hidden(Page& old, const TouchedPage& page);
   static void remember(Page& old, const TouchedPage& page);
   void report(const Region& region, uint64_t offset, const Use& earlier, const Use& later);
 

@@ -132,6 +132,11 @@ void Operands::add_to_history(const Caller& caller, const device::Region& operan
                               const UseRef& use) {
   RegionRef kept;
   TouchedPage page;
+  PageBytes bytes{};
+  const auto add_page = [&] {
+    page.touches = {{use, ByteSet(std::exchange(bytes, {}))}};
+    if (page.region != nullptr) history_.add(page);
+  };
   for_each_part(caller.regions, operand, [&](Region& region, uint64_t address, uint64_t size) {
     const uint64_t offset = address - region.origin();
     if (use->atomicity != Atomicity::None || offset % kPageBytes + size > kPageBytes) {
@@ -139,13 +144,13 @@ void Operands::add_to_history(const Caller& caller, const device::Region& operan
       return;
     }
     if (page.region != &region || page.index != offset / kPageBytes) {
-      if (page.region != nullptr) history_.add(page);
+      add_page();
       if (page.region != &region) kept = caller.regions.find_or_whole(address);
-      page = {kept.get(), offset / kPageBytes, {Touch{use}}};
+      page = {kept.get(), offset / kPageBytes};
     }
-    page.touches[0].add(offset % kPageBytes, static_cast<uint32_t>(size));
+    add_bytes(bytes, offset % kPageBytes, static_cast<uint32_t>(size));
   });
-  if (page.region != nullptr) history_.add(page);
+  add_page();
 }
 
 bool Operands::check_bounds(const Caller& caller, const device::Region& operand) {

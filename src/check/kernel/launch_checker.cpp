@@ -206,6 +206,7 @@ TouchedPage LaunchChecker::summarise(const Region& region, const ShadowPage& pag
   const bool has_phases = state_->order.has_phases();
   const Record telling = has_phases ? ~Record{0} << RecordFormat::kSiteShift | RecordFormat::kWarp
                                     : format.site_mask();
+  std::vector<PageBytes> bytes_by_touch;
   for (const Planes* planes : {&page.reads, &page.writes}) {
     std::unordered_map<Record, size_t> touches_by_record;
     const auto touch_of = [&](Record record) {
@@ -217,8 +218,9 @@ TouchedPage LaunchChecker::summarise(const Region& region, const ShadowPage& pag
         auto& touches = summary.touches;
         entry->second = std::ranges::find(touches, use, &Touch::use) - touches.begin();
         if (entry->second == touches.size()) touches.push_back({use});
+        bytes_by_touch.resize(touches.size());
       }
-      return summary.touches[entry->second].bytes.data();
+      return bytes_by_touch[entry->second].data();
     };
     for (uint32_t plane = 0; plane < planes->size(); ++plane) {
       const Record* records = planes->planes[plane];
@@ -233,6 +235,8 @@ TouchedPage LaunchChecker::summarise(const Region& region, const ShadowPage& pag
       }
     }
   }
+  for (size_t i = 0; i < bytes_by_touch.size(); ++i)
+    summary.touches[i].bytes = ByteSet(bytes_by_touch[i]);
   return summary;
 }
 

@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <array>
+#include <bitset>
 #include <random>
 #include <vector>
 
+#include "check/byte_set.h"
 #include "check/vector_clock.h"
 #include "check/written_bytes.h"
 
@@ -74,6 +76,33 @@ TEST(VectorClock, KeepsFarAgentsApart) {
   EXPECT_EQ(clock.time_of(0), 0U);
   EXPECT_EQ(clock.time_of(3), 9U);
   EXPECT_EQ(before.time_of(3), 0U);
+}
+
+TEST(ByteSet, AgreesWithABitForEachByte) {
+  std::mt19937 random(3);
+  ByteSet set;
+  std::bitset<kPageBytes> model;
+  for (int round = 0; round < 300; ++round) {
+    const uint32_t offset = random() % kPageBytes;
+    const uint32_t size = 1 + random() % std::min(kPageBytes - offset, 4U << round % 10);
+    std::optional<uint32_t> common;
+    for (uint32_t byte = offset + size; byte-- > offset;)
+      if (model[byte]) common = byte;
+    ASSERT_EQ(set.first_common_byte(ByteSet(offset, size)), common) << round;
+
+    PageBytes range{};
+    add_bytes(range, offset, size);
+    const bool adds = random() % 2 == 0;
+    adds ? set.add(ByteSet(range)) : set.remove(range);
+    for (uint32_t byte = offset; byte < offset + size; ++byte) model[byte] = adds;
+    PageBytes afresh{};
+    for (uint32_t byte = 0; byte < kPageBytes; ++byte) {
+      ASSERT_EQ(set.has(byte), model[byte]) << round << " " << byte;
+      if (model[byte]) add_bytes(afresh, byte, 1);
+    }
+    ASSERT_EQ(set, ByteSet(afresh)) << round;
+    ASSERT_EQ(set.is_empty(), model.none()) << round;
+  }
 }
 
 TEST(WrittenBytes, CopiesBetweenAnyAlignments) {

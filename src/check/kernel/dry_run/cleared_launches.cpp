@@ -8,13 +8,16 @@ namespace softwarp::check {
 namespace {
 
 // A kernel keeps at most so much, or else its last few launches.
-constexpr size_t kMostBytes = 2 << 20, kFewLaunches = 4;
+constexpr size_t kMostBytes = 32 << 20, kFewLaunches = 4;
 
 size_t size_of(const Clearance& clearance) {
   size_t size = sizeof clearance;
   for (const Imprint& imprint : clearance.imprints) {
-    for (const Imprint::Pages& pages : imprint.runs())
-      size += sizeof pages + pages.parts.size() * sizeof(Imprint::Part);
+    for (const Imprint::Pages& pages : imprint.runs()) {
+      size += sizeof pages;
+      for (const Imprint::Part& part : pages.parts)
+        size += sizeof part + part.bytes.bytes_on_heap();
+    }
   }
   return size;
 }

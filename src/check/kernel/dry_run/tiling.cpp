@@ -18,7 +18,7 @@ struct Cursor {
 };
 
 // Adds the user's part of the page at `start`. Gives how many pages from there on it has alike.
-uint64_t take_page(Cursor& cursor, uint64_t start, std::vector<Imprint::Part>& parts) {
+uint64_t take_page(Cursor& cursor, uint64_t start, std::vector<Imprint::Draft>& parts) {
   const std::vector<Interval>& all = cursor.ranges.all();
   while (cursor.next < all.size() && all[cursor.next].end <= start) ++cursor.next;
   if (cursor.next == all.size()) return UINT64_MAX;
@@ -123,7 +123,7 @@ Imprint Tiling::finish() const {
   demand_written(updated_);
 
   Imprint imprint(object_.region);
-  std::vector<Imprint::Part> parts;
+  std::vector<Imprint::Draft> parts;
   for (uint64_t index = 0;; parts.clear()) {
     uint64_t count = UINT64_MAX;
     for (Cursor& cursor : cursors)

@@ -148,7 +148,7 @@ void Footprint::undo() const {
   }
 }
 
-void add_parts(std::vector<Imprint::Part>& parts, const uint8_t* marks, uint32_t grain,
+void add_parts(std::vector<Imprint::Draft>& parts, const uint8_t* marks, uint32_t grain,
                std::span<const uint32_t> sites, AccessKind kind) {
   const uint32_t cells = kPageBytes >> grain;
   uint8_t differences = 0;
@@ -175,7 +175,7 @@ void add_parts(std::vector<Imprint::Part>& parts, const uint8_t* marks, uint32_t
 Imprint Footprint::imprint() {
   std::ranges::sort(touched_);
   Imprint imprint(object.region);
-  std::vector<Imprint::Part> parts;
+  std::vector<Imprint::Draft> parts;
   for (const uint64_t index : touched_) {
     parts.clear();
     for (size_t kind = 0; kind < kAccessKinds; ++kind) {

@@ -49,7 +49,7 @@ struct Tactics {
 };
 
 // Turns a page's marks into parts of an imprint. `sites` is by mark, from 1 on.
-void add_parts(std::vector<Imprint::Part>& parts, const uint8_t* marks, uint32_t grain,
+void add_parts(std::vector<Imprint::Draft>& parts, const uint8_t* marks, uint32_t grain,
                std::span<const uint32_t> sites, ir::AccessKind kind);
 
 class Footprint {

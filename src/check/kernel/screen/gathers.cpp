@@ -130,7 +130,7 @@ engine::Span GatherPlanes::span() const {
 }
 
 void GatherPlanes::add_imprints(std::vector<Imprint>& imprints) const {
-  std::vector<Imprint::Part> parts;
+  std::vector<Imprint::Draft> parts;
   for (const auto& [gather, object, start] : planes_) {
     const Region& region = *object.region;
     const auto* marks = reinterpret_cast<const uint8_t*>(marks_.data()) + start;

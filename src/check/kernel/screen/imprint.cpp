@@ -2,18 +2,24 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 namespace softwarp::check {
 
-void Imprint::add(uint64_t index, uint64_t count, std::span<const Part> parts) {
-  if (parts.empty()) return;
+void Imprint::add(uint64_t index, uint64_t count, std::span<const Draft> drafts) {
+  if (drafts.empty()) return;
+  std::vector<Part> parts;
+  parts.reserve(drafts.size());
+  for (const Draft& draft : drafts) {
+    parts.push_back({draft.site, draft.kind, ByteSet(draft.bytes)});
+    kinds_ |= 1U << static_cast<int>(draft.kind);
+  }
   if (!runs_.empty() && runs_.back().index + runs_.back().count == index &&
-      std::ranges::equal(runs_.back().parts, parts)) {
+      runs_.back().parts == parts) {
     runs_.back().count += count;
     return;
   }
-  runs_.push_back({index, count, {parts.begin(), parts.end()}});
-  for (const Part& part : parts) kinds_ |= 1U << static_cast<int>(part.kind);
+  runs_.push_back({index, count, std::move(parts)});
 }
 
 // Calls `visit(address, size)` for the longest ranges that accesses of these kinds cover.
@@ -30,8 +36,7 @@ void Imprint::for_each_range(uint64_t origin, uint32_t kinds, Visit visit) const
   for (const Pages& pages : runs_) {
     PageBytes bytes{};
     for (const Part& part : pages.parts) {
-      if ((kinds >> static_cast<int>(part.kind) & 1) == 0) continue;
-      for (size_t word = 0; word < bytes.size(); ++word) bytes[word] |= part.bytes[word];
+      if ((kinds >> static_cast<int>(part.kind) & 1) != 0) part.bytes.add_to(bytes);
     }
     const uint64_t start = origin + pages.index * kPageBytes;
     if (std::ranges::all_of(bytes, [](uint64_t word) { return word == ~uint64_t{0}; })) {

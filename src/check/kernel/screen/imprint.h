@@ -14,13 +14,16 @@ namespace softwarp::check {
 
 class Imprint {
  public:
-  struct Part {
+  template <class Bytes>
+  struct PartIn {
     uint32_t site;
     ir::AccessKind kind;
-    PageBytes bytes{};
+    Bytes bytes{};
 
-    bool operator==(const Part&) const = default;
+    bool operator==(const PartIn&) const = default;
   };
+  using Draft = PartIn<PageBytes>;
+  using Part = PartIn<ByteSet>;
   // Pages side by side that are touched alike.
   struct Pages {
     uint64_t index, count;
@@ -30,7 +33,7 @@ class Imprint {
   explicit Imprint(const RegionRef& touched) : region(touched) {}
 
   // In ascending order.
-  void add(uint64_t index, uint64_t count, std::span<const Part> parts);
+  void add(uint64_t index, uint64_t count, std::span<const Draft> drafts);
 
   const std::vector<Pages>& runs() const { return runs_; }
   bool has(ir::AccessKind kind) const { return (kinds_ >> static_cast<int>(kind) & 1) != 0; }

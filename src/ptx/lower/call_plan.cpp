@@ -11,9 +11,11 @@ namespace softwarp::ptx::lower {
 namespace {
 
 // In PTX instructions: how much inlining may add to a kernel, in all and for one function. Small
-// functions, where a call would cost most, have a budget of their own.
-constexpr uint64_t kGrowthBudget = 12000;
-constexpr uint64_t kGrowthPerFunction = 2500;
+// functions, where a call would cost most, have a budget of their own. A shared copy makes a loop
+// of all that lies between its calls, in which values lose their shapes. So the budget is to cover
+// what the maths library leaves as calls, in a kernel with eighty `sin` or fifty `pow`.
+constexpr uint64_t kGrowthBudget = 24000;
+constexpr uint64_t kGrowthPerFunction = 12000;
 constexpr uint64_t kSmallFunction = 24;
 constexpr uint64_t kSmallGrowthBudget = 30000;
 

@@ -1,6 +1,8 @@
 // Input past a limit is refused by name. The large inputs below the limits would take hours if
 // the work were quadratic.
 #include "ptx/limits.h"
+#include "ir/analysis/loops.h"
+#include "ir/passes/passes.h"
 
 #include <gtest/gtest.h>
 
@@ -107,6 +109,15 @@ TEST(Limits, LetManyKernelsShareALongChainOfCalls) {
   EXPECT_EQ(program.kernels().back().static_shared_size, 24);
   EXPECT_EQ(program.kernels().back().local_size, 16);
   EXPECT_EQ(program.lower(kMany - 1).unsupported, "");
+}
+
+// As the slow path of `sin` is. One shared copy would lead back to each call, and so make a loop.
+TEST(Limits, LetAFunctionWithManyCallsBeInlined) {
+  const std::string function =
+      ".func f() { .reg .b32 %r; " + repeat("add.u32 %r, %r, 1;", 130) + " ret; }";
+  ir::Kernel kernel = load(module_text(function + kernel_text(repeat("call f;", 80)))).lower(0);
+  ir::order_blocks(kernel);
+  EXPECT_TRUE(ir::Loops(kernel).all().empty());
 }
 
 TEST(Limits, BoundWhatInliningAdds) {

@@ -87,9 +87,12 @@ Value* rsqrt(LaneBuilder& b, Value* x) {
 // Which NaN an f64 operation gives depends on the order of its operands. LLVM swaps them at will,
 // and folds x * 1 and inf - inf to other NaNs than the CPU's, so it gets the instruction as text.
 // The interpreter runs the same one.
-Value* double_arithmetic(LaneBuilder& b, Op op, const Values& reals) {
+Value* double_arithmetic(LaneBuilder& b, Op op, const Values& reals, uint16_t marks = 0) {
   const bool is_vector = reals[0]->getType()->isVectorTy();
-  const std::string name = op == Op::Fma ? "fmadd231" : llvm::StringRef(ir::name_of(op)).lower();
+  const std::string name = op != Op::Fma
+                               ? llvm::StringRef(ir::name_of(op)).lower()
+                               : std::string(marks & lower::kNegatesProduct ? "fnm" : "fm") +
+                                     (marks & lower::kNegatesAddend ? "sub231" : "add231");
   // The assembler swaps them too, for the shorter VEX prefix, unless it is told to take the longer.
   const bool is_vex = !(is_vector && b.has_avx512);
   const std::string text =
@@ -127,7 +130,8 @@ const char* directed_intrinsic(Op op) {
 }
 
 // Gives bits.
-Value* compute_float(LaneBuilder& b, const ir::Instruction& in, const Values& bits) {
+Value* compute_float(LaneBuilder& b, const ir::Instruction& in, const Values& bits,
+                     uint16_t marks = 0) {
   Values reals;
   for (Value* operand : bits) reals.push_back(as_float(b, operand));
   // LLVM knows nothing of the flushing, and would take x * 1 for x.
@@ -146,7 +150,7 @@ Value* compute_float(LaneBuilder& b, const ir::Instruction& in, const Values& bi
   }
   if (in.type == ir::Type::F64 && (in.op == Op::Add || in.op == Op::Sub || in.op == Op::Mul ||
                                    in.op == Op::Div || in.op == Op::Fma))
-    return as_bits(b, double_arithmetic(b, in.op, reals));
+    return as_bits(b, double_arithmetic(b, in.op, reals, marks));
   switch (in.op) {
     case Op::Add:
       return as_bits(b, b.CreateFAdd(x, y));
@@ -371,13 +375,13 @@ bool can_compute(const ir::Instruction& in, bool has_avx512) {
          (has_avx512 && in.type == ir::Type::F32 && directed_intrinsic(in.op));
 }
 
-Value* compute(LaneBuilder& b, const ir::Instruction& in, const Values& operands) {
+Value* compute(LaneBuilder& b, const lower::Instruction& in, const Values& operands) {
   if (in.op == Op::Move) return operands[0];
   if (in.op == Op::Select) return b.CreateSelect(operands[0], operands[1], operands[2]);
   if (in.op == Op::Compare) return compare(b, in, operands[0], operands[1]);
   if (in.op == Op::Convert) return convert(b, in, operands[0]);
   if (!ir::is_float(in.type)) return compute_integer(b, in, operands.front(), operands.back());
-  Value* bits = compute_float(b, in, operands);
+  Value* bits = compute_float(b, in, operands, in.marks);
   return ir::makes_canonical_nan(in) && !(in.flags & ir::kAnyNan) ? canonical(b, bits) : bits;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/jit/compiler/lane_builder.h"
+#include "engine/jit/lower/function.h"
 
 namespace softwarp::engine::jit {
 
@@ -9,7 +10,7 @@ namespace softwarp::engine::jit {
 bool can_compute(const ir::Instruction& instruction, bool has_avx512);
 
 // Operands and result are integers of the register's width, and a predicate is an i1.
-Value* compute(LaneBuilder& b, const ir::Instruction& instruction,
+Value* compute(LaneBuilder& b, const lower::Instruction& instruction,
                const LaneBuilder::Values& operands);
 
 // What an atomic leaves in memory.

@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "engine/jit/compiler/quick/quick.h"
+#include "engine/jit/compiler/scheduler.h"
 #include "engine/jit/helper.h"
 #include "support/host/cpu.h"
 
@@ -30,7 +31,7 @@ constexpr const char* kPasses =
 constexpr const char* kFewPasses = "mem2reg,early-cse,instsimplify,adce,simplifycfg";
 // A kernel that runs a lane at a time is ordinary scalar code.
 constexpr const char* kScalarPasses =
-    ",loop-vectorize,early-cse,instcombine<no-verify-fixpoint>,adce,simplifycfg";
+    ",loop-vectorize,early-cse,instcombine<no-verify-fixpoint>,adce,simplifycfg,sink";
 constexpr const char* kQuickPasses =
     "function(mem2reg,early-cse,simplifycfg,loop-mssa(licm),adce,lower-switch)";
 // Each part of a long kernel has many ways in, so little could be moved out of its loops.
@@ -41,10 +42,9 @@ LLVMTargetMachineRef make_machine(const char* triple, const Cpu& cpu) {
   const std::vector<const char*> options{
       "softwarp-jit",
       // Sinking would move all the arithmetic of an unrolled loop behind all its checked loads.
-      "-instcombine-code-sinking=false", "-disable-machine-sink",
-      // A warp's value takes several registers. This order ends one slice before it starts the
-      // next.
-      "-pre-RA-sched=list-burr", "-disable-post-ra"};
+      "-instcombine-code-sinking=false",
+      // The later schedulers would undo the order that ours has chosen.
+      register_scheduler(), "-enable-misched=false", "-disable-post-ra"};
   LLVMParseCommandLineOptions(static_cast<int>(options.size()), options.data(), "");
   LLVMInitializeX86TargetInfo();
   LLVMInitializeX86Target();
@@ -109,15 +109,17 @@ Cpu choose_cpu() {
 Object generate_optimized(LLVMModuleRef module, const Cpu& cpu, bool is_large,
                           const std::string& dump_prefix) {
   static LLVMTargetMachineRef machine = make_machine(LLVMGetTarget(module), cpu);
-  // It would hoist all the vector constants of a kernel before its loop over warps.
-  llvm::cl::getRegisteredOptions()["disable-machine-licm"]->addOccurrence(
-      0, "", is_large ? "true" : "false");
-  // Every address in a loop over warps would get a counter, far more than there are registers.
+  const auto disable = [](const char* option, bool is_off) {
+    llvm::cl::getRegisteredOptions()[option]->addOccurrence(0, "", is_off ? "true" : "false");
+  };
   const bool is_scalar = std::ranges::any_of(*llvm::unwrap(module), [](const llvm::Function& own) {
     return own.hasFnAttribute(kIsScalar);
   });
-  llvm::cl::getRegisteredOptions()["disable-lsr"]->addOccurrence(0, "",
-                                                                 is_scalar ? "false" : "true");
+  // It would hoist all the vector constants of a kernel before its loop over warps.
+  disable("disable-machine-licm", is_large);
+  // Every address in a loop over warps would get a counter, far more than there are registers.
+  disable("disable-lsr", !is_scalar);
+  disable("disable-machine-sink", !is_scalar);
   char* error = nullptr;
   if (LLVMVerifyModule(module, LLVMReturnStatusAction, &error)) throw std::runtime_error(error);
   LLVMDisposeMessage(error);

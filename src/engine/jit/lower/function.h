@@ -33,7 +33,7 @@ constexpr bool moves_data(Kind kind) {
          kind == Kind::BySelects;
 }
 
-enum Marks : uint8_t {
+enum Marks : uint16_t {
   kLikely = 1,           // a Branch mostly goes to its first target
   kOverhangs = 2,        // the lanes outside `mask` may point before the span
   kBaseInside = 4,       // no base lies before the span, even without the offset
@@ -42,12 +42,15 @@ enum Marks : uint8_t {
   kPassesArgument = 32,  // a Move or Select on an edge of the kernel
   kMayIdle = 64,         // the base of a group without active lanes may point anywhere
   kSignedIndex = 128,
+  kNegatesProduct = 256,  // an Fma
+  kNegatesAddend = 512,
+  kStartsRun = 1024,  // a check of where one lane's loop begins to go along an array
 };
 
 // Its `origin` is the pc at which the interpreter has the instruction.
 struct Instruction : ir::Instruction {
   Kind kind = Kind::Plain;
-  uint8_t marks = 0;
+  uint16_t marks = 0;
   uint32_t number = 0;  // see kinds.inc
   Value mask = kTrue;
   Value guard = kTrue;

@@ -47,6 +47,8 @@ void lay_out_frame(Function& function, const Plan& plan, std::span<const uint32_
 void test_for_tiny_doubles(Function& function, const Plan& plan);
 // Tests whether a shared divisor is a power of two, and then shifts.
 void guess_shifts(Function& function, const Plan& plan);
+// Makes the negation of an f64 a part of the multiply-add that takes it.
+void fold_negations(Function& function, const Plan& plan);
 // Does the accesses that it can without the runtime, a lane at a time.
 void inline_accesses(Function& function, const Plan& plan);
 // Moves the lanes of an access together where its address has a shape.

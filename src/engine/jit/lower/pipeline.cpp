@@ -9,6 +9,7 @@ namespace {
 constexpr Pass kAll[] = {
     {"test_for_tiny_doubles", test_for_tiny_doubles},
     {"guess_shifts", guess_shifts},
+    {"fold_negations", fold_negations},
     {"inline_accesses", inline_accesses},
     {"use_patterns", use_patterns},
     {"flatten_stack", flatten_stack},

@@ -18,10 +18,16 @@ constexpr KindInfo kKinds[] = {
 #undef SOFTWARP_KIND
 };
 
-constexpr std::pair<Marks, std::string_view> kMarks[] = {
-    {kLikely, "likely"},          {kOverhangs, "overhangs"}, {kBaseInside, "base_inside"},
-    {kOnlyFaults, "only_faults"}, {kIsStaged, "staged"},     {kMayIdle, "may_idle"},
-    {kSignedIndex, "signed"}};
+constexpr std::pair<Marks, std::string_view> kMarks[] = {{kLikely, "likely"},
+                                                         {kOverhangs, "overhangs"},
+                                                         {kBaseInside, "base_inside"},
+                                                         {kOnlyFaults, "only_faults"},
+                                                         {kIsStaged, "staged"},
+                                                         {kMayIdle, "may_idle"},
+                                                         {kSignedIndex, "signed"},
+                                                         {kNegatesProduct, "negates_product"},
+                                                         {kNegatesAddend, "negates_addend"},
+                                                         {kStartsRun, "starts_run"}};
 
 std::string print(const Function& function, const Instruction& in) {
   const KindInfo& kind = kKinds[static_cast<size_t>(in.kind)];

@@ -115,11 +115,11 @@ Pieces Selector::lane_arithmetic(llvm::Instruction& in) {
   }
 }
 
-Pieces Selector::multiply_add(llvm::CallInst& in) {
+Pieces Selector::multiply_add(llvm::CallInst& in, Opcode op) {
   const Pieces x = pieces_of(in.getArgOperand(0)), y = pieces_of(in.getArgOperand(1));
   Pieces sums = pieces_of(in.getArgOperand(2));
   // An f32 NaN is the GPU's, or cannot be seen.
-  const Opcode op = bits_in(&in) == 64 ? kFmadd231.with(kWide) : kFmadd231.with(kCommutes);
+  op = bits_in(&in) == 64 ? op.with(kWide) : op.with(kCommutes);
   for (size_t i = 0; i < sums.size(); ++i)
     sums[i] = b_.compute({.op = op, .reg = sums[i], .vvvv = x[i], .rm = y[i]});
   return sums;
@@ -129,7 +129,11 @@ Pieces Selector::multiply_add(llvm::CallInst& in) {
 Pieces Selector::written_arithmetic(llvm::CallInst& in) {
   const llvm::StringRef text = llvm::cast<llvm::InlineAsm>(in.getCalledOperand())->getAsmString();
   if (text.empty()) return pieces_of(in.getArgOperand(0));
-  if (text.contains("vfmadd231")) return multiply_add(in);
+  for (const auto& [name, op] : {std::pair("vfmadd", kFmadd231),
+                                 {"vfmsub", kFmsub231},
+                                 {"vfnmadd", kFnmadd231},
+                                 {"vfnmsub", kFnmsub231}})
+    if (text.contains(name)) return multiply_add(in, op);
   for (const auto& [name, op] :
        {std::pair("vadd", kAddps), {"vsub", kSubps}, {"vmul", kMulps}, {"vdiv", kDivps}})
     if (text.contains(name))
@@ -148,7 +152,7 @@ Pieces Selector::lane_intrinsic(llvm::IntrinsicInst& in) {
     case Intrinsic::arithmetic_fence:
       return x;
     case Intrinsic::fma:
-      return multiply_add(in);
+      return multiply_add(in, kFmadd231);
     case Intrinsic::sqrt:
       return each(for_floats(kSqrtps, &in), x);
     case Intrinsic::fabs:

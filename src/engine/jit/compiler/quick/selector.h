@@ -79,7 +79,7 @@ class Selector {
   Pieces each_with(Opcode op, const Pieces& x, uint64_t constant, uint32_t bits);
   Pieces lane_arithmetic(llvm::Instruction& in);
   Pieces multiply(Value* x, Value* y);
-  Pieces multiply_add(llvm::CallInst& in);
+  Pieces multiply_add(llvm::CallInst& in, Opcode op);
   Pieces written_arithmetic(llvm::CallInst& in);
   Pieces lane_intrinsic(llvm::IntrinsicInst& in);
   Pieces lane_cast(llvm::Instruction& in);

@@ -157,6 +157,9 @@ inline constexpr Opcode kDivps = ymm(kNoPrefix, k0F, 0x5e);
 inline constexpr Opcode kSqrtps = ymm(kNoPrefix, k0F, 0x51);
 inline constexpr Opcode kCmpps = ymm(kNoPrefix, k0F, 0xc2, kHasControl);
 inline constexpr Opcode kFmadd231 = ymm(k66, k0F38, 0xb8);  // of doubles with kWide
+inline constexpr Opcode kFmsub231 = ymm(k66, k0F38, 0xba);
+inline constexpr Opcode kFnmadd231 = ymm(k66, k0F38, 0xbc);
+inline constexpr Opcode kFnmsub231 = ymm(k66, k0F38, 0xbe);
 inline constexpr Opcode kRoundps = ymm(k66, k0F3A, 0x08, kHasControl);
 inline constexpr Opcode kRoundpd = ymm(k66, k0F3A, 0x09, kHasControl);
 

@@ -21,6 +21,8 @@ constexpr uint32_t kStopsOfLongLoop = 64;
 constexpr uint32_t kStopsOfLongBlock = 1 << 16;
 // The code for the inner blocks saves much less than the first did.
 constexpr int kLesserGain = 16;
+// Still less, if its quick code was not worth running.
+constexpr int kLeastGain = 48;
 // The blocks at the edges leave LLVM to the inner ones at first.
 constexpr uint32_t kPatienceOfEdges = 4;
 constexpr size_t kFrameAlignment = 64;
@@ -39,7 +41,7 @@ void JitEngine::note_time(std::chrono::nanoseconds spent) const {
   if (general->is_all_quick() && !inner)
     choice_.inner->charge(spent, {}, true);
   else if (!general->is_all_quick() && (!inner || inner->is_all_quick()))
-    choice_.inner->charge(spent / kLesserGain, {}, false);
+    choice_.inner->charge(spent / (inner ? kLeastGain : kLesserGain), {}, false);
 }
 
 void Runner::configure(Block& block, const interp::Decoded& decoded, const Choice& choice) {
@@ -66,12 +68,14 @@ const Compiled* Runner::general_code() const {
   return code && (takes_quick_code_ || !code->is_all_quick()) ? code : nullptr;
 }
 
-// Its facts are worth less than LLVM's work.
+// Its facts are worth less than LLVM's work. Quick code that they have not made a fifth shorter
+// stays unused, so that LLVM need only compile the variant that serves all blocks.
 const Compiled* Runner::inner_code() const {
   const Compiled* code = choice_->inner->code();
   if (!code || !code->is_all_quick()) return code;
   const Compiled* general = general_code();
-  return takes_quick_code_ && (!general || general->is_all_quick()) ? code : nullptr;
+  return general && general->is_all_quick() && 5 * code->size() < 4 * general->size() ? code
+                                                                                      : nullptr;
 }
 
 void Runner::start_block() {
@@ -126,8 +130,10 @@ void Runner::charge_time(bool has_ended) {
   const Clock::time_point now = Clock::now();
   const auto spent = now - std::exchange(charged_until_, now);
   const uint64_t others = std::min<uint64_t>(block_->grid().launch.grid.count() - 1, 1 << 20);
-  choice_->everywhere->charge(spent, spent * static_cast<int64_t>(has_ended ? others : 0),
-                              takes_quick_code_);
+  const auto expected = spent * static_cast<int64_t>(has_ended ? others : 0);
+  choice_->everywhere->charge(spent, expected, takes_quick_code_);
+  if (takes_quick_code_ && has_ended && settings().threads > 1 && !choice_->everywhere->code())
+    choice_->everywhere->lend_core(expected / settings().threads);
 }
 
 void Runner::note_loop(uint32_t warp) {
@@ -149,13 +155,17 @@ std::span<uint64_t> Runner::counts() const {
   return {reinterpret_cast<uint64_t*>(block_->state().frames) - parts, parts};
 }
 
+void Runner::note_runs() {
+  const Variant* inner = choice_->inner;
+  const bool is_for_edges = inner && variant_ != inner && (!inner->code() || inner_code());
+  variant_->note_runs(*code_, counts(), is_for_edges ? kPatienceOfEdges : 1);
+}
+
 // Exceptions cannot unwind compiled code, so a fault jumps over it.
 uint32_t Runner::call(uint32_t first, uint32_t more) {
   if (__builtin_setjmp(escape_)) std::rethrow_exception(std::exchange(fault_, {}));
   const uint32_t warp = code_->entry()(&block_->state(), first, more);
-  if (code_->has_quick_parts())
-    variant_->note_runs(*code_, counts(),
-                        choice_->inner && variant_ != choice_->inner ? kPatienceOfEdges : 1);
+  if (code_->has_quick_parts()) note_runs();
   if (warp == kBlockFinished) return warp;
   const uint32_t lanes = block_->state().warps[warp].live;
   if (lanes == 0 || point_of(warp).kind != PointKind::Abort) return warp;

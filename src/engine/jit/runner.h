@@ -51,6 +51,7 @@ class Runner final : public Executor {
   const Compiled* inner_code() const;
 
   std::span<uint64_t> counts() const;
+  void note_runs();
   uint32_t call(uint32_t first, uint32_t more);
   Stop take_back(Warp& warp, Path& path);
   bool enter(uint32_t warp, uint32_t pc);

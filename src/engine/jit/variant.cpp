@@ -24,6 +24,9 @@ std::chrono::nanoseconds threshold(uint32_t size, bool is_quick) {
   return is_quick ? 2ms + size * 10us : 3ms + size * 30us;
 }
 
+// About what quick code takes to compile.
+constexpr int kThresholdsToCompile = 4;
+
 // The same for quick code, in how often warps have run each instruction that LLVM would compile.
 constexpr uint64_t kRunsOfHotCode = 20'000;
 // With `--engine jit` the user has asked for the compiler's time.
@@ -132,6 +135,13 @@ void Variant::charge(std::chrono::nanoseconds spent, std::chrono::nanoseconds ex
   // A first block is slow for reasons of its own, so the forecast is discounted.
   if ((spent_ += spent.count()) + expected.count() / 4 > threshold(size_, wants_quick).count())
     compile_in_background({.optimizes_all = !wants_quick});
+}
+
+void Variant::lend_core(std::chrono::nanoseconds expected) {
+  if (is_busy_ &&
+      spent_ + expected.count() > kThresholdsToCompile * threshold(size_, true).count() &&
+      !has_lent_core_.exchange(true))
+    is_busy_.wait(true);
 }
 
 void Variant::note_runs(const Compiled& code, std::span<uint64_t> counts, uint32_t patience) {

@@ -23,6 +23,7 @@ class Compiled {
   ~Compiled();
 
   const Image& image() const { return image_; }
+  size_t size() const { return size_; }
   Entry entry() const { return entry_; }  // null if the system refuses executable memory
   // The point at which a warp that stands at `pc` can enter.
   std::optional<uint32_t> point_at(uint32_t pc) const;
@@ -58,7 +59,10 @@ class Variant : public std::enable_shared_from_this<Variant> {
   // Counts time that was spent without this code. Once that, with what is still `expected` of this
   // launch, is worth the compiler's time, the compiler starts in the background.
   void charge(std::chrono::nanoseconds spent, std::chrono::nanoseconds expected, bool wants_quick);
-  // The same for what its quick parts have run. They must be `patience` times as hot as usual.
+  // The compiler would share a core with a thread that interprets, which gains little. So one
+  // thread waits for the quick code, if interpreting is to take longer than that.
+  void lend_core(std::chrono::nanoseconds expected);
+  // As `charge`, for what its quick parts have run. They must be `patience` times as hot as usual.
   void note_runs(const Compiled& code, std::span<uint64_t> counts, uint32_t patience);
   void compile_in_background(const Effort& effort);
   // Returns when there is code and the compiler has nothing more in hand, or has failed. A long
@@ -78,7 +82,7 @@ class Variant : public std::enable_shared_from_this<Variant> {
   uint32_t size_;
   bool has_loop_;
   std::atomic<int64_t> spent_ = 0;
-  std::atomic<bool> is_busy_ = false, has_failed_ = false;
+  std::atomic<bool> is_busy_ = false, has_failed_ = false, has_lent_core_ = false;
   std::vector<std::unique_ptr<Compiled>> owned_;  // a block may still run an earlier one
   std::atomic<const Compiled*> code_ = nullptr;
 };

@@ -64,6 +64,9 @@ def run(program: Path, launcher: list[str], timeout: float) -> str:
         raise CaseFailed(f"no answer in {timeout:g} s") from None
     if done.returncode != 0:
         raise CaseFailed(f"exit status {done.returncode}: {done.stderr.strip()[-300:]}")
+    # The interpreter takes over then, and would answer for the engine that is under test.
+    if "as it did not compile" in done.stderr:
+        raise CaseFailed(done.stderr.strip()[-300:])
     return done.stdout
 
 

@@ -182,7 +182,10 @@ class Emitter::Access {
                             b_.splat(window.count));
   }
 
-  Values by_runtime() { return e_.call_runtime(in_); }
+  Values by_runtime() {
+    if (in_.marks & lower::kIsDeferred) e_.catch_up();
+    return e_.call_runtime(in_);
+  }
 
   Values guarded(const LaneBuilder::Arm& in_span) {
     Value* guard = e_.read_scalar(in_.guard);
@@ -233,7 +236,12 @@ class Emitter::Access {
       starts[group] = b_.CreateSelect(b_.CreateIsNull(own), margins, starts[group]);
     }
     const uint32_t groups = in_.results.empty() ? 0 : e_.source_.shape_of(in_.results[0]).groups;
-    const auto in_span = [&] { return transfer.by_pattern(starts, shape_.pattern, groups); };
+    const auto in_span = [&] {
+      if (!(in_.marks & lower::kIsDeferred))
+        return transfer.by_pattern(starts, shape_.pattern, groups);
+      transfer.defer(e_.backlogs_.at(in_.origin), starts[0], [&] { e_.catch_up(); });
+      return Values();
+    };
     if (!(in_.marks & lower::kIsStaged))
       return span_.begin && shape_.is_uniform() && groups == 1 && !(in_.marks & lower::kOnlyFaults)
                  ? guarded_scalar(in_span)
@@ -308,6 +316,11 @@ class Emitter::Access {
   const Held address_;
   Value* const mask_;
 };
+
+void Emitter::catch_up() {
+  for (const auto& [origin, backlog] : backlogs_)
+    Transfer(b_, *backlog.atomic, nullptr).catch_up(backlog);
+}
 
 void Emitter::emit_in_span(const lower::Instruction& in) {
   Access access(*this, in);

@@ -49,8 +49,10 @@ uint32_t Emitter::emit(uint32_t first_block) {
   uint32_t end = first_block;
   const std::vector<lower::Block>& blocks = source_.blocks;
   for (; end < blocks.size() && blocks[end].part == blocks[first_block].part; ++end)
-    for (const lower::Instruction& in : blocks[end].code)
+    for (const lower::Instruction& in : blocks[end].code) {
       most_values = std::max(most_values, in.operands.size() + in.results.size());
+      if (in.marks & lower::kIsDeferred) backlogs_.try_emplace(in.origin, b_, in);
+    }
   call_values_ = b_.variable(
       llvm::ArrayType::get(b_.getInt8Ty(), most_values * (kOperandStride + sizeof(void*))));
   warp_ = b_.variable(b_.getInt32Ty());
@@ -278,6 +280,7 @@ void Emitter::emit_instruction(const lower::Instruction& in) {
       b_.CreateAssumption(b_.CreateICmpULT(warp(), b_.getInt32(warp_count(source_))));
       return;
     case Kind::End:
+      catch_up();
       return static_cast<void>(b_.CreateRet(b_.getInt32(kBlockFinished)));
   }
 }

@@ -2,10 +2,12 @@
 // depends only on the shapes of its operands and on the CPU.
 #pragma once
 
+#include <map>
 #include <unordered_map>
 
 #include "engine/jit/compiler/call_slots.h"
 #include "engine/jit/compiler/lane_builder.h"
+#include "engine/jit/compiler/transfer.h"
 #include "engine/jit/lower/function.h"
 
 namespace softwarp::engine::jit {
@@ -103,6 +105,7 @@ class Emitter {
   class Access;
   void read_span(const lower::Instruction& in);
   void emit_in_span(const lower::Instruction& in);
+  void catch_up();
 
   const Assembly& assembly_;
   const lower::Function& source_;
@@ -121,6 +124,7 @@ class Emitter {
   std::vector<BasicBlock*> blocks_;  // from that one on
   std::unordered_map<uint32_t, std::vector<llvm::AllocaInst*>> variables_;
   std::unordered_map<uint32_t, SpanValues> spans_;
+  std::map<uint32_t, Backlog> backlogs_;      // by origin, and so in the order of their atomics
   std::unordered_map<uint32_t, Held> known_;  // what the current block has written
   Value* frame_ = nullptr;                    // the warp's, if that block has needed it
 };

@@ -5,6 +5,15 @@
 
 namespace softwarp::engine::jit {
 
+// The updates of one word that a deferred atomic has not made yet.
+struct Backlog {
+  Backlog(LaneBuilder& b, const ir::Instruction& atomic);
+
+  const ir::Instruction* atomic;
+  llvm::AllocaInst *place, *count;
+  llvm::AllocaInst* values;  // of floats, in their order; integers are combined in the first
+};
+
 // Each function gives a vector for each result of the instruction.
 class Transfer {
  public:
@@ -29,6 +38,10 @@ class Transfer {
   Values by_local_lanes(Value* base, Value* offsets);
   // Any of so many words, without a gather.
   Values by_selects(Value* base, Value* offsets, uint32_t words);
+
+  // `make_room` must catch up on this backlog.
+  void defer(const Backlog& backlog, Value* place, const std::function<void()>& make_room);
+  void catch_up(const Backlog& backlog);
 
   Values data;  // the operands after the address
 

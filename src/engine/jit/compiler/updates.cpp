@@ -1,6 +1,7 @@
 // The atomics among the transfers.
 #include "engine/jit/compiler/arithmetic.h"
 #include "engine/jit/compiler/transfer.h"
+#include "ir/op_table.h"
 
 namespace softwarp::engine::jit {
 namespace {
@@ -8,8 +9,71 @@ namespace {
 using Values = LaneBuilder::Values;
 
 constexpr auto kOrder = llvm::AtomicOrdering::SequentiallyConsistent;
+constexpr uint32_t kLongestBacklog = 128;
 
 }  // namespace
+
+Backlog::Backlog(LaneBuilder& b, const ir::Instruction& atomic)
+    : atomic(&atomic),
+      place(b.variable(b.getPtrTy())),
+      count(b.variable(b.getInt64Ty())),
+      values(b.variable(llvm::ArrayType::get(b.getIntNTy(8 * ir::access_size(atomic)),
+                                             can_reduce(atomic) ? 1 : kLongestBacklog))) {
+  b.CreateStore(llvm::ConstantPointerNull::get(b.getPtrTy()), place);
+  b.CreateStore(b.getInt64(0), count);
+}
+
+void Transfer::defer(const Backlog& backlog, Value* place, const std::function<void()>& make_room) {
+  Value* is_due = b_.CreateOr(
+      b_.CreateICmpNE(b_.get(backlog.place), place),
+      b_.CreateICmpUGT(b_.get(backlog.count), b_.getInt64(kLongestBacklog - ir::kWarpSize)));
+  b_.choose(b_.CreateNot(is_due), [] { return Values(); }, [&] { return make_room(), Values(); });
+  b_.CreateStore(place, backlog.place);
+  llvm::Type* type = b_.getIntNTy(8 * size_);
+  if (can_reduce(in_)) {
+    Value* own = reduce(b_, in_, data[0], mask_);
+    Value* both = combine(b_, in_, b_.load(type, backlog.values), own, nullptr);
+    b_.store(b_.CreateSelect(b_.CreateIsNull(b_.get(backlog.count)), own, both), backlog.values);
+    b_.CreateStore(b_.getInt64(1), backlog.count);
+    return;
+  }
+  const auto value_of = b_.lane_reader(data[0], 1);
+  b_.for_each_lane(mask_, [&](Value* lane) {
+    Value* count = b_.get(backlog.count);
+    b_.store(value_of(lane), b_.CreateGEP(type, backlog.values, count));
+    b_.CreateStore(b_.CreateAdd(count, b_.getInt64(1)), backlog.count);
+  });
+}
+
+void Transfer::catch_up(const Backlog& backlog) {
+  llvm::Type* type = b_.getIntNTy(8 * size_);
+  Value* count = b_.get(backlog.count);
+  const auto in_turn = [&](Value* first) {
+    llvm::AllocaInst* done = b_.variable(b_.getInt64Ty());
+    llvm::AllocaInst* sum = b_.variable(type);
+    b_.CreateStore(b_.getInt64(0), done);
+    b_.CreateStore(first, sum);
+    BasicBlock* loop = b_.new_block();
+    BasicBlock* after = b_.new_block();
+    b_.CreateBr(loop);
+    b_.SetInsertPoint(loop);
+    Value* value = b_.load(type, b_.CreateGEP(type, backlog.values, b_.get(done)));
+    b_.CreateStore(combine(b_, in_, b_.get(sum), value, nullptr), sum);
+    b_.CreateStore(b_.CreateAdd(b_.get(done), b_.getInt64(1)), done);
+    b_.CreateCondBr(b_.CreateICmpEQ(b_.get(done), count), after, loop);
+    b_.SetInsertPoint(after);
+    return b_.get(sum);
+  };
+  const auto apply = [&] {
+    if (can_reduce(in_))
+      update(b_.get(backlog.place), b_.load(type, backlog.values), nullptr);
+    else
+      replace(b_.get(backlog.place), in_turn);
+    b_.CreateStore(b_.getInt64(0), backlog.count);
+    return Values();
+  };
+  b_.choose(b_.CreateIsNotNull(count), apply, [] { return Values(); }, false);
+}
 
 bool Transfer::is_locked_sum() const {
   return !is_private() && in_.combine == ir::Combine::Add && !ir::is_float(in_.type);

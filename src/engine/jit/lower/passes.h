@@ -79,6 +79,8 @@ void narrow_gathers(Function& function, const Plan& plan);
 void join_stores(Function& function, const Plan& plan);
 // Asks early for the lines that later warps, or later rounds of a loop, will want.
 void add_prefetches(Function& function, const Plan& plan);
+// Marks the atomics on one word that end a kernel, so that a row of blocks makes them together.
+void defer_atomics(Function& function, const Plan& plan);
 // Compares consecutive lanes with one limit by arithmetic on scalars.
 void compare_runs(Function& function, const Plan& plan);
 // Does the directed roundings that are common without a switch of the CPU's mode.

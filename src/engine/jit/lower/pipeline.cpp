@@ -24,6 +24,7 @@ constexpr Pass kAll[] = {
     {"narrow_gathers", narrow_gathers},
     {"join_stores", join_stores},
     {"add_prefetches", add_prefetches},
+    {"defer_atomics", defer_atomics},
     {"compare_runs", compare_runs},
     {"round_by_error", round_by_error, false},
     {"shorten_exp2", shorten_exp2, false},

@@ -1,5 +1,6 @@
 // Later warps and blocks mostly go on where this one ends. The CPU's own prefetcher stops at every
 // page, and loses track of a block's many rows.
+#include <map>
 #include <set>
 
 #include "engine/jit/lower/passes.h"
@@ -20,6 +21,7 @@ constexpr uint32_t kDistanceInTiles = 256;
 // The next lanes' runs follow, as the rows of a sparse matrix do, and the end of each is a
 // surprise.
 constexpr uint32_t kBytesOfShortRun = 128;
+constexpr int64_t kWidestBlock = 8192;
 constexpr uint32_t kLongLoop = 8;
 constexpr uint32_t kRoundsAhead = 8;
 
@@ -56,12 +58,32 @@ Value distance_in_loop(Builder& b, Value address, Value rounds) {
                            b.op(Op::Mul, {stride, imm64(kRoundsAhead)}), imm64(0)});
 }
 
+// A block whose threads each take several items covers that much more. By the address's register.
+std::map<uint64_t, ir::Interval> find_offsets(const Function& function) {
+  std::map<uint64_t, ir::Interval> offsets;
+  for (const Block& block : function.blocks)
+    for (const Instruction& in : block.code) {
+      if (in.kind != Kind::ByPattern) continue;
+      auto& [low, high] =
+          offsets.try_emplace(in.operands[0].bits, ir::Interval{in.offset, in.offset})
+              .first->second;
+      low = std::min<int64_t>(low, in.offset);
+      high = std::max<int64_t>(high, in.offset);
+    }
+  return offsets;
+}
+
 }  // namespace
 
 void add_prefetches(Function& function, const Plan& plan) {
   Builder b(function);
-  const Value distance =
-      imm64(function.geometry.block[1] > 1 && !sweeps_rows(plan) ? kDistanceInTiles : kDistance);
+  const bool is_tile = function.geometry.block[1] > 1 && !sweeps_rows(plan);
+  const std::map<uint64_t, ir::Interval> offsets = find_offsets(function);
+  const auto distance = [&](Value address) {
+    const auto [low, high] = offsets.at(address.bits);
+    return imm64(is_tile ? kDistanceInTiles
+                         : kDistance + (high - low <= kWidestBlock ? high - low : 0));
+  };
   const Value rounds = b.fresh(ir::Width::B32, ir::uniform_shape());  // of any loop
   // Since the last head of a loop: the register of an address, and the line of its offset. So there
   // is none for a store to where a load has been, or for a load of the next element.
@@ -87,7 +109,7 @@ void add_prefetches(Function& function, const Plan& plan) {
         asked.emplace(in.operands[0].bits, (in.offset + (1 << (kLineBits - 1))) >> kLineBits)
             .second) {
       ask_for(ir::kWarpSize / b.shape_of(in.operands[0]).groups * ir::access_size(in),
-              loop ? distance_in_loop(b, in.operands[0], rounds) : distance);
+              loop ? distance_in_loop(b, in.operands[0], rounds) : distance(in.operands[0]));
     }
     b.emit(std::move(in));
   });

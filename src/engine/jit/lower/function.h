@@ -44,8 +44,7 @@ enum Marks : uint16_t {
   kSignedIndex = 128,
   kNegatesProduct = 256,  // an Fma
   kNegatesAddend = 512,
-  kStartsRun = 1024,   // a check of where one lane's loop begins to go along an array
-  kIsDeferred = 2048,  // an atomic that may wait until the End, though not past a later one
+  kIsDeferred = 1024,  // an atomic that may wait until the End, though not past a later one
 };
 
 // Its `origin` is the pc at which the interpreter has the instruction.

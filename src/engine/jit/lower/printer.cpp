@@ -27,7 +27,7 @@ constexpr std::pair<Marks, std::string_view> kMarks[] = {{kLikely, "likely"},
                                                          {kSignedIndex, "signed"},
                                                          {kNegatesProduct, "negates_product"},
                                                          {kNegatesAddend, "negates_addend"},
-                                                         {kStartsRun, "starts_run"},
+
                                                          {kIsDeferred, "deferred"}};
 
 std::string print(const Function& function, const Instruction& in) {

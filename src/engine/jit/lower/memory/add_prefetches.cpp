@@ -18,9 +18,6 @@ constexpr int kLineBits = 6;
 constexpr uint32_t kDistance = 1024;
 // A tile has many rows in flight, and its neighbour is only a row's width away.
 constexpr uint32_t kDistanceInTiles = 256;
-// The next lanes' runs follow, as the rows of a sparse matrix do, and the end of each is a
-// surprise.
-constexpr uint32_t kBytesOfShortRun = 128;
 constexpr int64_t kWidestBlock = 8192;
 constexpr uint32_t kLongLoop = 8;
 constexpr uint32_t kRoundsAhead = 8;
@@ -97,19 +94,16 @@ void add_prefetches(Function& function, const Plan& plan) {
       b.assign(rounds, b.op(Op::Add, {rounds, ir::imm32(1)}));
     }
     const ir::Loop* loop = plan.loops.innermost(block.source);
-    const auto ask_for = [&](uint32_t bytes, Value ahead) {
-      Instruction& prefetch = b.emit(Kind::Prefetch, {}, {in.operands[0], ahead});
-      prefetch.offset = in.offset;
-      prefetch.span = in.span;
-      prefetch.number = bytes;
-    };
-    if (in.marks & kStartsRun) ask_for(kBytesOfShortRun, imm64(kDistance));
     if (in.kind == Kind::ByPattern && (!loop || is_wanted[loop->head]) &&
         is_dense_run(in, b.shape_of(in.operands[0])) &&
         asked.emplace(in.operands[0].bits, (in.offset + (1 << (kLineBits - 1))) >> kLineBits)
             .second) {
-      ask_for(ir::kWarpSize / b.shape_of(in.operands[0]).groups * ir::access_size(in),
-              loop ? distance_in_loop(b, in.operands[0], rounds) : distance(in.operands[0]));
+      const Value ahead =
+          loop ? distance_in_loop(b, in.operands[0], rounds) : distance(in.operands[0]);
+      Instruction& prefetch = b.emit(Kind::Prefetch, {}, {in.operands[0], ahead});
+      prefetch.offset = in.offset;
+      prefetch.span = in.span;
+      prefetch.number = ir::kWarpSize / b.shape_of(in.operands[0]).groups * ir::access_size(in);
     }
     b.emit(std::move(in));
   });

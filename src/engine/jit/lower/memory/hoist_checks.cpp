@@ -32,7 +32,6 @@ using ir::Width;
 constexpr uint32_t kMostRounds = 1 << 22;
 // Of a step of 64 bits, and of all steps of 32. So no address goes round to its span again.
 constexpr uint64_t kFarthest = 1 << 30;
-constexpr uint64_t kShortStep = 64;
 // In scalar instructions. A copy takes time to compile, so the checks must be a part of the loop.
 constexpr size_t kCheckCost = 3, kVectorCost = 4, kLeastShare = 6, kLongestLoop = 400;
 
@@ -263,11 +262,7 @@ class Hoisting {
     for (const Value address : {line.first, at_last_round(line)}) {
       Instruction end = access;
       end.operands[0] = address;
-      const Value fits = check(b_, Kind::CheckBases, end);
-      if (address == line.first && (access.flags & ir::kOneLane) && step.is_constant &&
-          step.width == Width::B64 && step.bits - 1 < kShortStep)
-        b_.last().marks = kStartsRun;
-      require(fits);
+      require(check(b_, Kind::CheckBases, end));
     }
   }
 

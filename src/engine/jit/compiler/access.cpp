@@ -12,7 +12,7 @@ using lower::Kind;
 
 namespace {
 
-constexpr uint32_t kCacheLine = 64;
+constexpr uint32_t kCacheLine = 64, kLead = 1024, kLeadOfZen = 256;
 constexpr int64_t kNarrowReach = (int64_t{1} << 30) - 1;
 
 }  // namespace
@@ -87,13 +87,20 @@ class Emitter::Access {
     return is_good;
   }
 
+  // Zen follows a stream well by itself, but not one with requests far ahead of its loads.
+  uint32_t lead() const {
+    if (!(in_.marks & lower::kFollowsStream)) return 0;
+    return e_.assembly_.is_zen ? std::max(2 * in_.number, kLeadOfZen) : kLead;
+  }
+
   void prefetch() {
     for (uint32_t group = 0; group < shape_.groups; ++group) {
       Value* start = b_.CreatePtrAdd(host_at(position_of(address_.bases[group], extent_.low)),
                                      e_.read_scalar(in_.operands[1]));
       for (uint32_t at = 0; at < in_.number; at += kCacheLine)
-        b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
-                           {b_.at(start, at), b_.getInt32(0), b_.getInt32(3), b_.getInt32(1)});
+        b_.CreateIntrinsic(
+            llvm::Intrinsic::prefetch, {b_.getPtrTy()},
+            {b_.at(start, lead() + at), b_.getInt32(0), b_.getInt32(3), b_.getInt32(1)});
     }
   }
 

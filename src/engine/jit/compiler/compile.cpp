@@ -142,6 +142,7 @@ Image compile(Request request, const Effort& effort, const std::string& dump_pre
   Image& image = lowered.function.image;
   Assembly assembly(lowered.function);
   assembly.estimates_roots = cpu.has_avx512;
+  assembly.is_zen = cpu.name.starts_with("znver");
   std::vector<Object> objects;
   for (const bool is_quick : {false, true}) {
     assembly.is_quick = is_quick;

@@ -23,7 +23,8 @@ struct Assembly {
   const lower::Function& source;
   std::vector<bool> outlives_block;  // for each register
   bool is_quick = false;
-  bool estimates_roots = false;      // the interpreter does, with AVX-512
+  bool estimates_roots = false;  // the interpreter does, with AVX-512
+  bool is_zen = false;
   llvm::Function* router = nullptr;  // goes on in the part that has the warp's point
   // The block at which the warp goes on for each number in its slot: points, and then crossings.
   std::vector<std::pair<uint32_t, uint32_t>> entries;

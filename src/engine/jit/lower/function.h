@@ -44,7 +44,8 @@ enum Marks : uint16_t {
   kSignedIndex = 128,
   kNegatesProduct = 256,  // an Fma
   kNegatesAddend = 512,
-  kIsDeferred = 1024,  // an atomic that may wait until the End, though not past a later one
+  kIsDeferred = 1024,     // an atomic that may wait until the End, though not past a later one
+  kFollowsStream = 2048,  // a Prefetch that goes further by what suits the CPU
 };
 
 // Its `origin` is the pc at which the interpreter has the instruction.

@@ -28,7 +28,8 @@ constexpr std::pair<Marks, std::string_view> kMarks[] = {{kLikely, "likely"},
                                                          {kNegatesProduct, "negates_product"},
                                                          {kNegatesAddend, "negates_addend"},
 
-                                                         {kIsDeferred, "deferred"}};
+                                                         {kIsDeferred, "deferred"},
+                                                         {kFollowsStream, "follows_stream"}};
 
 std::string print(const Function& function, const Instruction& in) {
   const KindInfo& kind = kKinds[static_cast<size_t>(in.kind)];

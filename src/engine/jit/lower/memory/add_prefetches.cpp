@@ -15,7 +15,7 @@ using ir::imm64;
 using ir::Op;
 
 constexpr int kLineBits = 6;
-constexpr uint32_t kDistance = 1024;
+constexpr uint32_t kLongStep = 1024;
 // A tile has many rows in flight, and its neighbour is only a row's width away.
 constexpr uint32_t kDistanceInTiles = 256;
 constexpr int64_t kWidestBlock = 8192;
@@ -35,7 +35,7 @@ bool takes_long_steps(const ir::Loop& loop, const Plan& plan) {
   const auto is_short = [&](Value parameter) {
     const auto own =
         std::ranges::find(induction.variables, parameter, &ir::InductionVariable::value);
-    return own != induction.variables.end() && std::abs(own->step) < kDistance;
+    return own != induction.variables.end() && std::abs(own->step) < kLongStep;
   };
   const std::vector<Value>& parameters = plan.kernel.blocks[loop.head].parameters;
   return std::ranges::none_of(parameters, is_short) ||
@@ -78,8 +78,7 @@ void add_prefetches(Function& function, const Plan& plan) {
   const std::map<uint64_t, ir::Interval> offsets = find_offsets(function);
   const auto distance = [&](Value address) {
     const auto [low, high] = offsets.at(address.bits);
-    return imm64(is_tile ? kDistanceInTiles
-                         : kDistance + (high - low <= kWidestBlock ? high - low : 0));
+    return imm64(is_tile ? kDistanceInTiles : high - low <= kWidestBlock ? high - low : 0);
   };
   const Value rounds = b.fresh(ir::Width::B32, ir::uniform_shape());  // of any loop
   // Since the last head of a loop: the register of an address, and the line of its offset. So there
@@ -103,6 +102,7 @@ void add_prefetches(Function& function, const Plan& plan) {
       Instruction& prefetch = b.emit(Kind::Prefetch, {}, {in.operands[0], ahead});
       prefetch.offset = in.offset;
       prefetch.span = in.span;
+      if (!loop && !is_tile) prefetch.marks = kFollowsStream;
       prefetch.number = ir::kWarpSize / b.shape_of(in.operands[0]).groups * ir::access_size(in);
     }
     b.emit(std::move(in));

@@ -42,9 +42,7 @@ LLVMTargetMachineRef make_machine(const char* triple, const Cpu& cpu) {
   const std::vector<const char*> options{
       "softwarp-jit",
       // Sinking would move all the arithmetic of an unrolled loop behind all its checked loads.
-      "-instcombine-code-sinking=false",
-      // The later schedulers would undo the order that ours has chosen.
-      register_scheduler(), "-enable-misched=false", "-disable-post-ra"};
+      "-instcombine-code-sinking=false", register_scheduler(), "-disable-post-ra"};
   LLVMParseCommandLineOptions(static_cast<int>(options.size()), options.data(), "");
   LLVMInitializeX86TargetInfo();
   LLVMInitializeX86Target();
@@ -89,6 +87,7 @@ void optimize(LLVMModuleRef module, LLVMTargetMachineRef machine) {
     if (LLVMErrorRef failure = LLVMRunPassesOnFunction(function, passes.c_str(), machine, options))
       throw std::runtime_error(LLVMGetErrorMessage(failure));
     cut_long_blocks(*llvm::unwrap<llvm::Function>(function));
+    gather_prefetches(*llvm::unwrap<llvm::Function>(function));
   }
 }
 
@@ -109,21 +108,22 @@ Cpu choose_cpu() {
 Object generate_optimized(LLVMModuleRef module, const Cpu& cpu, bool is_large,
                           const std::string& dump_prefix) {
   static LLVMTargetMachineRef machine = make_machine(LLVMGetTarget(module), cpu);
-  const auto disable = [](const char* option, bool is_off) {
-    llvm::cl::getRegisteredOptions()[option]->addOccurrence(0, "", is_off ? "true" : "false");
+  const auto set = [](const char* option, bool is_on) {
+    llvm::cl::getRegisteredOptions()[option]->addOccurrence(0, "", is_on ? "true" : "false");
   };
   const bool is_scalar = std::ranges::any_of(*llvm::unwrap(module), [](const llvm::Function& own) {
     return own.hasFnAttribute(kIsScalar);
   });
   // It would hoist all the vector constants of a kernel before its loop over warps.
-  disable("disable-machine-licm", is_large);
+  set("disable-machine-licm", is_large);
   // Every address in a loop over warps would get a counter, far more than there are registers.
-  disable("disable-lsr", !is_scalar);
-  disable("disable-machine-sink", !is_scalar);
+  set("disable-lsr", !is_scalar);
+  set("disable-machine-sink", !is_scalar);
   char* error = nullptr;
   if (LLVMVerifyModule(module, LLVMReturnStatusAction, &error)) throw std::runtime_error(error);
   LLVMDisposeMessage(error);
   optimize(module, machine);
+  set("enable-misched", !has_long_chain(*llvm::unwrap(module)));
   if (!dump_prefix.empty()) {
     LLVMPrintModuleToFile(module, (dump_prefix + ".ll").c_str(), &error);
     LLVMTargetMachineEmitToFile(machine, LLVMCloneModule(module), (dump_prefix + ".s").c_str(),

@@ -7,9 +7,10 @@
 #include <llvm/CodeGen/FunctionLoweringInfo.h>
 #include <llvm/CodeGen/SchedulerRegistry.h>
 #include <llvm/CodeGen/SelectionDAGISel.h>
-#include <llvm/IR/Instructions.h>
+#include <llvm/IR/IntrinsicInst.h>
 
 #include <algorithm>
+#include <vector>
 
 namespace softwarp::engine::jit {
 namespace {
@@ -21,7 +22,7 @@ bool is_arithmetic(const llvm::Instruction& in) {
          llvm::isa<llvm::BinaryOperator, llvm::CallInst>(in);
 }
 
-bool has_long_chain(const llvm::BasicBlock& block) {
+bool is_long_chain(const llvm::BasicBlock& block) {
   llvm::DenseMap<const llvm::Value*, uint32_t> depths;
   for (const llvm::Instruction& in : block) {
     uint32_t depth = 0;
@@ -36,8 +37,8 @@ bool has_long_chain(const llvm::BasicBlock& block) {
 llvm::ScheduleDAGSDNodes* choose_scheduler(llvm::SelectionDAGISel* selector,
                                            llvm::CodeGenOptLevel level) {
   const llvm::BasicBlock* block = selector->FuncInfo->MBB->getBasicBlock();
-  return block && has_long_chain(*block) ? llvm::createILPListDAGScheduler(selector, level)
-                                         : llvm::createBURRListDAGScheduler(selector, level);
+  return block && is_long_chain(*block) ? llvm::createILPListDAGScheduler(selector, level)
+                                        : llvm::createBURRListDAGScheduler(selector, level);
 }
 
 }  // namespace
@@ -45,6 +46,25 @@ llvm::ScheduleDAGSDNodes* choose_scheduler(llvm::SelectionDAGISel* selector,
 const char* register_scheduler() {
   static const llvm::RegisterScheduler kEntry("slices", "", choose_scheduler);
   return "-pre-RA-sched=slices";
+}
+
+bool has_long_chain(const llvm::Module& module) {
+  return std::ranges::any_of(module, [](const llvm::Function& function) {
+    return std::ranges::any_of(function, is_long_chain);
+  });
+}
+
+void gather_prefetches(llvm::Function& function) {
+  for (llvm::BasicBlock& block : function) {
+    std::vector<llvm::Instruction*> prefetches;
+    for (llvm::Instruction& in : block)
+      if (const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&in);
+          call && call->getIntrinsicID() == llvm::Intrinsic::prefetch)
+        prefetches.push_back(&in);
+    llvm::Instruction* end = block.getTerminatingMustTailCall();
+    if (!end) end = block.getTerminator();
+    for (llvm::Instruction* in : prefetches) in->moveBefore(end->getIterator());
+  }
 }
 
 }  // namespace softwarp::engine::jit

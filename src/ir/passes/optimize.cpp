@@ -24,6 +24,7 @@ void optimize(Kernel& kernel) {
   flush_in_hardware(kernel);
   reroll_loops(kernel);
   join_products(kernel);
+  order_sums(kernel);
   defer_canonical_nans(kernel);
   add_yields(kernel);
 }

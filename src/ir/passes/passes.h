@@ -44,6 +44,9 @@ void reroll_loops(Kernel& kernel);
 // Makes one call of the tensor-core products in a block that share A.
 void join_products(Kernel& kernel);
 
+// Where many sums of products take turns, ends one before the next starts.
+void order_sums(Kernel& kernel);
+
 // If nearly all floating-point arithmetic has .ftz, has the kernel run with the CPU flushing
 // denormals, and drops the instructions that did it.
 void flush_in_hardware(Kernel& kernel);

@@ -31,6 +31,7 @@ const std::map<std::string, Step> kSteps{
     {"defer_canonical_nans", {defer_canonical_nans, true}},
     {"reroll_loops", {reroll_loops, true}},
     {"join_products", {join_products, true}},
+    {"order_sums", {order_sums, true}},
     {"add_yields", {add_yields, true}},
     {"optimize", {optimize, true}},
     {"leave_ssa", {[](Kernel& kernel) { kernel = leave_ssa(kernel).kernel; }, false}},

@@ -4,6 +4,7 @@
 
 #include "engine/jit/compiler/backend.h"
 #include "engine/jit/compiler/emitter.h"
+#include "engine/jit/compiler/scheduler.h"
 #include "engine/jit/lower/passes.h"
 #include "ir/text/text.h"
 
@@ -75,6 +76,19 @@ void emit_entry(llvm::Module& module) {
                            {entry.getArg(0), entry.getArg(1), entry.getArg(2), b.getFalse()}));
 }
 
+// As ir::order_sums leaves them.
+bool has_ordered_sums(std::span<const lower::Block> blocks) {
+  constexpr size_t kManyTerms = 24;
+  size_t terms = 0;
+  for (const lower::Block& block : blocks)
+    for (size_t at = 1; at < block.code.size(); ++at) {
+      const lower::Instruction &last = block.code[at - 1], &in = block.code[at];
+      if (last.op == ir::Op::Fma && in.op == ir::Op::Fma && in.operands[2] == last.results[0])
+        ++terms;
+    }
+  return terms >= kManyTerms;
+}
+
 // The parts of one tier. The quick one, if there is any, has the functions that join them.
 void emit_parts(const lower::Lowered& lowered, Assembly& assembly, llvm::Module& module,
                 bool has_avx512, bool is_large) {
@@ -99,6 +113,7 @@ void emit_parts(const lower::Lowered& lowered, Assembly& assembly, llvm::Module&
       part.addFnAttr(kRunsOnce);
     else if (lowered.plan->is_serial)
       part.addFnAttr(kIsScalar);
+    if (has_ordered_sums({&blocks[first], block - first})) part.addFnAttr(kHasOrderedSums);
   }
 }
 

@@ -37,6 +37,8 @@ bool is_long_chain(const llvm::BasicBlock& block) {
 llvm::ScheduleDAGSDNodes* choose_scheduler(llvm::SelectionDAGISel* selector,
                                            llvm::CodeGenOptLevel level) {
   const llvm::BasicBlock* block = selector->FuncInfo->MBB->getBasicBlock();
+  if (selector->MF->getFunction().hasFnAttribute(kHasOrderedSums))
+    return llvm::createSourceListDAGScheduler(selector, level);
   return block && is_long_chain(*block) ? llvm::createILPListDAGScheduler(selector, level)
                                         : llvm::createBURRListDAGScheduler(selector, level);
 }
@@ -50,7 +52,7 @@ const char* register_scheduler() {
 
 bool has_long_chain(const llvm::Module& module) {
   return std::ranges::any_of(module, [](const llvm::Function& function) {
-    return std::ranges::any_of(function, is_long_chain);
+    return function.hasFnAttribute(kHasOrderedSums) || std::ranges::any_of(function, is_long_chain);
   });
 }
 

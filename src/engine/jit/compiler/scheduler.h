@@ -5,6 +5,9 @@
 
 namespace softwarp::engine::jit {
 
+// A function with this attribute has many sums, each in a row, and keeps their order.
+inline constexpr const char* kHasOrderedSums = "softwarp-has-ordered-sums";
+
 // Registers it with LLVM, and gives the option that selects it.
 const char* register_scheduler();
 

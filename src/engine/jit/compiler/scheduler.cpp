@@ -12,35 +12,60 @@
 #include <algorithm>
 #include <vector>
 
+#include "ir/ir.h"
+
 namespace softwarp::engine::jit {
 namespace {
 
 constexpr uint32_t kLongChain = 8;
+
+enum class Order : uint8_t {
+  BySlices,
+  AsWritten,
+  WhileRegistersLast,  // side by side; all slices of f64 would take too many
+};
 
 bool is_arithmetic(const llvm::Instruction& in) {
   return in.getType()->isVectorTy() && in.getType()->isFPOrFPVectorTy() &&
          llvm::isa<llvm::BinaryOperator, llvm::CallInst>(in);
 }
 
-bool is_long_chain(const llvm::BasicBlock& block) {
-  llvm::DenseMap<const llvm::Value*, uint32_t> depths;
+// Where several chains take turns, one slice keeps the CPU busy already.
+Order order_for(const llvm::BasicBlock& block) {
+  if (block.getParent()->hasFnAttribute(kHasOrderedSums)) return Order::AsWritten;
+  // Time counts lanes, since arithmetic on f64 comes in slices.
+  struct Ready {
+    uint32_t depth = 0, time = 0;
+  };
+  llvm::DenseMap<const llvm::Value*, Ready> results;
+  uint32_t longest = 0, now = 0, waiting = 0, wide = 0;
   for (const llvm::Instruction& in : block) {
-    uint32_t depth = 0;
-    for (const llvm::Value* operand : in.operands())
-      depth = std::max(depth, depths.lookup(operand));
-    if (is_arithmetic(in) && ++depth == kLongChain) return true;
-    depths[&in] = depth;
+    Ready ready;
+    for (const llvm::Value* operand : in.operands()) {
+      const auto [depth, time] = results.lookup(operand);
+      ready = {std::max(ready.depth, depth), std::max(ready.time, time)};
+    }
+    if (is_arithmetic(in)) {
+      const uint32_t lanes = llvm::cast<llvm::FixedVectorType>(in.getType())->getNumElements();
+      if (ready.depth > 0 && now - ready.time <= ir::kWarpSize) waiting += lanes;
+      if (in.getType()->getScalarType()->isDoubleTy()) wide += lanes;
+      now += lanes;
+      ready = {ready.depth + 1, now};
+    }
+    longest = std::max(longest, ready.depth);
+    results[&in] = ready;
   }
-  return false;
+  if (longest < kLongChain || 2 * waiting < now) return Order::BySlices;
+  return 2 * wide > now ? Order::WhileRegistersLast : Order::AsWritten;
 }
 
 llvm::ScheduleDAGSDNodes* choose_scheduler(llvm::SelectionDAGISel* selector,
                                            llvm::CodeGenOptLevel level) {
   const llvm::BasicBlock* block = selector->FuncInfo->MBB->getBasicBlock();
-  if (selector->MF->getFunction().hasFnAttribute(kHasOrderedSums))
-    return llvm::createSourceListDAGScheduler(selector, level);
-  return block && is_long_chain(*block) ? llvm::createILPListDAGScheduler(selector, level)
-                                        : llvm::createBURRListDAGScheduler(selector, level);
+  const Order order = block ? order_for(*block) : Order::BySlices;
+  if (order == Order::BySlices) return llvm::createBURRListDAGScheduler(selector, level);
+  return order == Order::AsWritten ? llvm::createSourceListDAGScheduler(selector, level)
+                                   : llvm::createILPListDAGScheduler(selector, level);
 }
 
 }  // namespace
@@ -51,9 +76,10 @@ const char* register_scheduler() {
 }
 
 bool has_long_chain(const llvm::Module& module) {
-  return std::ranges::any_of(module, [](const llvm::Function& function) {
-    return function.hasFnAttribute(kHasOrderedSums) || std::ranges::any_of(function, is_long_chain);
-  });
+  for (const llvm::Function& function : module)
+    for (const llvm::BasicBlock& block : function)
+      if (order_for(block) != Order::BySlices) return true;
+  return false;
 }
 
 void gather_prefetches(llvm::Function& function) {

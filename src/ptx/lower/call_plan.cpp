@@ -10,12 +10,11 @@
 namespace softwarp::ptx::lower {
 namespace {
 
-// In PTX instructions: how much inlining may add to a kernel, in all and for one function. Small
-// functions, where a call would cost most, have a budget of their own. A shared copy makes a loop
-// of all that lies between its calls, in which values lose their shapes. So the budget is to cover
-// what the maths library leaves as calls, in a kernel with eighty `sin` or fifty `pow`.
-constexpr uint64_t kGrowthBudget = 24000;
-constexpr uint64_t kGrowthPerFunction = 12000;
+// In PTX instructions: how much inlining may add to a kernel. Small functions, where a call would
+// cost most, have a budget of their own. A shared copy makes a loop of all that lies between its
+// calls, in which values lose their shapes. So the budget is to cover what the maths library leaves
+// as calls, in a kernel with eighty `sin` or fifty `pow`.
+constexpr uint64_t kGrowthBudget = 12000;
 constexpr uint64_t kSmallFunction = 24;
 constexpr uint64_t kSmallGrowthBudget = 30000;
 
@@ -105,8 +104,7 @@ class Planner {
     const uint64_t growth = (times_called - 1) * weight;
     const bool is_small = function.code.size() <= kSmallFunction;
     uint64_t& budget = is_small ? small_budget_ : budget_;
-    plan.is_inlined =
-        plan.node.cycle == kNone && growth <= budget && (is_small || growth <= kGrowthPerFunction);
+    plan.is_inlined = plan.node.cycle == kNone && growth <= budget;
     if (plan.is_inlined) budget -= growth;
 
     const uint64_t copies = plan.is_inlined ? times_called : 1;

@@ -22,7 +22,7 @@ SOFTWARP_INTRINSIC(joined_products, kEffect | kWholeWarp, Immediate, Tensor,
                        .gives(count * accumulator_registers(product.c) * word)
                        .multiplies(count * 16 * 8 * depth_of(product, product.a_registers))
                        .when(count != 0 && is_one_of(product.a_registers, {2, 4}) &&
-                             can_multiply(product)))
+                             can_multiply(product) && can_scale(product)))
 // n8 in f64, with `count` times 8 rows.
 SOFTWARP_INTRINSIC(double_matrix_product, kEffect | kWholeWarp, Immediate, Tensor,
                    (rounding, count, a, a_registers),

@@ -194,8 +194,23 @@ Value* expand_intrinsic(IrBuilder& b, llvm::IntrinsicInst& in) {
   }
 }
 
+// Flags have no one width, so between blocks they are words.
+Value* pass_as_words(IrBuilder& b, llvm::PHINode& flags) {
+  llvm::Type* type = flags.getType()->getWithNewBitWidth(32);
+  llvm::PHINode* words = b.CreatePHI(type, flags.getNumIncomingValues());
+  for (llvm::BasicBlock* from : flags.blocks()) {
+    b.SetInsertPoint(from->getTerminator());
+    words->addIncoming(b.CreateSExt(flags.getIncomingValueForBlock(from), type), from);
+  }
+  b.SetInsertPoint(flags.getParent()->getFirstInsertionPt());
+  return b.CreateIsNotNull(words);
+}
+
 // Gives nothing for an instruction that stays.
 Value* expand(IrBuilder& b, llvm::Instruction& in) {
+  if (auto* phi = llvm::dyn_cast<llvm::PHINode>(&in);
+      phi && in.getType()->isVectorTy() && bits_in(phi) == 1)
+    return pass_as_words(b, *phi);
   if (auto* intrinsic = llvm::dyn_cast<llvm::IntrinsicInst>(&in))
     return expand_intrinsic(b, *intrinsic);
   // LLVM's passes leave these where a loop ends, for values of any type.

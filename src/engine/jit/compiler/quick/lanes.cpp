@@ -150,7 +150,7 @@ Pieces Selector::lane_intrinsic(llvm::IntrinsicInst& in) {
   const auto round = [&](uint8_t way) { return each(bits == 64 ? kRoundpd : kRoundps, x, way); };
   switch (in.getIntrinsicID()) {
     case Intrinsic::arithmetic_fence:
-      return x;
+      return pieces_of(in.getArgOperand(0));
     case Intrinsic::fma:
       return multiply_add(in, kFmadd231);
     case Intrinsic::sqrt:

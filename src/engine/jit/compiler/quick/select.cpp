@@ -68,7 +68,6 @@ Function Selector::run(llvm::Function& function) {
       if (sides > 1 && !target->phis().empty()) edges_[{block, side}] = b_.add_block(!is_likely);
     }
     for (llvm::PHINode& phi : block->phis()) {
-      if (is_flags(&phi)) refuse(phi);
       Pieces pieces(piece_count(lanes_in(&phi), lane_bits_of(&phi)));
       for (Reg& piece : pieces) piece = b_.fresh({.is_vector = !is_word(&phi)});
       give(phi, pieces);
